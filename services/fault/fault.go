@@ -1,0 +1,63 @@
+// Package fault defines the few kinds of error that services return. Each
+// carries a message that is safe to show, apart from the cause that is logged.
+package fault
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Kind tells a caller what it can do about an error.
+type Kind int
+
+// The kinds of error.
+const (
+	Internal Kind = iota
+	Invalid
+	Unauthenticated
+	Forbidden
+	NotFound
+	Conflict
+	TooLarge
+	NeedsConsent
+	TooMany
+	Unavailable
+)
+
+// Error is a failure with a stable code and a message that names the object,
+// the cause and the way out.
+type Error struct {
+	Kind    Kind
+	Code    string
+	Message string
+	Cause   error
+}
+
+// New returns an Error with a formatted message.
+func New(kind Kind, code, format string, args ...any) *Error {
+	return &Error{Kind: kind, Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// Because returns a copy that remembers its cause.
+func (e *Error) Because(cause error) *Error {
+	caused := *e
+	caused.Cause = cause
+	return &caused
+}
+
+func (e *Error) Error() string { return e.Message }
+
+func (e *Error) Unwrap() error { return e.Cause }
+
+// From finds the Error in err. Any other error becomes Internal, its text hidden.
+func From(err error) *Error {
+	if known, ok := errors.AsType[*Error](err); ok {
+		return known
+	}
+	return New(Internal, "internal", "Something went wrong in Nodeyard. The server's log has the cause.").Because(err)
+}
+
+// Is reports whether err is an Error of the given kind.
+func Is(err error, kind Kind) bool {
+	return err != nil && From(err).Kind == kind
+}

@@ -1,0 +1,128 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+
+	"go.etcd.io/etcd/server/v3/embed"
+	"go.uber.org/zap"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/cert"
+	"k8s.io/client-go/util/keyutil"
+)
+
+const startTimeout = 2 * time.Minute
+
+// The attach-detach controller is left out: no storage driver would answer it.
+var controllers = []string{
+	"deployment", "replicaset", "replicationcontroller", "statefulset", "daemonset", "job", "disruption",
+	"garbagecollector", "namespace", "nodelifecycle", "taint-eviction-controller", "podgc",
+	"persistentvolume-binder", "pvc-protection", "pv-protection", "serviceaccount", "clusterrole-aggregation",
+}
+
+func (l *Lab) writeCredentials() error {
+	certificate, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, []string{"localhost"})
+	if err != nil {
+		return err
+	}
+	accountKey, err := keyutil.MakeEllipticPrivateKeyPEM()
+	if err != nil {
+		return err
+	}
+	return errors.Join(
+		os.WriteFile(l.Path("serving.crt"), certificate, 0o600),
+		os.WriteFile(l.Path("serving.key"), key, 0o600),
+		os.WriteFile(l.Path("accounts.key"), accountKey, 0o600),
+		os.WriteFile(l.Path("tokens.csv"), []byte(l.token+",lab-admin,lab-admin,system:masters\n"), 0o600),
+	)
+}
+
+// A socket in the lab's private folder keeps other users of the machine out.
+func (l *Lab) etcdURL() url.URL { return url.URL{Scheme: "unix", Path: l.Path("etcd.sock")} }
+
+func (l *Lab) startEtcd() (err error) {
+	config := embed.NewConfig()
+	config.Dir = l.Path("etcd")
+	config.ListenPeerUrls = nil
+	config.ListenClientUrls = []url.URL{l.etcdURL()}
+	config.UnsafeNoFsync = true
+	config.QuotaBackendBytes = 8 << 30
+	config.TickMs, config.ElectionMs = 20, 100
+	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
+	if l.etcd, err = embed.StartEtcd(config); err != nil {
+		return err
+	}
+	select {
+	case <-l.etcd.Server.ReadyNotify():
+		return nil
+	case <-time.After(startTimeout):
+		return errors.New("etcd did not become ready")
+	}
+}
+
+// StartAPIServer starts the API server, also after StopAPIServer, and waits until it is ready.
+func (l *Lab) StartAPIServer(ctx context.Context) (err error) {
+	etcd := l.etcdURL()
+	l.apiServer, err = l.startServer("kube-apiserver",
+		"--etcd-servers="+etcd.String(),
+		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", fmt.Sprintf("--secure-port=%d", l.port),
+		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/16",
+		"--tls-cert-file="+l.Path("serving.crt"), "--tls-private-key-file="+l.Path("serving.key"),
+		"--token-auth-file="+l.Path("tokens.csv"), "--authorization-mode=RBAC",
+		"--service-account-key-file="+l.Path("accounts.key"),
+		"--service-account-signing-key-file="+l.Path("accounts.key"),
+		"--service-account-issuer=https://kubernetes.default.svc",
+		// Without these, nodes and pods are usable at once, even with no controllers.
+		"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+	)
+	if err != nil {
+		return err
+	}
+	return wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, startTimeout, true, func(ctx context.Context) (bool, error) {
+		if l.Client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() != nil {
+			return false, l.apiServer.failure()
+		}
+		_, err := l.Client.CoreV1().Namespaces().Get(ctx, "kube-node-lease", metav1.GetOptions{})
+		return err == nil, nil
+	})
+}
+
+// StopAPIServer kills the API server. The cluster's data stays.
+func (l *Lab) StopAPIServer() {
+	if l.apiServer != nil {
+		l.apiServer.Kill()
+	}
+}
+
+func (l *Lab) startControllers() error {
+	shared := []string{
+		"--kubeconfig=" + l.Kubeconfig, "--secure-port=0", "--leader-elect=false",
+		"--kube-api-qps=2000", "--kube-api-burst=2000",
+	}
+	manager, err := l.startServer("kube-controller-manager", append(shared, "--controllers="+strings.Join(controllers, ","))...)
+	if err != nil {
+		return err
+	}
+	l.others = append(l.others, manager)
+	scheduler, err := l.startServer("kube-scheduler", shared...)
+	if err != nil {
+		return err
+	}
+	l.others = append(l.others, scheduler)
+	return nil
+}
+
+func (l *Lab) startServer(name string, args ...string) (*Process, error) {
+	process, err := StartProcess(exec.Command(l.Binaries.Path(name), args...), l.Path(name+".log"))
+	if err != nil {
+		return nil, fmt.Errorf("starting %s: %w", name, err)
+	}
+	return process, nil
+}

@@ -1,0 +1,156 @@
+package lab
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/kubernetes"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
+)
+
+const (
+	kubeletWorkers = 8
+	leaseInterval  = 10 * time.Second
+	retryInterval  = 200 * time.Millisecond
+)
+
+// kubelets stands in for the kubelet of every node that is powered on.
+type kubelets struct {
+	client      kubernetes.Interface
+	start, stop time.Duration
+	informer    cache.SharedIndexInformer
+	pods        corelisters.PodLister
+	queue       workqueue.TypedDelayingInterface[cache.ObjectName]
+
+	// renewing keeps a late renewal from overwriting the lease of a node just powered off.
+	renewing sync.Mutex
+	mu       sync.Mutex
+	alive    map[string]bool
+	began    map[transition]time.Time
+}
+
+// transition is one pod's start or stop.
+type transition struct {
+	pod      types.UID
+	stopping bool
+}
+
+func newKubelets(client kubernetes.Interface, start, stop time.Duration) *kubelets {
+	informer := coreinformers.NewPodInformer(client, corev1.NamespaceAll, 0, cache.Indexers{})
+	k := &kubelets{
+		client: client, start: start, stop: stop,
+		informer: informer, pods: corelisters.NewPodLister(informer.GetIndexer()),
+		queue: workqueue.NewTypedDelayingQueue[cache.ObjectName](),
+		alive: map[string]bool{}, began: map[transition]time.Time{},
+	}
+	enqueue := func(pod any) { k.queue.Add(cache.MetaObjectToName(pod.(*corev1.Pod))) }
+	// Adding a handler fails only on an informer that has stopped.
+	_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc:    enqueue,
+		UpdateFunc: func(_, pod any) { enqueue(pod) },
+		DeleteFunc: func(gone any) {
+			if pod, ok := gone.(*corev1.Pod); ok {
+				k.forget(pod.UID)
+			}
+		},
+	})
+	return k
+}
+
+func (k *kubelets) run(ctx context.Context) {
+	var running sync.WaitGroup
+	running.Go(func() { k.informer.RunWithContext(ctx) })
+	running.Go(func() { wait.UntilWithContext(ctx, k.renewLeases, leaseInterval) })
+	for range kubeletWorkers {
+		running.Go(func() { k.work(ctx) })
+	}
+	<-ctx.Done()
+	k.queue.ShutDown()
+	running.Wait()
+}
+
+func (k *kubelets) work(ctx context.Context) {
+	for {
+		name, closed := k.queue.Get()
+		if closed {
+			return
+		}
+		if pod, err := k.pods.Pods(name.Namespace).Get(name.Name); err == nil && k.isAlive(pod.Spec.NodeName) {
+			if again := k.syncPod(ctx, pod); again > 0 {
+				k.queue.AddAfter(name, again)
+			}
+		}
+		k.queue.Done(name)
+	}
+}
+
+func (k *kubelets) renewLeases(ctx context.Context) {
+	for _, node := range k.aliveNodes() {
+		k.renewing.Lock()
+		if k.isAlive(node) {
+			_ = renewLease(ctx, k.client, node, time.Now()) // The next round tries again.
+		}
+		k.renewing.Unlock()
+	}
+}
+
+func (k *kubelets) setAlive(node string, alive bool) {
+	k.renewing.Lock()
+	defer k.renewing.Unlock()
+	k.mu.Lock()
+	if alive {
+		k.alive[node] = true
+	} else {
+		delete(k.alive, node)
+	}
+	k.mu.Unlock()
+	for _, pod := range k.allPods() {
+		if pod.Spec.NodeName == node {
+			k.queue.Add(cache.MetaObjectToName(pod))
+		}
+	}
+}
+
+func (k *kubelets) allPods() []*corev1.Pod {
+	pods, _ := k.pods.List(labels.Everything()) // A cache lookup can't fail.
+	return pods
+}
+
+func (k *kubelets) isAlive(node string) bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.alive[node]
+}
+
+func (k *kubelets) aliveNodes() []string {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return slices.Sorted(maps.Keys(k.alive))
+}
+
+// remaining is what is left of a delay that began when it was first asked about.
+func (k *kubelets) remaining(t transition, delay time.Duration) time.Duration {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if _, begun := k.began[t]; !begun {
+		k.began[t] = time.Now()
+	}
+	return delay - time.Since(k.began[t])
+}
+
+func (k *kubelets) forget(pod types.UID) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	delete(k.began, transition{pod, false})
+	delete(k.began, transition{pod, true})
+}

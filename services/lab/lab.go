@@ -1,0 +1,137 @@
+// Package lab runs a throwaway Kubernetes cluster on loopback, for the demo,
+// tests and benchmarks. Its API server, controller manager, scheduler and etcd
+// are real; only the kubelets are simulated.
+package lab
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"go.etcd.io/etcd/server/v3/embed"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+)
+
+// Options choose what a lab runs.
+type Options struct {
+	Binaries Binaries
+	// Name is the kubeconfig's context, by which Nodeyard calls the cluster.
+	Name string
+	// APIServerOnly leaves out the controller manager and the scheduler.
+	APIServerOnly bool
+	// Metrics serves metrics.k8s.io through the API server.
+	Metrics bool
+	// PodStart and PodStop are how long a pod takes to become Ready, and to stop.
+	PodStart, PodStop time.Duration
+}
+
+// Lab is a running cluster.
+type Lab struct {
+	Options
+	// Kubeconfig is the path of a cluster admin's kubeconfig.
+	Kubeconfig string
+	Config     *rest.Config
+	Client     kubernetes.Interface
+
+	dir       string
+	port      int
+	token     string
+	etcd      *embed.Etcd
+	apiServer *Process
+	others    []*Process
+	kubelets  *kubelets
+	cancel    context.CancelFunc
+	running   sync.WaitGroup
+}
+
+// Start boots a cluster with no nodes. The context bounds only the start.
+func Start(ctx context.Context, options Options) (*Lab, error) {
+	dir, err := os.MkdirTemp("", "nodeyard-lab-")
+	if err != nil {
+		return nil, err
+	}
+	lifetime, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	l := &Lab{Options: options, dir: dir, token: rand.Text(), cancel: cancel, Kubeconfig: filepath.Join(dir, "kubeconfig")}
+	if err := l.boot(ctx, lifetime); err != nil {
+		l.Stop()
+		return nil, fmt.Errorf("starting the lab: %w", err)
+	}
+	return l, nil
+}
+
+func (l *Lab) boot(ctx, lifetime context.Context) (err error) {
+	if l.port, err = FreePort(ctx); err != nil {
+		return err
+	}
+	for _, step := range []func() error{l.writeCredentials, l.writeKubeconfig, l.startEtcd} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	if err := l.StartAPIServer(ctx); err != nil {
+		return err
+	}
+	if !l.APIServerOnly {
+		if err := l.startControllers(); err != nil {
+			return err
+		}
+	}
+	l.kubelets = newKubelets(l.Client, l.PodStart, l.PodStop)
+	l.running.Go(func() { l.kubelets.run(lifetime) })
+	if l.Metrics {
+		return l.serveMetrics(ctx, lifetime)
+	}
+	return nil
+}
+
+// Stop ends every process and removes the cluster's files.
+func (l *Lab) Stop() {
+	l.cancel()
+	l.running.Wait()
+	for _, p := range l.others {
+		p.Kill()
+	}
+	l.StopAPIServer()
+	if l.etcd != nil {
+		l.etcd.Close()
+	}
+	_ = os.RemoveAll(l.dir)
+}
+
+// Path names a file in the lab's own folder, which Stop removes.
+func (l *Lab) Path(name string) string { return filepath.Join(l.dir, name) }
+
+func (l *Lab) writeKubeconfig() error {
+	authority, err := os.ReadFile(l.Path("serving.crt"))
+	if err != nil {
+		return err
+	}
+	l.Config = &rest.Config{
+		Host:            fmt.Sprintf("https://127.0.0.1:%d", l.port),
+		BearerToken:     l.token,
+		TLSClientConfig: rest.TLSClientConfig{CAData: authority},
+		QPS:             -1,
+		WarningHandler:  rest.NoWarnings{},
+	}
+	if l.Client, err = kubernetes.NewForConfig(l.Config); err != nil {
+		return err
+	}
+	return WriteKubeconfig(l.Kubeconfig, l.Name, l.Config)
+}
+
+// WriteKubeconfig saves a server, its authority and a bearer token under a context name.
+func WriteKubeconfig(path, name string, config *rest.Config) error {
+	file := clientcmdapi.NewConfig()
+	file.Clusters[name] = &clientcmdapi.Cluster{Server: config.Host, CertificateAuthorityData: config.CAData}
+	file.AuthInfos[name] = &clientcmdapi.AuthInfo{Token: config.BearerToken}
+	file.Contexts[name] = &clientcmdapi.Context{Cluster: name, AuthInfo: name}
+	file.CurrentContext = name
+	return clientcmd.WriteToFile(*file, path)
+}

@@ -1,0 +1,76 @@
+package cluster
+
+import (
+	"fmt"
+	"slices"
+
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// Budget is a PodDisruptionBudget.
+type Budget struct {
+	Namespace, Name string
+	Version         uint64
+	// Allowed is how many disruptions it allows now.
+	Allowed, Healthy, Needed, Expected int32
+	// Processed is false while the counts predate the budget's last edit.
+	Processed bool
+	// Failure is set when the controller can't compute the counts.
+	Failure string
+	// AlwaysAllow lets unready pods go whatever the counts.
+	AlwaysAllow bool
+	// Operator names what manages the budget and may open it, or is empty.
+	Operator string
+	selector labels.Selector
+}
+
+// Key is namespace/name.
+func (b *Budget) Key() string { return b.Namespace + "/" + b.Name }
+
+// Counts describes the budget's state for a message.
+func (b *Budget) Counts() string {
+	return fmt.Sprintf("%d of %d pods healthy, %d needed", b.Healthy, b.Expected, b.Needed)
+}
+
+// BudgetsOf returns the budgets that select a pod, by name.
+func (r *related) BudgetsOf(pod *Identity) []*Budget {
+	return slices.DeleteFunc(r.budgets.group(pod.Namespace), func(b *Budget) bool { return !b.selector.Matches(pod.Labels) })
+}
+
+func newBudget(b *policyv1.PodDisruptionBudget) *Budget {
+	selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector)
+	if err != nil {
+		selector = labels.Nothing() // as the API server treats it
+	}
+	policy := b.Spec.UnhealthyPodEvictionPolicy
+	out := &Budget{
+		Namespace: b.Namespace, Name: b.Name, Version: Version(b), selector: selector, Operator: operatorOf(b),
+		Allowed: b.Status.DisruptionsAllowed, Healthy: b.Status.CurrentHealthy,
+		Needed: b.Status.DesiredHealthy, Expected: b.Status.ExpectedPods,
+		Processed:   b.Status.ObservedGeneration >= b.Generation,
+		AlwaysAllow: policy != nil && *policy == policyv1.AlwaysAllow,
+	}
+	if c := meta.FindStatusCondition(b.Status.Conditions, policyv1.DisruptionAllowedCondition); c != nil && c.Reason == policyv1.SyncFailedReason {
+		out.Failure = c.Message
+	}
+	return out
+}
+
+// Longhorn creates its budgets without an owner, so only their pods' label tells.
+const longhornComponent = "longhorn.io/component"
+
+func operatorOf(b *policyv1.PodDisruptionBudget) string {
+	for _, owner := range b.OwnerReferences {
+		// A built-in owner only cleans the budget up; it never opens it.
+		if !slices.Contains([]string{"v1", "apps/v1", "batch/v1"}, owner.APIVersion) {
+			return owner.Kind + " " + owner.Name
+		}
+	}
+	if b.Spec.Selector != nil && b.Spec.Selector.MatchLabels[longhornComponent] != "" {
+		return "Longhorn"
+	}
+	return ""
+}

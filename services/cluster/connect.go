@@ -1,0 +1,133 @@
+// Package cluster connects to Kubernetes and follows it into a compact read
+// model, from which every page is served without asking the API server.
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	_ "k8s.io/client-go/plugin/pkg/client/auth" // the auth providers that kubectl has
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/nodeyard/nodeyard/services/fault"
+)
+
+const (
+	dialTimeout    = 4 * time.Second
+	connectTimeout = 8 * time.Second
+	// An exec plugin may wait for a person to sign in.
+	pluginTimeout = 3 * time.Minute
+)
+
+// Target says which cluster to use. Its zero value finds one as kubectl does.
+type Target struct {
+	Kubeconfig string
+	Context    string
+	// Name replaces the context's name on the pages.
+	Name string
+	// ReadOnly makes the client itself refuse every write.
+	ReadOnly bool
+}
+
+// Connection is a cluster that answered.
+type Connection struct {
+	Name string
+	// ID is the UID of kube-system, which stays when a context is renamed.
+	ID     string
+	Config *rest.Config
+	Client kubernetes.Interface
+}
+
+// Connect finds the cluster and checks that its nodes and pods can be followed.
+func Connect(ctx context.Context, target Target) (*Connection, error) {
+	config, name, err := load(target)
+	if err != nil {
+		return nil, err
+	}
+	config.UserAgent = "nodeyard"
+	config.QPS = -1 // Callers bound their own concurrency, and the server has fair queuing.
+	config.WarningHandler = rest.NoWarnings{}
+	config.Dial = (&net.Dialer{Timeout: dialTimeout, KeepAlive: 15 * time.Second}).DialContext
+	if target.ReadOnly {
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return readOnly{next} })
+	}
+	compact := rest.CopyConfig(config)
+	compact.ContentType = runtime.ContentTypeProtobuf
+	compact.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	client, err := kubernetes.NewForConfig(compact)
+	if err != nil {
+		return nil, fault.New(fault.Invalid, "bad-kubeconfig", "The credentials for %s can't be used: %v.", name, err)
+	}
+	c := &Connection{Name: cmp.Or(target.Name, name), Config: config, Client: client}
+	return c, c.check(ctx)
+}
+
+func load(target Target) (*rest.Config, string, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = target.Kubeconfig
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: target.Context})
+	config, err := loader.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, "", fault.New(fault.Invalid, "no-kubeconfig",
+			"No kubeconfig with a current context was found in %v. Pass --kubeconfig or --context, or try \"nodeyard demo\", which needs no cluster.",
+			rules.GetLoadingPrecedence())
+	}
+	if err != nil {
+		return nil, "", fault.New(fault.Invalid, "bad-kubeconfig", "The kubeconfig can't be used: %v.", err)
+	}
+	raw, err := loader.RawConfig()
+	return config, cmp.Or(target.Context, raw.CurrentContext, "in-cluster"), err
+}
+
+func (c *Connection) check(ctx context.Context) error {
+	timeout := connectTimeout
+	if c.Config.ExecProvider != nil {
+		timeout = pluginTimeout
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+
+	core := c.Client.CoreV1()
+	if err := canFollow(ctx, c, "nodes", core.Nodes()); err != nil {
+		return err
+	}
+	if err := canFollow(ctx, c, "pods", core.Pods("")); err != nil {
+		return err
+	}
+	system, err := core.Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	if err != nil {
+		return c.Explain(err, "get", "namespaces (kube-system, whose UID identifies the cluster)")
+	}
+	c.ID = string(system.UID)
+	return nil
+}
+
+func canFollow[L objectList](ctx context.Context, c *Connection, resource string, source listWatcher[L]) error {
+	list, err := source.List(ctx, metav1.ListOptions{Limit: 1})
+	if err != nil {
+		return c.Explain(err, "list", resource)
+	}
+	watcher, err := source.Watch(ctx, metav1.ListOptions{ResourceVersion: list.GetResourceVersion()})
+	if err != nil {
+		return c.Explain(err, "watch", resource)
+	}
+	watcher.Stop()
+	return nil
+}
+
+type readOnly struct{ next http.RoundTripper }
+
+func (r readOnly) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.Method != http.MethodGet {
+		return nil, errors.New("the client is read-only")
+	}
+	return r.next.RoundTrip(request)
+}

@@ -1,0 +1,82 @@
+package cluster
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+)
+
+// Resource is a kind of object that the model follows, named as in an RBAC rule.
+type Resource string
+
+// The model needs Nodes and Pods. Without permission for another resource,
+// whatever depends on it is reported as unknown.
+const (
+	Nodes        Resource = "nodes"
+	Pods         Resource = "pods"
+	Namespaces   Resource = "namespaces"
+	Budgets      Resource = "poddisruptionbudgets.policy"
+	ReplicaSets  Resource = "replicasets.apps"
+	StatefulSets Resource = "statefulsets.apps"
+	DaemonSets   Resource = "daemonsets.apps"
+	Jobs         Resource = "jobs.batch"
+	Claims       Resource = "persistentvolumeclaims"
+	Volumes      Resource = "persistentvolumes"
+	Attachments  Resource = "volumeattachments.storage.k8s.io"
+	CSINodes     Resource = "csinodes.storage.k8s.io"
+
+	// probed is no resource: it stands for the connection itself.
+	probed Resource = "version"
+)
+
+const (
+	probeInterval = 5 * time.Second
+	probeTimeout  = 8 * time.Second
+)
+
+// Follow returns a model, and the function that keeps it current until its context ends.
+func Follow(conn *Connection) (*Model, func(context.Context)) {
+	m := NewModel()
+	core, apps, storage := conn.Client.CoreV1(), conn.Client.AppsV1(), conn.Client.StorageV1()
+	feeds := []*feed{
+		newFeed(m, Nodes, core.Nodes()),
+		newFeed(m, Pods, core.Pods("")),
+		newFeed(m, Namespaces, core.Namespaces()),
+		newFeed(m, Budgets, conn.Client.PolicyV1().PodDisruptionBudgets("")),
+		newFeed(m, ReplicaSets, apps.ReplicaSets("")),
+		newFeed(m, StatefulSets, apps.StatefulSets("")),
+		newFeed(m, DaemonSets, apps.DaemonSets("")),
+		newFeed(m, Jobs, conn.Client.BatchV1().Jobs("")),
+		newFeed(m, Claims, core.PersistentVolumeClaims("")),
+		newFeed(m, Volumes, core.PersistentVolumes()),
+		newFeed(m, Attachments, storage.VolumeAttachments()),
+		newFeed(m, CSINodes, storage.CSINodes()),
+	}
+	for _, f := range feeds {
+		m.feeds[f.resource] = feedState{}
+	}
+	return m, func(ctx context.Context) {
+		var running sync.WaitGroup
+		for _, f := range feeds {
+			running.Go(func() { f.run(ctx, conn) })
+		}
+		wait.UntilWithContext(ctx, func(ctx context.Context) { m.probe(ctx, conn) }, probeInterval)
+		running.Wait()
+	}
+}
+
+// probe notices what an open watch doesn't: a silent network, and credentials that have expired.
+func (m *Model) probe(ctx context.Context, conn *Connection) {
+	limited, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	err := conn.Client.Discovery().RESTClient().Get().AbsPath("/version").Do(limited).Error()
+	switch {
+	case ctx.Err() != nil:
+	case err == nil || LacksPermission(err):
+		m.report(probed, nil)
+	default:
+		m.report(probed, conn.Explain(err, "get", "its version"))
+	}
+}

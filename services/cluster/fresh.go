@@ -1,0 +1,59 @@
+package cluster
+
+import (
+	"context"
+	"slices"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// ReadMachine asks the API server for a node, past the model.
+func (c *Connection) ReadMachine(ctx context.Context, name string) (*Machine, error) {
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return nil, NoSuchNode(name)
+	}
+	node, err := c.Client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, NoSuchNode(name)
+	}
+	if err != nil {
+		return nil, c.Explain(err, "get", "nodes")
+	}
+	return NewMachine(node), nil
+}
+
+// ReadNode asks the API server for a node and its pods, past the model. The
+// node is read last, so its state holds for the moment of the pod list too.
+func (c *Connection) ReadNode(ctx context.Context, model *Model, name string) (*Node, error) {
+	list, err := c.Client.CoreV1().Pods("").List(ctx, metav1.ListOptions{
+		FieldSelector: fields.OneTermEqualSelector("spec.nodeName", name).String(),
+	})
+	if err != nil {
+		return nil, c.Explain(err, "list", "pods")
+	}
+	machine, err := c.ReadMachine(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	pods := make([]*Pod, len(list.Items))
+	for i := range list.Items {
+		pods[i] = model.Compact(&list.Items[i])
+	}
+	slices.SortFunc(pods, byKey)
+	return newNode(machine, pods), nil
+}
+
+// May asks whether Nodeyard's Kubernetes user may do something.
+func (c *Connection) May(ctx context.Context, action authorizationv1.ResourceAttributes) (bool, error) {
+	review, err := c.Client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
+		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &action},
+	}, metav1.CreateOptions{})
+	if err != nil {
+		return false, c.Explain(err, "create", "selfsubjectaccessreviews")
+	}
+	return review.Status.Allowed, nil
+}

@@ -1,0 +1,86 @@
+package cluster
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/nodeyard/nodeyard/services/fault"
+)
+
+var errRelisting = fault.New(fault.Unavailable, "cluster-relisting", "Nodeyard lost its place in the cluster's changes and is reading them again.")
+
+type feedState struct {
+	listed  bool
+	problem *fault.Error
+	since   time.Time
+}
+
+// Freshness says how far the model can be trusted.
+type Freshness struct {
+	// Synced is true once every resource has been read or refused.
+	Synced bool
+	// Nodes and Pods count what has been read so far.
+	Nodes, Pods int
+	// Stale is true while changes may be missed: since Since, because of Problem.
+	Stale   bool
+	Since   time.Time
+	Problem string
+	// Unreadable lists the resources for which the permission is missing.
+	Unreadable []Resource
+}
+
+// Err is nil when the model is fit to act on.
+func (f Freshness) Err() error {
+	switch {
+	case f.Stale:
+		return fault.New(fault.Unavailable, "cluster-unreachable", "%s", f.Problem)
+	case !f.Synced:
+		return fault.New(fault.Unavailable, "syncing", "Nodeyard is still reading the cluster (%d nodes and %d pods so far). Try again in a moment.", f.Nodes, f.Pods)
+	}
+	return nil
+}
+
+// Freshness reports the state of the model's feeds.
+func (m *Model) Freshness() Freshness {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	f := Freshness{Synced: true, Nodes: len(m.nodeNames), Pods: len(m.pods)}
+	for _, resource := range slices.Sorted(maps.Keys(m.feeds)) {
+		state := m.feeds[resource]
+		if state.unreadable(resource) {
+			f.Unreadable = append(f.Unreadable, resource)
+			continue
+		}
+		f.Synced = f.Synced && (state.listed || resource == probed)
+		if state.problem != nil && (!f.Stale || state.since.Before(f.Since)) {
+			f.Stale, f.Since, f.Problem = true, state.since, state.problem.Message
+		}
+	}
+	return f
+}
+
+// Readable is false when the permission to follow the resource is missing.
+func (m *Model) Readable(resource Resource) bool {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return !m.feeds[resource].unreadable(resource)
+}
+
+func (s feedState) unreadable(resource Resource) bool {
+	return s.problem != nil && s.problem.Kind == fault.Forbidden && resource != Nodes && resource != Pods
+}
+
+func (m *Model) report(resource Resource, problem *fault.Error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	before := m.feeds[resource]
+	after := feedState{listed: before.listed || problem == nil, problem: problem, since: before.since}
+	if before.problem == nil && problem != nil {
+		after.since = time.Now()
+	}
+	if after != before {
+		m.feeds[resource] = after
+		m.changes.Notify()
+	}
+}

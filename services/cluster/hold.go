@@ -1,0 +1,70 @@
+package cluster
+
+import (
+	"encoding/json"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+const (
+	// HoldsAnnotation lists, as JSON, who keeps a node cordoned and why.
+	HoldsAnnotation = "nodeyard.io/cordon-holds"
+	// HoldsManager is the field manager under which Nodeyard cordons.
+	HoldsManager = "nodeyard-cordon"
+)
+
+// HoldKind says what placed a hold.
+type HoldKind string
+
+// The kinds of hold.
+const (
+	ByPerson HoldKind = "person"
+	ByTool   HoldKind = "tool"
+	ByDrain  HoldKind = "drain"
+)
+
+// Hold is one reason for which a node stays cordoned.
+type Hold struct {
+	Kind   HoldKind  `json:"kind"`
+	By     string    `json:"by"`
+	Reason string    `json:"reason,omitempty"`
+	Since  time.Time `json:"since,omitzero"`
+	// ID is the drain's.
+	ID string `json:"id,omitempty"`
+	// ClaimedUntil keeps other drains off the node. A running drain renews it.
+	ClaimedUntil time.Time `json:"claimedUntil,omitzero"`
+}
+
+// holdsOf trusts the annotation only while Nodeyard still manages the
+// unschedulable field. An uncordon by any tool ends that, so a later cordon is
+// never shown under an old reason, even if Nodeyard saw neither happen.
+func holdsOf(node *corev1.Node) []Hold {
+	if !node.Spec.Unschedulable {
+		return nil
+	}
+	foreign := Hold{Kind: ByTool, By: "another tool"}
+	for _, entry := range node.ManagedFields {
+		if !manages(entry, "unschedulable") {
+			continue
+		}
+		if entry.Manager != HoldsManager {
+			foreign.By = entry.Manager
+			if entry.Time != nil {
+				foreign.Since = entry.Time.UTC()
+			}
+			continue
+		}
+		var holds []Hold
+		if json.Unmarshal([]byte(node.Annotations[HoldsAnnotation]), &holds) == nil && len(holds) > 0 {
+			return holds
+		}
+	}
+	// The taint's time is exact; a manager's also moves with its other edits.
+	for _, taint := range node.Spec.Taints {
+		if taint.Key == corev1.TaintNodeUnschedulable && taint.TimeAdded != nil {
+			foreign.Since = taint.TimeAdded.UTC()
+		}
+	}
+	return []Hold{foreign}
+}

@@ -1,0 +1,106 @@
+package cluster
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodeyard/nodeyard/services/allocation"
+)
+
+const (
+	roleLabelPrefix = "node-role.kubernetes.io/"
+	legacyRoleLabel = "kubernetes.io/role"
+)
+
+// Machine is a Node object and what follows from it alone. It is immutable.
+type Machine struct {
+	// Node lacks its image list and managed fields.
+	*corev1.Node
+	Roles       []string
+	Zone        string
+	Readiness   corev1.NodeCondition
+	Holds       []Hold
+	Allocatable allocation.Amounts
+	Capacity    allocation.Amounts
+}
+
+// Node is a machine with its pods and their sums. It is immutable.
+type Node struct {
+	*Machine
+	// Pods are sorted by namespace and name, and include finished ones.
+	Pods []*Pod
+	// PodCount, Requests and Limits leave finished pods out.
+	PodCount int
+	Requests allocation.Amounts
+	Limits   allocation.Amounts
+}
+
+// Ready reports whether the kubelet says that the node is healthy.
+func (m *Machine) Ready() bool { return m.Readiness.Status == corev1.ConditionTrue }
+
+// Cordoned reports whether the node is marked unschedulable.
+func (m *Machine) Cordoned() bool { return m.Spec.Unschedulable }
+
+// OutOfService reports whether the node has been declared powered off.
+func (m *Machine) OutOfService() bool {
+	return slices.ContainsFunc(m.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeOutOfService })
+}
+
+// Address returns the node's first address of a type, or "".
+func (m *Machine) Address(kind corev1.NodeAddressType) string {
+	for _, address := range m.Status.Addresses {
+		if address.Type == kind {
+			return address.Address
+		}
+	}
+	return ""
+}
+
+// NewMachine reads a full Node object, which it leaves unchanged.
+func NewMachine(node *corev1.Node) *Machine {
+	trimmed := *node
+	trimmed.TypeMeta, trimmed.ManagedFields, trimmed.Status.Images = metav1.TypeMeta{}, nil, nil
+	m := &Machine{
+		Node: &trimmed, Roles: rolesOf(node), Holds: holdsOf(node),
+		Zone:        cmp.Or(node.Labels[corev1.LabelTopologyZone], node.Labels[corev1.LabelFailureDomainBetaZone]),
+		Readiness:   corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionUnknown},
+		Allocatable: allocation.FromList(node.Status.Allocatable),
+		Capacity:    allocation.FromList(node.Status.Capacity),
+	}
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == corev1.NodeReady {
+			m.Readiness = condition
+		}
+	}
+	return m
+}
+
+func rolesOf(node *corev1.Node) []string {
+	roles := []string{}
+	for key, value := range node.Labels {
+		if role, found := strings.CutPrefix(key, roleLabelPrefix); found && role != "" {
+			roles = append(roles, role)
+		} else if key == legacyRoleLabel && value != "" {
+			roles = append(roles, value)
+		}
+	}
+	slices.Sort(roles)
+	return slices.Compact(roles)
+}
+
+// newNode sums afresh: a node has few pods, and a running total could drift.
+func newNode(machine *Machine, pods []*Pod) *Node {
+	n := &Node{Machine: machine, Pods: pods}
+	for _, pod := range pods {
+		if !pod.Finished() {
+			n.PodCount++
+			n.Requests = n.Requests.Plus(pod.Spec.Requests)
+			n.Limits = n.Limits.Plus(pod.Spec.Limits)
+		}
+	}
+	return n
+}

@@ -1,0 +1,193 @@
+package cluster
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nodeyard/nodeyard/services/allocation"
+)
+
+// Pod is what the pages and the planner need of a pod. It is immutable, and
+// never holds a container's environment or arguments.
+type Pod struct {
+	*Identity
+	Spec *Spec
+	Name string
+	UID  types.UID
+	// Node is empty until the pod is scheduled.
+	Node  string
+	Phase corev1.PodPhase
+	// Trouble is set while the pod can't be scheduled or a container can't run.
+	Trouble  *Trouble
+	Deletion *Deletion
+	Claims   []string
+	// Created is in Unix seconds. FirstVersion orders pods of the same second.
+	Created      int64
+	FirstVersion uint64
+	Ready        bool
+}
+
+// Identity is what selectors see of a pod. Pods of one template share it.
+type Identity struct {
+	Namespace string
+	Labels    labels.Set
+	// Owner is the pod's controller, or nil for a bare pod.
+	Owner *Owner
+}
+
+// Owner is a pod's controller.
+type Owner struct {
+	Group, Kind, Name string
+	UID               types.UID
+}
+
+// Trouble is why a pod isn't running, in Kubernetes' words.
+type Trouble struct {
+	Reason, Message string
+	// Nominated is the node on which the scheduler is making room for the pod.
+	Nominated string
+}
+
+// Deletion describes a terminating pod.
+type Deletion struct {
+	Due          time.Time
+	GraceSeconds int64
+	Finalizers   []string
+}
+
+// Key is namespace/name.
+func (p *Pod) Key() string { return p.Namespace + "/" + p.Name }
+
+// Finished reports whether the pod has succeeded or failed.
+func (p *Pod) Finished() bool { return !allocation.Counts(p.Phase) }
+
+// Active reports whether the pod counts towards its controller's replicas.
+func (p *Pod) Active() bool { return !p.Finished() && p.Deletion == nil }
+
+// Status is one word for the pod, as in kubectl's STATUS column.
+func (p *Pod) Status() string {
+	switch {
+	case p.Deletion != nil:
+		return "Terminating"
+	case p.Trouble != nil && p.Node != "":
+		return p.Trouble.Reason
+	case p.Phase == corev1.PodRunning && !p.Ready:
+		return "Not ready"
+	}
+	return string(p.Phase)
+}
+
+// Workload names the owner as people know it, such as Deployment/web.
+func (i *Identity) Workload() string {
+	if i.Owner == nil {
+		return ""
+	}
+	if hash := i.Labels[appsv1.DefaultDeploymentUniqueLabelKey]; hash != "" && i.Owner.Is(appsv1.GroupName, "ReplicaSet") {
+		if name, cut := strings.CutSuffix(i.Owner.Name, "-"+hash); cut {
+			return "Deployment/" + name
+		}
+	}
+	return i.Owner.Kind + "/" + i.Owner.Name
+}
+
+// Is reports whether there is an owner, of that group and kind.
+func (o *Owner) Is(group, kind string) bool { return o != nil && o.Group == group && o.Kind == kind }
+
+func byKey(a, b *Pod) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.UID, b.UID))
+}
+
+// Compact turns a full pod into the model's form, without adding it to the model.
+func (m *Model) Compact(pod *corev1.Pod) *Pod {
+	identity := m.identity(&pod.ObjectMeta)
+	out := &Pod{
+		Identity: identity, Spec: m.spec(pod, identity.Owner),
+		Name: pod.Name, UID: pod.UID, Node: pod.Spec.NodeName, Phase: cmp.Or(pod.Status.Phase, corev1.PodPending),
+		Created: pod.CreationTimestamp.Unix(), FirstVersion: Version(pod), Trouble: troubleOf(pod),
+	}
+	for _, condition := range pod.Status.Conditions {
+		out.Ready = out.Ready || condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue
+	}
+	if pod.DeletionTimestamp != nil {
+		out.Deletion = &Deletion{Due: pod.DeletionTimestamp.Time, Finalizers: pod.Finalizers}
+		if grace := pod.DeletionGracePeriodSeconds; grace != nil {
+			out.Deletion.GraceSeconds = *grace
+		}
+	}
+	for i := range pod.Spec.Volumes {
+		if claim := pod.Spec.Volumes[i].PersistentVolumeClaim; claim != nil {
+			out.Claims = append(out.Claims, claim.ClaimName)
+		}
+	}
+	return out
+}
+
+// Version is an object's resource version as a number, which grows within one resource.
+func Version(object metav1.Object) uint64 {
+	version, _ := strconv.ParseUint(object.GetResourceVersion(), 10, 64)
+	return version
+}
+
+func (m *Model) identity(pod *metav1.ObjectMeta) *Identity {
+	content := append(make([]byte, 0, 256), pod.Namespace...)
+	for _, key := range slices.Sorted(maps.Keys(pod.Labels)) {
+		content = append(append(append(append(content, 0), key...), 0), pod.Labels[key]...)
+	}
+	owner := ownerOf(pod)
+	if owner != nil {
+		content = append(content, "\x01"+string(owner.UID)+owner.Group+"/"+owner.Kind+"/"+owner.Name...)
+	}
+	return m.identities.get(content, func() *Identity { return &Identity{pod.Namespace, pod.Labels, owner} })
+}
+
+func ownerOf(object metav1.Object) *Owner {
+	controller := metav1.GetControllerOfNoCopy(object)
+	if controller == nil {
+		return nil
+	}
+	group, _, grouped := strings.Cut(controller.APIVersion, "/")
+	if !grouped {
+		group = ""
+	}
+	return &Owner{Group: group, Kind: controller.Kind, Name: controller.Name, UID: controller.UID}
+}
+
+func troubleOf(pod *corev1.Pod) *Trouble {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && pod.Spec.NodeName == "" {
+			return &Trouble{Reason: c.Reason, Message: c.Message, Nominated: pod.Status.NominatedNodeName}
+		}
+	}
+	if pod.Status.Reason != "" {
+		return &Trouble{Reason: pod.Status.Reason, Message: pod.Status.Message}
+	}
+	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses} {
+		for i := range statuses {
+			if waiting := statuses[i].State.Waiting; waiting != nil && waiting.Reason != "" {
+				return &Trouble{Reason: waiting.Reason, Message: waiting.Message}
+			}
+		}
+	}
+	return nil
+}
+
+// ClaimNames lists every claim that the pod mounts, its ephemeral ones too.
+func (p *Pod) ClaimNames() []string {
+	names := slices.Clip(p.Claims)
+	for i := range p.Spec.Volumes {
+		if volume := &p.Spec.Volumes[i]; volume.Ephemeral != nil {
+			names = append(names, p.Name+"-"+volume.Name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,66 @@
+package cluster
+
+import (
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// related holds the objects that say what happens to a pod when it is evicted.
+type related struct {
+	namespaces   table[labels.Set]
+	budgets      table[Budget]
+	replicaSets  table[Workload]
+	statefulSets table[Workload]
+	daemonSets   table[Workload]
+	jobs         table[Workload]
+	claims       table[Claim]
+	volumes      table[Volume]
+	attachments  table[Attachment]
+	csiNodes     table[VolumeLimits]
+}
+
+func (r *related) sink(resource Resource) sink {
+	return map[Resource]sink{
+		Namespaces: &r.namespaces, Budgets: &r.budgets, ReplicaSets: &r.replicaSets, StatefulSets: &r.statefulSets,
+		DaemonSets: &r.daemonSets, Jobs: &r.jobs, Claims: &r.claims, Volumes: &r.volumes,
+		Attachments: &r.attachments, CSINodes: &r.csiNodes,
+	}[resource]
+}
+
+func (m *Model) putRelated(object runtime.Object) {
+	switch o := object.(type) {
+	case *corev1.Namespace:
+		m.namespaces.put(o.UID, "", o.Name, new(labels.Set(o.Labels)))
+	case *policyv1.PodDisruptionBudget:
+		m.budgets.put(o.UID, o.Namespace, o.Name, newBudget(o))
+	case *appsv1.ReplicaSet:
+		m.replicaSets.put(o.UID, o.Namespace, o.Name, m.fromReplicaSet(o))
+	case *appsv1.StatefulSet:
+		m.statefulSets.put(o.UID, o.Namespace, o.Name, m.fromStatefulSet(o))
+	case *appsv1.DaemonSet:
+		m.daemonSets.put(o.UID, o.Namespace, o.Name, &Workload{UID: o.UID, Deleting: o.DeletionTimestamp != nil})
+	case *batchv1.Job:
+		m.jobs.put(o.UID, o.Namespace, o.Name, m.fromJob(o))
+	case *corev1.PersistentVolumeClaim:
+		m.claims.put(o.UID, o.Namespace, o.Name, newClaim(o))
+	case *corev1.PersistentVolume:
+		m.volumes.put(o.UID, "", o.Name, newVolume(o))
+	case *storagev1.VolumeAttachment:
+		m.attachments.put(o.UID, o.Spec.NodeName, o.Name, newAttachment(o))
+	case *storagev1.CSINode:
+		m.csiNodes.put(o.UID, "", o.Name, newVolumeLimits(o))
+	}
+}
+
+// NamespaceLabels returns a namespace's labels, or nil.
+func (r *related) NamespaceLabels(name string) labels.Set {
+	if set := r.namespaces.get("", name); set != nil {
+		return *set
+	}
+	return nil
+}

@@ -1,0 +1,23 @@
+package cluster
+
+import (
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/nodeyard/nodeyard/services/fault"
+)
+
+// MaxSelectorLength bounds selectors and searches, in characters.
+const MaxSelectorLength = 1024
+
+// ParseSelector reads a label selector that a user typed. An empty one selects everything.
+func ParseSelector(what, text string) (labels.Selector, error) {
+	if err := fault.CheckLength(what, text, MaxSelectorLength); err != nil {
+		return nil, err
+	}
+	selector, err := labels.Parse(text)
+	if err != nil {
+		return nil, fault.New(fault.Invalid, "bad-selector",
+			"The %s %q is not valid: %s. Write it as for kubectl, such as app=web,tier in (a,b).", what, text, fault.Clip(err.Error(), 300))
+	}
+	return selector, nil
+}

@@ -1,0 +1,155 @@
+package cluster
+
+import (
+	"bytes"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodeyard/nodeyard/services/allocation"
+)
+
+// Annotations by which a pod asks an autoscaler to leave it alone.
+const (
+	KarpenterDoNotDisrupt = "karpenter.sh/do-not-disrupt"
+	KarpenterDoNotEvict   = "karpenter.sh/do-not-evict"
+	AutoscalerSafeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+)
+
+// systemCritical is the priority of the system-cluster-critical class.
+const systemCritical = 2_000_000_000
+
+// Spec is what pods of one template have in common.
+type Spec struct {
+	allocation.Demand
+	// PodSpec keeps only what decides size, placement and shutdown. Its
+	// NodeName is set only if the pod's creator chose the node.
+	corev1.PodSpec
+	Mirror bool
+	// DoNotEvict is the annotation, if any, that asks autoscalers to keep the pod.
+	DoNotEvict string
+}
+
+// GraceSeconds is how long the pod may take to stop.
+func (s *Spec) GraceSeconds() int64 {
+	if s.TerminationGracePeriodSeconds == nil {
+		return corev1.DefaultTerminationGracePeriodSeconds
+	}
+	return *s.TerminationGracePeriodSeconds
+}
+
+// Rank is the pod's scheduling priority.
+func (s *Spec) Rank() int32 {
+	if s.Priority == nil {
+		return 0
+	}
+	return *s.Priority
+}
+
+// Critical reports whether the pod has a system priority class.
+func (s *Spec) Critical() bool { return s.Rank() >= systemCritical }
+
+// EmptyDirs names the volumes whose data goes with the pod.
+func (s *Spec) EmptyDirs() []string {
+	var names []string
+	for i := range s.Volumes {
+		if s.Volumes[i].EmptyDir != nil {
+			names = append(names, s.Volumes[i].Name)
+		}
+	}
+	return names
+}
+
+func (m *Model) spec(pod *corev1.Pod, owner *Owner) *Spec {
+	trimmed := &corev1.Pod{Spec: trimSpec(&pod.Spec), Status: trimStatus(&pod.Status)}
+	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	if owner != nil && owner.Kind == "DaemonSet" || mirror {
+		// Each names its own node, which would keep them from sharing a Spec.
+		if affinity := trimmed.Spec.Affinity; affinity != nil {
+			trimmed.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: affinity.PodAntiAffinity}
+		}
+	} else if creatorChoseNode(pod) {
+		trimmed.Spec.NodeName = pod.Spec.NodeName
+	}
+	keep := doNotEvict(pod.Annotations)
+	content, _ := trimmed.Marshal() // The generated code fails on no input.
+	if content = append(content, keep...); mirror {
+		content = append(content, corev1.MirrorPodAnnotationKey...)
+	}
+	return m.specs.get(content, func() *Spec {
+		return &Spec{Demand: allocation.OfPod(trimmed), PodSpec: trimmed.Spec, Mirror: mirror, DoNotEvict: keep}
+	})
+}
+
+// creatorChoseNode relies on the scheduler's binding leaving no managed field.
+func creatorChoseNode(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return manages(entry, "nodeName") })
+}
+
+func manages(entry metav1.ManagedFieldsEntry, field string) bool {
+	return entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+field+`"`))
+}
+
+func doNotEvict(annotations map[string]string) string {
+	for _, wish := range [][2]string{{KarpenterDoNotDisrupt, "true"}, {KarpenterDoNotEvict, "true"}, {AutoscalerSafeToEvict, "false"}} {
+		if annotations[wish[0]] == wish[1] {
+			return wish[0] + "=" + wish[1]
+		}
+	}
+	return ""
+}
+
+func trimSpec(spec *corev1.PodSpec) corev1.PodSpec {
+	out := corev1.PodSpec{
+		Containers: trimContainers(spec.Containers), InitContainers: trimContainers(spec.InitContainers),
+		Resources: spec.Resources, Overhead: spec.Overhead, ResourceClaims: spec.ResourceClaims,
+		NodeSelector: spec.NodeSelector, Affinity: spec.Affinity, Tolerations: spec.Tolerations,
+		TopologySpreadConstraints: spec.TopologySpreadConstraints, HostNetwork: spec.HostNetwork,
+		SchedulerName: spec.SchedulerName, SchedulingGates: spec.SchedulingGates,
+		Priority: spec.Priority, PreemptionPolicy: spec.PreemptionPolicy,
+		TerminationGracePeriodSeconds: spec.TerminationGracePeriodSeconds,
+	}
+	for _, v := range spec.Volumes {
+		kept := corev1.VolumeSource{
+			EmptyDir: v.EmptyDir, Ephemeral: v.Ephemeral, ISCSI: v.ISCSI, RBD: v.RBD,
+			GCEPersistentDisk: v.GCEPersistentDisk, AWSElasticBlockStore: v.AWSElasticBlockStore,
+			AzureDisk: v.AzureDisk, Cinder: v.Cinder,
+		}
+		if kept != (corev1.VolumeSource{}) {
+			out.Volumes = append(out.Volumes, corev1.Volume{Name: v.Name, VolumeSource: kept})
+		}
+	}
+	return out
+}
+
+func trimContainers(containers []corev1.Container) []corev1.Container {
+	out := make([]corev1.Container, len(containers))
+	for i := range containers {
+		c := &containers[i]
+		out[i] = corev1.Container{Name: c.Name, Image: c.Image, Resources: c.Resources, RestartPolicy: c.RestartPolicy, Ports: c.Ports}
+	}
+	return out
+}
+
+// trimStatus keeps what an in-place resize depends on.
+func trimStatus(status *corev1.PodStatus) corev1.PodStatus {
+	sizes := func(statuses []corev1.ContainerStatus) (out []corev1.ContainerStatus) {
+		for i := range statuses {
+			if s := &statuses[i]; s.Resources != nil || s.AllocatedResources != nil {
+				out = append(out, corev1.ContainerStatus{Name: s.Name, Resources: s.Resources, AllocatedResources: s.AllocatedResources})
+			}
+		}
+		return out
+	}
+	out := corev1.PodStatus{
+		ContainerStatuses: sizes(status.ContainerStatuses), InitContainerStatuses: sizes(status.InitContainerStatuses),
+		Resources: status.Resources, AllocatedResources: status.AllocatedResources,
+	}
+	for _, c := range status.Conditions {
+		if c.Type == corev1.PodResizePending {
+			out.Conditions = append(out.Conditions, corev1.PodCondition{Type: c.Type, Reason: c.Reason})
+		}
+	}
+	return out
+}

@@ -1,0 +1,102 @@
+package cluster
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+)
+
+// Claim is a PersistentVolumeClaim.
+type Claim struct {
+	// Volume is empty until the claim is bound.
+	Volume   string
+	Deleting bool
+}
+
+// Volume is a PersistentVolume.
+type Volume struct {
+	Name string
+	// Claim is namespace/name, or empty.
+	Claim string
+	// Driver is the CSI driver, or empty.
+	Driver string
+	// Affinity selects the nodes that can reach it; nil means all.
+	Affinity *nodeaffinity.LazyErrorNodeSelector
+	// Zoned is true if it is confined by the old zone labels instead.
+	Zoned bool
+	// Exclusive is true if only one node at a time can mount it.
+	Exclusive bool
+}
+
+// Attachment records that a volume is attached to a node.
+type Attachment struct {
+	Name, Volume string
+}
+
+// VolumeLimits is how many volumes of each CSI driver a node can attach.
+type VolumeLimits map[string]int
+
+// Claim returns a claim, or nil.
+func (r *related) Claim(namespace, name string) *Claim { return r.claims.get(namespace, name) }
+
+// Volume returns a volume, or nil.
+func (r *related) Volume(name string) *Volume { return r.volumes.get("", name) }
+
+// AttachmentsOn returns the volumes attached to a node.
+func (r *related) AttachmentsOn(node string) []*Attachment { return r.attachments.group(node) }
+
+// VolumeLimit returns how many of a driver's volumes a node can attach, if it has a limit.
+func (r *related) VolumeLimit(node, driver string) (limit int, limited bool) {
+	if limits := r.csiNodes.get("", node); limits != nil {
+		limit, limited = (*limits)[driver]
+	}
+	return limit, limited
+}
+
+func newClaim(c *corev1.PersistentVolumeClaim) *Claim {
+	claim := &Claim{Deleting: c.DeletionTimestamp != nil}
+	if c.Status.Phase == corev1.ClaimBound {
+		claim.Volume = c.Spec.VolumeName
+	}
+	return claim
+}
+
+func newVolume(v *corev1.PersistentVolume) *Volume {
+	volume := &Volume{Name: v.Name, Exclusive: !slices.ContainsFunc(v.Spec.AccessModes, func(mode corev1.PersistentVolumeAccessMode) bool {
+		return mode == corev1.ReadWriteMany || mode == corev1.ReadOnlyMany
+	})}
+	if ref := v.Spec.ClaimRef; ref != nil {
+		volume.Claim = ref.Namespace + "/" + ref.Name
+	}
+	if v.Spec.CSI != nil {
+		volume.Driver = v.Spec.CSI.Driver
+	}
+	if v.Spec.NodeAffinity != nil && v.Spec.NodeAffinity.Required != nil {
+		volume.Affinity = nodeaffinity.NewLazyErrorNodeSelector(v.Spec.NodeAffinity.Required)
+		return volume
+	}
+	for _, key := range []string{corev1.LabelTopologyZone, corev1.LabelTopologyRegion, corev1.LabelFailureDomainBetaZone, corev1.LabelFailureDomainBetaRegion} {
+		volume.Zoned = volume.Zoned || v.Labels[key] != ""
+	}
+	return volume
+}
+
+func newAttachment(a *storagev1.VolumeAttachment) *Attachment {
+	attachment := &Attachment{Name: a.Name, Volume: a.Name}
+	if name := a.Spec.Source.PersistentVolumeName; name != nil {
+		attachment.Volume = *name
+	}
+	return attachment
+}
+
+func newVolumeLimits(node *storagev1.CSINode) *VolumeLimits {
+	limits := VolumeLimits{}
+	for _, driver := range node.Spec.Drivers {
+		if driver.Allocatable != nil && driver.Allocatable.Count != nil {
+			limits[driver.Name] = int(*driver.Allocatable.Count)
+		}
+	}
+	return &limits
+}

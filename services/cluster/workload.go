@@ -1,0 +1,83 @@
+package cluster
+
+import (
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Workload is a built-in controller of pods.
+type Workload struct {
+	UID      types.UID
+	Deleting bool
+	// Replicas is how many pods it wants running.
+	Replicas int
+	// Template and Labels make its next pod. They are nil when it wants none.
+	Template *Spec
+	Labels   labels.Set
+	// Revision is the StatefulSet revision of its next pod.
+	Revision string
+	// Editable is true if the template can have changed since its pods were made.
+	Editable bool
+}
+
+// WorkloadOf looks up a pod's controller. Known is false if it is of a kind
+// that the model doesn't follow; else a nil workload means that it is gone.
+func (m *Model) WorkloadOf(pod *Identity) (workload *Workload, known bool) {
+	var from *table[Workload]
+	var resource Resource
+	switch owner := pod.Owner; {
+	case owner.Is(appsv1.GroupName, "ReplicaSet"):
+		from, resource = &m.replicaSets, ReplicaSets
+	case owner.Is(appsv1.GroupName, "StatefulSet"):
+		from, resource = &m.statefulSets, StatefulSets
+	case owner.Is(appsv1.GroupName, "DaemonSet"):
+		from, resource = &m.daemonSets, DaemonSets
+	case owner.Is(batchv1.GroupName, "Job"):
+		from, resource = &m.jobs, Jobs
+	}
+	if from == nil || !m.Readable(resource) {
+		return nil, false
+	}
+	if w := from.get(pod.Namespace, pod.Owner.Name); w != nil && w.UID == pod.Owner.UID && !w.Deleting {
+		return w, true
+	}
+	return nil, true
+}
+
+func (m *Model) fromReplicaSet(set *appsv1.ReplicaSet) *Workload {
+	w := &Workload{UID: set.UID, Deleting: set.DeletionTimestamp != nil, Editable: ownerOf(set) == nil && set.Generation > 1}
+	return m.withTemplate(w, set.Spec.Replicas, &set.Spec.Template)
+}
+
+func (m *Model) fromStatefulSet(set *appsv1.StatefulSet) *Workload {
+	w := &Workload{UID: set.UID, Deleting: set.DeletionTimestamp != nil, Editable: set.Generation > 1, Revision: set.Status.UpdateRevision}
+	return m.withTemplate(w, set.Spec.Replicas, &set.Spec.Template)
+}
+
+func (m *Model) fromJob(job *batchv1.Job) *Workload {
+	w := &Workload{UID: job.UID, Deleting: job.DeletionTimestamp != nil}
+	if slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool { return c.Status == corev1.ConditionTrue }) {
+		return w // complete, failed or suspended
+	}
+	return m.withTemplate(w, job.Spec.Parallelism, &job.Spec.Template)
+}
+
+func (m *Model) withTemplate(w *Workload, replicas *int32, template *corev1.PodTemplateSpec) *Workload {
+	if w.Replicas = 1; replicas != nil {
+		w.Replicas = int(*replicas)
+	}
+	if w.Replicas == 0 {
+		return w
+	}
+	next := &corev1.Pod{Spec: trimSpec(&template.Spec)}
+	next.Spec.NodeName = template.Spec.NodeName
+	content, _ := next.Marshal() // The generated code fails on no input.
+	w.Labels = template.Labels
+	w.Template = m.templates.get(content, func() *Spec { return &Spec{PodSpec: next.Spec} })
+	return w
+}

@@ -1,0 +1,44 @@
+package store
+
+import (
+	"context"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/nodeyard/nodeyard/services/fault"
+)
+
+// ErrConflict means that a commit's conditions didn't hold, and nothing was written.
+var ErrConflict = fault.New(fault.Conflict, "conflict", "Someone else changed this at the same time. Reload and try again.")
+
+// Step is a write or a condition of a commit. The zero Step does nothing.
+type Step struct {
+	op        *clientv3.Op
+	condition *clientv3.Cmp
+	err       error
+}
+
+// Commit makes all the writes if all the conditions hold, and returns the new
+// revision. After an Unavailable error the writes may or may not have been made.
+func (s *Store) Commit(ctx context.Context, steps ...Step) (int64, error) {
+	var conditions []clientv3.Cmp
+	var writes []clientv3.Op
+	for _, step := range steps {
+		switch {
+		case step.err != nil:
+			return 0, step.err
+		case step.condition != nil:
+			conditions = append(conditions, *step.condition)
+		case step.op != nil:
+			writes = append(writes, *step.op)
+		}
+	}
+	response, err := s.do(ctx, clientv3.OpTxn(conditions, writes, nil))
+	if err != nil {
+		return 0, err
+	}
+	if !response.Txn().Succeeded {
+		return 0, ErrConflict
+	}
+	return response.Txn().Header.Revision, nil
+}

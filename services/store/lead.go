@@ -1,0 +1,108 @@
+package store
+
+import (
+	"context"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/nodeyard/nodeyard/services/change"
+)
+
+const (
+	leaderKey    = "leader"
+	leaseSeconds = 8
+	renewEvery   = time.Second
+	// Kubernetes can't see the lease, so a leader stops acting well before it could lapse.
+	actFor        = 5 * time.Second
+	campaignEvery = 500 * time.Millisecond
+)
+
+// Term is one replica's turn at acting.
+type Term struct {
+	fence Step
+	// renewed is when the last successful renewal was sent. It is nil for an embedded store.
+	renewed atomic.Pointer[time.Time]
+}
+
+// Fence is the step that makes a commit fail once the term is over.
+func (t *Term) Fence() Step { return t.fence }
+
+// Valid reports whether no other replica can be acting. Check it right before each change to the cluster.
+func (t *Term) Valid() bool {
+	renewed := t.renewed.Load()
+	if renewed == nil {
+		return true
+	}
+	// The monotonic clock stands still while a machine sleeps; the wall clock doesn't.
+	return time.Since(*renewed) < actFor && time.Since(renewed.Round(0)) < actFor
+}
+
+// Lead calls act whenever this replica is the elected one, and ends act's
+// context when it no longer is. An embedded store has one replica, and one term.
+func (s *Store) Lead(ctx context.Context, act func(context.Context, *Term)) {
+	if s.stop != nil {
+		act(ctx, &Term{})
+		return
+	}
+	for {
+		if term, lease := s.campaign(ctx); term != nil {
+			slog.Info("this replica now leads")
+			s.serve(ctx, term, lease, act)
+			slog.Info("this replica no longer leads")
+		}
+		if !change.Pause(ctx, campaignEvery) {
+			return
+		}
+	}
+}
+
+func (s *Store) campaign(ctx context.Context) (*Term, clientv3.LeaseID) {
+	if current, err := s.do(ctx, clientv3.OpGet(leaderKey)); err != nil || current.Get().Count > 0 {
+		return nil, 0
+	}
+	limited, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	asked := time.Now()
+	lease, err := s.client.Grant(limited, leaseSeconds)
+	if err != nil {
+		return nil, 0
+	}
+	createdAt := func(revision int64) Step {
+		return Step{condition: new(clientv3.Compare(clientv3.CreateRevision(leaderKey), "=", revision))}
+	}
+	revision, err := s.Commit(ctx, createdAt(0), Step{op: new(clientv3.OpPut(leaderKey, "", clientv3.WithLease(lease.ID)))})
+	if err != nil {
+		return nil, 0 // The lease lapses by itself.
+	}
+	term := &Term{fence: createdAt(revision)}
+	term.renewed.Store(&asked)
+	return term, lease.ID
+}
+
+func (s *Store) serve(ctx context.Context, term *Term, lease clientv3.LeaseID, act func(context.Context, *Term)) {
+	acting, stop := context.WithCancel(ctx)
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		act(acting, term)
+	}()
+	for change.Pause(ctx, renewEvery) && term.Valid() {
+		asked := time.Now()
+		limited, cancel := context.WithTimeout(ctx, renewEvery)
+		if _, err := s.client.KeepAliveOnce(limited, lease); err == nil {
+			term.renewed.Store(&asked)
+		}
+		cancel()
+	}
+	term.renewed.Store(&time.Time{})
+	stop()
+	<-stopped
+
+	// Hand over now, not when the lease lapses.
+	limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), renewEvery)
+	defer cancel()
+	_, _ = s.client.Revoke(limited, lease)
+}

@@ -1,0 +1,157 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/nodeyard/nodeyard/services/change"
+)
+
+const (
+	mirrorPage  = 200
+	mirrorRetry = 500 * time.Millisecond
+	catchUpWait = time.Second
+)
+
+// Mirror keeps a digest of each record of a collection in memory, so that
+// reading it is free and outlasts an outage of the store.
+type Mirror[T, D any] struct {
+	collection Collection[T]
+	digest     func(T) D
+	changes    change.Signal
+
+	mu       sync.RWMutex
+	digests  map[string]D
+	keys     []string // sorted
+	revision int64
+}
+
+// NewMirror loads a collection. Run keeps the mirror current.
+func NewMirror[T, D any](ctx context.Context, collection Collection[T], digest func(T) D) (*Mirror[T, D], error) {
+	m := &Mirror[T, D]{collection: collection, digest: digest}
+	return m, m.load(ctx)
+}
+
+// Whole is the digest that keeps all of a record.
+func Whole[T any](value T) T { return value }
+
+// Changes signals each change to the mirror.
+func (m *Mirror[T, D]) Changes() *change.Signal { return &m.changes }
+
+// Get returns one record's digest.
+func (m *Mirror[T, D]) Get(key string) (digest D, found bool) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	digest, found = m.digests[key]
+	return digest, found
+}
+
+// Select returns the digests that keep accepts, from the last key to the first.
+func (m *Mirror[T, D]) Select(keep func(D) bool) []D {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	var kept []D
+	for _, key := range slices.Backward(m.keys) {
+		if digest := m.digests[key]; keep(digest) {
+			kept = append(kept, digest)
+		}
+	}
+	return kept
+}
+
+// CatchUp waits briefly for a commit to this collection to show, so that its author sees it.
+func (m *Mirror[T, D]) CatchUp(ctx context.Context, revision int64) {
+	ctx, cancel := context.WithTimeout(ctx, catchUpWait)
+	defer cancel()
+	m.changes.Await(ctx, func() bool {
+		m.mu.RLock()
+		defer m.mu.RUnlock()
+		return m.revision >= revision
+	})
+}
+
+// Run follows the collection until ctx ends.
+func (m *Mirror[T, D]) Run(ctx context.Context) {
+	for {
+		err := m.follow(ctx)
+		for err != nil {
+			if !change.Pause(ctx, mirrorRetry) {
+				return
+			}
+			slog.Debug("reloading a mirror", "collection", m.collection.prefix, "cause", err)
+			err = m.load(ctx)
+		}
+	}
+}
+
+func (m *Mirror[T, D]) load(ctx context.Context) error {
+	digests := map[string]D{}
+	var revision int64
+	for span := (Span{}); ; {
+		records, response, err := m.collection.page(ctx, span, clientv3.WithLimit(mirrorPage), clientv3.WithRev(revision))
+		if err != nil {
+			return err
+		}
+		if revision == 0 {
+			revision = response.Header.Revision
+		}
+		for _, record := range records {
+			digests[record.Key] = m.digest(record.Value)
+			span.From = record.Key + "\x00"
+		}
+		if !response.More {
+			break
+		}
+	}
+	defer m.changes.Notify()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.digests, m.keys, m.revision = digests, slices.Sorted(maps.Keys(digests)), revision
+	return nil
+}
+
+func (m *Mirror[T, D]) follow(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(clientv3.WithRequireLeader(ctx))
+	defer cancel()
+	for batch := range m.collection.store.client.Watch(ctx, m.collection.prefix, clientv3.WithPrefix(), clientv3.WithRev(m.revision+1)) {
+		if err := batch.Err(); err != nil {
+			return err
+		}
+		if err := m.apply(batch.Events); err != nil {
+			return err
+		}
+	}
+	return errors.New("the watch ended")
+}
+
+func (m *Mirror[T, D]) apply(events []*clientv3.Event) error {
+	defer m.changes.Notify()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, event := range events {
+		key := string(event.Kv.Key[len(m.collection.prefix):])
+		at, listed := slices.BinarySearch(m.keys, key)
+		if event.Type == clientv3.EventTypeDelete {
+			if delete(m.digests, key); listed {
+				m.keys = slices.Delete(m.keys, at, at+1)
+			}
+		} else {
+			record, err := m.collection.decode(event.Kv)
+			if err != nil {
+				return err
+			}
+			if m.digests[key] = m.digest(record.Value); !listed {
+				m.keys = slices.Insert(m.keys, at, key)
+			}
+		}
+		m.revision = event.Kv.ModRevision
+	}
+	return nil
+}

@@ -1,0 +1,80 @@
+// Package store keeps what Kubernetes can't, in an embedded or external etcd:
+// versioned records, compare-and-swap, mirrors in memory, and leader election.
+package store
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/client/v3/namespace"
+
+	"github.com/nodeyard/nodeyard/services/fault"
+)
+
+// requestTimeout keeps an outage from becoming a hung page.
+const requestTimeout = 3 * time.Second
+
+// Config says where the store is. Endpoints, if set, replace DataDir.
+type Config struct {
+	DataDir   string
+	Endpoints []string
+
+	CAFile, CertFile, KeyFile string
+	Username, Password        string
+}
+
+// Store is one cluster's part of an etcd.
+type Store struct {
+	client *clientv3.Client
+	// stop ends the embedded server. It is nil for an external one.
+	stop func()
+	down atomic.Bool
+}
+
+// Open connects, and confines every key to the cluster with the given identity,
+// so that a changed context can't resume work on another cluster.
+func Open(ctx context.Context, config Config, clusterID string) (*Store, error) {
+	open := openEmbedded
+	if len(config.Endpoints) > 0 {
+		open = openExternal
+	}
+	s, err := open(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	prefix := "/nodeyard/" + clusterID + "/"
+	s.client.KV = namespace.NewKV(s.client.KV, prefix)
+	s.client.Watcher = namespace.NewWatcher(s.client.Watcher, prefix)
+	return s, nil
+}
+
+// Close disconnects, and stops the embedded server.
+func (s *Store) Close() {
+	_ = s.client.Close()
+	if s.stop != nil {
+		s.stop()
+	}
+}
+
+// Down reports whether the last request found the store unreachable.
+func (s *Store) Down() bool { return s.down.Load() }
+
+func (s *Store) do(ctx context.Context, op clientv3.Op) (clientv3.OpResponse, error) {
+	limited, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	response, err := s.client.Do(limited, op)
+	if ctx.Err() == nil {
+		s.down.Store(err != nil)
+	}
+	switch {
+	case err == nil:
+		return response, nil
+	case errors.Is(err, rpctypes.ErrNoSpace):
+		return response, fault.New(fault.Unavailable, "store-full", "Nodeyard's store (etcd) has reached its quota. Compact and defragment it.").Because(err)
+	}
+	return response, fault.New(fault.Unavailable, "store-unreachable", "Nodeyard's store (etcd) can't be reached. Try again when it is back.").Because(err)
+}

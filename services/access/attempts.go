@@ -1,0 +1,64 @@
+package access
+
+import (
+	"net/netip"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+	"k8s.io/utils/lru"
+
+	"github.com/nodeyard/nodeyard/services/fault"
+)
+
+const (
+	guessBurst       = 10
+	guessEvery       = 6 * time.Second
+	rememberedPlaces = 10_000
+)
+
+var (
+	errWrongToken   = fault.New(fault.Unauthenticated, "bad-token", "That token is not known here. Use a line of the tokens file, or the link that the server printed at its last start.")
+	errTooManyTries = fault.New(fault.TooMany, "too-many-attempts", "Too many sign-ins from this address have failed. Wait a minute and try again.")
+)
+
+// Attempts checks tokens, and slows down an address that keeps guessing.
+type Attempts struct {
+	tokens   *Tokens
+	mu       sync.Mutex
+	limiters *lru.Cache
+}
+
+// NewAttempts guards the given tokens.
+func NewAttempts(tokens *Tokens) *Attempts {
+	return &Attempts{tokens: tokens, limiters: lru.New(rememberedPlaces)}
+}
+
+// Try returns the token's owner. Past the limit it refuses right tokens too,
+// or its answer would still tell a guess from a hit.
+func (a *Attempts) Try(address, token string) (Caller, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	place := placeOf(address)
+	limiter := rate.NewLimiter(rate.Every(guessEvery), guessBurst)
+	if known, found := a.limiters.Get(place); found {
+		limiter = known.(*rate.Limiter)
+	}
+	if limiter.Tokens() < 1 {
+		return Caller{}, errTooManyTries
+	}
+	if caller, found := a.tokens.Lookup(token); found {
+		return caller, nil
+	}
+	limiter.Allow()
+	a.limiters.Add(place, limiter)
+	return Caller{}, errWrongToken
+}
+
+// placeOf treats an IPv6 /64 as one address, since one machine can have all of it.
+func placeOf(address string) string {
+	if ip, err := netip.ParseAddr(address); err == nil && ip.Unmap().Is6() {
+		return netip.PrefixFrom(ip, 64).Masked().String()
+	}
+	return address
+}

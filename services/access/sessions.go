@@ -1,0 +1,109 @@
+package access
+
+import (
+	"context"
+	"crypto/rand"
+	"time"
+
+	"github.com/gorilla/securecookie"
+
+	"github.com/nodeyard/nodeyard/services/store"
+)
+
+const (
+	sealedSession = "session"
+	// The generated token changes at each start, and its sessions outlive it.
+	fromGeneratedToken = "generated"
+)
+
+// session is the content of the cookie.
+type session struct {
+	ID      string    `json:"id"`
+	Expires time.Time `json:"expires"`
+	// Token is a tag of the token that signed in. Its line in the file gives
+	// the name and role on each request, so an edit takes effect at once.
+	Token string `json:"token,omitempty"`
+}
+
+// Sessions issues and checks signed cookies.
+type Sessions struct {
+	key      Key
+	sealer   *securecookie.SecureCookie
+	lifetime time.Duration
+	tokens   *Tokens
+	store    *store.Store
+	signOuts store.Collection[time.Time]
+	ended    *store.Mirror[time.Time, time.Time]
+}
+
+// NewSessions loads the list of sessions that were ended early. Run keeps it current.
+func NewSessions(ctx context.Context, s *store.Store, key Key, tokens *Tokens, lifetime time.Duration) (*Sessions, error) {
+	signOuts := store.NewCollection[time.Time](s, "sign-outs", 1)
+	ended, err := store.NewMirror(ctx, signOuts, store.Whole)
+	return &Sessions{
+		key: key, sealer: key.sealer(sealedSession, lifetime), lifetime: lifetime,
+		tokens: tokens, store: s, signOuts: signOuts, ended: ended,
+	}, err
+}
+
+// Run follows other replicas' sign-outs until ctx ends.
+func (s *Sessions) Run(ctx context.Context) { s.ended.Run(ctx) }
+
+// Lifetime is how long a session lasts.
+func (s *Sessions) Lifetime() time.Duration { return s.lifetime }
+
+// CookieName is the name of the session cookie.
+func (s *Sessions) CookieName() string { return s.key.CookieName(sealedSession) }
+
+// BeginWithToken returns the cookie for the owner of a valid token.
+func (s *Sessions) BeginWithToken(token string) (string, error) {
+	return s.begin(session{Token: s.tagOf(fingerprintOf(token))})
+}
+
+func (s *Sessions) begin(content session) (string, error) {
+	content.Expires = time.Now().Add(s.lifetime)
+	// Sign-outs then sort by expiry, and the expired ones go in one step.
+	content.ID = store.IDFloor(content.Expires) + "-" + rand.Text()
+	return s.sealer.Encode(sealedSession, content)
+}
+
+func (s *Sessions) tagOf(token fingerprint) string {
+	if s.tokens.generated {
+		return fromGeneratedToken
+	}
+	return s.key.tag("token", token[:])
+}
+
+// Lookup returns the caller behind a cookie, if its session still holds.
+func (s *Sessions) Lookup(cookie string) (Caller, bool) {
+	content, live := s.open(cookie)
+	if !live {
+		return Caller{}, false
+	}
+	for token, caller := range *s.tokens.callers.Load() {
+		if s.tagOf(token) == content.Token {
+			return caller, true
+		}
+	}
+	return Caller{}, false
+}
+
+func (s *Sessions) open(cookie string) (content session, live bool) {
+	if s.sealer.Decode(sealedSession, cookie, &content) != nil {
+		return content, false
+	}
+	_, ended := s.ended.Get(content.ID)
+	return content, !ended && time.Now().Before(content.Expires)
+}
+
+// End signs a session out on every replica.
+func (s *Sessions) End(ctx context.Context, cookie string) error {
+	content, live := s.open(cookie)
+	if !live {
+		return nil
+	}
+	expired := store.Span{To: store.IDFloor(time.Now().Add(-time.Hour))}
+	revision, err := s.store.Commit(ctx, s.signOuts.Put(content.ID, time.Now().UTC()), s.signOuts.DeleteSpan(expired))
+	s.ended.CatchUp(ctx, revision)
+	return err
+}

@@ -1,0 +1,100 @@
+package access
+
+import (
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	textunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	maxTokenFileBytes = 1 << 20
+	maxNameLength     = 128
+)
+
+// readText decodes UTF-8, or UTF-16 with a byte order mark, with any kind of line ending.
+func readText(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = file.Close() }()
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, textunicode.BOMOverride(transform.Nop)), maxTokenFileBytes+1))
+	if len(text) > maxTokenFileBytes {
+		return "", errors.New("it is larger than 1 MiB")
+	}
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), err
+}
+
+// parseTokens reads lines of token,name,role. No error repeats a field, since any might be a secret.
+func parseTokens(text string) (map[fingerprint]Caller, error) {
+	callers := map[fingerprint]Caller{}
+	for i, line := range strings.Split(text, "\n") {
+		fields, err := splitLine(line)
+		if err == nil && (len(fields) == 0 || strings.EqualFold(strings.Join(fields, ","), "token,name,role")) {
+			continue
+		}
+		if err == nil {
+			err = addToken(callers, fields)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("line %d: %w", i+1, err)
+		}
+	}
+	return callers, nil
+}
+
+// splitLine takes the separators that spreadsheets save, and drops their empty trailing cells.
+func splitLine(line string) (fields []string, err error) {
+	line = strings.TrimSpace(line)
+	if strings.Trim(line, ",;\t\" ") == "" || strings.HasPrefix(line, "#") {
+		return nil, nil
+	}
+	if !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
+		return nil, errors.New("it is not UTF-8 text; save the file as UTF-8")
+	}
+	for _, separator := range "\t;," {
+		reader := csv.NewReader(strings.NewReader(line))
+		reader.Comma, reader.TrimLeadingSpace = separator, separator != '\t'
+		fields, _ = reader.Read() // A wrong separator shows as a wrong count.
+		for i := range fields {
+			fields[i] = strings.TrimSpace(fields[i])
+		}
+		for len(fields) > 0 && fields[len(fields)-1] == "" {
+			fields = fields[:len(fields)-1]
+		}
+		if len(fields) == 3 {
+			return fields, nil
+		}
+	}
+	return nil, errors.New("it must have three fields: token,name,role")
+}
+
+func addToken(callers map[fingerprint]Caller, fields []string) error {
+	token, name := fields[0], fields[1]
+	role, known := ParseRole(fields[2])
+	caller := Caller{Name: name, Role: role, SignedIn: true}
+	earlier, taken := callers[fingerprintOf(token)]
+	switch {
+	case slices.Contains(fields, ""):
+		return errors.New("the token and the name must not be empty")
+	case !known:
+		return errors.New("the third field must be admin, operator or viewer")
+	case strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }):
+		return errors.New("the token must be printable ASCII without spaces")
+	case utf8.RuneCountInString(name) > maxNameLength || strings.ContainsFunc(name, unicode.IsControl):
+		return fmt.Errorf("the name must be at most %d printable characters", maxNameLength)
+	case taken && earlier != caller:
+		return errors.New("an earlier line gives the same token another name or role")
+	}
+	callers[fingerprintOf(token)] = caller
+	return nil
+}

@@ -1,0 +1,92 @@
+package access
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/nodeyard/nodeyard/services/change"
+	"github.com/nodeyard/nodeyard/services/fault"
+)
+
+const reloadEvery = time.Second
+
+// fingerprint stands in for a token, so that a lookup's timing says nothing about it.
+type fingerprint [sha256.Size]byte
+
+func fingerprintOf(token string) fingerprint { return sha256.Sum256([]byte(token)) }
+
+// Tokens are the bearer tokens that the server accepts.
+type Tokens struct {
+	path    string
+	text    string
+	callers atomic.Pointer[map[fingerprint]Caller]
+	// generated is true for the single token that stands in for a file.
+	generated bool
+}
+
+// LoadTokens reads a tokens file. Run keeps it current.
+func LoadTokens(path string) (*Tokens, error) {
+	t := &Tokens{path: path}
+	err := t.reload()
+	if err == nil && len(*t.callers.Load()) == 0 {
+		err = errors.New("it holds no line of token,name,role")
+	}
+	if err != nil {
+		return nil, fault.New(fault.Invalid, "bad-tokens-file", "The tokens file %s can't be used: %v.", path, err)
+	}
+	return t, nil
+}
+
+// GenerateToken returns Tokens that accept one new admin token, and that token.
+func GenerateToken() (*Tokens, string) {
+	token := rand.Text()
+	t := &Tokens{generated: true}
+	t.callers.Store(&map[fingerprint]Caller{fingerprintOf(token): {Name: "admin", Role: Admin, SignedIn: true}})
+	return t, token
+}
+
+// NoTokens returns Tokens that accept nothing.
+func NoTokens() *Tokens {
+	t := &Tokens{}
+	t.callers.Store(&map[fingerprint]Caller{})
+	return t
+}
+
+// Lookup returns a token's owner.
+func (t *Tokens) Lookup(token string) (Caller, bool) {
+	caller, found := (*t.callers.Load())[fingerprintOf(token)]
+	return caller, found
+}
+
+// Run rereads the file until ctx ends. It polls, because a mounted Secret
+// changes by a swap of symbolic links that file watchers miss.
+func (t *Tokens) Run(ctx context.Context) {
+	var reported string
+	for t.path != "" && change.Pause(ctx, reloadEvery) {
+		if err := t.reload(); err == nil {
+			reported = ""
+		} else if err.Error() != reported {
+			reported = err.Error()
+			slog.Error("the tokens file can't be used; the earlier tokens stay in force", "path", t.path, "cause", err)
+		}
+	}
+}
+
+func (t *Tokens) reload() error {
+	text, err := readText(t.path)
+	if err != nil || text == t.text && t.callers.Load() != nil {
+		return err
+	}
+	callers, err := parseTokens(text)
+	if err != nil {
+		return err
+	}
+	t.text = text
+	t.callers.Store(&callers)
+	return nil
+}

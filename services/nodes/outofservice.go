@@ -1,0 +1,119 @@
+package nodes
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/audit"
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/fault"
+)
+
+const (
+	defaultLeaseDuration = 40 * time.Second
+	heartbeatTimeout     = 2 * time.Second
+	heartbeatCachedFor   = 10 * time.Second
+)
+
+// Heartbeat is when a node's kubelet was last heard from.
+type Heartbeat struct {
+	At time.Time
+	// Renewed is true while its lease has not lapsed.
+	Renewed bool
+	// Problem is set if the lease can't be read; At is then from the node's status alone.
+	Problem error
+}
+
+// LastHeartbeat is for a page to show, and may be a few seconds old. Leases are
+// read on demand: watching them would cost 500 events a second at 5,000 nodes.
+func (s *Service) LastHeartbeat(ctx context.Context, machine *cluster.Machine) Heartbeat {
+	if cached, found := s.heartbeats.Get(machine); found {
+		return cached.(Heartbeat)
+	}
+	heartbeat := s.readHeartbeat(ctx, machine)
+	s.heartbeats.Set(machine, heartbeat, heartbeatCachedFor)
+	return heartbeat
+}
+
+func (s *Service) readHeartbeat(ctx context.Context, machine *cluster.Machine) Heartbeat {
+	ctx, cancel := context.WithTimeout(ctx, heartbeatTimeout)
+	defer cancel()
+	heartbeat := Heartbeat{At: machine.Readiness.LastHeartbeatTime.Time}
+	lease, err := s.conn.Client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Get(ctx, machine.Name, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+	case err != nil:
+		heartbeat.Problem = s.conn.Explain(err, "get", "leases.coordination.k8s.io in kube-node-lease")
+	case lease.Spec.RenewTime != nil:
+		duration := defaultLeaseDuration
+		if seconds := lease.Spec.LeaseDurationSeconds; seconds != nil {
+			duration = time.Duration(*seconds) * time.Second
+		}
+		heartbeat.At = lease.Spec.RenewTime.Time
+		heartbeat.Renewed = time.Since(heartbeat.At) < duration
+	}
+	return heartbeat
+}
+
+// MarkOutOfService tells Kubernetes that a machine is powered off, which frees
+// its pods and volumes. Typed must be the node's name.
+func (s *Service) MarkOutOfService(ctx context.Context, caller access.Caller, name, typed, reason string) error {
+	change := audit.Change{Needs: access.BypassBudget, Action: "out-of-service", Target: name, Reason: reason}
+	return s.audit.Do(ctx, caller, change, func(ctx context.Context) error {
+		_, err := s.edit(ctx, name, func(ctx context.Context, machine *cluster.Machine) (*corev1.Node, error) {
+			if typed != name {
+				return nil, fault.New(fault.NeedsConsent, "needs-confirmation",
+					"Confirm that %s is powered off by typing its name. If it still runs, two copies of a pod could write to one volume.", name)
+			}
+			if err := s.checkSilent(ctx, machine); err != nil {
+				return nil, err
+			}
+			return s.setTaints(ctx, machine, append(inService(machine), corev1.Taint{
+				Key: corev1.TaintNodeOutOfService, Value: "nodeshutdown", Effect: corev1.TaintEffectNoExecute, TimeAdded: new(metav1.Now()),
+			}))
+		})
+		return err
+	})
+}
+
+func (s *Service) checkSilent(ctx context.Context, machine *cluster.Machine) error {
+	heartbeat := s.readHeartbeat(ctx, machine)
+	switch {
+	case heartbeat.Problem != nil:
+		return heartbeat.Problem
+	case heartbeat.Renewed:
+		return fault.New(fault.Conflict, "node-alive", "%s renewed its lease %s ago, so it is still running. Power it off and wait a minute, or drain it instead.",
+			machine.Name, max(time.Since(heartbeat.At), 0).Round(time.Second))
+	case machine.Ready():
+		// The lease bears the kubelet's clock, which may be wrong; the node controller's verdict doesn't.
+		return fault.New(fault.Conflict, "node-alive", "Kubernetes still counts %s as Ready. Power it off and wait a minute, or drain it instead.", machine.Name)
+	}
+	return nil
+}
+
+// ReturnToService removes the out-of-service taint.
+func (s *Service) ReturnToService(ctx context.Context, caller access.Caller, name, reason string) error {
+	change := audit.Change{Needs: access.BypassBudget, Action: "return-to-service", Target: name, Reason: reason}
+	return s.audit.Do(ctx, caller, change, func(ctx context.Context) error {
+		_, err := s.edit(ctx, name, func(ctx context.Context, machine *cluster.Machine) (*corev1.Node, error) {
+			return s.setTaints(ctx, machine, inService(machine))
+		})
+		return err
+	})
+}
+
+func inService(machine *cluster.Machine) []corev1.Taint {
+	return slices.DeleteFunc(slices.Clone(machine.Spec.Taints), func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeOutOfService })
+}
+
+func (s *Service) setTaints(ctx context.Context, machine *cluster.Machine, taints []corev1.Taint) (*corev1.Node, error) {
+	var patch mergePatch
+	patch.Spec.Taints = &taints
+	return s.patch(ctx, machine, patch)
+}

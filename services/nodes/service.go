@@ -1,0 +1,91 @@
+// Package nodes changes Node objects: cordons, and the out-of-service taint.
+// Every write is a compare-and-swap, so concurrent editors lose nothing.
+package nodes
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/nodeyard/nodeyard/services/audit"
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/fault"
+)
+
+const (
+	fieldManager = "nodeyard"
+	editTimeout  = 8 * time.Second
+	catchUpWait  = 2 * time.Second
+)
+
+var onConflict = wait.Backoff{Steps: 20, Duration: 5 * time.Millisecond, Factor: 1.3, Jitter: 1}
+
+// Service changes nodes.
+type Service struct {
+	conn       *cluster.Connection
+	model      *cluster.Model
+	audit      *audit.Log
+	heartbeats *cache.Expiring
+}
+
+// New returns the service.
+func New(conn *cluster.Connection, model *cluster.Model, log *audit.Log) *Service {
+	return &Service{conn: conn, model: model, audit: log, heartbeats: cache.NewExpiring()}
+}
+
+// edit reads the node afresh and lets write change it, again if somebody else
+// was faster. It returns once the model shows the result.
+func (s *Service) edit(ctx context.Context, name string, write func(context.Context, *cluster.Machine) (*corev1.Node, error)) (*cluster.Machine, error) {
+	limited, cancel := context.WithTimeout(ctx, editTimeout)
+	defer cancel()
+	var written *corev1.Node
+	err := retry.RetryOnConflict(onConflict, func() error {
+		machine, err := s.conn.ReadMachine(limited, name)
+		if err == nil {
+			written, err = write(limited, machine)
+		}
+		return err
+	})
+	switch {
+	case err == nil:
+	case !fault.Is(err, fault.Internal):
+		return nil, err
+	case apierrors.IsNotFound(err):
+		return nil, cluster.NoSuchNode(name)
+	default:
+		return nil, s.conn.Explain(err, "patch", "nodes")
+	}
+	limited, cancel = context.WithTimeout(ctx, catchUpWait)
+	defer cancel()
+	s.model.Changes().Await(limited, func() bool { return s.model.NodeVersion() >= cluster.Version(written) })
+	return cluster.NewMachine(written), nil
+}
+
+// mergePatch is a change that holds only for the version that was read. A nil value removes its key.
+type mergePatch struct {
+	Metadata struct {
+		ResourceVersion string             `json:"resourceVersion"`
+		Annotations     map[string]*string `json:"annotations,omitempty"`
+	} `json:"metadata"`
+	Spec struct {
+		Unschedulable *bool           `json:"unschedulable,omitempty"`
+		Taints        *[]corev1.Taint `json:"taints,omitempty"`
+	} `json:"spec"`
+}
+
+func (s *Service) patch(ctx context.Context, machine *cluster.Machine, patch mergePatch) (*corev1.Node, error) {
+	patch.Metadata.ResourceVersion = machine.ResourceVersion
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return nil, err
+	}
+	return s.conn.Client.CoreV1().Nodes().Patch(ctx, machine.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: fieldManager})
+}

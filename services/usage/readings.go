@@ -1,0 +1,42 @@
+// Package usage reads live CPU and memory use from metrics.k8s.io in the
+// background, so that no page waits for it.
+package usage
+
+import (
+	"github.com/nodeyard/nodeyard/services/allocation"
+	"github.com/nodeyard/nodeyard/services/cluster"
+)
+
+// Readings is one round of measurements. It is immutable.
+type Readings struct {
+	// Hint says why nodes have no usage, and what to do. It is empty when they have.
+	Hint string
+	// PodHint is the same for pods.
+	PodHint string
+	nodes   map[string]allocation.Amounts
+	pods    map[podName]PodUsage
+}
+
+type podName struct{ namespace, name string }
+
+// PodUsage is what a pod and each of its containers use.
+type PodUsage struct {
+	Total      allocation.Amounts
+	Containers map[string]allocation.Amounts
+}
+
+// Node returns what a node uses, or nil if that is unknown.
+func (r *Readings) Node(name string) *allocation.Amounts {
+	if used, measured := r.nodes[name]; measured {
+		return &used
+	}
+	return nil
+}
+
+// Pod returns what a pod uses, or nil if that is unknown.
+func (r *Readings) Pod(pod *cluster.Pod) *PodUsage {
+	if used, measured := r.pods[podName{pod.Namespace, pod.Name}]; measured && !pod.Finished() {
+		return &used
+	}
+	return nil
+}

@@ -91,7 +91,9 @@ func Claiming(claim string) func(*corev1.PodSpec) {
 	}
 }
 
-func (a *App) meta() metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: a.Namespace, Name: a.Name} }
+func (a *App) meta() metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: a.Namespace, Name: a.Name}
+}
 
 // Selector selects the app's pods.
 func (a *App) Selector() *metav1.LabelSelector {

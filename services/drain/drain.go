@@ -1,0 +1,162 @@
+// Package drain empties one node, durably. A drain is a stored record that the
+// elected replica advances in passes, so a restart is only the next pass, and it
+// succeeds only on a fresh read from the API server.
+package drain
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/plan"
+)
+
+// State is where a drain stands.
+type State string
+
+// The states of a drain.
+const (
+	Running   State = "running"
+	Succeeded State = "succeeded"
+	Failed    State = "failed"
+	Cancelled State = "cancelled"
+)
+
+// PodState is where one pod stands.
+type PodState string
+
+// The states of a pod.
+const (
+	Pending     PodState = "pending"
+	Blocked     PodState = "blocked"
+	Terminating PodState = "terminating"
+	Gone        PodState = "gone"
+	Skipped     PodState = "skipped"
+	// Stuck is a pod for which waiting won't help.
+	Stuck PodState = "failed"
+)
+
+// Drain is the stored record.
+type Drain struct {
+	ID      string       `json:"id"`
+	Node    string       `json:"node"`
+	NodeUID types.UID    `json:"nodeUID"`
+	By      string       `json:"by"`
+	Reason  string       `json:"reason,omitempty"`
+	Options plan.Options `json:"options"`
+	// EvictionVersion is the group and version that discovery gave.
+	EvictionVersion string `json:"evictionVersion,omitempty"`
+
+	State    State     `json:"state"`
+	Message  string    `json:"message"`
+	Started  time.Time `json:"started"`
+	Deadline time.Time `json:"deadline,omitzero"`
+	Ended    time.Time `json:"ended,omitzero"`
+	// Cordoned is set once the drain has placed its hold.
+	Cordoned bool `json:"cordoned,omitempty"`
+	// Refusal is why the hold could not be placed.
+	Refusal *Refusal `json:"refusal,omitempty"`
+
+	Pods []Pod `json:"pods"`
+	// Volumes are still attached, though their pods are gone.
+	Volumes      []string  `json:"volumes,omitempty"`
+	VolumesSince time.Time `json:"volumesSince,omitzero"`
+	// Seq is the number of the last event.
+	Seq int64 `json:"seq"`
+}
+
+// Refusal carries an error from the acting replica back to the one that was asked.
+type Refusal struct {
+	Code      string `json:"code"`
+	Forbidden bool   `json:"forbidden,omitempty"`
+}
+
+// Pod is one pod's part in a drain.
+type Pod struct {
+	Namespace string    `json:"namespace"`
+	Name      string    `json:"name"`
+	UID       types.UID `json:"uid"`
+	Workload  string    `json:"workload,omitempty"`
+	State     PodState  `json:"state"`
+	Message   string    `json:"message,omitempty"`
+	// NextStep is what a person can do about a pod that remains.
+	NextStep    string       `json:"nextStep,omitempty"`
+	Replacement *Replacement `json:"replacement,omitempty"`
+
+	// Owner is set if a controller is expected to replace the pod.
+	Owner *cluster.Owner `json:"owner,omitempty"`
+	// Before marks the controller's pods that are too old to be the replacement.
+	Before Mark `json:"before,omitzero"`
+	// Turn orders evictions: none of a later turn starts while an earlier pod remains.
+	Turn int `json:"turn,omitempty"`
+	// Evicted is set once the API server has accepted this drain's request.
+	Evicted bool `json:"evicted,omitempty"`
+	// Arrived is set for a pod that came after the drain began.
+	Arrived bool `json:"arrived,omitempty"`
+	// Hopeless is set when the pod is stuck for another reason than consent.
+	Hopeless bool `json:"hopeless,omitempty"`
+	// MayReturn is set if the cordon doesn't keep its replacement off the node.
+	MayReturn bool      `json:"mayReturn,omitempty"`
+	GoneAt    time.Time `json:"goneAt,omitzero"`
+}
+
+// Event is one step of a drain's history.
+type Event struct {
+	Seq     int64     `json:"seq"`
+	Time    time.Time `json:"time"`
+	State   State     `json:"state"`
+	Message string    `json:"message"`
+	Pod     *Pod      `json:"pod,omitempty"`
+}
+
+// Key is namespace/name.
+func (p *Pod) Key() string { return p.Namespace + "/" + p.Name }
+
+// Remains reports whether the pod should go and has not.
+func (p *Pod) Remains() bool { return p.State != Gone && p.State != Skipped }
+
+func (p *Pod) leaving() bool { return p.State == Terminating || p.State == Gone }
+
+// Summary is what lists show of a drain. Every drain's is kept in memory.
+type Summary struct {
+	ID, Node, By, Reason, Message string
+	State                         State
+	Started, Ended                time.Time
+	// Total counts the pods to remove; Gone and Held are parts of it.
+	Total, Gone, Held int
+	// Workloads are those that lost a pod or are about to, as namespace/Kind/name.
+	Workloads []string
+
+	seq      int64
+	cordoned bool
+}
+
+// Summary digests the drain.
+func (d Drain) Summary() *Summary {
+	s := &Summary{
+		ID: d.ID, Node: d.Node, By: d.By, Reason: d.Reason, Message: fault.Clip(d.Message, 200), State: d.State,
+		Started: d.Started, Ended: d.Ended, seq: d.Seq, cordoned: d.Cordoned,
+	}
+	for i := range d.Pods {
+		pod := &d.Pods[i]
+		switch pod.State {
+		case Skipped:
+			continue
+		case Gone:
+			s.Gone++
+		case Blocked, Stuck:
+			s.Held++
+		case Pending, Terminating:
+		}
+		if s.Total++; d.State == Running || pod.leaving() {
+			s.Workloads = append(s.Workloads, pod.Namespace+"/"+cmp.Or(pod.Workload, "Pod/"+pod.Name))
+		}
+	}
+	slices.Sort(s.Workloads)
+	s.Workloads = slices.Clone(slices.Compact(s.Workloads))
+	return s
+}

@@ -1,0 +1,81 @@
+package drain
+
+import (
+	"context"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/audit"
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/plan"
+)
+
+// Eviction asks for one pod to be evicted. The UID, if given, keeps a
+// successor of the same name from being taken for it.
+type Eviction struct {
+	Namespace          string    `json:"namespace"`
+	Name               string    `json:"name"`
+	UID                types.UID `json:"uid"`
+	Reason             string    `json:"reason"`
+	Force              bool      `json:"force"`
+	DeleteEmptyDirData bool      `json:"deleteEmptyDirData"`
+}
+
+// Find returns the pod that the eviction means, and what evicting it would lose.
+func (e Eviction) Find(model *cluster.Model, node *cluster.Node) (*cluster.Pod, plan.Decision, error) {
+	for _, pod := range node.Pods {
+		if pod.Namespace != e.Namespace || pod.Name != e.Name || e.UID != "" && pod.UID != e.UID {
+			continue
+		}
+		if pod.Spec.Mirror {
+			return nil, plan.Decision{}, fault.New(fault.Conflict, "static-pod", "%s is a static pod, which can't be evicted. Remove its manifest on %s instead.", pod.Key(), node.Name)
+		}
+		if !pod.Active() {
+			return pod, plan.Decision{Action: plan.Evict}, nil
+		}
+		policy, err := plan.Options{Force: e.Force, DeleteEmptyDirData: e.DeleteEmptyDirData}.Check()
+		return pod, policy.DecideLosses(model, pod), err
+	}
+	return nil, plan.Decision{}, e.notFound(node.Name)
+}
+
+func (e Eviction) notFound(node string) error {
+	return fault.New(fault.NotFound, "pod-not-found", "%s holds no such pod as %q. It may have gone or been replaced; see the node's pods.", node, fault.Clip(e.Namespace+"/"+e.Name, 320))
+}
+
+// Evict evicts one pod from a node, within its budget. It asks once and doesn't wait.
+func (s *Service) Evict(ctx context.Context, caller access.Caller, nodeName string, e Eviction) error {
+	change := audit.Change{Needs: access.Operate, Action: "evict", Target: nodeName, Reason: e.Reason, Detail: "Pod " + e.Namespace + "/" + e.Name + "."}
+	return s.audit.Do(ctx, caller, change, func(ctx context.Context) error {
+		node, err := s.readFresh(ctx, nodeName)
+		if err != nil {
+			return err
+		}
+		pod, decision, err := e.Find(s.model, node)
+		if err != nil {
+			return err
+		}
+		if decision.Action == plan.NeedsConsent {
+			return fault.New(fault.NeedsConsent, "needs-consent", "Evicting %s needs consent: set %s. %s", pod.Key(), strings.Join(decision.Missing(), " and "), decision.Explanation())
+		}
+		version, err := s.evictionVersion(ctx)
+		if err != nil {
+			return err
+		}
+		if err = s.remove(ctx, removal{pod: pod, evictionVersion: version}); err == nil {
+			return nil
+		}
+		switch why := s.interpret(pod, err, false); {
+		case cluster.LacksPermission(err) || apierrors.ReasonForError(err) == "" && why.nextStep == "":
+			return s.conn.Explain(err, "create", "pods/eviction")
+		case why.message == "":
+			return e.notFound(nodeName)
+		default:
+			return fault.New(fault.Conflict, "eviction-refused", "%s was not evicted. %s %s", pod.Key(), strings.TrimSuffix(why.message, " Trying again."), why.nextStep)
+		}
+	})
+}

@@ -1,0 +1,177 @@
+package drain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/audit"
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/plan"
+	"github.com/nodeyard/nodeyard/services/store"
+)
+
+const (
+	// cordonWait is how long Start waits to hear that the hold was placed or refused.
+	cordonWait = 10 * time.Second
+	maxPods    = 10_000
+)
+
+// Request asks for a drain.
+type Request struct {
+	Node    string       `json:"node"`
+	Reason  string       `json:"reason"`
+	Options plan.Options `json:"options"`
+}
+
+// Start stores a drain and returns once its node is cordoned. If it returns a
+// refusal, the node is untouched.
+func (s *Service) Start(ctx context.Context, caller access.Caller, request Request) (started *Drain, err error) {
+	change := audit.Change{Needs: access.Operate, Action: "drain", Target: request.Node, Reason: request.Reason}
+	if request.Options.DisableEviction {
+		change.Needs = access.BypassBudget
+	}
+	if options := request.Options.String(); options != "" {
+		change.Detail = "With " + options + "."
+	}
+	err = s.audit.Do(ctx, caller, change, func(ctx context.Context) error {
+		j, err := s.prepare(ctx, caller, request)
+		if err != nil {
+			return err
+		}
+		if started, err = s.submit(ctx, j); errors.Is(err, store.ErrConflict) {
+			return alreadyRunning(request.Node)
+		}
+		return err
+	})
+	return started, err
+}
+
+func alreadyRunning(node string) error {
+	return fault.New(fault.Conflict, "drain-running", "A drain of %s is already running. Follow it, or cancel it first.", node)
+}
+
+func (s *Service) prepare(ctx context.Context, caller access.Caller, request Request) (*journal, error) {
+	policy, err := request.Options.Check()
+	switch {
+	case err != nil:
+		return nil, err
+	case request.Node == "":
+		return nil, fault.New(fault.Invalid, "node-required", "Name the node to drain in \"node\".")
+	case s.RunningOn(request.Node) != nil:
+		return nil, alreadyRunning(request.Node)
+	}
+	node, err := s.readFresh(ctx, request.Node)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.checkUnclaimed(node.Machine, ""); err != nil {
+		return nil, err
+	}
+	removed, err := s.toRemove(policy, node)
+	if err != nil {
+		return nil, err
+	}
+	now := time.Now().UTC()
+	j := &journal{Drain: Drain{
+		ID: store.NewID(now), Node: node.Name, NodeUID: node.UID, By: caller.Name, Reason: request.Reason,
+		Options: policy.Options, State: Running, Started: now,
+	}}
+	if timeout := policy.Timeout(removed); timeout > 0 {
+		j.Deadline = now.Add(timeout)
+	}
+	if !policy.DisableEviction {
+		if j.EvictionVersion, err = s.evictionVersion(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.checkMayRemove(ctx, policy, removed); err != nil {
+		return nil, err
+	}
+	j.say(fmt.Sprintf("%s asked to drain %s: %s to remove.", caller.Name, node.Name, fault.Count(len(removed), "pod")))
+	for _, pod := range node.Pods {
+		j.add(s.newRow(policy, pod))
+	}
+	return j, nil
+}
+
+// toRemove returns the pods to evict, or refuses if any needs consent.
+func (s *Service) toRemove(policy plan.Policy, node *cluster.Node) ([]*cluster.Pod, error) {
+	if len(node.Pods) > maxPods {
+		return nil, fault.New(fault.Conflict, "too-many-pods", "%s holds %d pods; a drain takes at most %d. Delete the finished ones first.", node.Name, len(node.Pods), maxPods)
+	}
+	var removed []*cluster.Pod
+	var unasked []string
+	missing := sets.New[string]()
+	for _, pod := range node.Pods {
+		switch decision := policy.Decide(s.model, pod); decision.Action {
+		case plan.Evict:
+			removed = append(removed, pod)
+		case plan.NeedsConsent:
+			unasked = append(unasked, pod.Key()+": "+decision.Explanation())
+			missing.Insert(decision.Missing()...)
+		case plan.Skip:
+		}
+	}
+	if len(unasked) > 0 {
+		return nil, fault.New(fault.NeedsConsent, "needs-consent", "Draining %s needs consent: set %s. Nothing was changed. %s",
+			node.Name, strings.Join(sets.List(missing), " and "), fault.Some(unasked, " "))
+	}
+	return removed, nil
+}
+
+// checkMayRemove keeps a node from being cordoned for a drain that can't go on.
+func (s *Service) checkMayRemove(ctx context.Context, policy plan.Policy, pods []*cluster.Pod) error {
+	action := authorizationv1.ResourceAttributes{Verb: "create", Resource: "pods", Subresource: "eviction"}
+	if policy.DisableEviction {
+		action = authorizationv1.ResourceAttributes{Verb: "delete", Resource: "pods"}
+	}
+	if everywhere, err := s.conn.May(ctx, action); everywhere || err != nil {
+		return err
+	}
+	namespaces := sets.New[string]()
+	for _, pod := range pods {
+		namespaces.Insert(pod.Namespace)
+	}
+	for _, action.Namespace = range sets.List(namespaces) {
+		allowed, err := s.conn.May(ctx, action)
+		if err != nil {
+			return err
+		}
+		if !allowed {
+			return s.missingPermission(policy.DisableEviction, action.Namespace)
+		}
+	}
+	return nil
+}
+
+// submit stores the drain. Only the runner touches the node, so its refusal comes back through the record.
+func (s *Service) submit(ctx context.Context, j *journal) (*Drain, error) {
+	revision, err := s.store.Commit(ctx, append(s.steps(j), s.orders.Unchanged(j.Node, 0), s.orders.Put(j.Node, order{ID: j.ID}))...)
+	if err != nil {
+		return nil, err
+	}
+	s.active.CatchUp(ctx, revision)
+	s.await(ctx, j.ID, cordonWait, func(d *Summary) bool { return d.cordoned || d.State != Running })
+	d, err := s.Get(ctx, j.ID)
+	if err != nil {
+		return &j.Drain, nil //nolint:nilerr // The drain is stored and will run; an error would say otherwise.
+	}
+	if d.Refusal == nil {
+		return d, nil
+	}
+	if revision, err := s.store.Commit(ctx, s.erase(d.ID)...); err == nil {
+		s.summaries.CatchUp(ctx, revision)
+	}
+	if d.Refusal.Forbidden {
+		return nil, fault.New(fault.Forbidden, d.Refusal.Code, "%s", d.Message)
+	}
+	return nil, fault.New(fault.Conflict, d.Refusal.Code, "%s", d.Message)
+}

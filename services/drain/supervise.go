@@ -1,0 +1,78 @@
+package drain
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/nodeyard/nodeyard/services/change"
+	"github.com/nodeyard/nodeyard/services/store"
+)
+
+const (
+	resumeAfter = 500 * time.Millisecond
+	expireEvery = time.Hour
+)
+
+// Run follows the stored drains and removes old ones, until ctx ends.
+func (s *Service) Run(ctx context.Context) {
+	var running sync.WaitGroup
+	running.Go(func() { s.summaries.Run(ctx) })
+	running.Go(func() { s.active.Run(ctx) })
+	running.Go(func() { wait.UntilWithContext(ctx, s.expire, expireEvery) })
+	running.Wait()
+}
+
+// Act advances every running drain for the length of a term.
+func (s *Service) Act(ctx context.Context, term *store.Term) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	begun := sets.New[string]()
+	s.active.Changes().Await(ctx, func() bool {
+		current := sets.New[string]()
+		for _, order := range s.active.Select(func(order) bool { return true }) {
+			if current.Insert(order.ID); !begun.Has(order.ID) {
+				running.Go(func() { s.carry(ctx, term, order.ID) })
+			}
+		}
+		begun = current
+		return false
+	})
+}
+
+// carry sees one drain to its end. After any trouble with the store it starts
+// over from the stored record, exactly as after a crash.
+func (s *Service) carry(ctx context.Context, term *store.Term, id string) {
+	for {
+		err := s.resume(ctx, term, id)
+		if err == nil || !change.Pause(ctx, resumeAfter) {
+			return
+		}
+		slog.Warn("resuming a drain from its stored state", "drain", id, "cause", err)
+	}
+}
+
+func (s *Service) resume(ctx context.Context, term *store.Term, id string) error {
+	record, err := s.drains.Get(ctx, id)
+	if err != nil || record.Value.State != Running {
+		return err
+	}
+	r, err := newRun(s, term, record)
+	if err != nil {
+		return err
+	}
+	return r.loop(ctx)
+}
+
+func (s *Service) expire(ctx context.Context) {
+	for _, old := range s.List(func(d *Summary) bool { return d.State != Running && time.Since(d.Ended) > s.config.Keep }) {
+		if _, err := s.store.Commit(ctx, s.erase(old.ID)...); err != nil {
+			slog.Warn("an old drain could not be removed", "drain", old.ID, "cause", err)
+			return
+		}
+	}
+}

@@ -59,7 +59,7 @@ func newBudget(b *policyv1.PodDisruptionBudget) *Budget {
 	return out
 }
 
-// Longhorn creates its budgets without an owner, so only their pods' label tells.
+// Longhorn creates its budgets without an owner, so only their namespace or their pods' label tells.
 const longhornComponent = "longhorn.io/component"
 
 func operatorOf(b *policyv1.PodDisruptionBudget) string {
@@ -69,7 +69,7 @@ func operatorOf(b *policyv1.PodDisruptionBudget) string {
 			return owner.Kind + " " + owner.Name
 		}
 	}
-	if b.Spec.Selector != nil && b.Spec.Selector.MatchLabels[longhornComponent] != "" {
+	if b.Namespace == "longhorn-system" || b.Spec.Selector != nil && b.Spec.Selector.MatchLabels[longhornComponent] != "" {
 		return "Longhorn"
 	}
 	return ""

@@ -37,6 +37,11 @@ type Node struct {
 	PodCount int
 	Requests allocation.Amounts
 	Limits   allocation.Amounts
+	// Repellers are the unfinished pods with a required anti-affinity.
+	Repellers []*Pod
+	// Stopping is the part of Requests that terminating pods hold.
+	Stopping      allocation.Amounts
+	StoppingCount int
 }
 
 // Ready reports whether the kubelet says that the node is healthy.
@@ -96,10 +101,18 @@ func rolesOf(node *corev1.Node) []string {
 func newNode(machine *Machine, pods []*Pod) *Node {
 	n := &Node{Machine: machine, Pods: pods}
 	for _, pod := range pods {
-		if !pod.Finished() {
-			n.PodCount++
-			n.Requests = n.Requests.Plus(pod.Spec.Requests)
-			n.Limits = n.Limits.Plus(pod.Spec.Limits)
+		if pod.Finished() {
+			continue
+		}
+		n.PodCount++
+		n.Requests = n.Requests.Plus(pod.Spec.Requests)
+		n.Limits = n.Limits.Plus(pod.Spec.Limits)
+		if pod.Deletion != nil {
+			n.StoppingCount++
+			n.Stopping = n.Stopping.Plus(pod.Spec.Requests)
+		}
+		if a := pod.Spec.Affinity; a != nil && a.PodAntiAffinity != nil && len(a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0 {
+			n.Repellers = append(n.Repellers, pod)
 		}
 	}
 	return n

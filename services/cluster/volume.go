@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -24,10 +25,10 @@ type Volume struct {
 	Driver string
 	// Affinity selects the nodes that can reach it; nil means all.
 	Affinity *nodeaffinity.LazyErrorNodeSelector
+	// Local is true if Affinity names machines, not zones or regions.
+	Local bool
 	// Zoned is true if it is confined by the old zone labels instead.
 	Zoned bool
-	// Exclusive is true if only one node at a time can mount it.
-	Exclusive bool
 }
 
 // Attachment records that a volume is attached to a node.
@@ -64,9 +65,7 @@ func newClaim(c *corev1.PersistentVolumeClaim) *Claim {
 }
 
 func newVolume(v *corev1.PersistentVolume) *Volume {
-	volume := &Volume{Name: v.Name, Exclusive: !slices.ContainsFunc(v.Spec.AccessModes, func(mode corev1.PersistentVolumeAccessMode) bool {
-		return mode == corev1.ReadWriteMany || mode == corev1.ReadOnlyMany
-	})}
+	volume := &Volume{Name: v.Name}
 	if ref := v.Spec.ClaimRef; ref != nil {
 		volume.Claim = ref.Namespace + "/" + ref.Name
 	}
@@ -75,12 +74,20 @@ func newVolume(v *corev1.PersistentVolume) *Volume {
 	}
 	if v.Spec.NodeAffinity != nil && v.Spec.NodeAffinity.Required != nil {
 		volume.Affinity = nodeaffinity.NewLazyErrorNodeSelector(v.Spec.NodeAffinity.Required)
+		volume.Local = slices.ContainsFunc(v.Spec.NodeAffinity.Required.NodeSelectorTerms, namesMachine)
 		return volume
 	}
 	for _, key := range []string{corev1.LabelTopologyZone, corev1.LabelTopologyRegion, corev1.LabelFailureDomainBetaZone, corev1.LabelFailureDomainBetaRegion} {
 		volume.Zoned = volume.Zoned || v.Labels[key] != ""
 	}
 	return volume
+}
+
+// Storage drivers choose their own topology keys, but agree on these words.
+func namesMachine(term corev1.NodeSelectorTerm) bool {
+	return slices.ContainsFunc(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool {
+		return !strings.Contains(r.Key, "zone") && !strings.Contains(r.Key, "region")
+	})
 }
 
 func newAttachment(a *storagev1.VolumeAttachment) *Attachment {

@@ -56,6 +56,9 @@ func (m *Model) fromReplicaSet(set *appsv1.ReplicaSet) *Workload {
 
 func (m *Model) fromStatefulSet(set *appsv1.StatefulSet) *Workload {
 	w := &Workload{UID: set.UID, Deleting: set.DeletionTimestamp != nil, Editable: set.Generation > 1, Revision: set.Status.UpdateRevision}
+	if rolling := set.Spec.UpdateStrategy.RollingUpdate; rolling != nil && rolling.Partition != nil && *rolling.Partition > 0 {
+		w.Editable = false // Each pod comes back at the revision that it has.
+	}
 	return m.withTemplate(w, set.Spec.Replicas, &set.Spec.Template)
 }
 

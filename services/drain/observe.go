@@ -31,7 +31,7 @@ const (
 func (s *Service) newRow(policy plan.Policy, pod *cluster.Pod) Pod {
 	row := Pod{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Workload: pod.Workload()}
 	decision := policy.Decide(s.model, pod)
-	if pod.Active() && pod.Owner != nil && pod.Owner.Kind != "DaemonSet" && !pod.Spec.Mirror {
+	if plan.IsReplaced(pod) {
 		row.Owner, row.MayReturn = pod.Owner, plan.IgnoresCordon(s.model, pod)
 		row.Before = markNow(s.model, pod.Owner)
 	}

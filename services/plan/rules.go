@@ -48,7 +48,9 @@ const (
 type Reason struct {
 	Code    Code
 	Message string
-	Weight  Weight
+	// Short is the message in two or three words, for a table cell.
+	Short  string
+	Weight Weight
 	// Option is the option that gives consent, whether or not it is set.
 	Option string
 }
@@ -131,7 +133,7 @@ func perNode(model *cluster.Model, pod *cluster.Pod) bool {
 }
 
 func consent(given bool, code Code, option, message string) Reason {
-	reason := Reason{Code: code, Message: message, Option: option, Weight: Obstacle}
+	reason := Reason{Code: code, Message: message, Short: "Needs consent", Option: option, Weight: Obstacle}
 	if given {
 		reason.Weight = Warning
 	}

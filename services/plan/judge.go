@@ -1,0 +1,138 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/nodeyard/nodeyard/services/cluster"
+)
+
+// Why a pod's fit is not a plain yes.
+const (
+	FitsNowhere     Code = "fitsNowhere"
+	Crowded         Code = "crowded"
+	OrderDependent  Code = "orderDependent"
+	Preemption      Code = "preemption"
+	NotModelled     Code = "notModelled"
+	ReturnsWithNode Code = "returnsWithNode"
+	ComesBack       Code = "comesBack"
+)
+
+func unsure(code Code, message string) Reason {
+	return Reason{Code: code, Message: message, Short: "Fit unknown", Weight: Warning}
+}
+
+// judge gives each replacement its fit, and reports whether any is left that a rehearsal should explain.
+func (s *scene) judge() (doubtful bool) {
+	var scheduled []*class
+	for _, c := range s.classes {
+		if !s.judgeUnscheduled(c) {
+			s.count(c)
+			scheduled = append(scheduled, c)
+		}
+	}
+	s.allowForPreemption(scheduled)
+	for _, c := range scheduled {
+		doubtful = doubtful || c.sure < c.size
+		for i, pod := range c.pods {
+			switch {
+			case i < c.sure:
+				pod.Fit = Yes
+			case i >= c.possible:
+				pod.Fit = No
+			}
+		}
+	}
+	return doubtful
+}
+
+// judgeUnscheduled settles a class whose place the default scheduler doesn't choose.
+func (s *scene) judgeUnscheduled(c *class) bool {
+	fit, named := Unknown, s.node(c.namedNode)
+	var reason Reason
+	switch local := s.localVolume(c); {
+	case c.namedNode != "" && c.inTemplate && s.leaving.Has(named):
+		fit, reason = No, Reason{
+			Code: ComesBack, Short: "Pod is pinned", Weight: Obstacle,
+			Message: fmt.Sprintf("It will come back: its template names %s, which a cordon doesn't stop.", c.namedNode),
+		}
+	case c.namedNode != "" && c.inTemplate:
+		reason = unsure(NotModelled, fmt.Sprintf("Its template names node %s, so the scheduler has no say.", c.namedNode))
+	case c.namedNode != "":
+		reason = unsure(ComesBack, "Its controller chose this node for it, and may start it here again.")
+	case local != nil:
+		fit, reason = No, Reason{
+			Code: ReturnsWithNode, Weight: Warning,
+			Message: fmt.Sprintf("It returns with the node: its volume %s is local. It is down until then.", local.Name),
+		}
+	case c.otherScheduler != "":
+		reason = unsure(NotModelled, fmt.Sprintf("It uses scheduler %s, whose rules the plan doesn't know.", c.otherScheduler))
+	default:
+		return false
+	}
+	for _, pod := range c.pods {
+		pod.Fit = fit
+		pod.add(reason)
+	}
+	c.settled = true
+	return true
+}
+
+func (s *scene) localVolume(c *class) *cluster.Volume {
+	for _, volume := range c.volumes {
+		if volume.Local && !slices.ContainsFunc(s.sites, func(at *site) bool { return at.Name != c.pods[0].Node && reaches(volume, at.Node) }) {
+			return volume
+		}
+	}
+	return nil
+}
+
+func (s *scene) count(c *class) {
+	if why := cmp.Or(c.unmodelled, c.volumeDoubt); why != "" {
+		c.doubt = unsure(NotModelled, why)
+	} else {
+		c.sure = s.countSure(c)
+	}
+	if c.possible = c.size; c.sure == c.size {
+		return
+	}
+	if c.hopeful.rules.ignoresCordon {
+		c.doubt = cmp.Or(c.doubt, unsure(OrderDependent, "No other node is sure to take it, so it is likely to come back to this one."))
+	} else if s.effort <= maxEffort {
+		c.possible = max(s.countPossible(c), c.sure)
+		s.effort += len(s.sites)
+	}
+	switch {
+	case c.doubt.Code != "":
+	case s.effort > maxEffort:
+		c.doubt = unsure(NotModelled, "The plan is too large to be sure of every pod. Plan fewer nodes.")
+	case c.atVolumeLimit:
+		c.doubt = unsure(NotModelled, "The nodes that have room may be at their limit of attached volumes.")
+	}
+}
+
+// allowForPreemption withdraws the verdicts that a preemption could upset: it
+// may free more room than it needs, and its victims then look for room too.
+func (s *scene) allowForPreemption(classes []*class) {
+	for _, c := range slices.DeleteFunc(slices.Clone(classes), func(c *class) bool { return c.sure == c.size }) {
+		p := s.preemptionFor(c)
+		if len(p.sites) == 0 {
+			continue
+		}
+		c.possible, c.doubt = c.size, unsure(Preemption, "It may fit only by preempting pods of lower priority.")
+		for _, other := range classes {
+			frees := other.possible < other.size && slices.ContainsFunc(p.sites, func(at *site) bool { return s.closed(other, at, true) == "" })
+			crowds := other != c && other.sure > 0 && (other.rank <= p.highestVictim || !other.preempts)
+			if frees {
+				other.possible = other.size
+			}
+			if crowds {
+				other.sure = 0
+			}
+			if frees || crowds {
+				other.doubt = cmp.Or(other.doubt, unsure(Preemption, "It depends on which pods "+c.pods[0].Workload()+" preempts."))
+			}
+		}
+	}
+}

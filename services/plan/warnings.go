@@ -1,0 +1,117 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nodeyard/nodeyard/services/cluster"
+)
+
+// Warnings about pods and nodes.
+const (
+	LastReplica     Code = "lastReadyReplica"
+	LongGrace       Code = "graceExceedsTimeout"
+	DoNotEvict      Code = "doNotEvict"
+	Autoscaled      Code = "autoscaled"
+	NodeNotReady    Code = "nodeNotReady"
+	AlreadyCordoned Code = "alreadyCordoned"
+	Unreadable      Code = "unreadable"
+)
+
+// Labels of nodes that something else creates and terminates.
+var autoscaledBy = [][2]string{
+	{"karpenter.sh/nodepool", "Karpenter"},
+	{"karpenter.sh/provisioner-name", "Karpenter"},
+	{"eks.amazonaws.com/nodegroup", "The node group's autoscaler, if it has one,"},
+	{"cloud.google.com/gke-nodepool", "The node pool's autoscaler, if it has one,"},
+	{"kubernetes.azure.com/agentpool", "The node pool's autoscaler, if it has one,"},
+}
+
+func warning(code Code, format string, args ...any) Reason {
+	return Reason{Code: code, Weight: Warning, Message: fmt.Sprintf(format, args...)}
+}
+
+func (p *Plan) warn(s *scene) {
+	for _, node := range p.Nodes {
+		p.warnOfNode(node)
+	}
+	if !s.model.Readable(cluster.Budgets) {
+		p.Warnings = append(p.Warnings, Reason{
+			Code: Unreadable, Short: "Budgets unknown", Weight: Delay,
+			Message: fmt.Sprintf("Nodeyard may not list %s, so any pod may have to wait for one. The drain still keeps them.", cluster.Budgets),
+		})
+	}
+	ready := map[types.UID]readiness{}
+	for _, pod := range p.Pods {
+		if !pod.Leaves() || !pod.Active() {
+			continue
+		}
+		if pod.Replaced && pod.Ready && pod.Owner.Kind != "Job" {
+			if _, counted := ready[pod.Owner.UID]; !counted {
+				ready[pod.Owner.UID] = p.readinessOf(s.model, pod.Owner)
+			}
+			p.warnOfOutage(pod, ready[pod.Owner.UID])
+		}
+		if pod.Replaced && !pod.Has(ComesBack) && s.needOf(pod.Pod).hopeful.rules.ignoresCordon {
+			pod.add(warning(ComesBack, "It tolerates the cordon, so it may come back to this node and fail the drain."))
+		}
+		if grace := p.Policy.Grace(pod.Pod); p.Timeout > 0 && grace > p.Timeout {
+			pod.add(warning(LongGrace, "It may take %s to stop, longer than the timeout of %s.", grace, p.Timeout))
+		}
+		if pod.Spec.DoNotEvict != "" {
+			pod.add(warning(DoNotEvict, "It asks autoscalers not to evict it (%s). A drain does.", pod.Spec.DoNotEvict))
+		}
+	}
+}
+
+// readiness counts a workload's ready pods.
+type readiness struct{ leaving, staying int }
+
+func (p *Plan) readinessOf(model *cluster.Model, owner *cluster.Owner) (r readiness) {
+	for _, sibling := range model.Siblings(owner.UID) {
+		switch {
+		case !sibling.Ready || !sibling.Active():
+		case p.Policy.selector.Matches(sibling.Labels) && slices.ContainsFunc(p.Nodes, func(n *cluster.Node) bool { return n.Name == sibling.Node }):
+			r.leaving++
+		default:
+			r.staying++
+			return r
+		}
+	}
+	return r
+}
+
+func (p *Plan) warnOfOutage(pod *Pod, r readiness) {
+	guarded := !p.Policy.DisableEviction && len(pod.Budgets) > 0 && pod.Budgets[0].Needed > 0
+	switch {
+	case r.staying > 0:
+	case r.leaving <= 1:
+		pod.add(warning(LastReplica, "It is the last ready replica of %s, which is down until its replacement is Ready.", pod.Workload()))
+	case !guarded && p.Policy.MaxParallel != 1:
+		pod.add(warning(LastReplica, "All %d ready replicas of %s leave, and no budget keeps one running. maxParallel 1 would.", r.leaving, pod.Workload()))
+	}
+}
+
+func (p *Plan) warnOfNode(node *cluster.Node) {
+	if !node.Ready() {
+		reason := warning(NodeNotReady, "%s is not Ready. If its kubelet is down, evicted pods are never confirmed stopped, and the drain waits.", node.Name)
+		if p.Count(func(pod *Pod) bool { return pod.Node == node.Name && pod.Leaves() && !pod.Finished() }) > 0 {
+			reason.Short = "Node not ready"
+		}
+		p.Warnings = append(p.Warnings, reason)
+	}
+	if len(node.Holds) > 0 {
+		p.Warnings = append(p.Warnings, Reason{Code: AlreadyCordoned, Message: fmt.Sprintf("%s is already cordoned by %s. The drain adds its own hold.", node.Name, node.Holds[0].By)})
+	}
+	if node.Annotations["cluster-autoscaler.kubernetes.io/scale-down-disabled"] == "true" || node.Annotations[cluster.KarpenterDoNotDisrupt] == "true" {
+		return
+	}
+	for _, scaler := range autoscaledBy {
+		if node.Labels[scaler[0]] != "" {
+			p.Warnings = append(p.Warnings, warning(Autoscaled, "%s may terminate %s once it is empty.", scaler[1], node.Name))
+			return
+		}
+	}
+}

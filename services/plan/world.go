@@ -1,0 +1,164 @@
+package plan
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodeyard/nodeyard/services/allocation"
+	"github.com/nodeyard/nodeyard/services/cluster"
+)
+
+// World is the cluster at one moment, with indexes that plans build as they
+// need them and then share. It is for one goroutine.
+type World struct {
+	model  *cluster.Model
+	byName []*cluster.Node
+	// sites are the nodes, roomiest first, so that most searches end early.
+	sites []*site
+
+	residents map[string][]*household // by namespace
+	repellers []*household
+	nodeRules map[string]*nodeRules
+	needs     map[needKey]*need
+	waiting   []*class
+}
+
+// site is a node as a place for more pods.
+type site struct {
+	*cluster.Node
+	index int
+	room  float64
+}
+
+// household is the pods that selectors can't tell apart.
+type household struct {
+	identity *cluster.Identity
+	members  []resident
+	repels   []term
+}
+
+type resident struct {
+	pod  *cluster.Pod
+	site *site
+}
+
+// NewWorld takes a snapshot of the model's nodes and pods.
+func NewWorld(model *cluster.Model) *World {
+	w := &World{model: model, byName: model.Nodes(), nodeRules: map[string]*nodeRules{}, needs: map[needKey]*need{}}
+	sites := make([]site, len(w.byName))
+	for i, node := range w.byName {
+		sites[i] = site{Node: node, room: roomLeft(node.Allocatable, node.Requests)}
+		w.sites = append(w.sites, &sites[i])
+	}
+	slices.SortStableFunc(w.sites, func(a, b *site) int { return cmp.Compare(b.room, a.room) })
+	for i, s := range w.sites {
+		s.index = i
+	}
+	w.indexRepellers()
+	w.indexWaiting()
+	return w
+}
+
+// Nodes are the snapshot's nodes, by name.
+func (w *World) Nodes() []*cluster.Node { return w.byName }
+
+func (w *World) node(name string) *cluster.Node {
+	if i, found := slices.BinarySearchFunc(w.byName, name, func(n *cluster.Node, name string) int { return cmp.Compare(n.Name, name) }); found {
+		return w.byName[i]
+	}
+	return nil
+}
+
+// roomLeft is the scheduler's LeastAllocated score, from 0 to 100.
+func roomLeft(allocatable, requests allocation.Amounts) float64 {
+	cpu := allocation.Share{Part: allocatable.CPU - requests.CPU, Whole: allocatable.CPU}
+	memory := allocation.Share{Part: allocatable.Memory - requests.Memory, Whole: allocatable.Memory}
+	return (max(cpu.Percent(), 0) + max(memory.Percent(), 0)) / 2
+}
+
+// free is how much of a resource is left. The hopeful stance counts terminating pods as gone.
+func (s *site) free(name corev1.ResourceName, hopeful bool) int64 {
+	used, stopping := s.Requests.Get(name), s.Stopping.Get(name)
+	if name == corev1.ResourcePods {
+		used, stopping = int64(s.PodCount), int64(s.StoppingCount)
+	}
+	if hopeful {
+		used -= stopping
+	}
+	return s.Allocatable.Get(name) - used
+}
+
+func (w *World) indexRepellers() {
+	known := map[needKey]*household{}
+	for _, s := range w.sites {
+		for _, pod := range s.Repellers {
+			key := needKey{pod.Identity, pod.Spec}
+			if known[key] == nil {
+				required := pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+				known[key] = &household{identity: pod.Identity, repels: w.terms(pod.Identity, required)}
+				w.repellers = append(w.repellers, known[key])
+			}
+			known[key].members = append(known[key].members, resident{pod, s})
+		}
+	}
+}
+
+// indexWaiting groups the pods that are Pending already: they compete for the same room.
+func (w *World) indexWaiting() {
+	known := map[needKey]*class{}
+	for _, pod := range w.model.Unscheduled() {
+		if pod.Owner != nil && pod.Owner.Kind == "DaemonSet" || len(pod.Spec.SchedulingGates) > 0 {
+			continue
+		}
+		key := needKey{pod.Identity, pod.Spec}
+		if known[key] == nil {
+			own := w.newShape(pod.Identity, &pod.Spec.PodSpec, pod.Spec.Requests)
+			known[key] = &class{need: &need{cautious: own, hopeful: own}}
+			w.waiting = append(w.waiting, known[key])
+		}
+		known[key].size++
+	}
+}
+
+// matching yields the unfinished pods that a term selects.
+func (w *World) matching(t term) iter.Seq[resident] {
+	if w.residents == nil {
+		w.indexResidents()
+	}
+	return func(yield func(resident) bool) {
+		for namespace := range t.among(w.residents) {
+			for _, h := range w.residents[namespace] {
+				if !t.selector.Matches(h.identity.Labels) {
+					continue
+				}
+				for _, member := range h.members {
+					if !yield(member) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+func (w *World) indexResidents() {
+	w.residents = map[string][]*household{}
+	known := map[*cluster.Identity]*household{}
+	for _, s := range w.sites {
+		for _, pod := range s.Pods {
+			if pod.Finished() {
+				continue
+			}
+			h := known[pod.Identity]
+			if h == nil {
+				h = &household{identity: pod.Identity}
+				known[pod.Identity] = h
+				w.residents[pod.Namespace] = append(w.residents[pod.Namespace], h)
+			}
+			h.members = append(h.members, resident{pod, s})
+		}
+	}
+}

@@ -40,8 +40,8 @@ func (k Key) derive(purpose string, message []byte) []byte {
 	return mac.Sum(nil)
 }
 
-// tag is a short, unforgeable name for a message.
-func (k Key) tag(purpose string, message []byte) string {
+// Tag is a short, unforgeable name for a message.
+func (k Key) Tag(purpose string, message []byte) string {
 	return base64.RawURLEncoding.EncodeToString(k.derive(purpose, message)[:18])
 }
 
@@ -53,5 +53,5 @@ func (k Key) sealer(purpose string, lifetime time.Duration) *securecookie.Secure
 
 // CookieName differs between installations, because browsers share cookies among a host's ports.
 func (k Key) CookieName(purpose string) string {
-	return "nodeyard_" + purpose + "_" + k.tag("cookie name", nil)[:8]
+	return "nodeyard_" + purpose + "_" + k.Tag("cookie name", nil)[:8]
 }

@@ -23,6 +23,9 @@ type session struct {
 	// Token is a tag of the token that signed in. Its line in the file gives
 	// the name and role on each request, so an edit takes effect at once.
 	Token string `json:"token,omitempty"`
+	// Name and Groups are from the identity provider; the role follows from the flags in force.
+	Name   string   `json:"name,omitempty"`
+	Groups []string `json:"groups,omitempty"`
 }
 
 // Sessions issues and checks signed cookies.
@@ -31,18 +34,19 @@ type Sessions struct {
 	sealer   *securecookie.SecureCookie
 	lifetime time.Duration
 	tokens   *Tokens
+	groups   GroupRoles
 	store    *store.Store
 	signOuts store.Collection[time.Time]
 	ended    *store.Mirror[time.Time, time.Time]
 }
 
 // NewSessions loads the list of sessions that were ended early. Run keeps it current.
-func NewSessions(ctx context.Context, s *store.Store, key Key, tokens *Tokens, lifetime time.Duration) (*Sessions, error) {
+func NewSessions(ctx context.Context, s *store.Store, key Key, tokens *Tokens, groups GroupRoles, lifetime time.Duration) (*Sessions, error) {
 	signOuts := store.NewCollection[time.Time](s, "sign-outs", 1)
 	ended, err := store.NewMirror(ctx, signOuts, store.Whole)
 	return &Sessions{
 		key: key, sealer: key.sealer(sealedSession, lifetime), lifetime: lifetime,
-		tokens: tokens, store: s, signOuts: signOuts, ended: ended,
+		tokens: tokens, groups: groups, store: s, signOuts: signOuts, ended: ended,
 	}, err
 }
 
@@ -71,7 +75,7 @@ func (s *Sessions) tagOf(token fingerprint) string {
 	if s.tokens.generated {
 		return fromGeneratedToken
 	}
-	return s.key.tag("token", token[:])
+	return s.key.Tag("token", token[:])
 }
 
 // Lookup returns the caller behind a cookie, if its session still holds.
@@ -79,6 +83,10 @@ func (s *Sessions) Lookup(cookie string) (Caller, bool) {
 	content, live := s.open(cookie)
 	if !live {
 		return Caller{}, false
+	}
+	if content.Token == "" {
+		role, mapped := s.groups.roleOf(content.Groups)
+		return Caller{Name: content.Name, Role: role, SignedIn: true}, mapped
 	}
 	for token, caller := range *s.tokens.callers.Load() {
 		if s.tagOf(token) == content.Token {

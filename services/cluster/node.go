@@ -117,3 +117,8 @@ func newNode(machine *Machine, pods []*Pod) *Node {
 	}
 	return n
 }
+
+// Architecture is the node's CPU architecture, or "".
+func (m *Machine) Architecture() string {
+	return cmp.Or(m.Status.NodeInfo.Architecture, m.Labels[corev1.LabelArchStable])
+}

@@ -5,7 +5,6 @@ package drain
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -128,12 +127,15 @@ type Summary struct {
 	Started, Ended                time.Time
 	// Total counts the pods to remove; Gone and Held are parts of it.
 	Total, Gone, Held int
-	// Workloads are those that lost a pod or are about to, as namespace/Kind/name.
-	Workloads []string
+	// Moved are the pods that went, or are about to.
+	Moved []Move
 
 	seq      int64
 	cordoned bool
 }
+
+// Move names a pod, and its workload as namespace/Kind/name.
+type Move struct{ Workload, Pod string }
 
 // Summary digests the drain.
 func (d Drain) Summary() *Summary {
@@ -153,10 +155,8 @@ func (d Drain) Summary() *Summary {
 		case Pending, Terminating:
 		}
 		if s.Total++; d.State == Running || pod.leaving() {
-			s.Workloads = append(s.Workloads, pod.Namespace+"/"+cmp.Or(pod.Workload, "Pod/"+pod.Name))
+			s.Moved = append(s.Moved, Move{pod.Namespace + "/" + cmp.Or(pod.Workload, "Pod/"+pod.Name), pod.Name})
 		}
 	}
-	slices.Sort(s.Workloads)
-	s.Workloads = slices.Clone(slices.Compact(s.Workloads))
 	return s
 }

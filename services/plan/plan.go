@@ -153,20 +153,23 @@ func IsReplaced(pod *cluster.Pod) bool {
 	return pod.Active() && pod.Owner != nil && pod.Owner.Kind != "DaemonSet" && !pod.Spec.Mirror
 }
 
-// FirstReason is the heaviest reason in the plan, or nil. Among equals, one that consent can't lift comes first.
+// FirstReason is the heaviest reason that bears on whether the drain goes
+// through, or nil. Among equals, one that consent can't lift comes first.
 func (p *Plan) FirstReason() *Reason {
 	var first *Reason
-	consider := func(reasons []Reason) {
-		for i := range reasons {
-			r := &reasons[i]
-			if first == nil || r.Weight > first.Weight || r.Weight == first.Weight && first.Option != "" && r.Option == "" {
-				first = r
+	consider := func(subject string, reasons []Reason) {
+		for _, r := range reasons {
+			if r.Short != "" && (first == nil || r.Weight > first.Weight || r.Weight == first.Weight && first.Option != "" && r.Option == "") {
+				r.Message = subject + r.Message
+				first = &r
 			}
 		}
 	}
-	consider(p.Warnings)
+	consider("", p.Warnings)
 	for _, pod := range p.Pods {
-		consider(pod.Reasons)
+		if len(pod.Reasons) > 0 {
+			consider(pod.Key()+": ", pod.Reasons)
+		}
 	}
 	return first
 }

@@ -48,7 +48,8 @@ const (
 type Reason struct {
 	Code    Code
 	Message string
-	// Short is the message in two or three words, for a table cell.
+	// Short is the message in two or three words, for a table cell. It is
+	// empty if the reason doesn't bear on whether the drain goes through.
 	Short  string
 	Weight Weight
 	// Option is the option that gives consent, whether or not it is set.
@@ -135,7 +136,7 @@ func perNode(model *cluster.Model, pod *cluster.Pod) bool {
 func consent(given bool, code Code, option, message string) Reason {
 	reason := Reason{Code: code, Message: message, Short: "Needs consent", Option: option, Weight: Obstacle}
 	if given {
-		reason.Weight = Warning
+		reason.Weight, reason.Short = Warning, ""
 	}
 	return reason
 }

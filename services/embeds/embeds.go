@@ -1,0 +1,124 @@
+// Package embeds manages the read-only links by which portals frame a view.
+package embeds
+
+import (
+	"cmp"
+	"context"
+	"crypto/subtle"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/audit"
+	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/store"
+)
+
+const maxLinks = 1000
+
+var errNoLink = fault.New(fault.Unauthenticated, "link-invalid", "This link has expired, was revoked, or never existed. Ask a Nodeyard admin for a new one.")
+
+// Link is a stored embed link. Its token is derived from its ID, and is not stored.
+type Link struct {
+	Spec
+	ID      string    `json:"id"`
+	By      string    `json:"by"`
+	Created time.Time `json:"created"`
+	Expires time.Time `json:"expires"`
+}
+
+// Service makes, checks and revokes links.
+type Service struct {
+	key    access.Key
+	policy access.Policy
+	audit  *audit.Log
+	store  *store.Store
+	links  store.Collection[Link]
+	mirror *store.Mirror[Link, Link]
+}
+
+// New loads the links. Run keeps them current.
+func New(ctx context.Context, s *store.Store, key access.Key, policy access.Policy, log *audit.Log) (*Service, error) {
+	links := store.NewCollection[Link](s, "embeds", 1)
+	mirror, err := store.NewMirror(ctx, links, store.Whole)
+	return &Service{key: key, policy: policy, audit: log, store: s, links: links, mirror: mirror}, err
+}
+
+// Run follows other replicas' changes until ctx ends.
+func (s *Service) Run(ctx context.Context) { s.mirror.Run(ctx) }
+
+// Token is the secret in a link's address.
+func (s *Service) Token(link Link) string { return link.ID + "." + s.key.Tag("embed", []byte(link.ID)) }
+
+// Open returns the link that a token stands for, while it holds.
+func (s *Service) Open(token string) (Link, error) {
+	id, _, _ := strings.Cut(token, ".")
+	link, found := s.mirror.Get(id)
+	if !found || link.expired() || subtle.ConstantTimeCompare([]byte(token), []byte(s.Token(link))) != 1 {
+		return Link{}, errNoLink
+	}
+	return link, nil
+}
+
+func (l Link) expired() bool { return time.Now().After(l.Expires) }
+
+// List returns the links that hold, newest first.
+func (s *Service) List(caller access.Caller) ([]Link, error) {
+	if err := s.policy.Check(caller, access.ManageLinks); err != nil {
+		return nil, err
+	}
+	return s.mirror.Select(func(l Link) bool { return !l.expired() }), nil
+}
+
+// Create makes a link.
+func (s *Service) Create(ctx context.Context, caller access.Caller, request Request) (Link, error) {
+	now := time.Now().UTC()
+	link := Link{ID: store.NewID(now), By: caller.Name, Created: now}
+	change := audit.Change{
+		Needs: access.ManageLinks, Action: "create-embed", Target: "embed/" + link.ID,
+		Detail: fmt.Sprintf("View %s of %q.", cmp.Or(request.View, Nodes), cmp.Or(request.Node, request.LabelSelector, "all nodes")),
+	}
+	err := s.audit.Do(ctx, caller, change, func(ctx context.Context) (err error) {
+		if link.Spec, err = request.Check(); err != nil {
+			return err
+		}
+		lifetime, err := request.lifetime()
+		if err != nil {
+			return err
+		}
+		if len(s.mirror.Select(func(l Link) bool { return !l.expired() })) >= maxLinks {
+			return fault.New(fault.Conflict, "too-many-links", "There are %d embed links, which is the limit. Revoke one first.", maxLinks)
+		}
+		link.Expires = now.Add(lifetime)
+		steps := []store.Step{s.links.Put(link.ID, link)}
+		// Each new link clears out a few expired ones, so they never pile up.
+		expired := s.mirror.Select(Link.expired)
+		for _, old := range expired[:min(len(expired), 100)] {
+			steps = append(steps, s.links.Delete(old.ID))
+		}
+		return s.commit(ctx, steps...)
+	})
+	return link, err
+}
+
+// Revoke ends a link, and with it the sockets that it opened.
+func (s *Service) Revoke(ctx context.Context, caller access.Caller, id string) error {
+	change := audit.Change{Needs: access.ManageLinks, Action: "revoke-embed", Target: "embed/" + id}
+	return s.audit.Do(ctx, caller, change, func(ctx context.Context) error {
+		record, err := s.links.Get(ctx, id)
+		if err != nil {
+			return err
+		}
+		if record.Revision == 0 {
+			return fault.New(fault.NotFound, "embed-not-found", "There is no embed link %q. It may be revoked already.", fault.Clip(id, 64))
+		}
+		return s.commit(ctx, s.links.Delete(id))
+	})
+}
+
+func (s *Service) commit(ctx context.Context, steps ...store.Step) error {
+	revision, err := s.store.Commit(ctx, steps...)
+	s.mirror.CatchUp(ctx, revision)
+	return err
+}

@@ -1,0 +1,80 @@
+package embeds
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/fault"
+)
+
+const (
+	defaultLifetime = 30 * 24 * time.Hour
+	maxSeconds      = 5 * 365 * 24 * 60 * 60
+)
+
+// View is what a link shows.
+type View string
+
+// The views.
+const (
+	Nodes  View = "nodes"
+	Map    View = "map"
+	Totals View = "totals"
+	Node   View = "node"
+	Drains View = "drains"
+)
+
+// Spec is all that a link can ever show.
+type Spec struct {
+	View          View   `json:"view"`
+	LabelSelector string `json:"labelSelector"`
+	// Node is for the view of one node.
+	Node string `json:"node"`
+	// Theme is auto, light or dark.
+	Theme string `json:"theme"`
+}
+
+// Request asks for a link. With no TTLSeconds it lasts 30 days.
+type Request struct {
+	Spec
+	TTLSeconds int64 `json:"ttlSeconds"`
+}
+
+// Check refuses a bad spec, and fills in the defaults.
+func (s Spec) Check() (Spec, error) {
+	s.View, s.Theme = cmp.Or(s.View, Nodes), cmp.Or(s.Theme, "auto")
+	_, err := cluster.ParseSelector("label selector", s.LabelSelector)
+	switch {
+	case err != nil:
+	case !slices.Contains([]View{Nodes, Map, Totals, Node, Drains}, s.View):
+		err = fault.New(fault.Invalid, "bad-embed", "view must be nodes, map, totals, node or drains, not %q.", fault.Clip(string(s.View), 64))
+	case !slices.Contains([]string{"auto", "light", "dark"}, s.Theme):
+		err = fault.New(fault.Invalid, "bad-embed", "theme must be auto, light or dark, not %q.", fault.Clip(s.Theme, 64))
+	case s.View == Node && len(validation.IsDNS1123Subdomain(s.Node)) > 0:
+		err = fault.New(fault.Invalid, "bad-embed", "The view of one node needs that node's name.")
+	case s.View != Node && s.Node != "":
+		err = fault.New(fault.Invalid, "bad-embed", "A node's name goes with the view of one node only. Narrow other views with a label selector.")
+	}
+	return s, err
+}
+
+// Scope selects the nodes that the link may show.
+func (s Spec) Scope() labels.Selector {
+	selector, err := labels.Parse(s.LabelSelector)
+	if err != nil {
+		return labels.Nothing()
+	}
+	return selector
+}
+
+func (r Request) lifetime() (time.Duration, error) {
+	if r.TTLSeconds < 0 || r.TTLSeconds > maxSeconds {
+		return 0, fault.New(fault.Invalid, "bad-embed", "ttlSeconds must be from 1 to %d (five years), or left out for 30 days.", maxSeconds)
+	}
+	return cmp.Or(time.Duration(r.TTLSeconds)*time.Second, defaultLifetime), nil
+}

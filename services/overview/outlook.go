@@ -1,0 +1,60 @@
+package overview
+
+import (
+	"context"
+	"maps"
+	"time"
+
+	"github.com/nodeyard/nodeyard/services/change"
+	"github.com/nodeyard/nodeyard/services/plan"
+)
+
+const (
+	shortestRest = time.Second
+	// Resting this many times as long as a round took keeps the work to a third of a core.
+	restFactor = 2
+)
+
+var prospects = []string{string(plan.Ready), string(plan.Waits), string(plan.Blocked)}
+
+// Outlook is how a drain of a node would go with the default options. It is zero until computed.
+type Outlook struct {
+	Verdict plan.Verdict
+	// Short and Message are the first reason, if there is one.
+	Short, Message string
+}
+
+// Run plans every node, again after each change to the cluster, until ctx ends.
+func (s *Service) Run(ctx context.Context) {
+	for {
+		changed, began := s.model.Changes().Changed(), time.Now()
+		if s.model.Freshness().Synced {
+			s.refreshOutlooks(ctx)
+		}
+		change.Pause(ctx, max(shortestRest, restFactor*time.Since(began)))
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (s *Service) refreshOutlooks(ctx context.Context) {
+	world := plan.NewWorld(s.model)
+	outlooks := make(map[string]Outlook, len(world.Nodes()))
+	for _, node := range world.Nodes() {
+		if ctx.Err() != nil {
+			return
+		}
+		p := world.Check(node)
+		outlook := Outlook{Verdict: p.Verdict}
+		if reason := p.FirstReason(); reason != nil {
+			outlook.Short, outlook.Message = reason.Short, reason.Message
+		}
+		outlooks[node.Name] = outlook
+	}
+	if earlier := s.outlooks.Swap(&outlooks); !maps.Equal(*earlier, outlooks) {
+		s.outlookChanges.Notify()
+	}
+}

@@ -1,0 +1,145 @@
+package overview
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/fault"
+)
+
+// Query selects and orders nodes. Its zero value is all of them, by name.
+type Query struct {
+	// Text is words to find in names, addresses, roles and zones, or a label selector.
+	Text          string
+	LabelSelector string
+	// PodSelector keeps the nodes that run a matching pod.
+	PodSelector string
+	Status      string
+	Role, Zone  string
+	Drainable   string
+	// Sort is a column; a leading "-" reverses it.
+	Sort string
+}
+
+// Filtered reports whether the query leaves any node out.
+func (q Query) Filtered() bool { return q != Query{Sort: q.Sort} }
+
+// Listing is the nodes that a query matches.
+type Listing struct {
+	Rows   []Row
+	Totals *Totals
+	// Of is the number of nodes in scope; Roles and Zones are those that occur there.
+	Of           int
+	Roles, Zones []string
+	UsageHint    string
+}
+
+// The values of Query.Status.
+var statuses = map[string]func(Row) bool{
+	"ready":       func(r Row) bool { return r.Ready() },
+	"notReady":    func(r Row) bool { return !r.Ready() },
+	"cordoned":    func(r Row) bool { return r.Cordoned() },
+	"schedulable": func(r Row) bool { return r.Ready() && !r.Cordoned() },
+	"draining":    func(r Row) bool { return r.Drain != nil },
+}
+
+// List answers a query. No query reaches beyond the scope.
+func (s *Service) List(q Query, scope labels.Selector) (*Listing, error) {
+	tests, err := q.tests()
+	if err != nil {
+		return nil, err
+	}
+	readings, nodes := s.usage.Readings(), s.model.Nodes()
+	l := &Listing{UsageHint: readings.Hint, Rows: make([]Row, 0, len(nodes))}
+	roles, zones := map[string]bool{}, map[string]bool{}
+	for _, node := range nodes {
+		if !scope.Matches(labels.Set(node.Labels)) {
+			continue
+		}
+		l.Of++
+		for _, role := range node.Roles {
+			roles[role] = true
+		}
+		zones[node.Zone] = true
+		row := s.row(node, readings)
+		if !slices.ContainsFunc(tests, func(test func(Row) bool) bool { return !test(row) }) {
+			l.Rows = append(l.Rows, row)
+		}
+	}
+	delete(zones, "")
+	l.Roles, l.Zones, l.Totals = slices.Sorted(maps.Keys(roles)), slices.Sorted(maps.Keys(zones)), Sum(l.Rows)
+	l.Rows, err = sorted(l.Rows, q.Sort)
+	return l, err
+}
+
+func (q Query) tests() (tests []func(Row) bool, err error) {
+	add := func(asked string, test func(Row) bool) {
+		if asked != "" {
+			tests = append(tests, test)
+		}
+	}
+	text, err := textTest(strings.TrimSpace(q.Text))
+	if err != nil {
+		return nil, err
+	}
+	byLabels, err := cluster.ParseSelector("label selector", q.LabelSelector)
+	if err != nil {
+		return nil, err
+	}
+	byPods, err := cluster.ParseSelector("pod selector", q.PodSelector)
+	if err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(checkChoice("status", q.Status, slices.Sorted(maps.Keys(statuses))), checkChoice("drainable", q.Drainable, prospects)); err != nil {
+		return nil, err
+	}
+	add(q.Status, statuses[q.Status])
+	add(q.Role, func(r Row) bool { return slices.Contains(r.Roles, q.Role) })
+	add(q.Zone, func(r Row) bool { return r.Zone == q.Zone })
+	add(q.Drainable, func(r Row) bool { return string(r.Outlook.Verdict) == q.Drainable })
+	add(q.LabelSelector, func(r Row) bool { return byLabels.Matches(labels.Set(r.Labels)) })
+	add(q.Text, text)
+	verdicts := map[*cluster.Identity]bool{}
+	add(q.PodSelector, func(r Row) bool {
+		return slices.ContainsFunc(r.Pods, func(pod *cluster.Pod) bool {
+			matches, known := verdicts[pod.Identity]
+			if !known {
+				matches = byPods.Matches(pod.Labels)
+				verdicts[pod.Identity] = matches
+			}
+			return matches && !pod.Finished()
+		})
+	})
+	return tests, nil
+}
+
+func checkChoice(name, value string, choices []string) error {
+	if value == "" || slices.Contains(choices, value) {
+		return nil
+	}
+	return fault.New(fault.Invalid, "bad-parameter", "%s must be one of %s, not %q.", name, strings.Join(choices, ", "), fault.Clip(value, 64))
+}
+
+// textTest takes text with a selector's punctuation, which no node name has, for a selector.
+func textTest(text string) (func(Row) bool, error) {
+	if strings.ContainsAny(text, "=!(/") {
+		selector, err := cluster.ParseSelector("label selector", text)
+		return func(r Row) bool { return selector.Matches(labels.Set(r.Labels)) }, err
+	}
+	words := strings.Fields(strings.ToLower(text))
+	return func(r Row) bool {
+		return !slices.ContainsFunc(words, func(word string) bool { return !r.mentions(word) })
+	}, fault.CheckLength("search", text, cluster.MaxSelectorLength)
+}
+
+func (r Row) mentions(word string) bool {
+	has := func(text string) bool { return strings.Contains(strings.ToLower(text), word) }
+	return has(r.Name) || has(r.Zone) || slices.ContainsFunc(r.Roles, has) ||
+		slices.ContainsFunc(r.Status.Addresses, func(a corev1.NodeAddress) bool { return has(a.Address) })
+}

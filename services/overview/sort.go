@@ -1,0 +1,86 @@
+package overview
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/nodeyard/nodeyard/services/allocation"
+)
+
+// sortKey orders by number, then text. Unknown values come last in both directions.
+type sortKey struct {
+	unknown bool
+	number  float64
+	text    string
+}
+
+func byShare(part, whole int64) sortKey {
+	share := allocation.Share{Part: part, Whole: whole}
+	return sortKey{unknown: !share.Known(), number: share.Percent()}
+}
+
+var sortKeys = map[string]func(Row) sortKey{
+	"name":   func(r Row) sortKey { return sortKey{text: r.Name} },
+	"cpu":    func(r Row) sortKey { return byShare(r.Requests.CPU, r.Allocatable.CPU) },
+	"memory": func(r Row) sortKey { return byShare(r.Requests.Memory, r.Allocatable.Memory) },
+	"pods":   func(r Row) sortKey { return sortKey{number: float64(r.PodCount)} },
+	"age":    func(r Row) sortKey { return sortKey{number: -float64(r.CreationTimestamp.Unix())} },
+	"zone":   func(r Row) sortKey { return sortKey{unknown: r.Zone == "", text: r.Zone} },
+	"roles":  func(r Row) sortKey { return sortKey{unknown: len(r.Roles) == 0, text: strings.Join(r.Roles, ",")} },
+	"status": func(r Row) sortKey {
+		switch {
+		case !r.Ready():
+			return sortKey{number: 0}
+		case r.Cordoned():
+			return sortKey{number: 1}
+		}
+		return sortKey{number: 2}
+	},
+	"version": func(r Row) sortKey {
+		v, err := version.ParseGeneric(r.Status.NodeInfo.KubeletVersion)
+		if err != nil {
+			return sortKey{unknown: true}
+		}
+		return sortKey{number: float64(v.Major())*1e6 + float64(v.Minor())*1e3 + float64(v.Patch())}
+	},
+	"drainable": func(r Row) sortKey {
+		return sortKey{unknown: r.Outlook.Verdict == "", number: float64(slices.Index(prospects, string(r.Outlook.Verdict))), text: r.Outlook.Short}
+	},
+}
+
+// sorted keeps rows with equal keys in the order of their names.
+func sorted(rows []Row, order string) ([]Row, error) {
+	column, reversed := strings.CutPrefix(order, "-")
+	if order == "" || order == "name" {
+		return rows, nil
+	}
+	keyOf := sortKeys[column]
+	if keyOf == nil {
+		return nil, checkChoice("sort", order, slices.Sorted(maps.Keys(sortKeys)))
+	}
+	keys, positions := make([]sortKey, len(rows)), make([]int, len(rows))
+	for i, row := range rows {
+		keys[i], positions[i] = keyOf(row), i
+	}
+	slices.SortFunc(positions, func(i, j int) int {
+		a, b := &keys[i], &keys[j]
+		switch {
+		case a.unknown && !b.unknown:
+			return 1
+		case b.unknown && !a.unknown:
+			return -1
+		case reversed:
+			a, b = b, a
+		}
+		return cmp.Or(cmp.Compare(a.number, b.number), cmp.Compare(a.text, b.text), i-j)
+	})
+	ordered := make([]Row, len(rows))
+	for i, position := range positions {
+		ordered[i] = rows[position]
+	}
+	return ordered, nil
+}

@@ -1,0 +1,71 @@
+// @ts-check
+
+const refreshGap = 400;
+const refreshRetry = 3000;
+const refreshTimeout = 15000;
+
+/** What keeps the page from being current: its socket, its last refresh, or both. */
+const trouble = { socket: false, refresh: false };
+let refreshing = false;
+let refreshWanted = false;
+
+/** Fetches the page again and patches its live parts. Calls that pile up become one. */
+async function refresh() {
+  refreshWanted = true;
+  if (refreshing) return;
+  refreshing = true;
+  while (refreshWanted && !document.hidden) {
+    refreshWanted = false;
+    trouble.refresh = !(await fetchAndPatch().catch(() => false));
+    refreshWanted ||= trouble.refresh;
+    showConnection();
+    await new Promise((done) => setTimeout(done, trouble.refresh ? refreshRetry : refreshGap));
+  }
+  refreshing = false;
+}
+
+/** @returns {Promise<boolean>} whether the page is now current */
+async function fetchAndPatch() {
+  const source = document.body.dataset.source ?? location.href;
+  const response = await fetch(source, { signal: AbortSignal.timeout(refreshTimeout) });
+  if ([401, 403, 404].includes(response.status)) {
+    // The session, the link or the object is gone, and the server's page says which.
+    location.replace(source);
+    return true;
+  }
+  if (response.status >= 500) return false;
+  const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
+  for (const part of document.querySelectorAll("[data-live]")) {
+    const model = fresh.getElementById(part.id);
+    if (model && !isOlder(model, part)) patch(part, model);
+  }
+  document.title = fresh.title;
+  return true;
+}
+
+/**
+ * A drain's socket can be ahead of a page that was already on its way.
+ * @param {Element} model
+ * @param {Element} part
+ */
+function isOlder(model, part) {
+  return Number(model.getAttribute("data-seq")) < Number(part.getAttribute("data-seq"));
+}
+
+function showConnection() {
+  const lost = trouble.socket || trouble.refresh;
+  const notice = document.getElementById("connection-lost");
+  const since = notice?.querySelector("time");
+  if (notice?.hidden && lost && since) since.textContent = new Date().toLocaleTimeString();
+  if (notice) notice.hidden = !lost;
+
+  const mark = document.getElementById("connection");
+  if (!mark) return;
+  const stale = document.getElementById("stale") !== null;
+  mark.textContent = lost ? "offline" : stale ? "stale" : "live";
+  mark.className = `mark ${lost ? "bad" : stale ? "warn" : "good"}`;
+}
+
+document.addEventListener("visibilitychange", () => {
+  if (refreshWanted) refresh();
+});

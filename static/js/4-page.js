@@ -1,0 +1,30 @@
+// @ts-check
+
+// A filter applies as soon as it is chosen.
+document.addEventListener("change", ({ target }) => {
+  if (target instanceof HTMLSelectElement && target.form?.hasAttribute("data-filters")) target.form.requestSubmit();
+});
+
+// Empty fields stay out of the address.
+document.addEventListener("formdata", ({ target, formData }) => {
+  if (!(target instanceof HTMLFormElement) || !target.hasAttribute("data-filters")) return;
+  for (const [name, value] of [...formData]) {
+    if (value === "") formData.delete(name);
+  }
+});
+
+// A preview follows its form.
+document.addEventListener("input", ({ target }) => {
+  const form = target instanceof Element ? target.closest("form[data-previews]") : null;
+  if (!(form instanceof HTMLFormElement)) return;
+  const query = new URLSearchParams([...new FormData(form)].map(([name, value]) => [name, String(value)]));
+  document.body.dataset.source = `${form.action}?${query}`;
+  refresh();
+});
+
+// A framed view tells its parent how tall it is. The height is no secret, so any parent may hear it.
+if (window.parent !== window) {
+  new ResizeObserver(() => {
+    window.parent.postMessage({ type: "nodeyard:height", height: Math.ceil(document.body.getBoundingClientRect().height) }, "*");
+  }).observe(document.body);
+}

@@ -12,11 +12,14 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/client/v3/namespace"
 
+	"github.com/nodeyard/nodeyard/services/change"
 	"github.com/nodeyard/nodeyard/services/fault"
 )
 
 // requestTimeout keeps an outage from becoming a hung page.
 const requestTimeout = 3 * time.Second
+
+const probeEvery = 2 * time.Second
 
 // Config says where the store is. Endpoints, if set, replace DataDir.
 type Config struct {
@@ -77,4 +80,11 @@ func (s *Store) do(ctx context.Context, op clientv3.Op) (clientv3.OpResponse, er
 		return response, fault.New(fault.Unavailable, "store-full", "Nodeyard's store (etcd) has reached its quota. Compact and defragment it.").Because(err)
 	}
 	return response, fault.New(fault.Unavailable, "store-unreachable", "Nodeyard's store (etcd) can't be reached. Try again when it is back.").Because(err)
+}
+
+// Run keeps Down current while nothing else asks the store, until ctx ends.
+func (s *Store) Run(ctx context.Context) {
+	for change.Pause(ctx, probeEvery) {
+		_, _ = s.do(ctx, clientv3.OpGet(leaderKey, clientv3.WithCountOnly()))
+	}
 }

@@ -1,0 +1,29 @@
+package api
+
+import (
+	"context"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/nodeyard/nodeyard/handlers/visit"
+	"github.com/nodeyard/nodeyard/services/overview"
+)
+
+// Changed tells a page to fetch itself again. It carries no data, so it can leak none.
+type Changed struct {
+	Type string    `json:"type"`
+	Time time.Time `json:"time"`
+}
+
+// Live says "changed" over a websocket, at most once a second.
+func (a *API) Live(c echo.Context) error {
+	visitor := visit.Of(c)
+	interest := overview.Interest{Node: c.QueryParam("node"), Scope: visitor.Scope()}
+	if visitor.Link != nil {
+		interest.Node = visitor.Link.Node
+	}
+	return a.Sockets.serve(c, func(ctx context.Context, s *socket) error {
+		return a.Overview.Follow(ctx, interest, func() error { return send(s, Changed{"changed", time.Now().UTC()}) })
+	})
+}

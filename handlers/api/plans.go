@@ -1,0 +1,92 @@
+package api
+
+import (
+	"net/http"
+
+	"github.com/labstack/echo/v4"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/plan"
+)
+
+// PlanRequest asks what draining some nodes together would do.
+type PlanRequest struct {
+	Nodes   []string     `json:"nodes"`
+	Options plan.Options `json:"options"`
+}
+
+// Plan is the answer.
+type Plan struct {
+	Verdict        plan.Verdict `json:"verdict"`
+	Pods           []PlannedPod `json:"pods"`
+	Warnings       []Reason     `json:"warnings"`
+	Budgets        []BudgetUse  `json:"budgets"`
+	Receivers      []Receiver   `json:"receivers"`
+	TimeoutSeconds int64        `json:"timeoutSeconds"`
+}
+
+// PlannedPod is one pod's part in a plan.
+type PlannedPod struct {
+	Namespace   string      `json:"namespace"`
+	Name        string      `json:"name"`
+	UID         types.UID   `json:"uid"`
+	Node        string      `json:"node"`
+	Action      plan.Action `json:"action"`
+	Replaced    bool        `json:"replaced"`
+	Fit         plan.Fit    `json:"fit"`
+	Destination *string     `json:"destination"`
+	Budgets     []string    `json:"budgets"`
+	Reasons     []Reason    `json:"reasons"`
+}
+
+// Reason is one thing to know.
+type Reason struct {
+	Code    plan.Code `json:"code"`
+	Message string    `json:"message"`
+}
+
+// BudgetUse is what the whole plan asks of one budget.
+type BudgetUse struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Pods      int    `json:"pods"`
+	Allowed   int32  `json:"allowed"`
+}
+
+// Receiver is a node that is likely to take pods.
+type Receiver struct {
+	Node           string  `json:"node"`
+	Pods           int     `json:"pods"`
+	RequestsBefore Amounts `json:"requestsBefore"`
+	RequestsAfter  Amounts `json:"requestsAfter"`
+}
+
+// MakePlan plans a drain, and changes nothing.
+func (a *API) MakePlan(c echo.Context) error {
+	request, err := decode[PlanRequest](c)
+	if err != nil {
+		return err
+	}
+	p, err := plan.Make(a.Model, request.Nodes, request.Options)
+	if err != nil {
+		return err
+	}
+	return c.JSON(http.StatusOK, Plan{
+		Verdict: p.Verdict, Pods: each(p.Pods, plannedPodOf), Warnings: each(p.Warnings, reasonOf), TimeoutSeconds: int64(p.Timeout.Seconds()),
+		Budgets: each(p.Budgets, func(u *plan.BudgetUse) BudgetUse { return BudgetUse{u.Namespace, u.Name, len(u.Pods), u.Allowed} }),
+		Receivers: each(p.Receivers, func(r *plan.Receiver) Receiver {
+			return Receiver{r.Node.Name, r.Pods, amountsOf(r.Node.Requests), amountsOf(r.Node.Requests.Plus(r.Added))}
+		}),
+	})
+}
+
+func plannedPodOf(pod *plan.Pod) PlannedPod {
+	return PlannedPod{
+		Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Node: pod.Node, Action: pod.Action,
+		Replaced: pod.Replaced, Fit: pod.Fit, Destination: orNull(pod.Destination), Reasons: each(pod.Reasons, reasonOf),
+		Budgets: each(pod.Budgets, func(b *cluster.Budget) string { return b.Name }),
+	}
+}
+
+func reasonOf(r plan.Reason) Reason { return Reason{r.Code, r.Message} }

@@ -1,0 +1,84 @@
+package handlers
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/nodeyard/nodeyard/handlers/visit"
+	"github.com/nodeyard/nodeyard/services/overview"
+	"github.com/nodeyard/nodeyard/views"
+)
+
+// NodeList shows the table or the map. A bad query keeps the filters on the page.
+func (p *Pages) NodeList(c echo.Context) error {
+	list, err := p.nodeList(c, c.QueryParam("view") == "map", c.QueryParam("groupBy"), visit.NodeQuery(c), labels.Everything())
+	if err != nil {
+		list.Listing, list.Problem = nil, messageOf(err)
+	}
+	return p.render(c, visit.StatusOf(err), views.Nodes(list))
+}
+
+func (p *Pages) nodeList(c echo.Context, asMap bool, groupBy string, query overview.Query, scope labels.Selector) (views.NodeList, error) {
+	list := views.NodeList{Query: query, Map: asMap, GroupBy: groupBy}
+	page, err := pageNumber(c)
+	if err != nil {
+		return list, err
+	}
+	if list.Listing, err = p.Overview.List(query, scope); err != nil {
+		return list, err
+	}
+	if list.Rows, list.Paging = views.PageOf(list.Listing.Rows, page, rowsPerPage); asMap {
+		list.Groups, err = overview.GroupBy(list.Listing.Rows, groupBy)
+	}
+	return list, err
+}
+
+// Node shows one node.
+func (p *Pages) Node(c echo.Context) error {
+	detail, err := p.Overview.Detail(c.Param("name"), labels.Everything())
+	if err != nil {
+		return err
+	}
+	page := views.NodePage{Detail: detail, PodSort: c.QueryParam("sort")}
+	if page.Page, err = pageNumber(c); err != nil {
+		return err
+	}
+	if !detail.Ready() {
+		page.Heartbeat = new(p.Nodes.LastHeartbeat(c.Request().Context(), detail.Machine))
+	}
+	return p.render(c, http.StatusOK, views.Node(page))
+}
+
+// Cordon cordons a node.
+func (p *Pages) Cordon(c echo.Context) error {
+	return p.backAfter(c, p.Nodes.Cordon(c.Request().Context(), visit.Of(c).Caller, c.Param("name"), reasonOf(c)))
+}
+
+// Uncordon uncordons a node.
+func (p *Pages) Uncordon(c echo.Context) error {
+	return p.backAfter(c, p.Nodes.Uncordon(c.Request().Context(), visit.Of(c).Caller, c.Param("name"), reasonOf(c)))
+}
+
+// MarkOutOfService declares a node powered off.
+func (p *Pages) MarkOutOfService(c echo.Context) error {
+	return p.backAfter(c, p.Nodes.MarkOutOfService(c.Request().Context(), visit.Of(c).Caller, c.Param("name"), typedName(c), reasonOf(c)))
+}
+
+// ReturnToService removes the out-of-service taint.
+func (p *Pages) ReturnToService(c echo.Context) error {
+	return p.backAfter(c, p.Nodes.ReturnToService(c.Request().Context(), visit.Of(c).Caller, c.Param("name"), reasonOf(c)))
+}
+
+func reasonOf(c echo.Context) string  { return strings.TrimSpace(c.FormValue("reason")) }
+func typedName(c echo.Context) string { return strings.TrimSpace(c.FormValue("confirm")) }
+
+// backAfter returns to the page that a node's form was on.
+func (p *Pages) backAfter(c echo.Context, err error) error {
+	if err != nil {
+		return err
+	}
+	return p.redirect(c, localPath(c.FormValue("return"), views.NodePath(c.Param("name"))))
+}

@@ -1,0 +1,181 @@
+// Nodeyard is a web dashboard that shows, cordons and drains Kubernetes nodes.
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime/debug"
+	"syscall"
+	"time"
+
+	"github.com/adrg/xdg"
+	"github.com/alecthomas/kong"
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
+
+	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/drain"
+	"github.com/nodeyard/nodeyard/services/lab"
+	"github.com/nodeyard/nodeyard/services/store"
+	"github.com/nodeyard/nodeyard/web"
+)
+
+type commands struct {
+	Serve   serve   `cmd:"" default:"withargs" help:"Serve the dashboard for a cluster (the default)."`
+	Demo    demo    `cmd:"" help:"Serve the dashboard for a throwaway cluster of its own."`
+	Version version `cmd:"" help:"Print the version."`
+}
+
+type flags struct {
+	Kubeconfig  string `group:"Cluster" placeholder:"FILE" help:"As for kubectl: else KUBECONFIG, the home file, then in-cluster."`
+	Context     string `group:"Cluster" placeholder:"NAME" help:"The kubeconfig's context to use."`
+	ClusterName string `group:"Cluster" placeholder:"NAME" help:"What the pages call the cluster, instead of the context's name."`
+	ReadOnly    bool   `group:"Cluster" help:"Change nothing in the cluster, for anyone."`
+
+	Listen            string   `group:"Serving" default:"127.0.0.1:8080" help:"The address to listen on."`
+	PublicURL         string   `group:"Serving" placeholder:"URL" help:"Where users reach it. Everything is served under its path."`
+	TLSCertFile       string   `group:"Serving" placeholder:"FILE" help:"Serve HTTPS with this certificate."`
+	TLSKeyFile        string   `group:"Serving" placeholder:"FILE" help:"The certificate's key."`
+	FrameAncestors    []string `group:"Serving" placeholder:"ORIGIN" help:"Origins that may frame embed links."`
+	TrustedProxies    []string `group:"Serving" placeholder:"CIDR" help:"Proxies whose X-Forwarded-For names the client."`
+	MaxSockets        int      `group:"Serving" default:"5000" help:"The most websockets open in all."`
+	MaxSocketsPerUser int      `group:"Serving" default:"1000" help:"The most for one user, embed link or anonymous address."`
+
+	TokensFile         string        `group:"Sign-in" placeholder:"FILE" help:"Lines of token,name,role. Else a sign-in link is printed."`
+	Anonymous          string        `group:"Sign-in" enum:"none,viewer" default:"none" help:"The role of whoever isn't signed in: none or viewer."`
+	SessionLifetime    time.Duration `group:"Sign-in" default:"12h" help:"How long a sign-in lasts."`
+	OIDCIssuer         string        `group:"Sign-in" placeholder:"URL" help:"An OpenID Connect provider."`
+	OIDCClientID       string        `group:"Sign-in" placeholder:"ID" help:"Nodeyard's client at the provider."`
+	OIDCClientSecret   string        `group:"Sign-in" placeholder:"SECRET" help:"Its secret, if it has one."`
+	OIDCScopes         []string      `group:"Sign-in" default:"openid,profile,email,groups" help:"The scopes to ask for."`
+	OIDCGroupsClaim    string        `group:"Sign-in" default:"groups" help:"The ID token's claim that lists groups."`
+	OIDCAdminGroups    []string      `group:"Sign-in" placeholder:"GROUP" help:"Groups whose members are admins."`
+	OIDCOperatorGroups []string      `group:"Sign-in" placeholder:"GROUP" help:"Groups whose members are operators."`
+	OIDCViewerGroups   []string      `group:"Sign-in" placeholder:"GROUP" help:"Groups whose members are viewers."`
+
+	DataDir       string        `group:"Store" default:"${dataDir}" help:"The embedded etcd's folder."`
+	EtcdEndpoints []string      `group:"Store" placeholder:"URL" help:"An external etcd instead, for several replicas. Never the cluster's own."`
+	EtcdCAFile    string        `group:"Store" placeholder:"FILE" help:"The authority of its certificate."`
+	EtcdCertFile  string        `group:"Store" placeholder:"FILE" help:"A client certificate for it."`
+	EtcdKeyFile   string        `group:"Store" placeholder:"FILE" help:"That certificate's key."`
+	EtcdUsername  string        `group:"Store" placeholder:"NAME" help:"A user for it."`
+	EtcdPassword  string        `group:"Store" placeholder:"SECRET" help:"That user's password."`
+	KeepDrains    time.Duration `group:"Store" default:"2160h" help:"How long finished drains are kept (90 days)."`
+	KeepAudit     time.Duration `group:"Store" default:"2160h" help:"How long audit entries are kept (90 days)."`
+
+	VolumeWait   time.Duration `group:"Drains" default:"30s" help:"How long a drain waits for volumes to detach."`
+	DrainClaim   time.Duration `group:"Drains" default:"45s" help:"How long a stopped Nodeyard's drain keeps others off its node."`
+	PodName      string        `group:"Drains" placeholder:"NAME" help:"Nodeyard's own pod, which is evicted last. In a cluster: the host name."`
+	PodNamespace string        `group:"Drains" placeholder:"NAME" help:"Its namespace. In a cluster: the service account's."`
+}
+
+func (f flags) config() web.Config {
+	return web.Config{
+		Cluster: cluster.Target{Kubeconfig: f.Kubeconfig, Context: f.Context, Name: f.ClusterName, ReadOnly: f.ReadOnly},
+		Store: store.Config{
+			DataDir: f.DataDir, Endpoints: f.EtcdEndpoints, Username: f.EtcdUsername, Password: f.EtcdPassword,
+			CAFile: f.EtcdCAFile, CertFile: f.EtcdCertFile, KeyFile: f.EtcdKeyFile,
+		},
+		Drains: drain.Config{
+			Self: cluster.OwnPod(types.NamespacedName{Namespace: f.PodNamespace, Name: f.PodName}),
+			Keep: f.KeepDrains, VolumeWait: f.VolumeWait, ClaimFor: f.DrainClaim,
+		},
+		OIDC: access.OIDCConfig{
+			Issuer: f.OIDCIssuer, ClientID: f.OIDCClientID, ClientSecret: f.OIDCClientSecret, Scopes: f.OIDCScopes, GroupsClaim: f.OIDCGroupsClaim,
+			Groups: access.GroupRoles{Admins: f.OIDCAdminGroups, Operators: f.OIDCOperatorGroups, Viewers: f.OIDCViewerGroups},
+		},
+		Listen: f.Listen, PublicURL: f.PublicURL, TLSCertFile: f.TLSCertFile, TLSKeyFile: f.TLSKeyFile,
+		FrameAncestors: f.FrameAncestors, TrustedProxies: f.TrustedProxies, Sockets: f.MaxSockets, SocketsPerUser: f.MaxSocketsPerUser,
+		TokensFile: f.TokensFile, AnonymousViewers: f.Anonymous == "viewer", SessionLifetime: f.SessionLifetime, KeepAudit: f.KeepAudit,
+	}
+}
+
+type serve struct{ flags }
+
+func (s *serve) Run(ctx context.Context) error {
+	config := s.config()
+	listener, err := web.Listen(ctx, config)
+	if err != nil {
+		return err
+	}
+	return run(ctx, config, listener)
+}
+
+func run(ctx context.Context, config web.Config, listener *web.Listener) error {
+	server, err := web.New(ctx, config, listener)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("Nodeyard serves cluster %s at %s/\n", server.ClusterName(), listener.URL())
+	if link := listener.SignInLink(); link != "" {
+		fmt.Printf("Sign in as admin: %s\n", link)
+	}
+	return server.Serve(ctx)
+}
+
+type demo struct{ flags }
+
+func (d *demo) Run(ctx context.Context) error {
+	config := d.config()
+	listener, err := web.Listen(ctx, config)
+	if err != nil {
+		return err
+	}
+	binaries, err := lab.FindBinaries(ctx, os.Stdout)
+	if err != nil {
+		return err
+	}
+	fmt.Println("Starting a Kubernetes control plane with simulated kubelets...")
+	demoLab, err := lab.Start(ctx, lab.Options{Binaries: binaries, Name: "demo", Metrics: true, PodStart: 2 * time.Second, PodStop: 2 * time.Second})
+	if err != nil {
+		return err
+	}
+	defer demoLab.Stop()
+	fmt.Println("Adding nodes and workloads...")
+	if err := demoLab.SeedDemo(ctx); err != nil {
+		return err
+	}
+	fmt.Printf("For kubectl: export KUBECONFIG=%s\nCtrl-C stops and removes all of it.\n", demoLab.Kubeconfig)
+
+	// Whatever the flags and the environment say, the user's own cluster and store stay untouched.
+	config.Cluster.Kubeconfig, config.Cluster.Context, config.Cluster.Name = demoLab.Kubeconfig, "", ""
+	config.Store = store.Config{DataDir: demoLab.Path("nodeyard")}
+	return run(ctx, config, listener)
+}
+
+type version struct{}
+
+func (version) Run() error {
+	name := "(unknown)"
+	if build, ok := debug.ReadBuildInfo(); ok {
+		name = build.Main.Version + " " + build.GoVersion
+	}
+	fmt.Println("nodeyard", name)
+	return nil
+}
+
+func main() { os.Exit(execute()) }
+
+func execute() int {
+	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, nil)))
+	klog.SetLogger(logr.Discard()) // client-go's errors come back to us, and are said once.
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	context.AfterFunc(ctx, stop) // A second Ctrl-C ends it at once.
+
+	command := kong.Parse(&commands{}, kong.Name("nodeyard"), kong.DefaultEnvars("NODEYARD"),
+		kong.Description("Shows, cordons and drains Kubernetes nodes. \"nodeyard serve --help\" lists the flags."),
+		kong.Vars{"dataDir": filepath.Join(xdg.DataHome, "nodeyard")}, kong.BindTo(ctx, (*context.Context)(nil)))
+	if err := command.Run(); err != nil && ctx.Err() == nil {
+		fmt.Fprintln(os.Stderr, "nodeyard:", err)
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,108 @@
+package views
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/nodeyard/nodeyard/services/allocation"
+	"github.com/nodeyard/nodeyard/services/drain"
+	"github.com/nodeyard/nodeyard/services/overview"
+)
+
+// EventsShown is how much of a drain's history its page lists. The API has all of it.
+const EventsShown = 500
+
+// DrainPage is one drain.
+type DrainPage struct {
+	*drain.Drain
+	Events []drain.Event
+	// Now is the node as it is now, or nil if it is gone.
+	Now *overview.Row
+}
+
+// sinceChanged says why a successful drain no longer describes the node, or is empty.
+func (p DrainPage) sinceChanged() string {
+	switch {
+	case p.State != drain.Succeeded:
+		return ""
+	case p.Now == nil || p.Now.UID != p.NodeUID:
+		return "The node that was drained has since been deleted."
+	case !p.Now.Cordoned():
+		return "The node has since been uncordoned, and may run pods again."
+	}
+	for _, pod := range p.Now.Pods {
+		perNode := pod.Spec.Mirror || pod.Owner != nil && pod.Owner.Kind == "DaemonSet"
+		if pod.Active() && !perNode && p.Options.PodSelector == "" && !slices.ContainsFunc(p.Pods, func(row drain.Pod) bool { return row.UID == pod.UID }) {
+			return "Pod " + pod.Key() + " has come to the node since the drain ended."
+		}
+	}
+	return ""
+}
+
+// What holds the drain up comes first.
+var podOrder = []drain.PodState{drain.Stuck, drain.Blocked, drain.Terminating, drain.Pending, drain.Gone, drain.Skipped}
+
+func (p DrainPage) orderedPods() []drain.Pod {
+	pods := slices.Clone(p.Pods)
+	slices.SortStableFunc(pods, func(a, b drain.Pod) int {
+		return cmp.Compare(slices.Index(podOrder, a.State), slices.Index(podOrder, b.State))
+	})
+	return pods
+}
+
+func describeState(state drain.State) (tone, text string) {
+	switch state {
+	case drain.Succeeded:
+		return "good", "Succeeded"
+	case drain.Failed:
+		return "bad", "Failed"
+	case drain.Cancelled:
+		return "warn", "Cancelled"
+	case drain.Running:
+	}
+	return "busy", "Running"
+}
+
+func describePodState(state drain.PodState) (tone, text string) {
+	switch state {
+	case drain.Stuck:
+		return "bad", "Failed"
+	case drain.Blocked:
+		return "warn", "Blocked"
+	case drain.Terminating:
+		return "busy", "Terminating"
+	case drain.Gone:
+		return "good", "Gone"
+	case drain.Skipped:
+		return "muted", "Skipped"
+	case drain.Pending:
+	}
+	return "muted", "Pending"
+}
+
+func describeReplacement(r *drain.Replacement) (tone, text string) {
+	switch r.State {
+	case drain.Ready:
+		return "good", "Ready on " + r.Node
+	case drain.Starting:
+		return "muted", "Starting on " + r.Node
+	case drain.Unscheduled:
+		return "warn", "Pending"
+	case drain.Returned:
+		return "bad", "Came back"
+	case drain.Removed:
+		return "muted", "Since removed"
+	case drain.NotNeeded:
+	}
+	return "muted", "Not needed"
+}
+
+func progress(d *drain.Summary) allocation.Share {
+	if d.Total == 0 && d.State == drain.Succeeded {
+		return allocation.Share{Part: 1, Whole: 1}
+	}
+	return allocation.Share{Part: int64(d.Gone), Whole: int64(d.Total)}
+}
+
+func took(d *drain.Summary) string { return span(cmp.Or(d.Ended, time.Now()).Sub(d.Started)) }

@@ -1,0 +1,114 @@
+package views
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/nodeyard/nodeyard/services/allocation"
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/overview"
+)
+
+const (
+	nothing = "–"
+	// The percentages at which a bar changes colour.
+	highPercent = 80
+	fullPercent = 95
+)
+
+func orNothing(text string) string { return cmp.Or(text, nothing) }
+
+func age(t time.Time) string {
+	if t.IsZero() {
+		return "unknown"
+	}
+	return duration.ShortHumanDuration(max(time.Since(t), 0))
+}
+
+func exact(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
+
+func span(d time.Duration) string {
+	if d < time.Second {
+		return "under 1s"
+	}
+	return duration.HumanDuration(d)
+}
+
+func resourceTitle(name corev1.ResourceName) string {
+	switch name {
+	case corev1.ResourceMemory:
+		return "Memory"
+	case corev1.ResourcePods:
+		return "Pods"
+	case corev1.ResourceEphemeralStorage:
+		return "Ephemeral storage"
+	}
+	return allocation.Title(name)
+}
+
+// whole is a node's allocatable or capacity, of which 0 CPU or memory means that it isn't reported.
+func whole(name corev1.ResourceName, value int64) string {
+	if value == 0 && (name == corev1.ResourceCPU || name == corev1.ResourceMemory || name == corev1.ResourcePods) {
+		return "unknown"
+	}
+	return allocation.Format(name, value)
+}
+
+func partOfWhole(name corev1.ResourceName, share allocation.Share) string {
+	return allocation.Format(name, share.Part) + " of " + whole(name, share.Whole)
+}
+
+// width is a share as an SVG length, cut off at the bar's end.
+func width(share allocation.Share) string { return percentLength(share.Percent()) }
+
+func percentLength(percent float64) string {
+	return strconv.FormatFloat(min(percent, 100), 'f', 1, 64) + "%"
+}
+
+func fullness(share allocation.Share) string {
+	switch percent := share.Percent(); {
+	case percent >= fullPercent:
+		return "bad"
+	case percent >= highPercent:
+		return "warn"
+	}
+	return ""
+}
+
+func overcommitted(r overview.Resource) bool {
+	return r.Limits.Known() && r.Limits.Part > r.Limits.Whole
+}
+
+func describeResource(r overview.Resource) string {
+	parts := []string{fmt.Sprintf("%s: requests %s (%s)", resourceTitle(r.Name), partOfWhole(r.Name, r.Requests), r.Requests)}
+	if r.Usage != nil {
+		parts = append(parts, fmt.Sprintf("used %s (%s)", allocation.Format(r.Name, r.Usage.Part), r.Usage))
+	}
+	if r.Limits.Part > 0 {
+		parts = append(parts, fmt.Sprintf("limits %s (%s)", allocation.Format(r.Name, r.Limits.Part), r.Limits))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// cpuAndMemory are the two resources that tables have columns for.
+var cpuAndMemory = []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory}
+
+func size(requests allocation.Amounts) string {
+	var parts []string
+	for name, amount := range requests.All() {
+		if amount > 0 {
+			parts = append(parts, allocation.Format(name, amount)+" "+allocation.Title(name))
+		}
+	}
+	return cmp.Or(strings.Join(parts, ", "), "none")
+}
+
+func requested(node *cluster.Node, name corev1.ResourceName) allocation.Share {
+	return allocation.Share{Part: node.Requests.Get(name), Whole: node.Allocatable.Get(name)}
+}

@@ -1,0 +1,69 @@
+// Package views renders the pages: templ components, their view models and
+// their addresses. It performs no I/O.
+package views
+
+import (
+	"context"
+
+	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/cluster"
+)
+
+// Frame is what every page knows besides its own content.
+type Frame struct {
+	Cluster   string
+	Caller    access.Caller
+	Policy    access.Policy
+	Freshness cluster.Freshness
+	StoreDown bool
+	// Base is the path under which everything is served, without a last slash.
+	Base string
+	// Here is the page's own address below Base, from which it refreshes and to which forms return.
+	Here string
+	// Embed is set within a portal's frame, or its preview.
+	Embed *EmbedFrame
+}
+
+// EmbedFrame leaves out navigation, links and actions.
+type EmbedFrame struct {
+	Theme string
+	// Path is the link's own, below Base. It is empty for a preview.
+	Path string
+}
+
+type frameKey struct{}
+
+// WithFrame returns the context to render with.
+func WithFrame(ctx context.Context, frame Frame) context.Context {
+	return context.WithValue(ctx, frameKey{}, &frame)
+}
+
+func frameOf(ctx context.Context) *Frame { return ctx.Value(frameKey{}).(*Frame) }
+
+func embedded(ctx context.Context) bool { return frameOf(ctx).Embed != nil }
+
+// may keeps dead buttons off a page. The service decides again when one is used.
+func may(ctx context.Context, permission access.Permission) bool {
+	return !embedded(ctx) && frameOf(ctx).Policy.Allows(frameOf(ctx).Caller, permission)
+}
+
+// page is a page's place in the site.
+type page struct {
+	Title   string
+	Section string
+	// Socket is the address below Base that says when to refresh, or empty.
+	Socket string
+}
+
+type section struct{ Name, Path string }
+
+func sections(ctx context.Context) []section {
+	list := []section{{"Nodes", "/"}, {"Capacity", "/capacity"}, {"Workloads", "/workloads"}, {"Drains", "/drains"}}
+	if may(ctx, access.ReadAudit) {
+		list = append(list, section{"Audit", "/audit"})
+	}
+	if may(ctx, access.ManageLinks) {
+		list = append(list, section{"Embeds", "/embeds"})
+	}
+	return list
+}

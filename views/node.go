@@ -1,0 +1,163 @@
+package views
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodeyard/nodeyard/services/allocation"
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/nodes"
+	"github.com/nodeyard/nodeyard/services/overview"
+)
+
+const (
+	swatches          = 8
+	drainsOnNodePage  = 5
+	maxAnnotationText = 2000
+)
+
+// NodePage is one node.
+type NodePage struct {
+	*overview.Detail
+	// Heartbeat is set for a node that isn't Ready.
+	Heartbeat *nodes.Heartbeat
+	PodSort   string
+	// Page is the page of pods.
+	Page int
+}
+
+func (p NodePage) subtitle() string {
+	parts := []string{strings.Join(p.Roles, ", "), p.Zone, p.Status.NodeInfo.KubeletVersion, age(p.CreationTimestamp.Time) + " old"}
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " · ")
+}
+
+func (p NodePage) resources() []overview.Resource {
+	return slices.DeleteFunc(p.Totals().Resources(), func(r overview.Resource) bool {
+		// Kubelets list every size of huge page, mostly with none.
+		return r.Capacity == 0 && r.Requests == allocation.Share{} && !slices.Contains(cpuAndMemory, r.Name)
+	})
+}
+
+func (p NodePage) pods() ([]*cluster.Pod, Paging) {
+	const podsPerPage = 250
+	pods := slices.Clone(p.Pods)
+	slices.SortStableFunc(pods, func(a, b *cluster.Pod) int {
+		switch {
+		case a.Finished() != b.Finished() && a.Finished():
+			return 1
+		case a.Finished() != b.Finished():
+			return -1
+		}
+		name := corev1.ResourceName(p.PodSort)
+		return cmp.Compare(b.Spec.Requests.Get(name), a.Spec.Requests.Get(name))
+	})
+	return PageOf(pods, p.Page, podsPerPage)
+}
+
+func (p NodePage) stranded() (pods []*cluster.Pod) {
+	for _, pod := range p.Pods {
+		if !pod.Finished() && !pod.Spec.Mirror && (pod.Owner == nil || pod.Owner.Kind != "DaemonSet") {
+			pods = append(pods, pod)
+		}
+	}
+	return pods
+}
+
+func (p NodePage) podUsage(pod *cluster.Pod) *allocation.Amounts {
+	if used := p.Readings.Pod(pod); used != nil {
+		return &used.Total
+	}
+	return nil
+}
+
+// swatch colours the namespaces in order; the smallest ones share grey.
+func swatch(position int) string { return fmt.Sprint("swatch-", min(position, swatches-1)) }
+
+type slice struct{ Class, X, Width, Title string }
+
+func (p NodePage) stacked(r overview.Resource) (parts []slice) {
+	// An overcommitted node fills the bar, and each namespace keeps its proportion.
+	full, before := max(r.Requests.Whole, r.Requests.Part), 0.0
+	for i, namespace := range p.Namespaces {
+		asked := allocation.Share{Part: namespace.Asks(r.Name), Whole: full}
+		if asked.Part > 0 && r.Requests.Known() {
+			parts = append(parts, slice{swatch(i), percentLength(before), width(asked), namespace.Name + ": " + allocation.Format(r.Name, asked.Part)})
+			before += asked.Percent()
+		}
+	}
+	return parts
+}
+
+type container struct {
+	Name, Kind, Image string
+	Requests, Limits  allocation.Amounts
+}
+
+func containersOf(pod *cluster.Pod) (list []container) {
+	for i, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		kind := ""
+		if allocation.IsSidecar(&c) {
+			kind = "sidecar"
+		} else if i < len(pod.Spec.InitContainers) {
+			kind = "init"
+		}
+		list = append(list, container{c.Name, kind, c.Image, allocation.FromList(c.Resources.Requests), allocation.FromList(c.Resources.Limits)})
+	}
+	return list
+}
+
+func podTone(pod *cluster.Pod) string {
+	switch {
+	case pod.Phase == corev1.PodFailed:
+		return "bad"
+	case pod.Finished():
+		return "muted"
+	case pod.Deletion != nil:
+		return "busy"
+	case pod.Ready:
+		return "good"
+	}
+	return "warn"
+}
+
+func conditionTone(c corev1.NodeCondition) string {
+	switch {
+	case c.Status == corev1.ConditionUnknown:
+		return "warn"
+	case (c.Status == corev1.ConditionTrue) == (c.Type == corev1.NodeReady):
+		return "good"
+	case slices.Contains([]corev1.NodeConditionType{corev1.NodeReady, corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure, corev1.NodeNetworkUnavailable}, c.Type):
+		return "bad"
+	}
+	return "muted" // Whether a custom condition is good when true, only its author knows.
+}
+
+type fact struct{ Name, Value string }
+
+func systemFacts(node *cluster.Machine) []fact {
+	var facts []fact
+	for _, address := range node.Status.Addresses {
+		facts = append(facts, fact{string(address.Type), address.Address})
+	}
+	info := node.Status.NodeInfo
+	facts = append(facts,
+		fact{"Pod CIDR", node.Spec.PodCIDR}, fact{"Provider ID", node.Spec.ProviderID},
+		fact{"Kubelet", info.KubeletVersion}, fact{"Container runtime", info.ContainerRuntimeVersion},
+		fact{"OS image", info.OSImage}, fact{"Kernel", info.KernelVersion}, fact{"Operating system", info.OperatingSystem},
+		fact{"Architecture", info.Architecture}, fact{"Machine ID", info.MachineID}, fact{"System UUID", info.SystemUUID},
+		fact{"Boot ID", info.BootID}, fact{"Registered", exact(node.CreationTimestamp.Time)},
+	)
+	return slices.DeleteFunc(facts, func(f fact) bool { return f.Value == "" })
+}
+
+func sortedFacts(values map[string]string) (facts []fact) {
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		facts = append(facts, fact{key, values[key]})
+	}
+	return facts
+}

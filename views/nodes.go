@@ -1,0 +1,121 @@
+package views
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/overview"
+	"github.com/nodeyard/nodeyard/services/plan"
+)
+
+// NodeList is the nodes page, as a table or a map.
+type NodeList struct {
+	Query   overview.Query
+	Listing *overview.Listing
+	// Rows and Paging are the table's.
+	Rows   []overview.Row
+	Paging Paging
+	// Map shows Groups instead.
+	Map     bool
+	GroupBy string
+	Groups  []overview.Group
+	// Problem is what is wrong with the query. Listing is then nil.
+	Problem string
+}
+
+func (l NodeList) choices() (roles, zones []string) {
+	if l.Listing != nil {
+		return l.Listing.Roles, l.Listing.Zones
+	}
+	return nil, nil
+}
+
+// sortState is a column's aria-sort, and the order that a click on it asks for.
+func sortState(current, column string, largestFirst bool) (state, next string) {
+	switch cmp.Or(current, "name") {
+	case column:
+		return "ascending", "-" + column
+	case "-" + column:
+		return "descending", column
+	}
+	if largestFirst {
+		return "", "-" + column
+	}
+	return "", column
+}
+
+func describeHold(hold cluster.Hold) string {
+	switch hold.Kind {
+	case cluster.ByTool:
+		return hold.By + " (outside Nodeyard)"
+	case cluster.ByDrain:
+		return hold.By + " (drain)"
+	case cluster.ByPerson:
+	}
+	return hold.By
+}
+
+func holdLine(hold cluster.Hold) string {
+	return strings.TrimSuffix("by "+describeHold(hold)+": "+hold.Reason, ": ")
+}
+
+func describeOutlook(o overview.Outlook) (tone, text string) {
+	switch {
+	case o.Verdict == "":
+		return "muted", "Checking"
+	case o.Verdict == plan.Blocked:
+		return "bad", o.Short
+	case o.Verdict == plan.Waits:
+		return "warn", "Waits: " + o.Short
+	case o.Short != "":
+		return "muted", o.Short
+	}
+	return "good", "Yes"
+}
+
+func drainLabel(ctx context.Context) string {
+	if may(ctx, access.Operate) {
+		return "Drain…"
+	}
+	return "Plan"
+}
+
+// denseAbove is the number of nodes past which the map's tiles lose their text.
+const denseAbove = 150
+
+var heatSteps = []float64{30, 60, highPercent, fullPercent}
+
+// tileClass colours a node by the fuller of CPU and memory.
+func tileClass(row overview.Row) string {
+	cpu, memory := requested(row.Node, cpuAndMemory[0]), requested(row.Node, cpuAndMemory[1])
+	class := "tile heat-unknown"
+	if cpu.Known() && memory.Known() {
+		heat := 0
+		for heat < len(heatSteps) && max(cpu.Percent(), memory.Percent()) >= heatSteps[heat] {
+			heat++
+		}
+		class = fmt.Sprint("tile heat-", heat)
+	}
+	switch {
+	case !row.Ready():
+		return class + " down"
+	case row.Cordoned():
+		return class + " cordoned"
+	}
+	return class
+}
+
+func tileLine(row overview.Row) string {
+	line := fmt.Sprintf("CPU %s · Mem %s", requested(row.Node, cpuAndMemory[0]), requested(row.Node, cpuAndMemory[1]))
+	switch {
+	case !row.Ready():
+		return "Not ready · " + line
+	case row.Cordoned():
+		return "Cordoned · " + line
+	}
+	return line
+}

@@ -1,0 +1,134 @@
+package views
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodeyard/nodeyard/services/allocation"
+	"github.com/nodeyard/nodeyard/services/drain"
+	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/plan"
+)
+
+// PlanPage is the confirmation of one node's drain.
+type PlanPage struct {
+	Plan *plan.Plan
+	Form DrainForm
+	// Running is the drain that is under way on the node, or nil.
+	Running *drain.Summary
+	Problem string
+}
+
+func (p PlanPage) node() string { return p.Plan.Nodes[0].Name }
+
+// asking lists the pods that an option gives consent for, whether or not it is ticked.
+func asking(p *plan.Plan, option string) (pods []string) {
+	for _, pod := range p.Pods {
+		if slices.ContainsFunc(pod.Reasons, func(r plan.Reason) bool { return r.Option == option }) {
+			pods = append(pods, pod.Key())
+		}
+	}
+	return pods
+}
+
+// Stranded lists the pods whose replacements are expected to stay Pending.
+func Stranded(p *plan.Plan) (pods []string) {
+	for _, pod := range p.Pods {
+		if pod.Stranded() {
+			pods = append(pods, pod.Key())
+		}
+	}
+	return pods
+}
+
+func nodeNames(p *plan.Plan) string {
+	names := make([]string, len(p.Nodes))
+	for i, node := range p.Nodes {
+		names[i] = node.Name
+	}
+	return fault.Some(names, ", ")
+}
+
+func describeVerdict(p *plan.Plan) (tone, text string) {
+	switch {
+	case p.Verdict == plan.Blocked:
+		return "bad", "Blocked"
+	case p.Verdict == plan.Waits:
+		return "warn", "Waits for budgets"
+	case p.FirstReason() != nil:
+		return "warn", "Ready, with unknowns"
+	}
+	return "good", "Ready"
+}
+
+func planCounts(p *plan.Plan) string {
+	doing := func(action plan.Action) int { return p.Count(func(pod *plan.Pod) bool { return pod.Action == action }) }
+	parts := []string{fault.Count(doing(plan.Evict), "pod") + " to evict"}
+	if count := doing(plan.NeedsConsent); count > 0 {
+		parts = append(parts, fmt.Sprint(count, " needing consent"))
+	}
+	parts = append(parts, fmt.Sprint(doing(plan.Skip), " skipped"))
+	if p.Timeout == 0 {
+		return strings.Join(parts, ", ") + ". No timeout."
+	}
+	return strings.Join(parts, ", ") + ". Times out after " + span(p.Timeout) + "."
+}
+
+// weightiestFirst puts what needs a decision on top, and the skipped pods last.
+func weightiestFirst(pods []*plan.Pod) []*plan.Pod {
+	rank := func(p *plan.Pod) plan.Weight {
+		if !p.Leaves() {
+			return -1
+		}
+		return p.Weight()
+	}
+	pods = slices.Clone(pods)
+	slices.SortStableFunc(pods, func(a, b *plan.Pod) int { return cmp.Compare(rank(b), rank(a)) })
+	return pods
+}
+
+func weightTone(weight plan.Weight) string {
+	switch weight {
+	case plan.Obstacle:
+		return "bad"
+	case plan.Warning, plan.Delay:
+		return "warn"
+	case plan.Note:
+	}
+	return "muted"
+}
+
+func describeAction(action plan.Action) (tone, text string) {
+	switch action {
+	case plan.NeedsConsent:
+		return "bad", "Needs consent"
+	case plan.Skip:
+		return "muted", "Skip"
+	case plan.Evict:
+	}
+	return "", "Evict"
+}
+
+func describeFit(pod *plan.Pod) (tone, text string) {
+	switch {
+	case pod.Has(plan.ReturnsWithNode):
+		return "warn", "Returns with the node"
+	case pod.Fit == plan.Yes:
+		return "good", cmp.Or(pod.Destination, "Fits")
+	case pod.Fit == plan.No:
+		return "bad", "Nowhere"
+	case pod.Destination != "":
+		return "muted", "Unknown, perhaps " + pod.Destination
+	}
+	return "muted", "Unknown"
+}
+
+func afterMove(r *plan.Receiver, name corev1.ResourceName) allocation.Share {
+	after := requested(r.Node, name)
+	after.Part = r.Node.Requests.Plus(r.Added).Get(name)
+	return after
+}

@@ -1,0 +1,73 @@
+package views
+
+import (
+	"context"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/a-h/templ"
+
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/plan"
+	"github.com/nodeyard/nodeyard/static"
+)
+
+// Paths in this package are below the base path, which href adds.
+
+const livePath = "/api/v1/live"
+
+func href(ctx context.Context, path string) templ.SafeURL { return templ.URL(frameOf(ctx).Base + path) }
+
+func assetPath(asset static.Asset) string { return "/static/" + asset.Name }
+
+// NodePath is a node's page.
+func NodePath(name string) string { return "/nodes/" + url.PathEscape(name) }
+
+// DrainPath is a drain's page.
+func DrainPath(id string) string { return "/drains/" + url.PathEscape(id) }
+
+// EmbedPath is where an embed link's token leads.
+func EmbedPath(token string) string { return "/embed/" + url.PathEscape(token) }
+
+// PlanPath is the confirmation of a node's drain, with its form filled in.
+func PlanPath(node string, form DrainForm) string {
+	return withQuery(NodePath(node)+"/drain", form.values())
+}
+
+func planPath(node string) string { return PlanPath(node, DrainFormOf("", plan.Options{})) }
+
+func nodeLivePath(name string) string { return withQuery(livePath, url.Values{"node": {name}}) }
+
+func evictPath(pod *cluster.Pod) string {
+	return withQuery(NodePath(pod.Node)+"/evict", url.Values{"namespace": {pod.Namespace}, "name": {pod.Name}, "uid": {string(pod.UID)}})
+}
+
+func workloadPath(namespace, workload string) string {
+	return withQuery("/workloads", url.Values{"namespace": {namespace}, "q": {workload}})
+}
+
+func withQuery(path string, query url.Values) string {
+	for name := range query {
+		if query.Get(name) == "" {
+			delete(query, name)
+		}
+	}
+	if len(query) == 0 {
+		return path
+	}
+	return path + "?" + query.Encode()
+}
+
+// hereWith is the current address with one parameter changed. Any other change starts again at the first page.
+func hereWith(ctx context.Context, name, value string) templ.SafeURL {
+	path, rawQuery, _ := strings.Cut(frameOf(ctx).Here, "?")
+	query, _ := url.ParseQuery(rawQuery) // What can't be read is left out.
+	query.Del("page")
+	query.Set(name, value)
+	return href(ctx, withQuery(path, query))
+}
+
+func pageHref(ctx context.Context, number int) templ.SafeURL {
+	return hereWith(ctx, "page", strconv.Itoa(number))
+}

@@ -1,0 +1,101 @@
+// Package web wires the services together and serves them over HTTP: the one
+// route table, the middleware, and the one error handler.
+package web
+
+import (
+	"net"
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/nodeyard/nodeyard/handlers/visit"
+	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/drain"
+	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/store"
+)
+
+// Config is everything that the flags set.
+type Config struct {
+	Cluster cluster.Target
+	Store   store.Config
+	Drains  drain.Config
+
+	Listen                  string
+	TLSCertFile, TLSKeyFile string
+	PublicURL               string
+	FrameAncestors          []string
+	TrustedProxies          []string
+
+	TokensFile       string
+	OIDC             access.OIDCConfig
+	AnonymousViewers bool
+	SessionLifetime  time.Duration
+	KeepAudit        time.Duration
+
+	SocketsPerUser, Sockets int
+}
+
+var (
+	basePattern     = regexp.MustCompile(`^(/[A-Za-z0-9_~-][A-Za-z0-9._~-]*)*$`)
+	ancestorPattern = regexp.MustCompile(`^('self'|https?://((\*\.)?[A-Za-z0-9.-]+)(:([0-9]+|\*))?)$`)
+)
+
+func badFlag(format string, args ...any) error {
+	return fault.New(fault.Invalid, "bad-flag", format, args...)
+}
+
+func (c Config) check() error {
+	groups := c.OIDC.Groups
+	switch {
+	case (c.TLSCertFile == "") != (c.TLSKeyFile == ""):
+		return badFlag("--tls-cert-file and --tls-key-file go together.")
+	case (c.OIDC.Issuer == "") != (c.OIDC.ClientID == ""):
+		return badFlag("--oidc-issuer and --oidc-client-id go together.")
+	case c.OIDC.Issuer != "" && len(groups.Admins)+len(groups.Operators)+len(groups.Viewers) == 0:
+		return badFlag("With --oidc-issuer, give at least one of --oidc-admin-groups, --oidc-operator-groups and --oidc-viewer-groups, or nobody could sign in.")
+	case c.SessionLifetime < time.Second || c.KeepAudit <= 0 || c.Drains.Keep <= 0:
+		return badFlag("--session-lifetime, --keep-audit and --keep-drains must be at least a second.")
+	case c.Drains.ClaimFor < 3*time.Second:
+		return badFlag("--drain-claim must be at least 3s.")
+	case c.Sockets < 1 || c.SocketsPerUser < 1:
+		return badFlag("--max-sockets and --max-sockets-per-user must be at least 1.")
+	}
+	return nil
+}
+
+func (c Config) site() (site visit.Site, err error) {
+	for _, ancestor := range c.FrameAncestors {
+		ancestor = strings.TrimSuffix(strings.TrimSpace(ancestor), "/")
+		if !ancestorPattern.MatchString(ancestor) {
+			return site, badFlag("--frame-ancestors takes origins such as https://portal.example.com, not %q.", ancestor)
+		}
+		site.FrameAncestors = append(site.FrameAncestors, ancestor)
+	}
+	if c.PublicURL == "" {
+		return site, nil
+	}
+	public, err := url.Parse(c.PublicURL)
+	if err != nil || public.Scheme != "http" && public.Scheme != "https" || public.Host == "" ||
+		public.RawQuery+public.Fragment != "" || public.User != nil || !basePattern.MatchString(strings.TrimRight(public.Path, "/")) {
+		return site, badFlag("--public-url must look like https://example.com or https://example.com/tools/nodes, not %q.", c.PublicURL)
+	}
+	// Browsers send an origin in lower case, and without its scheme's own port.
+	defaultPort := map[string]string{"http": ":80", "https": ":443"}[public.Scheme]
+	public.Host = strings.TrimSuffix(strings.ToLower(public.Host), defaultPort)
+	site.Public, site.Base = public, strings.TrimRight(public.Path, "/")
+	return site, nil
+}
+
+func (c Config) proxyRanges() (ranges []*net.IPNet, err error) {
+	for _, text := range c.TrustedProxies {
+		_, network, err := net.ParseCIDR(strings.TrimSpace(text))
+		if err != nil {
+			return nil, badFlag("--trusted-proxies takes address ranges such as 192.0.2.0/24, not %q.", text)
+		}
+		ranges = append(ranges, network)
+	}
+	return ranges, nil
+}

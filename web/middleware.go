@@ -1,0 +1,84 @@
+package web
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+	"github.com/labstack/echo/v4/middleware"
+
+	"github.com/nodeyard/nodeyard/services/fault"
+)
+
+const (
+	maxBodyBytes  = 1 << 20
+	contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+		"form-action 'self'; base-uri 'none'; frame-ancestors "
+)
+
+var (
+	compression = middleware.GzipConfig{Level: gzip.BestSpeed, MinLength: 1024, Skipper: echo.Context.IsWebSocket}
+	errTooLarge = fault.New(fault.TooLarge, "body-too-large", "The request's body is larger than the limit of 1 MiB.")
+)
+
+func recoverPanics() echo.MiddlewareFunc {
+	return middleware.RecoverWithConfig(middleware.RecoverConfig{
+		DisableStackAll: true,
+		LogErrorFunc:    func(_ echo.Context, err error, stack []byte) error { return fmt.Errorf("panic: %w\n%s", err, stack) },
+	})
+}
+
+// secureHeaders lets only an embed link's pages be framed: every other page may hold an action.
+func (s *Server) secureHeaders(next echo.HandlerFunc) echo.HandlerFunc {
+	site := s.listener.site
+	return func(c echo.Context) error {
+		header := c.Response().Header()
+		header.Set(echo.HeaderXContentTypeOptions, "nosniff")
+		header.Set(echo.HeaderCacheControl, "no-store")
+		if strings.HasPrefix(c.Path(), site.Base+embedPrefix) {
+			header.Set(echo.HeaderContentSecurityPolicy, contentPolicy+cmp.Or(strings.Join(site.FrameAncestors, " "), "'none'"))
+			header.Set(echo.HeaderReferrerPolicy, "no-referrer")
+			return next(c)
+		}
+		header.Set(echo.HeaderContentSecurityPolicy, contentPolicy+"'none'")
+		header.Set(echo.HeaderXFrameOptions, "DENY")
+		// With no-referrer, browsers would hide a form's Origin, which the cross-site check needs.
+		header.Set(echo.HeaderReferrerPolicy, "strict-origin")
+		return next(c)
+	}
+}
+
+// readBody takes in a bounded body, and refuses a query or form that would
+// else be read in part: a dropped filter or option must not pass unnoticed.
+func (s *Server) readBody(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		r := c.Request()
+		if _, err := url.ParseQuery(r.URL.RawQuery); err != nil {
+			return fault.New(fault.Invalid, "bad-parameter", "The address's query can't be read: %s.", fault.Clip(err.Error(), 100))
+		}
+		if r.Method == http.MethodGet {
+			return next(c)
+		}
+		if r.ContentLength > maxBodyBytes {
+			return errTooLarge
+		}
+		body, err := io.ReadAll(http.MaxBytesReader(c.Response(), r.Body, maxBodyBytes))
+		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+			return errTooLarge
+		}
+		if r.Body = io.NopCloser(bytes.NewReader(body)); err == nil && !s.isAPI(c) {
+			err = r.ParseForm()
+		}
+		if err != nil {
+			return fault.New(fault.Invalid, "bad-body", "The request's body can't be read: %s.", fault.Clip(err.Error(), 100))
+		}
+		return next(c)
+	}
+}

@@ -1,0 +1,143 @@
+package web
+
+import (
+	"net/http"
+
+	"github.com/labstack/echo/v4"
+	"github.com/labstack/echo/v4/middleware"
+
+	"github.com/nodeyard/nodeyard/handlers"
+	"github.com/nodeyard/nodeyard/handlers/api"
+	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/static"
+)
+
+const (
+	apiPrefix    = "/api/v1"
+	embedPrefix  = "/embed/"
+	oidcCallback = "/login/oidc/callback"
+)
+
+// gate is who gets through to a route. What a visitor may then change is up to the service.
+type gate int
+
+const (
+	anyone gate = iota
+	readers
+	linkHolders
+)
+
+type route struct {
+	method, path string
+	gate         gate
+	handle       echo.HandlerFunc
+}
+
+const (
+	get  = http.MethodGet
+	post = http.MethodPost
+)
+
+func routes(p *handlers.Pages, a *api.API) []route {
+	return []route{
+		{get, "/static/:name", anyone, serveAsset},
+		{get, "/login", anyone, p.LoginForm},
+		{post, "/login", anyone, p.Login},
+		{get, "/login/oidc", anyone, p.BeginOIDC},
+		{get, oidcCallback, anyone, p.FinishOIDC},
+		{post, "/logout", anyone, p.Logout},
+
+		{get, embedPrefix + ":token", linkHolders, p.Embed},
+		{get, embedPrefix + ":token/live", linkHolders, a.Live},
+
+		{get, "/", readers, p.NodeList},
+		{get, "/nodes/:name", readers, p.Node},
+		{post, "/nodes/:name/cordon", readers, p.Cordon},
+		{post, "/nodes/:name/uncordon", readers, p.Uncordon},
+		{post, "/nodes/:name/out-of-service", readers, p.MarkOutOfService},
+		{post, "/nodes/:name/return-to-service", readers, p.ReturnToService},
+		{get, "/nodes/:name/evict", readers, p.ConfirmEvict},
+		{post, "/nodes/:name/evict", readers, p.Evict},
+		{get, "/nodes/:name/drain", readers, p.ConfirmDrain},
+		{post, "/nodes/:name/drain", readers, p.StartDrain},
+		{get, "/plan", readers, p.Plan},
+		{get, "/drains", readers, p.DrainList},
+		{get, "/drains/:id", readers, p.Drain},
+		{post, "/drains/:id/cancel", readers, p.CancelDrain},
+		{get, "/capacity", readers, p.Capacity},
+		{get, "/workloads", readers, p.Workloads},
+		{get, "/audit", readers, p.AuditLog},
+		{get, "/embeds", readers, p.EmbedList},
+		{post, "/embeds", readers, p.CreateEmbed},
+		{post, "/embeds/:id/revoke", readers, p.RevokeEmbed},
+
+		{get, apiPrefix + "/live", readers, a.Live},
+		{get, apiPrefix + "/cluster", readers, a.GetCluster},
+		{get, apiPrefix + "/nodes", readers, a.ListNodes},
+		{get, apiPrefix + "/nodes/:name", readers, a.GetNode},
+		{post, apiPrefix + "/nodes/:name/cordon", readers, a.Cordon},
+		{post, apiPrefix + "/nodes/:name/uncordon", readers, a.Uncordon},
+		{post, apiPrefix + "/nodes/:name/out-of-service", readers, a.MarkOutOfService},
+		{post, apiPrefix + "/nodes/:name/return-to-service", readers, a.ReturnToService},
+		{post, apiPrefix + "/nodes/:name/evict", readers, a.Evict},
+		{post, apiPrefix + "/plans", readers, a.MakePlan},
+		{get, apiPrefix + "/drains", readers, a.ListDrains},
+		{post, apiPrefix + "/drains", readers, a.StartDrain},
+		{get, apiPrefix + "/drains/:id", readers, a.GetDrain},
+		{post, apiPrefix + "/drains/:id/cancel", readers, a.CancelDrain},
+		{get, apiPrefix + "/drains/:id/stream", readers, a.StreamDrain},
+		{get, apiPrefix + "/capacity", readers, a.GetCapacity},
+		{get, apiPrefix + "/workloads", readers, a.ListWorkloads},
+		{get, apiPrefix + "/audit", readers, a.ListAudit},
+		{get, apiPrefix + "/embeds", readers, a.ListEmbeds},
+		{post, apiPrefix + "/embeds", readers, a.CreateEmbed},
+		{http.MethodDelete, apiPrefix + "/embeds/:id", readers, a.RevokeEmbed},
+	}
+}
+
+func (s *Server) router() http.Handler {
+	e, base := echo.New(), s.listener.site.Base
+	e.HTTPErrorHandler, e.IPExtractor = s.answerError, s.addressFinder()
+	e.Use(recoverPanics(), s.secureHeaders, middleware.GzipWithConfig(compression), s.refuseCrossSite(), s.readBody)
+
+	gates := map[gate][]echo.MiddlewareFunc{
+		anyone:      nil,
+		readers:     {s.admitReaders, s.requireSynced},
+		linkHolders: {s.admitLinkHolders, s.requireSynced},
+	}
+	for _, r := range routes(s.pages, s.api) {
+		e.Add(r.method, base+r.path, r.handle, gates[r.gate]...)
+	}
+	// Probes don't know the base path.
+	for _, prefix := range []string{"", base} {
+		e.GET(prefix+"/healthz", answerOK)
+		e.GET(prefix+"/readyz", s.ready)
+	}
+	if base != "" {
+		e.GET(base, func(c echo.Context) error {
+			address := *c.Request().URL
+			address.Path += "/"
+			return c.Redirect(http.StatusFound, address.RequestURI())
+		})
+	}
+	return e
+}
+
+func answerOK(c echo.Context) error { return c.String(http.StatusOK, "ok\n") }
+
+// ready stays true while the cluster is unreachable, since pages then still say so.
+func (s *Server) ready(c echo.Context) error {
+	if !s.services.Model.Freshness().Synced {
+		return c.String(http.StatusServiceUnavailable, "reading the cluster\n")
+	}
+	return answerOK(c)
+}
+
+func serveAsset(c echo.Context) error {
+	asset, found := static.Find(c.Param("name"))
+	if !found {
+		return fault.New(fault.NotFound, "not-found", "There is no such file. Reload the page.")
+	}
+	c.Response().Header().Set(echo.HeaderCacheControl, "public, max-age=31536000, immutable")
+	return c.Blob(http.StatusOK, asset.ContentType, asset.Content)
+}

@@ -1,0 +1,149 @@
+package web
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/nodeyard/nodeyard/handlers"
+	"github.com/nodeyard/nodeyard/handlers/api"
+	"github.com/nodeyard/nodeyard/handlers/visit"
+	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/audit"
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/drain"
+	"github.com/nodeyard/nodeyard/services/embeds"
+	"github.com/nodeyard/nodeyard/services/nodes"
+	"github.com/nodeyard/nodeyard/services/overview"
+	"github.com/nodeyard/nodeyard/services/store"
+	"github.com/nodeyard/nodeyard/services/usage"
+)
+
+const (
+	headerTimeout   = 10 * time.Second
+	requestTimeout  = 20 * time.Second
+	responseTimeout = time.Minute
+	idleTimeout     = 2 * time.Minute
+	shutdownTimeout = 5 * time.Second
+	maxHeaderBytes  = 64 << 10
+)
+
+// Server is a wired Nodeyard.
+type Server struct {
+	config   Config
+	listener *Listener
+	store    *store.Store
+	services visit.Services
+	pages    *handlers.Pages
+	api      *api.API
+	// loops run for as long as the server does.
+	loops []func(context.Context)
+}
+
+// New connects to the cluster and the store, and builds every service.
+func New(ctx context.Context, config Config, listener *Listener) (*Server, error) {
+	conn, err := cluster.Connect(ctx, config.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{config: config, listener: listener}
+	if s.store, err = store.Open(ctx, config.Store, conn.ID); err != nil {
+		return nil, err
+	}
+	key, err := access.LoadKey(ctx, s.store)
+	if err == nil {
+		err = s.buildServices(ctx, conn, key)
+	}
+	if err == nil {
+		err = s.buildHandlers(ctx, key)
+	}
+	if err != nil {
+		s.store.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Server) buildServices(ctx context.Context, conn *cluster.Connection, key access.Key) error {
+	policy := access.Policy{ReadOnly: s.config.Cluster.ReadOnly}
+	model, follow := cluster.Follow(conn)
+	monitor, err := usage.NewMonitor(conn, model)
+	if err != nil {
+		return err
+	}
+	log, err := audit.New(ctx, s.store, policy, conn, model, s.config.KeepAudit)
+	if err != nil {
+		return err
+	}
+	editor := nodes.New(conn, model, log)
+	drains, err := drain.New(ctx, s.config.Drains, s.store, conn, model, editor, log)
+	if err != nil {
+		return err
+	}
+	links, err := embeds.New(ctx, s.store, key, policy, log)
+	if err != nil {
+		return err
+	}
+	reader := overview.New(model, monitor, drains)
+	s.services = visit.Services{
+		ClusterName: conn.Name, Policy: policy, Model: model, Overview: reader, Nodes: editor, Drains: drains, Embeds: links, Audit: log,
+	}
+	s.loops = append(s.loops, follow, monitor.Run, log.Run, drains.Run, links.Run, reader.Run, s.store.Run)
+	if !policy.ReadOnly {
+		s.loops = append(s.loops, func(ctx context.Context) { s.store.Lead(ctx, drains.Act) })
+	}
+	return nil
+}
+
+func (s *Server) buildHandlers(ctx context.Context, key access.Key) error {
+	site, tokens := s.listener.site, s.listener.tokens
+	sessions, err := access.NewSessions(ctx, s.store, key, tokens, s.config.OIDC.Groups, s.config.SessionLifetime)
+	if err != nil {
+		return err
+	}
+	s.pages = &handlers.Pages{Services: s.services, Site: site, StoreDown: s.store.Down, Attempts: access.NewAttempts(tokens), Sessions: sessions}
+	if s.config.OIDC.Issuer != "" {
+		s.pages.OIDC = access.NewOIDC(s.config.OIDC, s.listener.URL()+oidcCallback, sessions)
+	}
+	s.api = &api.API{Services: s.services, Site: site, Sockets: api.NewSockets(site, s.config.SocketsPerUser, s.config.Sockets)}
+	s.loops = append(s.loops, tokens.Run, sessions.Run)
+	return nil
+}
+
+// ClusterName is what the pages call the cluster.
+func (s *Server) ClusterName() string { return s.services.ClusterName }
+
+// Serve runs until ctx ends. A running drain stays stored, for the next start or another replica.
+func (s *Server) Serve(ctx context.Context) error {
+	defer s.store.Close()
+	var running sync.WaitGroup
+	defer running.Wait()
+	// The loops outlive the requests that are still being answered.
+	lifetime, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	for _, loop := range s.loops {
+		running.Go(func() { loop(lifetime) })
+	}
+
+	server := &http.Server{
+		Handler: s.router(), MaxHeaderBytes: maxHeaderBytes, ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
+		ReadHeaderTimeout: headerTimeout, ReadTimeout: requestTimeout, WriteTimeout: responseTimeout, IdleTimeout: idleTimeout,
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(s.listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	s.api.Sockets.Close()
+	limited, cancel := context.WithTimeout(lifetime, shutdownTimeout)
+	defer cancel()
+	if err := server.Shutdown(limited); !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	return server.Close()
+}

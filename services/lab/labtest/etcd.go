@@ -1,0 +1,61 @@
+package labtest
+
+import (
+	"fmt"
+	"net/url"
+	"testing"
+
+	"go.etcd.io/etcd/server/v3/embed"
+	"go.uber.org/zap"
+
+	"github.com/nodeyard/nodeyard/services/lab"
+)
+
+// Etcd is a real etcd on a loopback port, for replicas to share.
+type Etcd struct {
+	Endpoint string
+	t        testing.TB
+	config   *embed.Config
+	server   *embed.Etcd
+}
+
+// StartEtcd runs one until the test ends. An edit that gives it a certificate turns TLS on.
+func StartEtcd(t testing.TB, edits ...func(*embed.Config)) *Etcd {
+	t.Helper()
+	port, err := lab.FreePort(t.Context())
+	Must(t, err)
+	config := embed.NewConfig()
+	config.Dir, config.ListenPeerUrls, config.UnsafeNoFsync = t.TempDir(), nil, true
+	config.TickMs, config.ElectionMs = 20, 100
+	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
+	for _, edit := range edits {
+		edit(config)
+	}
+	address := url.URL{Scheme: "http", Host: fmt.Sprint("127.0.0.1:", port)}
+	if !config.ClientTLSInfo.Empty() {
+		address.Scheme = "https"
+	}
+	config.ListenClientUrls, config.AdvertiseClientUrls = []url.URL{address}, []url.URL{address}
+	e := &Etcd{Endpoint: address.String(), t: t, config: config}
+	e.Start()
+	t.Cleanup(e.Stop)
+	return e
+}
+
+// Start brings it back after Stop, with its data.
+func (e *Etcd) Start() {
+	e.t.Helper()
+	var err error
+	e.server, err = embed.StartEtcd(e.config)
+	Must(e.t, err)
+	<-e.server.Server.ReadyNotify()
+}
+
+// Stop takes it down.
+func (e *Etcd) Stop() {
+	if e.server != nil {
+		e.server.Server.HardStop()
+		e.server.Close()
+		e.server = nil
+	}
+}

@@ -1,0 +1,148 @@
+package plan_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/nodeyard/nodeyard/services/lab"
+	"github.com/nodeyard/nodeyard/services/lab/labtest"
+)
+
+const (
+	zoneKey = corev1.LabelTopologyZone
+	hostKey = corev1.LabelHostname
+	gpu     = "example.com/gpu"
+)
+
+// generator fills a pool with random nodes and workloads. The real scheduler places them.
+type generator struct {
+	*labtest.Pool
+	random *rand.Rand
+	// apps are in the order of their making; objects are the rest.
+	apps    []*lab.App
+	objects []runtime.Object
+}
+
+// trait gives an app one of the scheduler's required rules.
+type trait func(g *generator, spec *corev1.PodSpec, self *lab.App)
+
+var traits = []trait{
+	func(*generator, *corev1.PodSpec, *lab.App) {},
+	func(g *generator, spec *corev1.PodSpec, _ *lab.App) {
+		spec.Containers[0].Resources.Requests = lab.Resources(pick(g, "1500m", "2", "3"), "")
+	},
+	func(g *generator, spec *corev1.PodSpec, _ *lab.App) {
+		spec.Containers[0].Resources.Requests = lab.Resources("", pick(g, "5Gi", "6Gi", "10Gi"))
+	},
+	func(_ *generator, spec *corev1.PodSpec, _ *lab.App) {
+		spec.Containers[0].Resources.Limits = corev1.ResourceList{gpu: resource.MustParse("1")}
+	},
+	func(_ *generator, spec *corev1.PodSpec, _ *lab.App) {
+		spec.InitContainers = []corev1.Container{lab.Container("init", "2", "")}
+	},
+	func(_ *generator, spec *corev1.PodSpec, _ *lab.App) {
+		spec.Tolerations = []corev1.Toleration{{Key: "dedicated", Operator: corev1.TolerationOpExists}}
+	},
+	func(_ *generator, spec *corev1.PodSpec, _ *lab.App) { spec.NodeSelector["disk"] = "ssd" },
+	func(g *generator, spec *corev1.PodSpec, _ *lab.App) {
+		affinityOf(spec).NodeAffinity = &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: lab.NodesWith(zoneKey, g.zone())}
+	},
+	func(g *generator, spec *corev1.PodSpec, _ *lab.App) {
+		spec.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: 80, HostPort: pick[int32](g, 80, 81), Protocol: pick(g, corev1.ProtocolTCP, corev1.ProtocolUDP)}}
+	},
+	func(g *generator, spec *corev1.PodSpec, self *lab.App) { repel(spec, self, pick(g, hostKey, zoneKey)) },
+	func(g *generator, spec *corev1.PodSpec, _ *lab.App) {
+		repel(spec, pick(g, g.apps...), pick(g, hostKey, zoneKey))
+	},
+	func(g *generator, spec *corev1.PodSpec, _ *lab.App) {
+		attract(spec, pick(g, g.apps...), pick(g, hostKey, zoneKey))
+	},
+	func(g *generator, spec *corev1.PodSpec, self *lab.App) {
+		for _, key := range pick(g, []string{zoneKey}, []string{zoneKey}, []string{hostKey}, []string{zoneKey, hostKey}) {
+			constraint := spreadOver(pick(g, self, self, self, pick(g, g.apps...)), key)
+			constraint.MaxSkew = pick[int32](g, 1, 1, 2)
+			constraint.MinDomains = pick(g, nil, nil, nil, new(int32(3)))
+			constraint.NodeTaintsPolicy = pick(g, nil, new(corev1.NodeInclusionPolicyHonor))
+			spec.TopologySpreadConstraints = append(spec.TopologySpreadConstraints, constraint)
+		}
+	},
+	func(g *generator, spec *corev1.PodSpec, self *lab.App) {
+		reach := pick(g, [2]string{zoneKey, g.zone()}, [2]string{zoneKey, g.zone()}, [2]string{hostKey, pick(g, g.Nodes...)})
+		disk := lab.NewDisk(g.Name, self.Name, reach[0], reach[1])
+		// Bound from the start, which spares the wait for the volume controller.
+		metav1.SetMetaDataAnnotation(&disk.Claim.ObjectMeta, "pv.kubernetes.io/bind-completed", "yes")
+		g.objects = append(g.objects, disk.Volume, disk.Claim)
+		lab.Claiming(self.Name)(spec)
+	},
+}
+
+func pick[T any](g *generator, choices ...T) T { return choices[g.random.IntN(len(choices))] }
+
+func (g *generator) chance(percent int) bool { return g.random.IntN(100) < percent }
+
+func (g *generator) zone() string { return pick(g, "a", "b", "c") }
+
+func affinityOf(spec *corev1.PodSpec) *corev1.Affinity {
+	if spec.Affinity == nil {
+		spec.Affinity = &corev1.Affinity{}
+	}
+	return spec.Affinity
+}
+
+func repel(spec *corev1.PodSpec, other *lab.App, key string) {
+	affinityOf(spec).PodAntiAffinity = &corev1.PodAntiAffinity{
+		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{LabelSelector: other.Selector(), TopologyKey: key}},
+	}
+}
+
+func attract(spec *corev1.PodSpec, other *lab.App, key string) {
+	affinityOf(spec).PodAffinity = &corev1.PodAffinity{
+		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{LabelSelector: other.Selector(), TopologyKey: key}},
+	}
+}
+
+func spreadOver(app *lab.App, key string) corev1.TopologySpreadConstraint {
+	return corev1.TopologySpreadConstraint{MaxSkew: 1, TopologyKey: key, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: app.Selector()}
+}
+
+func (g *generator) addNodes() {
+	for range 3 + g.random.IntN(5) {
+		machine := lab.Machine{
+			CPU: pick(g, "2", "4", "4", "8"), Memory: pick(g, "8Gi", "16Gi"), Pods: pick[int64](g, 3, 110, 110, 110),
+			Labels: labels.Set{zoneKey: g.zone(), "disk": pick(g, "ssd", "hdd", "hdd")},
+		}
+		if g.chance(30) {
+			machine.Extended = corev1.ResourceList{gpu: resource.MustParse(pick(g, "1", "2"))}
+		}
+		if g.chance(15) {
+			machine.Taints = []corev1.Taint{{Key: "dedicated", Effect: pick(g, corev1.TaintEffectNoSchedule, corev1.TaintEffectNoExecute, corev1.TaintEffectPreferNoSchedule)}}
+		}
+		g.Machine(machine)
+	}
+}
+
+// workloads are ReplicaSets, which give a replacement soonest.
+func (g *generator) workloads() (sets []*appsv1.ReplicaSet) {
+	for i := range 4 + g.random.IntN(5) {
+		app := g.Sized(fmt.Sprint("app", i), pick(g, "100m", "250m", "500m"), pick(g, "256Mi", "1Gi"))
+		g.apps = append(g.apps, app)
+		for range pick(g, 1, 1, 2) {
+			pick(g, traits...)(g, &app.Template.Spec, app)
+			if spec := app.Template.Spec; len(spec.Volumes)+len(spec.TopologySpreadConstraints) > 0 {
+				break // Neither may be given twice.
+			}
+		}
+		sets = append(sets, &appsv1.ReplicaSet{
+			ObjectMeta: metav1.ObjectMeta{Namespace: g.Name, Name: app.Name},
+			Spec:       appsv1.ReplicaSetSpec{Replicas: new(1 + g.random.Int32N(4)), Selector: app.Selector(), Template: app.Template},
+		})
+	}
+	return sets
+}

@@ -106,7 +106,7 @@ func (l *Lab) startControllers() error {
 		"--kubeconfig=" + l.Kubeconfig, "--secure-port=0", "--leader-elect=false",
 		"--kube-api-qps=2000", "--kube-api-burst=2000",
 	}
-	manager, err := l.startServer("kube-controller-manager", append(shared, "--controllers="+strings.Join(controllers, ","))...)
+	manager, err := l.startServer("kube-controller-manager", append(shared, "--controllers="+strings.Join(controllers, ","), "--pvclaimbinder-sync-period=1s")...)
 	if err != nil {
 		return err
 	}

@@ -18,14 +18,14 @@ type filter struct {
 
 	// attracted holds the domains with a pod that meets every affinity term.
 	attracted domains
-	// followsLeaver is set if a pod that is leaving meets them too.
-	followsLeaver bool
-	repelled      domains
-	spreads       []*spread
+	// lingering holds those where a pod that meets them is on its way out.
+	lingering domains
+	repelled  domains
+	spreads   []*spread
 }
 
 func (s *scene) newFilter(c *class, hopeful bool) *filter {
-	f := &filter{scene: s, class: c, shape: c.shape(hopeful), hopeful: hopeful, attracted: domains{}, repelled: domains{}}
+	f := &filter{scene: s, class: c, shape: c.shape(hopeful), hopeful: hopeful, attracted: domains{}, lingering: domains{}, repelled: domains{}}
 	f.findAttraction()
 	for _, t := range f.shape.repel {
 		for r := range s.matching(t) {
@@ -65,16 +65,18 @@ func (f *filter) findAttraction() {
 		switch {
 		case !matchesAll(f.shape.attract, r.pod.Identity):
 		case f.removed.Has(r.pod) || r.pod.Deletion != nil:
-			f.followsLeaver = true
+			f.mark(f.lingering, r.site)
 		default:
 			f.attractTo(r.site)
 		}
 	}
 }
 
-func (f *filter) attractTo(at *site) {
+func (f *filter) attractTo(at *site) { f.mark(f.attracted, at) }
+
+func (f *filter) mark(d domains, at *site) {
 	for _, t := range f.shape.attract {
-		f.attracted.add(t.key, at)
+		d.add(t.key, at)
 	}
 }
 

@@ -76,8 +76,6 @@ var traits = []trait{
 	func(g *generator, spec *corev1.PodSpec, self *lab.App) {
 		reach := pick(g, [2]string{zoneKey, g.zone()}, [2]string{zoneKey, g.zone()}, [2]string{hostKey, pick(g, g.Nodes...)})
 		disk := lab.NewDisk(g.Name, self.Name, reach[0], reach[1])
-		// Bound from the start, which spares the wait for the volume controller.
-		metav1.SetMetaDataAnnotation(&disk.Claim.ObjectMeta, "pv.kubernetes.io/bind-completed", "yes")
 		g.objects = append(g.objects, disk.Volume, disk.Claim)
 		lab.Claiming(self.Name)(spec)
 	},
@@ -113,13 +111,18 @@ func spreadOver(app *lab.App, key string) corev1.TopologySpreadConstraint {
 }
 
 func (g *generator) addNodes() {
-	for range 3 + g.random.IntN(5) {
+	count, cpus, memories, slots := 5+g.random.IntN(4), []string{"8", "16"}, []string{"32Gi", "64Gi"}, []int64{110}
+	// One cluster in four is starved, so that pods compete for its last room.
+	if g.chance(25) {
+		count, cpus, memories, slots = 3+g.random.IntN(4), []string{"2", "4", "8"}, []string{"8Gi", "16Gi"}, []int64{3, 110, 110}
+	}
+	for range count {
 		machine := lab.Machine{
-			CPU: pick(g, "2", "4", "4", "8"), Memory: pick(g, "8Gi", "16Gi"), Pods: pick[int64](g, 3, 110, 110, 110),
-			Labels: labels.Set{zoneKey: g.zone(), "disk": pick(g, "ssd", "hdd", "hdd")},
+			CPU: pick(g, cpus...), Memory: pick(g, memories...), Pods: pick(g, slots...),
+			Labels: labels.Set{zoneKey: g.zone(), "disk": pick(g, "ssd", "hdd")},
 		}
-		if g.chance(30) {
-			machine.Extended = corev1.ResourceList{gpu: resource.MustParse(pick(g, "1", "2"))}
+		if g.chance(40) {
+			machine.Extended = corev1.ResourceList{gpu: resource.MustParse(pick(g, "2", "4"))}
 		}
 		if g.chance(15) {
 			machine.Taints = []corev1.Taint{{Key: "dedicated", Effect: pick(g, corev1.TaintEffectNoSchedule, corev1.TaintEffectNoExecute, corev1.TaintEffectPreferNoSchedule)}}
@@ -130,7 +133,7 @@ func (g *generator) addNodes() {
 
 // workloads are ReplicaSets, which give a replacement soonest.
 func (g *generator) workloads() (sets []*appsv1.ReplicaSet) {
-	for i := range 4 + g.random.IntN(5) {
+	for i := range 5 + g.random.IntN(5) {
 		app := g.Sized(fmt.Sprint("app", i), pick(g, "100m", "250m", "500m"), pick(g, "256Mi", "1Gi"))
 		g.apps = append(g.apps, app)
 		for range pick(g, 1, 1, 2) {

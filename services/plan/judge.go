@@ -32,6 +32,12 @@ func (s *scene) judge() (doubtful bool) {
 			scheduled = append(scheduled, c)
 		}
 	}
+	// Rivals that have turned out to fit nowhere take no room, so the doubtful get a second hearing.
+	for _, c := range scheduled {
+		if c.sure < c.possible && c.doubt.Code == "" {
+			c.sure = max(c.sure, min(s.countSure(c), c.possible))
+		}
+	}
 	s.allowForPreemption(scheduled)
 	for _, c := range scheduled {
 		doubtful = doubtful || c.sure < c.size
@@ -94,7 +100,7 @@ func (s *scene) count(c *class) {
 	} else {
 		c.sure = s.countSure(c)
 	}
-	if c.possible = c.size; c.sure == c.size {
+	if c.sure == c.size {
 		return
 	}
 	if c.hopeful.rules.ignoresCordon {
@@ -122,8 +128,9 @@ func (s *scene) allowForPreemption(classes []*class) {
 		}
 		c.possible, c.doubt = c.size, unsure(Preemption, "It may fit only by preempting pods of lower priority.")
 		for _, other := range classes {
-			frees := other.possible < other.size && slices.ContainsFunc(p.sites, func(at *site) bool { return s.closed(other, at, true) == "" })
-			crowds := other != c && other.sure > 0 && (other.rank <= p.highestVictim || !other.preempts)
+			near := slices.ContainsFunc(p.sites, func(at *site) bool { return s.closed(other, at, true) == "" })
+			frees := other.possible < other.size && (near || len(other.hopeful.attract)+len(other.hopeful.spread)+len(other.hopeful.repel) > 0)
+			crowds := other != c && other.sure > 0 && (near || other.rank <= p.highestVictim)
 			if frees {
 				other.possible = other.size
 			}

@@ -11,14 +11,13 @@ import (
 // countPossible is the most of a class that could find a node, with the best of luck.
 func (s *scene) countPossible(c *class) int {
 	f := s.newFilter(c, true)
-	// A pod that is still terminating, or another that moves, can meet the affinity for a while.
-	followsAnywhere := f.followsLeaver || f.followsMover()
+	mayBeDrawn := f.mayBeDrawn()
 	apart := f.shape.repelKeys(f.shape)
 
 	copies := make([]int, len(s.sites))
 	total := 0
 	for _, at := range s.sites {
-		if f.refusal(at, nothingAdded) != "" || !followsAnywhere && !f.drawn(at) ||
+		if f.refusal(at, nothingAdded) != "" || !mayBeDrawn(at) ||
 			slices.ContainsFunc(f.spreads, func(sp *spread) bool { return sp.domainOf[at.index] < 0 }) {
 			continue
 		}
@@ -34,6 +33,23 @@ func (s *scene) countPossible(c *class) int {
 		total = min(total, f.withinSkew(sp, copies))
 	}
 	return min(total, c.size)
+}
+
+// mayBeDrawn also counts the pods that meet the affinity only for a while, or may come to.
+func (f *filter) mayBeDrawn() func(*site) bool {
+	for _, other := range slices.Concat(f.classes, f.waiting) {
+		if other == f.class || !matchesAll(f.shape.attract, other.cautious.identity) {
+			continue
+		}
+		for _, at := range f.sites {
+			if other.possible > 0 && f.mayTake(other, at) || other.hopeful.rules.ignoresCordon || other.settled {
+				f.mark(f.lingering, at)
+			}
+		}
+	}
+	return func(at *site) bool {
+		return f.drawn(at) || !slices.ContainsFunc(f.shape.attract, func(t term) bool { return !f.attracted.has(t.key, at) && !f.lingering.has(t.key, at) })
+	}
 }
 
 func (s *scene) onePerDomain(key string, copies []int) int {

@@ -32,7 +32,7 @@ type contest struct {
 func (f *filter) newContest(siblings int, spreads []*spread) *contest {
 	c := &contest{filter: f}
 	for _, other := range slices.Concat(f.classes, f.waiting) {
-		r := rival{class: other, count: other.size, clashes: portsClash(f.shape.ports, other.cautious.ports)}
+		r := rival{class: other, count: other.possible, clashes: portsClash(f.shape.ports, other.cautious.ports)}
 		if other == f.class {
 			r.count = siblings
 		}

@@ -67,6 +67,7 @@ func newScene(w *World, nodes []*cluster.Node, pods []*Pod) *scene {
 		}
 		known[key].pods = append(known[key].pods, pod)
 		known[key].size++
+		known[key].possible++
 		s.claims += len(pod.Claims)
 	}
 	slices.SortStableFunc(s.classes, func(a, b *class) int {

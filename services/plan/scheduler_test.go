@@ -30,7 +30,7 @@ var (
 
 func TestMain(m *testing.M) { os.Exit(labtest.Main(m)) }
 
-// score counts verdicts over all clusters, and in how many each rule stood in a stranded pod's way.
+// score counts verdicts over all clusters, and in how many each rule turned a yes into a no.
 type score struct {
 	sync.Mutex
 	fits    map[plan.Fit]int
@@ -54,13 +54,13 @@ func TestTheRealSchedulerAgrees(t *testing.T) {
 				g.awaitModel(model)
 				p, err := plan.Make(model, leaving, plan.Options{})
 				labtest.Must(t, err)
+				total.add(p, g.decidingRules(leaving))
 				g.compare(p, g.drain(leaving))
-				total.add(p)
 			})
 		}
 	})
 	pods := total.fits[plan.Yes] + total.fits[plan.No] + total.fits[plan.Unknown]
-	t.Logf("%d clusters, %d pods: %v; clusters by rule that stranded a pod: %v", *clusters, pods, total.fits, total.decided)
+	t.Logf("%d clusters, %d pods: %v; clusters by deciding rule: %v", *clusters, pods, total.fits, total.decided)
 	// The scheduler breaks ties at random, so a small sample's share swings too much to hold to a tenth.
 	if *clusters >= 300 && 10*total.fits[plan.Unknown] > pods {
 		t.Errorf("%d of %d pods are unknown, more than a tenth", total.fits[plan.Unknown], pods)
@@ -68,31 +68,21 @@ func TestTheRealSchedulerAgrees(t *testing.T) {
 	if *clusters >= 20 && (total.fits[plan.No] == 0 || 2*total.fits[plan.Yes] < pods) {
 		t.Errorf("the sample proves little: %v", total.fits)
 	}
-	for _, rule := range rules {
+	for rule := range liftings {
 		if *clusters >= 300 && total.decided[rule] == 0 {
 			t.Errorf("%q decided nothing", rule)
 		}
 	}
 }
 
-var rules = []string{
-	"too little CPU", "too little memory", "too little " + gpu, "too many pods", "not ready", "cordoned", "taint dedicated",
-	"node selector or affinity", "host port", "pod affinity", "pod anti-affinity", "topology spread", "volume's reach",
-}
-
-func (s *score) add(p *plan.Plan) {
+func (s *score) add(p *plan.Plan, deciding []string) {
 	s.Lock()
 	defer s.Unlock()
-	var explanations string
 	for _, pod := range p.Pods {
-		if s.fits[pod.Fit]++; pod.Fit == plan.No {
-			explanations += pod.Explanation()
-		}
+		s.fits[pod.Fit]++
 	}
-	for _, rule := range rules {
-		if strings.Contains(explanations, rule) {
-			s.decided[rule]++
-		}
+	for _, rule := range deciding {
+		s.decided[rule]++
 	}
 }
 
@@ -101,6 +91,10 @@ func (g *generator) build() []string {
 	g.addNodes()
 	sets := g.workloads()
 	g.Make(g.objects...)
+	labtest.Eventually(g.T, "the claims are bound", func() bool {
+		claims, err := g.Client.CoreV1().PersistentVolumeClaims(g.Name).List(g.T.Context(), metav1.ListOptions{})
+		return err == nil && !slices.ContainsFunc(claims.Items, func(c corev1.PersistentVolumeClaim) bool { return c.Status.Phase != corev1.ClaimBound })
+	})
 	for _, set := range sets {
 		g.Make(set)
 	}

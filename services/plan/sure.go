@@ -5,10 +5,15 @@ import (
 	"iter"
 	"slices"
 	"sort"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // maxEffort keeps the proofs for a very large plan to a few seconds. What is left stays unknown.
 const maxEffort = 20_000_000
+
+// Among more domains than this, one is all but sure to be full.
+const maxDomainsFollowed = 50
 
 // countSure is how many of a class find a node whatever the order and whatever
 // the scheduler picks. The scheduler retries a Pending pod when the cluster
@@ -18,21 +23,47 @@ func (s *scene) countSure(c *class) int {
 		return 0
 	}
 	f := s.newFilter(c, false)
-	most := c.size
-	if len(f.shape.attract) > 0 && len(f.attracted) == 0 {
-		// With nothing that stays to follow, only the first of a group is free to go anywhere.
-		if most = 1; f.followsMover() {
-			return 0
-		}
+	if f.certain(c.size - 1) {
+		return c.size
 	}
-	if f.certain(most - 1) {
-		return most
-	}
-	return sort.Search(most-1, func(siblings int) bool { return !f.certain(siblings) })
+	return sort.Search(c.size-1, func(siblings int) bool { return !f.certain(siblings) })
 }
 
 // certain reports whether a pod finds a node after so many of its own class have taken theirs.
 func (f *filter) certain(siblings int) bool {
+	// With nothing that stays to follow, only the first of a group is free to go anywhere.
+	free := len(f.shape.attract) == 0 || len(f.attracted) > 0 || siblings == 0 && !f.followsMover()
+	if free && f.hasRoom(siblings) {
+		return true
+	}
+	return slices.ContainsFunc(f.classes, func(leader *class) bool {
+		placed := leader.sure > 0 && leader != f.class || leader == f.class && siblings > 0
+		return placed && matchesAll(f.shape.attract, leader.cautious.identity) && f.canFollow(leader, siblings)
+	})
+}
+
+// canFollow reports whether the pod has room beside a leader, wherever that one lands.
+func (f *filter) canFollow(leader *class, siblings int) bool {
+	tried := sets.New[string]()
+	for _, at := range f.sites {
+		var domain string
+		for _, t := range f.shape.attract {
+			domain += at.Labels[t.key] + " "
+		}
+		if tried.Has(domain) || !f.mayTake(leader, at) {
+			continue
+		}
+		beside := *f
+		beside.attracted = domains{}
+		beside.attractTo(at)
+		if tried.Insert(domain); len(beside.attracted) == 0 || len(tried) > maxDomainsFollowed || !beside.hasRoom(siblings) {
+			return false
+		}
+	}
+	return !leader.hopeful.rules.ignoresCordon
+}
+
+func (f *filter) hasRoom(siblings int) bool {
 	movers := func(sp *spread) int { return f.othersMatching(sp.matches) + sp.self*siblings }
 	// One spread, the coarsest that moving pods affect, is worked out; the rest are taken at their worst.
 	var main *spread

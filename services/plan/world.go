@@ -120,6 +120,7 @@ func (w *World) indexWaiting() {
 			w.waiting = append(w.waiting, known[key])
 		}
 		known[key].size++
+		known[key].possible++
 	}
 }
 

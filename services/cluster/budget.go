@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	policyv1 "k8s.io/api/policy/v1"
@@ -24,6 +25,8 @@ type Budget struct {
 	AlwaysAllow bool
 	// Operator names what manages the budget and may open it, or is empty.
 	Operator string
+	// Spent lists the pods that it counts as evicted, though they may still run.
+	Spent    []string
 	selector labels.Selector
 }
 
@@ -51,6 +54,7 @@ func newBudget(b *policyv1.PodDisruptionBudget) *Budget {
 		Allowed: b.Status.DisruptionsAllowed, Healthy: b.Status.CurrentHealthy,
 		Needed: b.Status.DesiredHealthy, Expected: b.Status.ExpectedPods,
 		Processed:   b.Status.ObservedGeneration >= b.Generation,
+		Spent:       slices.Collect(maps.Keys(b.Status.DisruptedPods)),
 		AlwaysAllow: policy != nil && *policy == policyv1.AlwaysAllow,
 	}
 	if c := meta.FindStatusCondition(b.Status.Conditions, policyv1.DisruptionAllowedCondition); c != nil && c.Reason == policyv1.SyncFailedReason {

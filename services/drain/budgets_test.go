@@ -125,3 +125,16 @@ func TestDisableEvictionDeletesPastTheBudgetForAdminsOnly(t *testing.T) {
 		t.Errorf("%d evictions, and %+v", r.asked(""), d.Pods)
 	}
 }
+
+func TestABudgetSpentOnACutEvictionIsExplained(t *testing.T) {
+	r := newRig(t, labtest.Bare)
+	web := r.App("web")
+	budget := web.Budget(1)
+	r.Run(labtest.Managed(web, r.node))
+	r.Make(budget)
+	budget.Status = policyv1.PodDisruptionBudgetStatus{ObservedGeneration: 1, ExpectedPods: 1, DisruptedPods: map[string]metav1.Time{"web": metav1.Now()}}
+	_, err := r.Client.PolicyV1().PodDisruptionBudgets(r.Name).UpdateStatus(t.Context(), budget, metav1.UpdateOptions{})
+	labtest.Must(t, err)
+
+	r.awaitPod(r.start(plan.Options{}), "web", drain.Blocked, "cut short", "two minutes")
+}

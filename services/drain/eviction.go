@@ -42,8 +42,11 @@ func (s *Service) evictionVersion(ctx context.Context) (string, error) {
 
 // remove sends one request, for that very pod and no successor of its name.
 func (s *Service) remove(ctx context.Context, r removal) error {
-	ctx, cancel := context.WithTimeout(ctx, removalTimeout)
+	// A request that is cut midway can spend the budget for two minutes and leave the pod, so let it finish.
+	stopping := ctx
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), removalTimeout)
 	defer cancel()
+	defer context.AfterFunc(stopping, func() { time.AfterFunc(answerWait, cancel) })()
 	options := &metav1.DeleteOptions{GracePeriodSeconds: r.grace, Preconditions: metav1.NewUIDPreconditions(string(r.pod.UID))}
 	client := s.conn.Client.CoreV1().RESTClient()
 	request := client.Delete().Body(options)

@@ -3,6 +3,7 @@ package drain
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -70,6 +71,9 @@ func (s *Service) budgetObstacle(pod *cluster.Pod, err error) obstacle {
 	case !budget.Processed:
 		o.message = fmt.Sprintf("Budget %s has not been processed by the cluster yet.", budget.Name)
 		o.nextStep = "If this lasts, check kube-controller-manager."
+	case slices.Contains(budget.Spent, pod.Name):
+		o.message = fmt.Sprintf("Budget %s was spent on an eviction of this pod that was cut short. Kubernetes frees it within two minutes.", budget.Name)
+		o.nextStep = "Wait."
 	case budget.Failure != "":
 		o.message = fmt.Sprintf("Budget %s allows no disruption, because it can't be computed: %s.", budget.Name, budget.Failure)
 		o.nextStep = "Fix the budget."

@@ -1,0 +1,186 @@
+package plan_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/lab"
+	"github.com/nodeyard/nodeyard/services/lab/labtest"
+	"github.com/nodeyard/nodeyard/services/plan"
+)
+
+// sketch is a model filled by hand, for what the plan says beside fit. Node a is the one to drain.
+type sketch struct {
+	*cluster.Model
+	t *testing.T
+}
+
+func newSketch(t *testing.T) sketch {
+	s := sketch{cluster.NewModel(), t}
+	s.node(lab.Machine{Name: "a"})
+	s.node(lab.Machine{Name: "b"})
+	return s
+}
+
+func (s sketch) put(objects ...metav1.Object) {
+	for _, object := range objects {
+		object.SetUID(types.UID(fmt.Sprintf("%T/%s", object, object.GetName())))
+		s.Put(object.(runtime.Object))
+	}
+}
+
+func (s sketch) node(machine lab.Machine) { s.put(machine.Node()) }
+
+// run puts a Ready pod of the app on each of the nodes, under a ReplicaSet.
+func (s sketch) run(app *lab.App, nodes ...string) *appsv1.ReplicaSet {
+	set := &appsv1.ReplicaSet{
+		ObjectMeta: metav1.ObjectMeta{Namespace: app.Namespace, Name: app.Name},
+		Spec:       appsv1.ReplicaSetSpec{Replicas: new(int32(len(nodes))), Template: *app.Template.DeepCopy()},
+	}
+	s.put(set)
+	for i, node := range nodes {
+		pod := app.Pod()
+		pod.Name, pod.Spec.NodeName = fmt.Sprint(app.Name, "-", i), node
+		pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(set, appsv1.SchemeGroupVersion.WithKind("ReplicaSet"))}
+		pod.Status = corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}}
+		s.put(pod)
+	}
+	return set
+}
+
+func (s sketch) budget(app *lab.App, pods, spare int32) {
+	budget := app.Budget(spare)
+	budget.Status = policyv1.PodDisruptionBudgetStatus{ExpectedPods: pods, CurrentHealthy: pods, DesiredHealthy: pods - spare, DisruptionsAllowed: spare}
+	s.put(budget)
+}
+
+// expect checks the verdict, the first pod's fit, and that some reason has the code and the words.
+func (s sketch) expect(nodes string, options plan.Options, verdict plan.Verdict, fit plan.Fit, code plan.Code, words string) {
+	s.t.Helper()
+	p, err := plan.Make(s.Model, strings.Fields(nodes), options)
+	labtest.Must(s.t, err)
+	reasons := slices.Concat(p.Warnings, p.Pods[0].Reasons)
+	said := slices.ContainsFunc(reasons, func(r plan.Reason) bool { return r.Code == code && strings.Contains(r.Message, words) })
+	if p.Verdict != verdict || p.Pods[0].Fit != fit || !said && (code != "" || len(reasons) > 0) {
+		s.t.Errorf("got %s and fit %s with %+v\nwant %s and fit %s with %s %q", p.Verdict, p.Pods[0].Fit, reasons, verdict, fit, code, words)
+	}
+}
+
+func small() *lab.App { return lab.NewApp("shop", "web", "100m", "64Mi") }
+
+func TestBudgetsAreCountedAcrossThePlan(t *testing.T) {
+	s := newSketch(t)
+	s.node(lab.Machine{Name: "c"})
+	s.run(small(), "a", "b", "c")
+	s.budget(small(), 3, 1)
+	s.expect("a", plan.Options{}, plan.Ready, plan.Yes, "", "")
+	s.expect("a b", plan.Options{}, plan.Waits, plan.Yes, plan.BudgetWaits, "2 pods go 1 at a time")
+	s.expect("a b c", plan.Options{}, plan.Blocked, plan.No, plan.BudgetBlocks, "would not come back")
+	s.budget(small(), 3, 0)
+	s.expect("a", plan.Options{}, plan.Blocked, plan.Yes, plan.BudgetBlocks, "can't open")
+	s.expect("a", plan.Options{DisableEviction: true}, plan.Ready, plan.Yes, plan.BudgetBypassed, "breaks budget web")
+}
+
+func TestWarningsBlockNothing(t *testing.T) {
+	for code, app := range map[plan.Code]*lab.App{
+		plan.LastReplica: small(),
+		plan.EmptyDir:    small().With(lab.EmptyDir),
+		plan.ComesBack:   small().With(lab.TolerateAll),
+		plan.LongGrace:   small().With(func(spec *corev1.PodSpec) { spec.TerminationGracePeriodSeconds = new(int64(600)) }),
+		plan.DoNotEvict:  small().Annotated(cluster.KarpenterDoNotDisrupt, "true"),
+		plan.Autoscaled:  small(),
+	} {
+		s := newSketch(t)
+		s.node(lab.Machine{Name: "a", Labels: labels.Set{"karpenter.sh/nodepool": "default"}})
+		s.run(app, "a")
+		s.expect("a", plan.Options{DeleteEmptyDirData: true, TimeoutSeconds: new(int64(60))}, plan.Ready, plan.Yes, code, "")
+	}
+}
+
+func TestNoFitIsExplainedInTheSchedulersManner(t *testing.T) {
+	s := newSketch(t)
+	s.node(lab.Machine{Name: "b", Memory: "1Gi"})
+	s.node(lab.Machine{Name: "c", Taints: []corev1.Taint{{Key: "gpu", Effect: corev1.TaintEffectNoSchedule}}})
+	s.run(lab.NewApp("shop", "web", "1", "2Gi"), "a")
+	for _, words := range []string{"0/2 nodes", "1 too little memory", "1 taint gpu"} {
+		s.expect("a", plan.Options{}, plan.Blocked, plan.No, plan.FitsNowhere, words)
+	}
+}
+
+func TestALocalVolumeReturnsWithTheNode(t *testing.T) {
+	s := newSketch(t)
+	disk := lab.NewDisk("shop", "data", corev1.LabelHostname, "a")
+	disk.Claim.Status.Phase = corev1.ClaimBound
+	s.put(disk.Volume, disk.Claim)
+	s.run(small().With(lab.Claiming("data")), "a")
+	s.expect("a", plan.Options{}, plan.Ready, plan.No, plan.ReturnsWithNode, "returns with the node")
+}
+
+func TestTheReplacementIsPlannedFromTheTemplate(t *testing.T) {
+	s := newSketch(t)
+	s.run(small().With(lab.BoundTo("a")), "a")
+	s.expect("a", plan.Options{}, plan.Blocked, plan.No, plan.ComesBack, "template names a")
+
+	set := s.run(small(), "a")
+	set.Generation, set.Spec.Template.Spec.Containers[0].Resources.Requests = 2, lab.Resources("64", "")
+	s.put(set)
+	s.expect("a", plan.Options{}, plan.Blocked, plan.No, plan.FitsNowhere, "too little CPU")
+}
+
+func TestWhatIsNotModelledIsUnknown(t *testing.T) {
+	for words, edit := range map[string]func(*corev1.PodSpec){
+		"scheduler volcano": func(spec *corev1.PodSpec) { spec.SchedulerName = "volcano" },
+		"resource claims":   func(spec *corev1.PodSpec) { spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu"}} },
+	} {
+		s := newSketch(t)
+		s.run(small().With(edit), "a")
+		s.expect("a", plan.Options{}, plan.Ready, plan.Unknown, plan.NotModelled, words)
+	}
+
+	s := newSketch(t)
+	s.run(lab.NewApp("shop", "filler", "8", ""), "b")
+	s.run(small().With(func(spec *corev1.PodSpec) { spec.Priority = new(int32(1000)) }), "a")
+	s.expect("a", plan.Options{}, plan.Ready, plan.Unknown, plan.Preemption, "preempting")
+}
+
+// BenchmarkOneNodeAtTheLimit plans one of 5,000 nodes with 150,000 pods, a fifth of them with spread or anti-affinity.
+func BenchmarkOneNodeAtTheLimit(b *testing.B) {
+	const nodes, apps, replicas = 5000, 3000, 50
+	s := sketch{Model: cluster.NewModel()}
+	for i := range nodes {
+		s.node(lab.Machine{Name: fmt.Sprint("n", i), Labels: labels.Set{corev1.LabelTopologyZone: fmt.Sprint("z", i%3)}})
+	}
+	for i := range apps {
+		app := lab.NewApp(fmt.Sprint("team", i%100), fmt.Sprint("app", i), "200m", "512Mi")
+		switch spec := &app.Template.Spec; i / 100 % 10 {
+		case 0:
+			spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{MaxSkew: 1, TopologyKey: corev1.LabelTopologyZone, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: app.Selector()}}
+		case 1:
+			spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
+				RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{TopologyKey: corev1.LabelHostname, LabelSelector: app.Selector()}},
+			}}
+		}
+		hosts := make([]string, replicas)
+		for r := range hosts {
+			hosts[r] = fmt.Sprint("n", (i*replicas+r)%nodes)
+		}
+		s.run(app, hosts...)
+		s.budget(app, replicas, 1)
+	}
+	for b.Loop() {
+		if p, err := plan.Make(s.Model, []string{"n7"}, plan.Options{}); err != nil || len(p.Pods) != 30 {
+			b.Fatal(p, err)
+		}
+	}
+}

@@ -1,0 +1,102 @@
+package web_test
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/nodeyard/nodeyard/handlers/api"
+	"github.com/nodeyard/nodeyard/services/drain"
+	"github.com/nodeyard/nodeyard/services/lab"
+	"github.com/nodeyard/nodeyard/services/lab/labtest"
+	"github.com/nodeyard/nodeyard/services/plan"
+)
+
+func TestThePreviewSeesWhatTheServerDryRunMisses(t *testing.T) {
+	pool, node := newPool(t, labtest.Full)
+	web := pool.App("web")
+	pool.Run(pool.Sized("big", "10m", "20Gi").Deployment(1), web.Deployment(5), web.Budget(1))
+	small := pool.Machine(lab.Machine{Memory: "4Gi"})
+	s := serve(t, pool.Kubeconfig)
+	pool.Kubectl("drain", node, "--dry-run=server")
+
+	p := decoded[api.Plan](s.as(viewer).post("/api/v1/plans", `{"nodes":["`+node+`"]}`).is(http.StatusOK))
+	if big := p.Pods[0]; p.Verdict != plan.Blocked || big.Fit != plan.No || big.Destination != nil || !strings.Contains(big.Reasons[0].Message, "1 too little memory") {
+		t.Errorf("got %s, and %+v", p.Verdict, big)
+	}
+	if pod := p.Pods[1]; pod.Fit != plan.Yes || *pod.Destination != small || pod.Budgets[0] != "web" || pod.Reasons[0].Code != plan.BudgetWaits {
+		t.Errorf("got %+v", pod)
+	}
+	labtest.Eventually(t, "the Drainable column says so", func() bool {
+		return strings.Contains(s.as(viewer).get("/?drainable=blocked&q="+pool.Selector()).text("#node-"+node), "Pod fits nowhere")
+	})
+
+	ana, path := s.as(admin), "/nodes/"+node+"/drain"
+	ana.get(path).is(http.StatusOK).says("#verdict", "Blocked").says("#receivers", small, "+5 pods", "→").says("#consents", "may stay Pending")
+	ana.get("/plan?node="+node+"&node="+small).is(http.StatusOK).says("#planned-pods", "Nowhere")
+	ana.submit(path, nil).is(http.StatusUnprocessableEntity, "Tick the box")
+	ana.submit(path, url.Values{"acceptPending": {"true"}, "disableEviction": {"true"}, "confirm": {"yes"}}).is(http.StatusUnprocessableEntity, "type the node")
+	if pool.ReadNode(node).Spec.Unschedulable {
+		t.Fatal("the node was cordoned before the confirmation")
+	}
+	started := ana.submit(path, url.Values{"acceptPending": {"true"}}).is(http.StatusSeeOther).header.Get("Location")
+	ana.awaitEnd(strings.TrimPrefix(started, "/drains/"), drain.Succeeded)
+
+	vera := s.as(viewer)
+	labtest.Eventually(t, "a developer can see why the pod is Pending", func() bool {
+		return strings.Contains(vera.get("/workloads?q=big&namespace="+pool.Name).text("#workloads"), "Insufficient memory")
+	})
+	vera.get("/workloads?q="+p.Pods[0].Name).says("#workloads", "Deployment/big", "A drain moved it off "+node)
+	vera.get("/capacity").says("#pending", pool.Name+"/big-", "Insufficient memory")
+	vera.get("/drains?node="+node).says("#drains", node, "Succeeded", "6/6")
+}
+
+func TestABudgetThatItsOperatorOpensWaitsAndTheEvictionIsSent(t *testing.T) {
+	pool, node := newPool(t, labtest.Full)
+	manager := pool.App("manager")
+	manager.Template.Labels["longhorn.io/component"] = "instance-manager"
+	budget := manager.Budget(0)
+	budget.Spec.Selector.MatchLabels = manager.Template.Labels
+	pool.Run(manager.Deployment(1), budget)
+	pool.Node()
+	ana := serve(t, pool.Kubeconfig).as(admin)
+
+	ana.post("/api/v1/plans", `{"nodes":["`+node+`"]}`).is(http.StatusOK, `"verdict":"waits"`, "Longhorn")
+	d := ana.drain(node, "")
+	ana.awaitFirstPod(d.ID, drain.Blocked)
+	ana.post("/api/v1/drains", `{"node":"`+node+`"}`).isProblem(http.StatusConflict, "drain-running")
+	pool.DeleteBudget("manager")
+	ana.awaitEnd(d.ID, drain.Succeeded)
+}
+
+func TestCapacityAnswersItsQuestions(t *testing.T) {
+	t.Parallel()
+	pool := labtest.NewPool(t, labtest.Full(t))
+	rack := func(name, cpu string) string {
+		return pool.Machine(lab.Machine{CPU: cpu, Labels: labels.Set{pool.Name: name}})
+	}
+	a := rack("a", "8")
+	pool.Run(pool.Sized("fits", "3", "").Deployment(1), pool.Sized("large", "5", "").Deployment(1))
+	rack("b", "4")
+	rack("b", "2")
+	pool.Machine(lab.Machine{Taints: []corev1.Taint{{Key: "gpu", Effect: corev1.TaintEffectNoSchedule}}})
+	vera := serve(t, pool.Kubeconfig).as(viewer)
+	query := "?" + url.Values{"groupBy": {pool.Name}, "lose": {pool.Name + "=a"}, "cpu": {"1500m"}, "on": {pool.Selector()}}.Encode()
+
+	got := decoded[api.Capacity](vera.get("/api/v1/capacity" + query).is(http.StatusOK))
+	if a, b := got.Groups[0], got.Groups[1]; *a.Resources["cpu"].RequestsPercent != 100 || b.Nodes != 2 || *b.Resources["cpu"].Allocatable != 6000 {
+		t.Errorf("the groups are %+v and %+v", a, b)
+	}
+	if got.Loss.Moved != 1 || len(got.Loss.Stranded) != 1 || !strings.HasPrefix(got.Loss.Stranded[0].Name, "large-") || *got.Room != (api.Room{Pods: 3, Nodes: 2}) {
+		t.Errorf("the loss is %+v, and the room %+v", got.Loss, got.Room)
+	}
+	vera.get("/capacity"+query).is(http.StatusOK).says("#loss", "1 pod would move, 1 would find no node").says("#room", "3 more pods").says("#demand", pool.Name)
+	vera.get("/capacity?lose=no%3Dsuch").is(http.StatusBadRequest, "No node matches").says("#groups", "Nodes")
+	if tile := vera.get("/?view=map&groupBy=" + pool.Name + "&q=" + pool.Selector()).page().Find(".tile").First(); !tile.HasClass("heat-4") || !strings.Contains(tile.Text(), a) {
+		t.Errorf("the first tile is %q", tile.Text())
+	}
+}

@@ -1,0 +1,46 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - containedctx
+    - copyloopvar
+    - errorlint
+    - exhaustive
+    - gocritic
+    - gosec
+    - intrange
+    - nilerr
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+  settings:
+    exhaustive:
+      default-signifies-exhaustive: true
+      package-scope-only: true
+      ignore-enum-types: ^(k8s\.io|reflect|debug)
+    gosec:
+      # The files and programs that Nodeyard opens are the ones its operator names.
+      excludes: [G204, G304, G702, G703]
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+  exclusions:
+    generated: lax
+    rules:
+      # Seeded generators, and credentials that are made up.
+      - path: _test\.go
+        text: "G(101|115|404)"
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/nodeyard/nodeyard]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

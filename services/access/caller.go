@@ -48,6 +48,7 @@ type Permission struct {
 var (
 	Operate      = Permission{"cordon, drain or evict", Operator, true}
 	BypassBudget = Permission{"remove pods past their disruption budgets", Admin, true}
+	EditNodes    = Permission{"edit labels or taints", Admin, true}
 	ReadAudit    = Permission{"read the audit log", Operator, false}
 	ManageLinks  = Permission{"manage embed links", Admin, false}
 )

@@ -4,35 +4,15 @@ import (
 	"encoding/csv"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
-	textunicode "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/nodeyard/nodeyard/services/textfile"
 )
 
-const (
-	maxTokenFileBytes = 1 << 20
-	maxNameLength     = 128
-)
-
-// readText decodes UTF-8, or UTF-16 with a byte order mark, with any kind of line ending.
-func readText(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = file.Close() }()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, textunicode.BOMOverride(transform.Nop)), maxTokenFileBytes+1))
-	if len(text) > maxTokenFileBytes {
-		return "", errors.New("it is larger than 1 MiB")
-	}
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), err
-}
+const maxNameLength = 128
 
 // parseTokens reads lines of token,name,role. No error repeats a field, since any might be a secret.
 func parseTokens(text string) (map[fingerprint]Caller, error) {
@@ -57,9 +37,6 @@ func splitLine(line string) (fields []string, err error) {
 	line = strings.TrimSpace(line)
 	if strings.Trim(line, ",;\t\" ") == "" || strings.HasPrefix(line, "#") {
 		return nil, nil
-	}
-	if !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
-		return nil, errors.New("it is not UTF-8 text; save the file as UTF-8")
 	}
 	for _, separator := range "\t;," {
 		reader := csv.NewReader(strings.NewReader(line))
@@ -88,7 +65,7 @@ func addToken(callers map[fingerprint]Caller, fields []string) error {
 		return errors.New("the token and the name must not be empty")
 	case !known:
 		return errors.New("the third field must be admin, operator or viewer")
-	case strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }):
+	case !textfile.IsToken(token):
 		return errors.New("the token must be printable ASCII without spaces")
 	case utf8.RuneCountInString(name) > maxNameLength || strings.ContainsFunc(name, unicode.IsControl):
 		return fmt.Errorf("the name must be at most %d printable characters", maxNameLength)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/nodeyard/nodeyard/services/change"
 	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/textfile"
 )
 
 const reloadEvery = time.Second
@@ -78,7 +79,7 @@ func (t *Tokens) Run(ctx context.Context) {
 }
 
 func (t *Tokens) reload() error {
-	text, err := readText(t.path)
+	text, err := textfile.Read(t.path)
 	if err != nil || text == t.text && t.callers.Load() != nil {
 		return err
 	}

@@ -25,13 +25,14 @@ func Format(name corev1.ResourceName, value int64) string {
 		return strconv.FormatInt(value, 10) + "m"
 	case name == corev1.ResourceCPU:
 		return decimal(float64(value) / 1000)
-	case isBytes(name):
+	case IsBytes(name):
 		return formatBytes(value)
 	}
 	return strconv.FormatInt(value, 10)
 }
 
-func isBytes(name corev1.ResourceName) bool {
+// IsBytes reports whether a resource is counted in bytes.
+func IsBytes(name corev1.ResourceName) bool {
 	return name == corev1.ResourceMemory || name == corev1.ResourceEphemeralStorage ||
 		strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
 }

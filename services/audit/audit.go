@@ -3,6 +3,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"strings"
@@ -82,12 +83,7 @@ func (l *Log) Do(ctx context.Context, caller access.Caller, change Change, act f
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), changeTimeout)
 	defer cancel()
 
-	if err := l.policy.Check(caller, change.Needs); err != nil {
-		l.Refuse(ctx, caller, change, err)
-		return err
-	}
-	if err := fault.CheckLength("reason", change.Reason, MaxReasonLength); err != nil {
-		l.Refuse(ctx, caller, change, err)
+	if err := l.Admit(ctx, caller, change); err != nil {
 		return err
 	}
 	entry := NewEntry(caller.Name, change, Started)
@@ -102,6 +98,15 @@ func (l *Log) Do(ctx context.Context, caller access.Caller, change Change, act f
 	}
 	l.save(context.WithoutCancel(ctx), entry)
 	l.Announce(entry)
+	return err
+}
+
+// Admit checks the caller's role and reason, and records a refusal.
+func (l *Log) Admit(ctx context.Context, caller access.Caller, change Change) error {
+	err := cmp.Or(l.policy.Check(caller, change.Needs), fault.CheckLength("reason", change.Reason, MaxReasonLength))
+	if err != nil {
+		l.Refuse(ctx, caller, change, err)
+	}
 	return err
 }
 

@@ -13,6 +13,9 @@ import (
 	"github.com/nodeyard/nodeyard/services/fault"
 )
 
+// EventReason marks the Events that stand for audit entries.
+const EventReason = "NodeyardAudit"
+
 const (
 	eventBacklog   = 1000
 	eventTimeout   = 10 * time.Second
@@ -46,7 +49,7 @@ func (e *events) post(entry Entry) {
 	event := &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{Name: "nodeyard." + entry.ID},
 		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID},
-		Reason:         "NodeyardAudit", Message: fault.Clip(message, maxEventLength), Type: corev1.EventTypeWarning,
+		Reason:         EventReason, Message: fault.Clip(message, maxEventLength), Type: corev1.EventTypeWarning,
 		Source:         corev1.EventSource{Component: "nodeyard"},
 		FirstTimestamp: metav1.NewTime(entry.Time), LastTimestamp: metav1.Now(), Count: 1,
 	}

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"context"
 	"errors"
 	"net/url"
 	"strings"
@@ -9,6 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/notify"
 )
 
 // Explain turns the error of a Kubernetes request into one that a person can act on.
@@ -27,7 +27,7 @@ func (c *Connection) Explain(err error, verb, resource string) *fault.Error {
 		explained = fault.New(fault.Unavailable, "cluster-error", "Cluster %s could not %s %s: %v.", c.Name, verb, resource, err)
 	default:
 		explained = fault.New(fault.Unavailable, "cluster-unreachable",
-			"Cluster %s can't be reached at %s: %s. Check the network and the kubeconfig.", c.Name, c.server(), transportCause(err))
+			"Cluster %s can't be reached at %s: %s. Check the network and the kubeconfig.", c.Name, c.server(), notify.Cause(err))
 	}
 	return explained.Because(err)
 }
@@ -54,14 +54,4 @@ func (c *Connection) server() string {
 		return address.Redacted()
 	}
 	return c.Config.Host
-}
-
-func transportCause(err error) string {
-	if errors.Is(err, context.DeadlineExceeded) {
-		return "no answer in time"
-	}
-	if request, ok := errors.AsType[*url.Error](err); ok {
-		return request.Err.Error()
-	}
-	return err.Error()
 }

@@ -2,9 +2,11 @@ package cluster
 
 import (
 	"context"
+	"encoding/json"
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
@@ -71,7 +73,13 @@ func Follow(conn *Connection) (*Model, func(context.Context)) {
 func (m *Model) probe(ctx context.Context, conn *Connection) {
 	limited, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	err := conn.Client.Discovery().RESTClient().Get().AbsPath("/version").Do(limited).Error()
+	answer, err := conn.Client.Discovery().RESTClient().Get().AbsPath("/version").Do(limited).Raw()
+	var server struct{ GitVersion string }
+	if json.Unmarshal(answer, &server) == nil {
+		if parsed, err := version.ParseGeneric(server.GitVersion); err == nil {
+			m.serverVersion.Store(parsed)
+		}
+	}
 	switch {
 	case ctx.Err() != nil:
 	case err == nil || LacksPermission(err):
@@ -80,3 +88,6 @@ func (m *Model) probe(ctx context.Context, conn *Connection) {
 		m.report(probed, conn.Explain(err, "get", "its version"))
 	}
 }
+
+// ServerVersion is the API server's version, or nil until it has been read.
+func (m *Model) ServerVersion() *version.Version { return m.serverVersion.Load() }

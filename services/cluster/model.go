@@ -5,11 +5,13 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/nodeyard/nodeyard/services/change"
 )
@@ -18,10 +20,11 @@ import (
 type Model struct {
 	related
 
-	identities interner[Identity]
-	specs      interner[Spec]
-	templates  interner[Spec]
-	changes    change.Signal
+	identities    interner[Identity]
+	specs         interner[Spec]
+	templates     interner[Spec]
+	changes       change.Signal
+	serverVersion atomic.Pointer[version.Version]
 
 	mu        sync.RWMutex
 	feeds     map[Resource]feedState

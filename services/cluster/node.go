@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"k8s.io/apimachinery/pkg/util/version"
+
 	"github.com/nodeyard/nodeyard/services/allocation"
 )
 
@@ -20,8 +22,10 @@ const (
 type Machine struct {
 	// Node lacks its image list and managed fields.
 	*corev1.Node
-	Roles       []string
-	Zone        string
+	Roles []string
+	Zone  string
+	// Kubelet is its version, or nil.
+	Kubelet     *version.Version
 	Readiness   corev1.NodeCondition
 	Holds       []Hold
 	Allocatable allocation.Amounts
@@ -76,6 +80,7 @@ func NewMachine(node *corev1.Node) *Machine {
 		Allocatable: allocation.FromList(node.Status.Allocatable),
 		Capacity:    allocation.FromList(node.Status.Capacity),
 	}
+	m.Kubelet, _ = version.ParseGeneric(node.Status.NodeInfo.KubeletVersion) // Nil stands for unknown.
 	for _, condition := range node.Status.Conditions {
 		if condition.Type == corev1.NodeReady {
 			m.Readiness = condition

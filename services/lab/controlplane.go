@@ -79,6 +79,7 @@ func (l *Lab) StartAPIServer(ctx context.Context) (err error) {
 		"--service-account-key-file="+l.Path("accounts.key"),
 		"--service-account-signing-key-file="+l.Path("accounts.key"),
 		"--service-account-issuer=https://kubernetes.default.svc",
+		"--egress-selector-config-file="+l.Path("egress.json"), "--kubelet-preferred-address-types=InternalIP",
 		// Without these, nodes and pods are usable at once, even with no controllers.
 		"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
 	)

@@ -27,6 +27,7 @@ func (l *Lab) SeedDemo(ctx context.Context) error {
 	for i, machine := range demoMachines() {
 		node := machine.Node()
 		node.Status.Addresses = append(node.Status.Addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: fmt.Sprintf("192.0.2.%d", 10+i)})
+		blemish(node)
 		if err := l.AddNode(ctx, node); err != nil {
 			return err
 		}
@@ -47,6 +48,19 @@ func (l *Lab) SeedDemo(ctx context.Context) error {
 		return err
 	}
 	return l.PowerOff(ctx, deadNode, time.Now().Add(-17*time.Minute))
+}
+
+// blemish gives a few nodes what an admin should notice.
+func blemish(node *corev1.Node) {
+	switch node.Name {
+	case "worker-07":
+		node.Status.NodeInfo.KubeletVersion = "v1.32.9"
+	case "worker-08":
+		node.Spec.Unschedulable = true
+		node.Spec.Taints = []corev1.Taint{{
+			Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule, TimeAdded: new(metav1.NewTime(time.Now().AddDate(0, 0, -23))),
+		}}
+	}
 }
 
 func demoMachines() []Machine {
@@ -71,6 +85,11 @@ func demoMachines() []Machine {
 		worker := Machine{Name: fmt.Sprintf("worker-%02d", i+1), CPU: "7800m", Memory: "31Gi", Labels: describe("worker", "m6i.2xlarge", i)}
 		if i >= 6 {
 			worker.CPU, worker.Memory, worker.Labels = "3800m", "15Gi", describe("worker", "m6i.xlarge", i)
+		}
+		worker.Labels["kops.k8s.io/instancegroup"] = "general"
+		if i >= 8 {
+			worker.Labels["kops.k8s.io/instancegroup"], worker.Labels["node.kubernetes.io/lifecycle"] = "burst", "spot"
+			worker.Labels[corev1.LabelArchStable], worker.Labels[corev1.LabelInstanceTypeStable] = "arm64", "m7g.xlarge"
 		}
 		machines = append(machines, worker)
 	}

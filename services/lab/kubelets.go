@@ -3,6 +3,7 @@ package lab
 import (
 	"context"
 	"maps"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -33,10 +34,12 @@ type kubelets struct {
 	queue       workqueue.TypedDelayingInterface[cache.ObjectName]
 
 	// renewing keeps a late renewal from overwriting the lease of a node just powered off.
-	renewing sync.Mutex
-	mu       sync.Mutex
-	alive    map[string]bool
-	began    map[transition]time.Time
+	renewing  sync.Mutex
+	mu        sync.Mutex
+	alive     map[string]bool
+	began     map[transition]time.Time
+	nodeAt    map[string]string // by address
+	summaries map[string]http.HandlerFunc
 }
 
 // transition is one pod's start or stop.
@@ -52,6 +55,7 @@ func newKubelets(client kubernetes.Interface, start, stop time.Duration) *kubele
 		informer: informer, pods: corelisters.NewPodLister(informer.GetIndexer()),
 		queue: workqueue.NewTypedDelayingQueue[cache.ObjectName](),
 		alive: map[string]bool{}, began: map[transition]time.Time{},
+		nodeAt: map[string]string{}, summaries: map[string]http.HandlerFunc{},
 	}
 	enqueue := func(pod any) { k.queue.Add(cache.MetaObjectToName(pod.(*corev1.Pod))) }
 	// Adding a handler fails only on an informer that has stopped.

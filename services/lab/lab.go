@@ -75,6 +75,10 @@ func (l *Lab) boot(ctx, lifetime context.Context) (err error) {
 			return err
 		}
 	}
+	l.kubelets = newKubelets(l.Client, l.PodStart, l.PodStop)
+	if err := l.serveTunnel(lifetime); err != nil {
+		return err
+	}
 	if err := l.StartAPIServer(ctx); err != nil {
 		return err
 	}
@@ -83,10 +87,9 @@ func (l *Lab) boot(ctx, lifetime context.Context) (err error) {
 			return err
 		}
 	}
-	l.kubelets = newKubelets(l.Client, l.PodStart, l.PodStop)
 	l.running.Go(func() { l.kubelets.run(lifetime) })
 	if l.Metrics {
-		return l.serveMetrics(ctx, lifetime)
+		return l.registerMetrics(ctx)
 	}
 	return nil
 }

@@ -3,12 +3,8 @@ package lab
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"hash/crc32"
-	"io"
-	"log"
 	"math"
-	"net"
 	"net/http"
 	"time"
 
@@ -22,27 +18,18 @@ import (
 
 const metricsPath = "/apis/metrics.k8s.io/v1beta1"
 
-// serveMetrics answers for metrics.k8s.io behind the API server's real aggregation.
-func (l *Lab) serveMetrics(ctx, lifetime context.Context) error {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
-	if err != nil {
-		return err
-	}
-	server := &http.Server{Handler: l.kubelets.metricsRoutes(), ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
-	l.running.Go(func() { _ = server.ServeTLS(listener, l.Path("serving.crt"), l.Path("serving.key")) })
-	context.AfterFunc(lifetime, func() { _ = server.Close() })
-
+// registerMetrics puts metrics.k8s.io behind the API server's real aggregation.
+func (l *Lab) registerMetrics(ctx context.Context) error {
 	if _, err := l.Client.CoreV1().Services(metav1.NamespaceSystem).Create(ctx, &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Name: "metrics-server"},
 		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: "localhost"},
 	}, metav1.CreateOptions{}); err != nil {
 		return err
 	}
-	registration := fmt.Appendf(nil, `{"apiVersion":"apiregistration.k8s.io/v1","kind":"APIService",
+	registration := []byte(`{"apiVersion":"apiregistration.k8s.io/v1","kind":"APIService",
 		"metadata":{"name":"v1beta1.metrics.k8s.io"},
 		"spec":{"group":"metrics.k8s.io","version":"v1beta1","groupPriorityMinimum":100,"versionPriority":100,
-		"insecureSkipTLSVerify":true,"service":{"namespace":"kube-system","name":"metrics-server","port":%d}}}`,
-		listener.Addr().(*net.TCPAddr).Port)
+		"insecureSkipTLSVerify":true,"service":{"namespace":"kube-system","name":"metrics-server","port":443}}}`)
 	api := l.Client.Discovery().RESTClient()
 	if err := api.Post().AbsPath("/apis/apiregistration.k8s.io/v1/apiservices").Body(registration).Do(ctx).Error(); err != nil {
 		return err
@@ -52,7 +39,7 @@ func (l *Lab) serveMetrics(ctx, lifetime context.Context) error {
 	})
 }
 
-func (k *kubelets) metricsRoutes() http.Handler {
+func (k *kubelets) metricsRoutes() *http.ServeMux {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET "+metricsPath, func(w http.ResponseWriter, _ *http.Request) {
 		read := metav1.Verbs{"get", "list"}

@@ -64,8 +64,13 @@ func (m Machine) Node() *corev1.Node {
 
 // AddNode registers a Ready node and runs its simulated kubelet.
 func (l *Lab) AddNode(ctx context.Context, node *corev1.Node) error {
+	l.kubelets.address(node)
 	l.kubelets.setAlive(node.Name, true)
-	if _, err := l.Client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{FieldManager: "kubelet"}); err != nil {
+	manager := "kubelet"
+	if node.Spec.Unschedulable {
+		manager = "kubectl-cordon"
+	}
+	if _, err := l.Client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{FieldManager: manager}); err != nil {
 		return err
 	}
 	_, err := l.Client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Create(ctx, &coordinationv1.Lease{

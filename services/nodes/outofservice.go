@@ -18,7 +18,6 @@ import (
 const (
 	defaultLeaseDuration = 40 * time.Second
 	heartbeatTimeout     = 2 * time.Second
-	heartbeatCachedFor   = 10 * time.Second
 )
 
 // Heartbeat is when a node's kubelet was last heard from.
@@ -33,11 +32,7 @@ type Heartbeat struct {
 // LastHeartbeat is for a page to show, and may be a few seconds old. Leases are
 // read on demand: watching them would cost 500 events a second at 5,000 nodes.
 func (s *Service) LastHeartbeat(ctx context.Context, machine *cluster.Machine) Heartbeat {
-	if cached, found := s.heartbeats.Get(machine); found {
-		return cached.(Heartbeat)
-	}
-	heartbeat := s.readHeartbeat(ctx, machine)
-	s.heartbeats.Set(machine, heartbeat, heartbeatCachedFor)
+	heartbeat, _ := s.heartbeats.Get(ctx, machine, func(ctx context.Context) (Heartbeat, error) { return s.readHeartbeat(ctx, machine), nil })
 	return heartbeat
 }
 

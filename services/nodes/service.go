@@ -1,4 +1,4 @@
-// Package nodes changes Node objects: cordons, and the out-of-service taint.
+// Package nodes changes Node objects: cordons, labels and taints.
 // Every write is a compare-and-swap, so concurrent editors lose nothing.
 package nodes
 
@@ -11,11 +11,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/nodeyard/nodeyard/services/audit"
+	"github.com/nodeyard/nodeyard/services/change"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/fault"
 )
@@ -24,6 +24,8 @@ const (
 	fieldManager = "nodeyard"
 	editTimeout  = 8 * time.Second
 	catchUpWait  = 2 * time.Second
+	// cachedFor is how long viewers share what is read on demand.
+	cachedFor = 10 * time.Second
 )
 
 var onConflict = wait.Backoff{Steps: 20, Duration: 5 * time.Millisecond, Factor: 1.3, Jitter: 1}
@@ -33,12 +35,13 @@ type Service struct {
 	conn       *cluster.Connection
 	model      *cluster.Model
 	audit      *audit.Log
-	heartbeats *cache.Expiring
+	heartbeats *change.Memo[*cluster.Machine, Heartbeat]
+	events     *change.Memo[string, []Event]
 }
 
 // New returns the service.
 func New(conn *cluster.Connection, model *cluster.Model, log *audit.Log) *Service {
-	return &Service{conn: conn, model: model, audit: log, heartbeats: cache.NewExpiring()}
+	return &Service{conn: conn, model: model, audit: log, heartbeats: change.NewMemo[*cluster.Machine, Heartbeat](cachedFor), events: change.NewMemo[string, []Event](cachedFor)}
 }
 
 // edit reads the node afresh and lets write change it, again if somebody else
@@ -73,6 +76,7 @@ func (s *Service) edit(ctx context.Context, name string, write func(context.Cont
 type mergePatch struct {
 	Metadata struct {
 		ResourceVersion string             `json:"resourceVersion"`
+		Labels          LabelPatch         `json:"labels,omitempty"`
 		Annotations     map[string]*string `json:"annotations,omitempty"`
 	} `json:"metadata"`
 	Spec struct {

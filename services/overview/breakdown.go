@@ -19,6 +19,7 @@ type Detail struct {
 	Row
 	Namespaces []*Namespace
 	Readings   *usage.Readings
+	HasDisks   bool
 	// Attached are the volumes attached to the node.
 	Attached []*cluster.Volume
 	Drains   []*drain.Summary
@@ -48,7 +49,8 @@ func (s *Service) Detail(name string, scope labels.Selector) (*Detail, error) {
 		return nil, err
 	}
 	s.usage.Viewed(name)
-	d := &Detail{Row: row, Readings: s.usage.Readings(), Drains: s.drains.List(func(d *drain.Summary) bool { return d.Node == name })}
+	s.disks.Viewed(name)
+	d := &Detail{Row: row, Readings: row.source.readings, HasDisks: s.disks.Enabled(), Drains: s.drains.List(func(d *drain.Summary) bool { return d.Node == name })}
 	d.Namespaces = byNamespace([]Row{row}, d.Readings)
 	for _, attachment := range s.model.AttachmentsOn(name) {
 		d.Attached = append(d.Attached, cmp.Or(s.model.Volume(attachment.Volume), &cluster.Volume{Name: attachment.Volume}))

@@ -32,6 +32,7 @@ type nodeSight struct {
 	node    *cluster.Node
 	drain   *drain.Summary
 	outlook Outlook
+	disks   usage.Disks
 }
 
 // Follow calls notify at once, and then whenever something of interest has
@@ -42,6 +43,7 @@ func (s *Service) Follow(ctx context.Context, interest Interest, notify func() e
 	for {
 		model, readings := s.model.Changes().Changed(), s.usage.Changes().Changed()
 		drains, outlooks := s.drains.Changes().Changed(), s.outlookChanges.Changed()
+		disks := s.disks.Changes().Changed()
 		var now *sight
 		if !everything {
 			now = s.look(interest)
@@ -57,6 +59,7 @@ func (s *Service) Follow(ctx context.Context, interest Interest, notify func() e
 		case <-model:
 		case <-readings:
 		case <-drains:
+		case <-disks:
 		case <-outlooks:
 		case <-ctx.Done():
 			return ctx.Err()
@@ -73,7 +76,7 @@ func (s *Service) look(interest Interest) *sight {
 	}
 	for _, node := range nodes {
 		if node != nil && interest.Scope.Matches(labels.Set(node.Labels)) {
-			now.nodes = append(now.nodes, nodeSight{node, s.drains.RunningOn(node.Name), (*s.outlooks.Load())[node.Name]})
+			now.nodes = append(now.nodes, nodeSight{node, s.drains.RunningOn(node.Name), (*s.outlooks.Load())[node.Name], s.disks.Of(node.Name)})
 		}
 	}
 	return now

@@ -27,16 +27,23 @@ var groupLabels = map[string]string{
 	"zone": corev1.LabelTopologyZone, "instanceType": corev1.LabelInstanceTypeStable, "architecture": corev1.LabelArchStable,
 }
 
-// GroupBy splits rows by "zone" (the default), "instanceType", "architecture" or any label key.
+// GroupBy splits rows by "zone" (the default), "instanceType", "architecture", "pool" or any label key.
 func GroupBy(rows []Row, by string) ([]Group, error) {
 	by = cmp.Or(strings.TrimSpace(by), "zone")
 	key := cmp.Or(groupLabels[by], by)
+	if by == "pool" {
+		// A cluster's pools mostly share one label. Without any, "pool" is a label's key like another.
+		if at := slices.IndexFunc(rows, func(r Row) bool { return r.Pool() != "" }); at >= 0 {
+			key = rows[at].PoolLabel()
+		}
+	}
 	if problems := validation.IsQualifiedName(key); len(problems) > 0 {
 		return nil, fault.New(fault.Invalid, "bad-parameter", "Nodes can't be grouped by %q. Use zone, instanceType, architecture or a label's key.", fault.Clip(by, 64))
 	}
 	labelled := map[string][]Row{}
 	var without []Row
 	for _, row := range rows {
+
 		if value, has := row.Labels[key]; has {
 			labelled[value] = append(labelled[value], row)
 		} else {

@@ -19,6 +19,7 @@ import (
 type Service struct {
 	model  *cluster.Model
 	usage  *usage.Monitor
+	disks  *usage.DiskMonitor
 	drains *drain.Service
 
 	outlooks       atomic.Pointer[map[string]Outlook]
@@ -26,23 +27,45 @@ type Service struct {
 }
 
 // New returns the service. Run keeps its outlooks current.
-func New(model *cluster.Model, monitor *usage.Monitor, drains *drain.Service) *Service {
-	s := &Service{model: model, usage: monitor, drains: drains}
+func New(model *cluster.Model, monitor *usage.Monitor, disks *usage.DiskMonitor, drains *drain.Service) *Service {
+	s := &Service{model: model, usage: monitor, disks: disks, drains: drains}
 	s.outlooks.Store(&map[string]Outlook{})
 	return s
 }
 
-// Row is a node with what other sources say of it.
+// Row is a node with what other sources say of it. Those are looked up on
+// demand, since a list has 5,000 rows and shows 100.
 type Row struct {
 	*cluster.Node
-	// Used is nil if unknown, and Drain if none runs.
-	Used    *allocation.Amounts
-	Drain   *drain.Summary
-	Outlook Outlook
+	source *source
 }
 
-func (s *Service) row(node *cluster.Node, readings *usage.Readings) Row {
-	return Row{Node: node, Used: readings.Node(node.Name), Drain: s.drains.RunningOn(node.Name), Outlook: (*s.outlooks.Load())[node.Name]}
+// source is the other sources, as of one moment where they are replaced whole.
+type source struct {
+	*Service
+	readings *usage.Readings
+	outlooks map[string]Outlook
+}
+
+func (s *Service) now() *source { return &source{s, s.usage.Readings(), *s.outlooks.Load()} }
+
+// Used is what the node uses, or nil if that is unknown.
+func (r Row) Used() *allocation.Amounts { return r.source.readings.Node(r.Name) }
+
+// Drain is the drain that runs on the node, or nil.
+func (r Row) Drain() *drain.Summary { return r.source.drains.RunningOn(r.Name) }
+
+// Outlook is how a drain would go.
+func (r Row) Outlook() Outlook { return r.source.outlooks[r.Name] }
+
+// Disks is how full its filesystems are.
+func (r Row) Disks() usage.Disks { return r.source.disks.Of(r.Name) }
+
+// Viewed has the rows' disks read before those of other nodes.
+func (s *Service) Viewed(rows []Row) {
+	for _, row := range rows {
+		s.disks.Viewed(row.Name)
+	}
 }
 
 // Row returns one node. A node outside the scope is reported like one that doesn't exist.
@@ -51,7 +74,7 @@ func (s *Service) Row(name string, scope labels.Selector) (Row, error) {
 	if node == nil || !scope.Matches(labels.Set(node.Labels)) {
 		return Row{}, cluster.NoSuchNode(fault.Clip(name, 253))
 	}
-	return s.row(node, s.usage.Readings()), nil
+	return Row{node, s.now()}, nil
 }
 
 // Drains lists the drains of the nodes in a scope, newest first.

@@ -25,10 +25,12 @@ type Query struct {
 	Drainable   string
 	// Sort is a column; a leading "-" reverses it.
 	Sort string
+	// Columns are the keys of the added columns.
+	Columns string
 }
 
 // Filtered reports whether the query leaves any node out.
-func (q Query) Filtered() bool { return q != Query{Sort: q.Sort} }
+func (q Query) Filtered() bool { return q != Query{Sort: q.Sort, Columns: q.Columns} }
 
 // Listing is the nodes that a query matches.
 type Listing struct {
@@ -38,6 +40,8 @@ type Listing struct {
 	Of           int
 	Roles, Zones []string
 	UsageHint    string
+	Columns      []Column
+	HasDisks     bool
 }
 
 // The values of Query.Status.
@@ -46,7 +50,9 @@ var statuses = map[string]func(Row) bool{
 	"notReady":    func(r Row) bool { return !r.Ready() },
 	"cordoned":    func(r Row) bool { return r.Cordoned() },
 	"schedulable": func(r Row) bool { return r.Ready() && !r.Cordoned() },
-	"draining":    func(r Row) bool { return r.Drain != nil },
+	"draining":    func(r Row) bool { return r.Drain() != nil },
+	"flagged":     func(r Row) bool { return len(r.Flags()) > 0 },
+	"spot":        func(r Row) bool { return r.Spot() },
 }
 
 // List answers a query. No query reaches beyond the scope.
@@ -55,8 +61,11 @@ func (s *Service) List(q Query, scope labels.Selector) (*Listing, error) {
 	if err != nil {
 		return nil, err
 	}
-	readings, nodes := s.usage.Readings(), s.model.Nodes()
-	l := &Listing{UsageHint: readings.Hint, Rows: make([]Row, 0, len(nodes))}
+	source, nodes := s.now(), s.model.Nodes()
+	l := &Listing{UsageHint: source.readings.Hint, Rows: make([]Row, 0, len(nodes)), HasDisks: s.disks.Enabled()}
+	if l.Columns, err = ParseColumns(q.Columns); err != nil {
+		return nil, err
+	}
 	roles, zones := map[string]bool{}, map[string]bool{}
 	for _, node := range nodes {
 		if !scope.Matches(labels.Set(node.Labels)) {
@@ -67,14 +76,14 @@ func (s *Service) List(q Query, scope labels.Selector) (*Listing, error) {
 			roles[role] = true
 		}
 		zones[node.Zone] = true
-		row := s.row(node, readings)
+		row := Row{node, source}
 		if !slices.ContainsFunc(tests, func(test func(Row) bool) bool { return !test(row) }) {
 			l.Rows = append(l.Rows, row)
 		}
 	}
 	delete(zones, "")
 	l.Roles, l.Zones, l.Totals = slices.Sorted(maps.Keys(roles)), slices.Sorted(maps.Keys(zones)), Sum(l.Rows)
-	l.Rows, err = sorted(l.Rows, q.Sort)
+	l.Rows, err = sorted(l.Rows, q.Sort, l.Columns)
 	return l, err
 }
 
@@ -102,7 +111,7 @@ func (q Query) tests() (tests []func(Row) bool, err error) {
 	add(q.Status, statuses[q.Status])
 	add(q.Role, func(r Row) bool { return slices.Contains(r.Roles, q.Role) })
 	add(q.Zone, func(r Row) bool { return r.Zone == q.Zone })
-	add(q.Drainable, func(r Row) bool { return string(r.Outlook.Verdict) == q.Drainable })
+	add(q.Drainable, func(r Row) bool { return string(r.Outlook().Verdict) == q.Drainable })
 	add(q.LabelSelector, func(r Row) bool { return byLabels.Matches(labels.Set(r.Labels)) })
 	add(q.Text, text)
 	verdicts := map[*cluster.Identity]bool{}
@@ -140,6 +149,6 @@ func textTest(text string) (func(Row) bool, error) {
 
 func (r Row) mentions(word string) bool {
 	has := func(text string) bool { return strings.Contains(strings.ToLower(text), word) }
-	return has(r.Name) || has(r.Zone) || slices.ContainsFunc(r.Roles, has) ||
+	return has(r.Name) || has(r.Zone) || has(r.Pool()) || slices.ContainsFunc(r.Roles, has) ||
 		slices.ContainsFunc(r.Status.Addresses, func(a corev1.NodeAddress) bool { return has(a.Address) })
 }

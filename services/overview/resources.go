@@ -33,8 +33,8 @@ func (r Row) Totals() *Totals {
 	t := &Totals{
 		Nodes: 1, Pods: r.PodCount, allocatable: r.Allocatable, capacity: r.Capacity, requests: r.Requests, limits: r.Limits,
 	}
-	if r.Used != nil {
-		t.Measured, t.used, t.measuredAllocatable = 1, *r.Used, r.Allocatable
+	if used := r.Used(); used != nil {
+		t.Measured, t.used, t.measuredAllocatable = 1, *used, r.Allocatable
 	}
 	return t
 }
@@ -49,9 +49,9 @@ func Sum(rows []Row) *Totals {
 		if r.Cordoned() {
 			t.Cordoned++
 		}
-		if r.Used != nil {
+		if used := r.Used(); used != nil {
 			t.Measured++
-			t.used = t.used.Plus(*r.Used)
+			t.used = t.used.Plus(*used)
 			t.measuredAllocatable = t.measuredAllocatable.Plus(allocation.Amounts{CPU: r.Allocatable.CPU, Memory: r.Allocatable.Memory})
 		}
 		t.Pods += r.PodCount

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/version"
-
 	"github.com/nodeyard/nodeyard/services/allocation"
 )
 
@@ -41,24 +39,32 @@ var sortKeys = map[string]func(Row) sortKey{
 		return sortKey{number: 2}
 	},
 	"version": func(r Row) sortKey {
-		v, err := version.ParseGeneric(r.Status.NodeInfo.KubeletVersion)
-		if err != nil {
+		v := r.Kubelet
+		if v == nil {
 			return sortKey{unknown: true}
 		}
 		return sortKey{number: float64(v.Major())*1e6 + float64(v.Minor())*1e3 + float64(v.Patch())}
 	},
 	"drainable": func(r Row) sortKey {
-		return sortKey{unknown: r.Outlook.Verdict == "", number: float64(slices.Index(prospects, string(r.Outlook.Verdict))), text: r.Outlook.Short}
+		o := r.Outlook()
+		return sortKey{unknown: o.Verdict == "", number: float64(slices.Index(prospects, string(o.Verdict))), text: o.Short}
+	},
+	"disk": func(r Row) sortKey {
+		fullest := r.Disks().Fullest()
+		return byShare(fullest.Part, fullest.Whole)
 	},
 }
 
 // sorted keeps rows with equal keys in the order of their names.
-func sorted(rows []Row, order string) ([]Row, error) {
+func sorted(rows []Row, order string, columns []Column) ([]Row, error) {
 	column, reversed := strings.CutPrefix(order, "-")
 	if order == "" || order == "name" {
 		return rows, nil
 	}
 	keyOf := sortKeys[column]
+	if at := slices.IndexFunc(columns, func(c Column) bool { return c.Key == column }); at >= 0 {
+		keyOf = columns[at].sortKey
+	}
 	if keyOf == nil {
 		return nil, checkChoice("sort", order, slices.Sorted(maps.Keys(sortKeys)))
 	}

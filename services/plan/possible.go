@@ -75,7 +75,7 @@ func (f *filter) withinSkew(sp *spread, copies []int) int {
 		for _, at := range sites {
 			room[domain] += copies[at.index]
 		}
-		lingering := sp.leavers[int32(domain)] //nolint:gosec // There are no more domains than nodes.
+		lingering := sp.leavers[int32(domain)]
 		if len(sp.leavers) == 1 && lingering > 0 && f.leavesFromCounted(sp) {
 			lingering -= sp.self // The pod being replaced is terminating, and no longer counts.
 		}

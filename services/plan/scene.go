@@ -104,7 +104,7 @@ func reaches(volume *cluster.Volume, node *cluster.Node) bool {
 	if volume.Affinity == nil {
 		return true
 	}
-	matches, _ := volume.Affinity.Match(node.Machine.Node) // The scheduler too takes an error for a no.
+	matches, _ := volume.Affinity.Match(node.Node) // The scheduler too takes an error for a no.
 	return matches
 }
 

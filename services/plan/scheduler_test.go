@@ -109,7 +109,7 @@ func (g *generator) build() []string {
 	switch last := nodes[len(nodes)-1]; {
 	case g.chance(15):
 		g.cordon(last)
-	case g.chance(15):
+	case g.chance(15): //nolint:gocritic // Each is a throw of its own.
 		labtest.Must(g.T, g.PowerOff(g.T.Context(), last, time.Now()))
 		labtest.Eventually(g.T, "the dead node is tainted", func() bool { return g.tainted(last, corev1.TaintNodeUnreachable) })
 	}

@@ -20,15 +20,6 @@ const (
 	Unreadable      Code = "unreadable"
 )
 
-// Labels of nodes that something else creates and terminates.
-var autoscaledBy = [][2]string{
-	{"karpenter.sh/nodepool", "Karpenter"},
-	{"karpenter.sh/provisioner-name", "Karpenter"},
-	{"eks.amazonaws.com/nodegroup", "The node group's autoscaler, if it has one,"},
-	{"cloud.google.com/gke-nodepool", "The node pool's autoscaler, if it has one,"},
-	{"kubernetes.azure.com/agentpool", "The node pool's autoscaler, if it has one,"},
-}
-
 func warning(code Code, format string, args ...any) Reason {
 	return Reason{Code: code, Weight: Warning, Message: fmt.Sprintf(format, args...)}
 }
@@ -108,10 +99,7 @@ func (p *Plan) warnOfNode(node *cluster.Node) {
 	if node.Annotations["cluster-autoscaler.kubernetes.io/scale-down-disabled"] == "true" || node.Annotations[cluster.KarpenterDoNotDisrupt] == "true" {
 		return
 	}
-	for _, scaler := range autoscaledBy {
-		if node.Labels[scaler[0]] != "" {
-			p.Warnings = append(p.Warnings, warning(Autoscaled, "%s may terminate %s once it is empty.", scaler[1], node.Name))
-			return
-		}
+	if scaler := node.Autoscaler(); scaler != "" {
+		p.Warnings = append(p.Warnings, warning(Autoscaled, "%s may terminate %s once it is empty.", scaler, node.Name))
 	}
 }

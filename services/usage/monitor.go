@@ -69,7 +69,9 @@ func (m *Monitor) Viewed(node string) {
 func (m *Monitor) Run(ctx context.Context) {
 	m.model.Changes().Await(ctx, func() bool { return m.model.Freshness().Synced })
 	for ok := ctx.Err() == nil; ok; ok = change.Pause(ctx, pollEvery) {
-		m.readings.Store(m.poll(ctx))
+		readings := m.poll(ctx)
+		readings.polled = true
+		m.readings.Store(readings)
 		m.changes.Notify()
 	}
 }
@@ -82,10 +84,10 @@ func (m *Monitor) poll(ctx context.Context) *Readings {
 	if err != nil {
 		return &Readings{Hint: m.hint(err, "nodes")}
 	}
-	r := &Readings{nodes: map[string]allocation.Amounts{}, pods: map[podName]PodUsage{}}
+	r := &Readings{nodes: map[string]*allocation.Amounts{}, pods: map[podName]PodUsage{}}
 	for i := range nodes.Items {
 		if node := &nodes.Items[i]; time.Since(node.Timestamp.Time) < maxSampleAge {
-			r.nodes[node.Name] = allocation.FromList(node.Usage)
+			r.nodes[node.Name] = new(allocation.FromList(node.Usage))
 		}
 	}
 	pods, err := m.podMetrics(ctx)

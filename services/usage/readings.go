@@ -1,5 +1,5 @@
-// Package usage reads live CPU and memory use from metrics.k8s.io in the
-// background, so that no page waits for it.
+// Package usage reads what nodes use: CPU and memory from metrics.k8s.io, disks
+// from the kubelets, and their history from its own memory or from Prometheus.
 package usage
 
 import (
@@ -13,7 +13,8 @@ type Readings struct {
 	Hint string
 	// PodHint is the same for pods.
 	PodHint string
-	nodes   map[string]allocation.Amounts
+	polled  bool
+	nodes   map[string]*allocation.Amounts
 	pods    map[podName]PodUsage
 }
 
@@ -27,10 +28,7 @@ type PodUsage struct {
 
 // Node returns what a node uses, or nil if that is unknown.
 func (r *Readings) Node(name string) *allocation.Amounts {
-	if used, measured := r.nodes[name]; measured {
-		return &used
-	}
-	return nil
+	return r.nodes[name]
 }
 
 // Pod returns what a pod uses, or nil if that is unknown.

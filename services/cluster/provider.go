@@ -1,0 +1,66 @@
+package cluster
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// The labels by which clouds and provisioners name a node's pool, the most specific first.
+var poolLabels = []string{
+	"karpenter.sh/nodepool", "karpenter.sh/provisioner-name", "eks.amazonaws.com/nodegroup", "alpha.eksctl.io/nodegroup-name",
+	"cloud.google.com/gke-nodepool", "kubernetes.azure.com/agentpool", "agentpool", "kops.k8s.io/instancegroup",
+	"doks.digitalocean.com/node-pool", "lke.linode.com/pool-id", "k8s.scaleway.com/pool-name", "hcloud/node-group",
+}
+
+var spotLabels = [][2]string{
+	{"karpenter.sh/capacity-type", "spot"}, {"eks.amazonaws.com/capacityType", "SPOT"}, {"node.kubernetes.io/lifecycle", "spot"},
+	{"cloud.google.com/gke-spot", "true"}, {"cloud.google.com/gke-preemptible", "true"},
+	{"kubernetes.azure.com/scalesetpriority", "spot"}, {"kubernetes.azure.com/priority", "spot"},
+}
+
+// Labels and annotations of nodes that something else creates and terminates.
+var autoscalerMarks = [][2]string{
+	{"karpenter.sh/nodepool", "Karpenter"},
+	{"karpenter.sh/provisioner-name", "Karpenter"},
+	{"eks.amazonaws.com/nodegroup", "Its EKS node group"},
+	{"cloud.google.com/gke-nodepool", "Its GKE node pool"},
+	{"kubernetes.azure.com/agentpool", "Its AKS node pool"},
+	{"cluster.x-k8s.io/machine", "Cluster API"},
+	{"machine.openshift.io/machine", "The Machine API"},
+}
+
+// PoolLabel is the key of the label that names the node's pool, or "".
+func (m *Machine) PoolLabel() string {
+	for _, key := range poolLabels {
+		if m.Labels[key] != "" {
+			return key
+		}
+	}
+	return ""
+}
+
+// Pool is the node's pool, or "".
+func (m *Machine) Pool() string { return m.Labels[m.PoolLabel()] }
+
+// Spot reports whether the cloud may take the machine back.
+func (m *Machine) Spot() bool {
+	return slices.ContainsFunc(spotLabels, func(label [2]string) bool { return strings.EqualFold(m.Labels[label[0]], label[1]) })
+}
+
+// Autoscaler names what creates and terminates the machine, for the start of a sentence, or is "".
+func (m *Machine) Autoscaler() string {
+	for _, mark := range autoscalerMarks {
+		if m.Labels[mark[0]] != "" || m.Annotations[mark[0]] != "" {
+			return mark[1]
+		}
+	}
+	switch {
+	case slices.Contains(m.Finalizers, "karpenter.sh/termination"):
+		return "Karpenter"
+	case slices.ContainsFunc(m.Spec.Taints, func(t corev1.Taint) bool { return strings.HasSuffix(t.Key, "ClusterAutoscaler") }):
+		return "The cluster autoscaler"
+	}
+	return ""
+}

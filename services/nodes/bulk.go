@@ -1,0 +1,104 @@
+package nodes
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/audit"
+	"github.com/nodeyard/nodeyard/services/fault"
+)
+
+const (
+	maxSelection = 500
+	nodesAtOnce  = 8
+	// The answer must be out before the server's own timeout.
+	bulkTimeout = 30 * time.Second
+)
+
+// Action is what is done to each node of a selection.
+type Action string
+
+// The actions.
+const (
+	Cordoning   Action = "cordon"
+	Uncordoning Action = "uncordon"
+	Editing     Action = "edit"
+)
+
+// Needs is the permission for the action.
+func (a Action) Needs() access.Permission {
+	if a == Editing {
+		return access.EditNodes
+	}
+	return access.Operate
+}
+
+// Bulk is one action on a selection of nodes.
+type Bulk struct {
+	Nodes  []string
+	Action Action
+	Edit   Edit
+	Reason string
+}
+
+// Result is how the action went on one node.
+type Result struct {
+	Node string
+	Err  error
+}
+
+// Check refuses what would fail on every node.
+func (b Bulk) Check() error {
+	switch {
+	case len(b.Nodes) == 0:
+		return fault.New(fault.Invalid, "no-nodes", "The selection holds no node. Name or tick at least one.")
+	case len(b.Nodes) > maxSelection:
+		return fault.New(fault.Invalid, "too-many-nodes", "A selection holds at most %d nodes, not %d.", maxSelection, len(b.Nodes))
+	case !slices.Contains([]Action{Cordoning, Uncordoning, Editing}, b.Action):
+		return fault.New(fault.Invalid, "bad-action", "action must be cordon, uncordon or edit, not %q.", fault.Clip(string(b.Action), 64))
+	case b.Edit.Empty() == (b.Action == Editing):
+		return fault.New(fault.Invalid, "bad-action", "An edit needs a label or a taint, and a cordon or uncordon takes none.")
+	}
+	return cmp.Or(b.Edit.Check(), fault.CheckLength("reason", b.Reason, audit.MaxReasonLength))
+}
+
+// Each acts on every node, also after one has failed. Each change is audited by itself.
+func (s *Service) Each(ctx context.Context, caller access.Caller, b Bulk) ([]Result, error) {
+	if err := s.audit.Admit(ctx, caller, audit.Change{Needs: b.Action.Needs(), Action: "bulk", Target: fault.Some(b.Nodes, ", ")}); err != nil {
+		return nil, err
+	}
+	if err := b.Check(); err != nil {
+		return nil, err
+	}
+	names, deadline := sets.List(sets.New(b.Nodes...)), time.Now().Add(bulkTimeout)
+	results := make([]Result, len(names))
+	var acting errgroup.Group
+	acting.SetLimit(nodesAtOnce)
+	for i, name := range names {
+		acting.Go(func() error {
+			results[i] = Result{name, fault.New(fault.Unavailable, "not-tried", "Not tried: the nodes before it took too long. Try again.")}
+			if time.Now().Before(deadline) {
+				results[i].Err = s.act(ctx, caller, name, b)
+			}
+			return nil
+		})
+	}
+	return results, acting.Wait()
+}
+
+func (s *Service) act(ctx context.Context, caller access.Caller, name string, b Bulk) error {
+	switch b.Action {
+	case Cordoning:
+		return s.Cordon(ctx, caller, name, b.Reason)
+	case Uncordoning:
+		return s.Uncordon(ctx, caller, name, b.Reason)
+	default:
+		return s.Edit(ctx, caller, name, b.Edit, b.Reason)
+	}
+}

@@ -1,0 +1,147 @@
+package nodes
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/audit"
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/fault"
+)
+
+const maxEntries = 200
+
+// LabelPatch sets labels, and removes those whose value is nil.
+type LabelPatch map[string]*string
+
+// Edit is a change to a node's labels and taints. It names only what changes,
+// so edits that are made at once don't undo each other.
+type Edit struct {
+	Labels LabelPatch
+	// AddTaints replace those of the same key and effect. A removal without an effect takes every effect.
+	AddTaints, RemoveTaints []corev1.Taint
+}
+
+// Empty reports whether the edit changes nothing on any node.
+func (e Edit) Empty() bool { return len(e.Labels)+len(e.AddTaints)+len(e.RemoveTaints) == 0 }
+
+// String is the edit as kubectl would take it.
+func (e Edit) String() string {
+	var words []string
+	for _, key := range slices.Sorted(maps.Keys(e.Labels)) {
+		if value := e.Labels[key]; value == nil {
+			words = append(words, key+"-")
+		} else {
+			words = append(words, key+"="+*value)
+		}
+	}
+	for _, taint := range e.AddTaints {
+		words = append(words, taint.ToString())
+	}
+	for _, taint := range e.RemoveTaints {
+		words = append(words, taint.ToString()+"-")
+	}
+	return strings.Join(words, " ")
+}
+
+// Check applies Kubernetes' rules.
+func (e Edit) Check() error {
+	if len(e.Labels)+len(e.AddTaints)+len(e.RemoveTaints) > maxEntries {
+		return fault.New(fault.Invalid, "too-many-entries", "One edit takes at most %d labels and taints.", maxEntries)
+	}
+	for _, key := range slices.Sorted(maps.Keys(e.Labels)) {
+		if err := CheckLabel(key, *cmp.Or(e.Labels[key], new(""))); err != nil {
+			return err
+		}
+	}
+	for i, taint := range slices.Concat(e.AddTaints, e.RemoveTaints) {
+		if err := checkTaint(taint, i < len(e.AddTaints), e.AddTaints[:min(i, len(e.AddTaints))]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CheckLabel applies Kubernetes' rules to one label.
+func CheckLabel(key, value string) error { return checkPair("label", key, value) }
+
+func checkPair(kind, key, value string) error {
+	const alphabet = "at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
+	switch {
+	case len(validation.IsQualifiedName(key)) > 0:
+		return fault.New(fault.Invalid, "bad-"+kind, "The %s key %q is not valid. Use %s, after an optional prefix such as example.com/.", kind, fault.Clip(key, 100), alphabet)
+	case len(validation.IsValidLabelValue(value)) > 0:
+		return fault.New(fault.Invalid, "bad-"+kind, "The value %q of %s %s is not valid. Leave it empty, or use %s.", fault.Clip(value, 100), kind, key, alphabet)
+	}
+	return nil
+}
+
+var effects = []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}
+
+func checkTaint(taint corev1.Taint, adding bool, added []corev1.Taint) error {
+	switch err := checkPair("taint", taint.Key, taint.Value); {
+	case err != nil:
+		return err
+	case !slices.Contains(effects, taint.Effect) && (adding || taint.Effect != ""):
+		return fault.New(fault.Invalid, "bad-taint", "The effect of taint %s must be NoSchedule, PreferNoSchedule or NoExecute, not %q.", taint.Key, fault.Clip(string(taint.Effect), 64))
+	case adding && IsSystemTaint(taint.Key):
+		return fault.New(fault.Invalid, "bad-taint", "The taint %s belongs to Kubernetes or a controller. Choose a key of your own.", taint.Key)
+	case slices.ContainsFunc(added, covers(taint)):
+		return fault.New(fault.Invalid, "bad-taint", "The taint %s is given twice with one effect.", taint.Key)
+	}
+	return nil
+}
+
+func covers(pattern corev1.Taint) func(corev1.Taint) bool {
+	return func(t corev1.Taint) bool { return t.Key == pattern.Key && cmp.Or(pattern.Effect, t.Effect) == t.Effect }
+}
+
+func sameAs(taint corev1.Taint) func(corev1.Taint) bool {
+	return func(t corev1.Taint) bool { return t.MatchTaint(&taint) && t.Value == taint.Value }
+}
+
+func (e Edit) taintsFor(machine *cluster.Machine) []corev1.Taint {
+	taints := append([]corev1.Taint{}, machine.Spec.Taints...)
+	for _, taint := range e.RemoveTaints {
+		taints = slices.DeleteFunc(taints, covers(taint))
+	}
+	for _, taint := range e.AddTaints {
+		if slices.ContainsFunc(taints, sameAs(taint)) {
+			continue
+		}
+		if taint.Effect == corev1.TaintEffectNoExecute {
+			taint.TimeAdded = new(metav1.Now())
+		}
+		taints = append(slices.DeleteFunc(taints, covers(taint)), taint)
+	}
+	return taints
+}
+
+// Edit changes a node's labels and taints.
+func (s *Service) Edit(ctx context.Context, caller access.Caller, name string, edit Edit, reason string) error {
+	change := audit.Change{Needs: access.EditNodes, Action: "edit-node", Target: name, Reason: reason, Detail: edit.String()}
+	return s.audit.Do(ctx, caller, change, func(ctx context.Context) error {
+		if err := edit.Check(); err != nil {
+			return err
+		}
+		return s.Apply(ctx, name, edit)
+	})
+}
+
+// Apply makes an edit. It checks neither a role nor the edit: those are its caller's job.
+func (s *Service) Apply(ctx context.Context, name string, edit Edit) error {
+	_, err := s.edit(ctx, name, func(ctx context.Context, machine *cluster.Machine) (*corev1.Node, error) {
+		var patch mergePatch
+		patch.Metadata.Labels, patch.Spec.Taints = edit.Labels, new(edit.taintsFor(machine))
+		return s.patch(ctx, machine, patch)
+	})
+	return err
+}

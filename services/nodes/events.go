@@ -1,0 +1,72 @@
+package nodes
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+
+	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/audit"
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/fault"
+)
+
+const (
+	eventsTimeout = 10 * time.Second
+	eventsShown   = 50
+)
+
+// Event is a Kubernetes Event about a node.
+type Event struct {
+	Time    time.Time `json:"time"`
+	Type    string    `json:"type"`
+	Reason  string    `json:"reason"`
+	Message string    `json:"message"`
+	Source  string    `json:"source"`
+	Count   int32     `json:"count"`
+}
+
+// Events returns a node's latest Events, newest first, as of a few seconds ago. Those
+// that repeat the audit log are only for callers who may read that.
+func (s *Service) Events(ctx context.Context, caller access.Caller, name string) ([]Event, error) {
+	if s.model.Node(name) == nil {
+		return nil, cluster.NoSuchNode(fault.Clip(name, 253))
+	}
+	all, err := s.events.Get(ctx, name, func(ctx context.Context) ([]Event, error) { return s.readEvents(ctx, name) })
+	if err != nil && ctx.Err() != nil {
+		return nil, fault.New(fault.Unavailable, "events-pending", "The API server has not sent the events yet.")
+	}
+	shown := slices.DeleteFunc(slices.Clone(all), func(e Event) bool {
+		return e.Reason == audit.EventReason && !access.Policy{}.Allows(caller, access.ReadAudit)
+	})
+	return shown[:min(len(shown), eventsShown)], err
+}
+
+// Events of objects without a namespace are in default, and naming it spares the server a scan of all.
+func (s *Service) readEvents(ctx context.Context, name string) ([]Event, error) {
+	ctx, cancel := context.WithTimeout(ctx, eventsTimeout)
+	defer cancel()
+	list, err := s.conn.Client.CoreV1().Events(metav1.NamespaceDefault).List(ctx, metav1.ListOptions{
+		FieldSelector: fields.Set{"involvedObject.kind": "Node", "involvedObject.name": name}.String(),
+	})
+	if err != nil {
+		return nil, s.conn.Explain(err, "list", "events in namespace default")
+	}
+	events := make([]Event, len(list.Items))
+	for i, e := range list.Items {
+		// Events of the newer API count in a series instead.
+		series := cmp.Or(e.Series, &corev1.EventSeries{})
+		events[i] = Event{
+			Time: cmp.Or(series.LastObservedTime.Time, e.LastTimestamp.Time, e.EventTime.Time, e.CreationTimestamp.Time).UTC(),
+			Type: e.Type, Reason: e.Reason, Message: fault.Clip(e.Message, 1000),
+			Source: cmp.Or(e.Source.Component, e.ReportingController), Count: max(series.Count, e.Count, 1),
+		}
+	}
+	slices.SortStableFunc(events, func(a, b Event) int { return b.Time.Compare(a.Time) })
+	return events, nil
+}

@@ -1,0 +1,79 @@
+package nodes
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/audit"
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/fault"
+)
+
+// ReplaceLabels makes wanted the node's labels, beside those that the system owns.
+// A label that someone adds while it runs is kept.
+func (s *Service) ReplaceLabels(ctx context.Context, caller access.Caller, name string, wanted labels.Set) error {
+	return s.replace(ctx, caller, name, "Labels set to "+wanted.String()+".", func(machine *cluster.Machine) (Edit, error) {
+		if wanted == nil {
+			return Edit{}, fault.New(fault.Invalid, "bad-json", "Send the labels as an object; {} removes them all.")
+		}
+		patch := LabelPatch{}
+		for key := range machine.Labels {
+			if !IsSystemLabel(key) && !wanted.Has(key) {
+				patch[key] = nil
+			}
+		}
+		for key, value := range wanted {
+			if now, has := machine.Labels[key]; has && now == value {
+				continue
+			} else if has && IsSystemLabel(key) {
+				return Edit{}, fault.New(fault.Invalid, "bad-label", "The label %s belongs to the kubelet or a controller, so replacing the set keeps it. Change it with PATCH.", key)
+			}
+			patch[key] = &value
+		}
+		return Edit{Labels: patch}, nil
+	})
+}
+
+// ReplaceTaints makes wanted the node's taints, beside those that the system owns.
+// A taint that someone adds while it runs is kept.
+func (s *Service) ReplaceTaints(ctx context.Context, caller access.Caller, name string, wanted []corev1.Taint) error {
+	return s.replace(ctx, caller, name, "Taints set to ["+Edit{AddTaints: wanted}.String()+"].", func(machine *cluster.Machine) (Edit, error) {
+		return TaintReplacement(machine, wanted)
+	})
+}
+
+// TaintReplacement is the edit that ReplaceTaints would make.
+func TaintReplacement(machine *cluster.Machine, wanted []corev1.Taint) (edit Edit, err error) {
+	if wanted == nil {
+		return edit, fault.New(fault.Invalid, "bad-json", "Send the taints as a list; [] removes them all.")
+	}
+	for _, taint := range machine.Spec.Taints {
+		if !IsSystemTaint(taint.Key) && !slices.ContainsFunc(wanted, covers(taint)) {
+			edit.RemoveTaints = append(edit.RemoveTaints, taint)
+		}
+	}
+	// What was read can be sent back whole.
+	edit.AddTaints = slices.DeleteFunc(slices.Clone(wanted), func(t corev1.Taint) bool {
+		return IsSystemTaint(t.Key) && slices.ContainsFunc(machine.Spec.Taints, sameAs(t))
+	})
+	return edit, edit.Check()
+}
+
+func (s *Service) replace(ctx context.Context, caller access.Caller, name, detail string, differ func(*cluster.Machine) (Edit, error)) error {
+	return s.audit.Do(ctx, caller, audit.Change{Needs: access.EditNodes, Action: "edit-node", Target: name, Detail: detail}, func(ctx context.Context) error {
+		machine, err := s.conn.ReadMachine(ctx, name)
+		if err != nil {
+			return err
+		}
+		edit, err := differ(machine)
+		if err = cmp.Or(err, edit.Check()); err != nil {
+			return err
+		}
+		return s.Apply(ctx, name, edit)
+	})
+}

@@ -1,0 +1,59 @@
+// Package notify calls the addresses that the server's configuration names:
+// a chat's webhook, and whatever else wants a bearer token and no redirect.
+package notify
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+
+	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/textfile"
+)
+
+// Client follows no redirect, so that a token goes only where it was meant to. It
+// rereads the token file, if there is one, for each request.
+func Client(tokenFile string) *http.Client {
+	client := &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	if tokenFile != "" {
+		client.Transport = Bearer{TokenFile: tokenFile, Next: http.DefaultTransport}
+	}
+	return client
+}
+
+// Bearer sends a file's token with each request.
+type Bearer struct {
+	TokenFile string
+	Next      http.RoundTripper
+}
+
+// RoundTrip adds the token.
+func (b Bearer) RoundTrip(request *http.Request) (*http.Response, error) {
+	token, err := textfile.ReadToken(b.TokenFile)
+	if err != nil {
+		return nil, err
+	}
+	request = request.Clone(request.Context())
+	request.Header.Set("Authorization", "Bearer "+token)
+	return b.Next.RoundTrip(request)
+}
+
+// Cause is an error's text without the address, which may hold a secret.
+func Cause(err error) string {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return "no answer in time"
+	}
+	if request, ok := errors.AsType[*url.Error](err); ok {
+		return request.Err.Error()
+	}
+	return err.Error()
+}
+
+// CheckURL refuses an address that is not HTTP or HTTPS. An empty one passes.
+func CheckURL(flag, address string) error {
+	if parsed, err := url.Parse(address); address != "" && (err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Host == "") {
+		return fault.New(fault.Invalid, "bad-flag", "%s must be an address that begins with http:// or https://.", flag)
+	}
+	return nil
+}

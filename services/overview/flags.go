@@ -1,0 +1,82 @@
+package overview
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+const (
+	// Kubernetes supports a kubelet that is this many minor versions behind the API server, and none ahead.
+	supportedSkew = 3
+	// ForgottenAfter is the age at which a cordon stands out.
+	ForgottenAfter = 7 * 24 * time.Hour
+)
+
+// Flag is something amiss on a node that still runs.
+type Flag struct {
+	Code    string `json:"code"`
+	Short   string `json:"-"`
+	Message string `json:"message"`
+	Severe  bool   `json:"severe"`
+}
+
+var pressures = map[corev1.NodeConditionType]string{
+	corev1.NodeMemoryPressure: "Memory pressure", corev1.NodeDiskPressure: "Disk pressure",
+	corev1.NodePIDPressure: "PID pressure", corev1.NodeNetworkUnavailable: "No network",
+}
+
+// Pressures flags the conditions under which a kubelet evicts or refuses pods.
+func (r Row) Pressures() (flags []Flag) {
+	for i := range r.Status.Conditions {
+		if c := &r.Status.Conditions[i]; c.Status == corev1.ConditionTrue && pressures[c.Type] != "" {
+			flags = append(flags, Flag{Code: string(c.Type), Short: pressures[c.Type], Message: cmp.Or(c.Message, pressures[c.Type]), Severe: true})
+		}
+	}
+	return flags
+}
+
+// Skew flags a kubelet of another minor version than the API server.
+func (r Row) Skew() []Flag {
+	server := r.source.model.ServerVersion()
+	if server == nil || r.Kubelet == nil || server.Minor() == r.Kubelet.Minor() {
+		return nil
+	}
+	flag := Flag{Code: "VersionSkew", Short: "ahead", Severe: true}
+	if server.Minor() > r.Kubelet.Minor() {
+		behind := server.Minor() - r.Kubelet.Minor()
+		flag.Short, flag.Severe = fmt.Sprint(behind, " behind"), behind > supportedSkew
+	}
+	flag.Message = fmt.Sprintf("The kubelet is 1.%d and the API server 1.%d.", r.Kubelet.Minor(), server.Minor())
+	if flag.Severe {
+		flag.Message += " Kubernetes doesn't support that."
+	}
+	return []Flag{flag}
+}
+
+// CordonedSince is the start of the oldest hold, or zero.
+func (r Row) CordonedSince() (since time.Time) {
+	for _, hold := range r.Holds {
+		if !hold.Since.IsZero() && (since.IsZero() || hold.Since.Before(since)) {
+			since = hold.Since
+		}
+	}
+	return since
+}
+
+// Forgotten reports whether the node has been cordoned for long.
+func (r Row) Forgotten() bool {
+	since := r.CordonedSince()
+	return !since.IsZero() && time.Since(since) > ForgottenAfter
+}
+
+// Flags lists all that is amiss.
+func (r Row) Flags() []Flag {
+	flags := append(r.Pressures(), r.Skew()...)
+	if r.Forgotten() {
+		flags = append(flags, Flag{Code: "OldCordon", Short: "Old cordon", Message: "It has been cordoned for over a week."})
+	}
+	return flags
+}

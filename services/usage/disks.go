@@ -1,0 +1,148 @@
+package usage
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nodeyard/nodeyard/services/change"
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/fault"
+)
+
+const (
+	kubeletsAtOnce = 8
+	kubeletTimeout = 3 * time.Second
+	// A node that someone looks at is asked more often than the rest.
+	viewedDisksEvery = 30 * time.Second
+	otherDisksEvery  = 10 * time.Minute
+	// Together these bound the load at 40 requests a second, 10 of them for nodes that nobody looks at.
+	diskRound      = 200 * time.Millisecond
+	othersPerRound = 2
+)
+
+// DiskMonitor asks kubelets for their disks in the background.
+type DiskMonitor struct {
+	conn    *cluster.Connection
+	model   *cluster.Model
+	enabled bool
+	changes change.Signal
+
+	mu    sync.RWMutex
+	nodes map[string]*diskEntry
+}
+
+type diskEntry struct {
+	disks         Disks
+	asked, viewed time.Time
+}
+
+// NewDiskMonitor returns a monitor. One that isn't enabled asks nothing.
+func NewDiskMonitor(conn *cluster.Connection, model *cluster.Model, enabled bool) *DiskMonitor {
+	return &DiskMonitor{conn: conn, model: model, enabled: enabled, nodes: map[string]*diskEntry{}}
+}
+
+// Enabled reports whether disks are read at all.
+func (m *DiskMonitor) Enabled() bool { return m.enabled }
+
+// Changes signals each change to the disks of a viewed node.
+func (m *DiskMonitor) Changes() *change.Signal { return &m.changes }
+
+// Of returns what was last read of a node.
+func (m *DiskMonitor) Of(node string) Disks {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	if entry := m.nodes[node]; entry != nil {
+		return entry.disks
+	}
+	return Disks{Status: DisksNotRequested}
+}
+
+// Viewed moves a node to the front.
+func (m *DiskMonitor) Viewed(node string) {
+	if m.enabled {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.entry(node).viewed = time.Now()
+	}
+}
+
+func (m *DiskMonitor) entry(node string) *diskEntry {
+	if m.nodes[node] == nil {
+		m.nodes[node] = &diskEntry{disks: Disks{Status: DisksNotRequested}}
+	}
+	return m.nodes[node]
+}
+
+// Run asks until ctx ends.
+func (m *DiskMonitor) Run(ctx context.Context) {
+	var asking sync.WaitGroup
+	defer asking.Wait()
+	var busy atomic.Int64
+	for m.enabled && change.Pause(ctx, diskRound) {
+		for _, node := range m.takeDue(kubeletsAtOnce - int(busy.Load())) {
+			busy.Add(1)
+			asking.Go(func() {
+				defer busy.Add(-1)
+				m.keep(node, m.fetch(ctx, node))
+			})
+		}
+	}
+}
+
+// takeDue picks up to limit nodes: the viewed ones first, and among each kind those that have waited longest.
+func (m *DiskMonitor) takeDue(limit int) []string {
+	nodes, now := m.model.Nodes(), time.Now()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if len(m.nodes) > len(nodes) {
+		maps.DeleteFunc(m.nodes, func(name string, _ *diskEntry) bool { return m.model.Node(name) == nil })
+	}
+	var viewed, others []string
+	for _, node := range nodes {
+		switch entry := m.entry(node.Name); {
+		case now.Sub(entry.viewed) < viewedFor && now.Sub(entry.asked) > viewedDisksEvery:
+			viewed = append(viewed, node.Name)
+		case now.Sub(entry.asked) > otherDisksEvery:
+			others = append(others, node.Name)
+		}
+	}
+	oldest := func(names []string, count int) []string {
+		slices.SortStableFunc(names, func(a, b string) int { return m.nodes[a].asked.Compare(m.nodes[b].asked) })
+		return names[:min(len(names), count)]
+	}
+	due := oldest(viewed, limit)
+	due = append(due, oldest(others, min(limit-len(due), othersPerRound))...)
+	for _, name := range due {
+		m.nodes[name].asked = now
+	}
+	return due
+}
+
+func (m *DiskMonitor) keep(node string, disks Disks) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	entry := m.entry(node)
+	if entry.disks != disks && time.Since(entry.viewed) < viewedFor {
+		defer m.changes.Notify()
+	}
+	entry.disks = disks
+}
+
+func (m *DiskMonitor) fetch(ctx context.Context, node string) Disks {
+	ctx, cancel := context.WithTimeout(ctx, kubeletTimeout)
+	defer cancel()
+	body, err := m.conn.Client.CoreV1().RESTClient().Get().Resource("nodes").Name(node).SubResource("proxy").Suffix("stats", "summary").MaxRetries(0).Stream(ctx)
+	switch {
+	case err == nil:
+		defer func() { _ = body.Close() }()
+		return ReadSummary(body)
+	case ctx.Err() != nil:
+		return Disks{Status: DisksUnavailable, Problem: fmt.Sprintf("The kubelet did not answer within %s.", kubeletTimeout)}
+	}
+	return Disks{Status: DisksUnavailable, Problem: fault.Clip(m.conn.Explain(err, "get", "nodes/proxy").Message, 300)}
+}

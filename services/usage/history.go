@@ -1,0 +1,166 @@
+package usage
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/nodeyard/nodeyard/services/allocation"
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/fault"
+)
+
+const (
+	sampleEvery = time.Minute
+	samplesKept = 60
+)
+
+// Point is one resource at one time. A figure that wasn't known is nil.
+type Point struct {
+	Time        time.Time `json:"time"`
+	Allocatable *int64    `json:"allocatable"`
+	Requests    *int64    `json:"requests"`
+	Limits      *int64    `json:"limits"`
+	Usage       *int64    `json:"usage"`
+}
+
+// History is a node's CPU and memory over a span. Points more than a Step apart have a gap between them.
+type History struct {
+	From, To    time.Time
+	Step        time.Duration
+	CPU, Memory []Point
+}
+
+// Recorder keeps each node's last hour in memory, and asks Prometheus for longer spans.
+type Recorder struct {
+	model      *cluster.Model
+	monitor    *Monitor
+	prometheus *Prometheus
+
+	mu     sync.RWMutex
+	rounds []round
+}
+
+type round struct {
+	at      time.Time
+	names   []string // sorted
+	samples []sample
+}
+
+// sample shares its level with the one before while that is unchanged. Used is negative if unknown.
+type sample struct {
+	level *level
+	used  pair
+}
+
+type level struct{ allocatable, requests, limits pair }
+
+// pair is CPU and memory.
+type pair [2]int64
+
+func pairOf(a allocation.Amounts) pair { return pair{a.CPU, a.Memory} }
+
+// NewRecorder returns a recorder. Prometheus may be nil.
+func NewRecorder(model *cluster.Model, monitor *Monitor, prometheus *Prometheus) *Recorder {
+	return &Recorder{model: model, monitor: monitor, prometheus: prometheus}
+}
+
+// Run samples until ctx ends. Stale data is left out, and shows as a gap.
+func (r *Recorder) Run(ctx context.Context) {
+	r.monitor.Changes().Await(ctx, func() bool { return r.monitor.Readings().polled })
+	wait.UntilWithContext(ctx, func(context.Context) {
+		if r.model.Freshness().Err() == nil {
+			r.record()
+		}
+	}, sampleEvery)
+}
+
+func (r *Recorder) sample(node *cluster.Node) sample {
+	s := sample{&level{pairOf(node.Allocatable), pairOf(node.Requests), pairOf(node.Limits)}, pair{-1, -1}}
+	if used := r.monitor.Readings().Node(node.Name); used != nil {
+		s.used = pairOf(*used)
+	}
+	return s
+}
+
+func (r *Recorder) record() {
+	nodes := r.model.Nodes()
+	next := round{at: time.Now().UTC(), names: make([]string, len(nodes)), samples: make([]sample, len(nodes))}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var last round
+	if len(r.rounds) > 0 {
+		last = r.rounds[len(r.rounds)-1]
+	}
+	for i, node := range nodes {
+		next.names[i], next.samples[i] = node.Name, r.sample(node)
+		if at, found := slices.BinarySearch(last.names, node.Name); found && *last.samples[at].level == *next.samples[i].level {
+			next.samples[i].level = last.samples[at].level
+		}
+	}
+	if slices.Equal(next.names, last.names) {
+		next.names = last.names
+	}
+	r.rounds = append(slices.Delete(r.rounds, 0, max(len(r.rounds)+1-samplesKept, 0)), next)
+}
+
+// Spans lists the spans that History answers for.
+func (r *Recorder) Spans() []string {
+	if r.prometheus == nil {
+		return []string{"hour"}
+	}
+	return []string{"hour", "day", "week", "month"}
+}
+
+// History returns a node's last hour, day, week or month.
+func (r *Recorder) History(ctx context.Context, name, span string) (History, error) {
+	node := r.model.Node(name)
+	length, long := longSpans[span]
+	switch {
+	case node == nil:
+		return History{}, cluster.NoSuchNode(fault.Clip(name, 253))
+	case span == "" || span == "hour":
+		return r.lastHour(node), nil
+	case !long:
+		return History{}, fault.New(fault.Invalid, "bad-parameter", "range must be hour, day, week or month, not %q.", fault.Clip(span, 64))
+	case r.prometheus == nil:
+		return History{}, fault.New(fault.Conflict, "no-prometheus", "Nodeyard keeps one hour. For a %s, start it with --prometheus-url.", span)
+	}
+	return r.prometheus.history(ctx, name, length)
+}
+
+func (r *Recorder) lastHour(node *cluster.Node) History {
+	now := time.Now().UTC()
+	h := History{From: now.Add(-time.Hour), To: now, Step: sampleEvery}
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	for _, round := range r.rounds {
+		if at, found := slices.BinarySearch(round.names, node.Name); found && round.at.After(h.From) {
+			h.add(round.at, round.samples[at])
+		}
+	}
+	if r.model.Freshness().Err() == nil {
+		h.add(now, r.sample(node))
+	}
+	// Soon after a start, what little there is fills the chart.
+	if len(h.CPU) > 1 {
+		h.From = h.CPU[0].Time
+	}
+	return h
+}
+
+func (h *History) add(at time.Time, s sample) {
+	for i, points := range []*[]Point{&h.CPU, &h.Memory} {
+		point := Point{Time: at, Requests: new(s.level.requests[i]), Limits: new(s.level.limits[i])}
+		if s.level.allocatable[i] > 0 {
+			point.Allocatable = new(s.level.allocatable[i])
+		}
+		if s.used[i] >= 0 {
+			point.Usage = new(s.used[i])
+		}
+		*points = append(*points, point)
+	}
+}

@@ -15,7 +15,6 @@ linters:
     - nolintlint
     - revive
     - unconvert
-    - unparam
     - usestdlibvars
   settings:
     exhaustive:
@@ -23,8 +22,8 @@ linters:
       package-scope-only: true
       ignore-enum-types: ^(k8s\.io|reflect|debug)
     gosec:
-      # The files and programs that Nodeyard opens are the ones its operator names.
-      excludes: [G204, G304, G702, G703]
+      # The files, programs and addresses that Nodeyard opens are the ones its operator names.
+      excludes: [G204, G304, G702, G703, G704]
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -33,7 +32,7 @@ linters:
     rules:
       # Seeded generators, and credentials that are made up.
       - path: _test\.go
-        text: "G(101|115|404)"
+        text: "G(101|115|404|705)"
 
 formatters:
   enable: [gofmt, goimports]

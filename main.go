@@ -38,6 +38,10 @@ type flags struct {
 	ClusterName string `group:"Cluster" placeholder:"NAME" help:"What the pages call the cluster, instead of the context's name."`
 	ReadOnly    bool   `group:"Cluster" help:"Change nothing in the cluster, for anyone."`
 
+	DiskStats           bool   `group:"Sources" help:"Read disk use from the kubelets. Needs nodes/proxy, which also allows exec on nodes."`
+	PrometheusURL       string `group:"Sources" placeholder:"URL" help:"A Prometheus that scrapes /metrics, for charts past an hour."`
+	PrometheusTokenFile string `group:"Sources" placeholder:"FILE" help:"A bearer token for it."`
+
 	Listen            string   `group:"Serving" default:"127.0.0.1:8080" help:"The address to listen on."`
 	PublicURL         string   `group:"Serving" placeholder:"URL" help:"Where users reach it. Everything is served under its path."`
 	TLSCertFile       string   `group:"Serving" placeholder:"FILE" help:"Serve HTTPS with this certificate."`
@@ -90,6 +94,7 @@ func (f flags) config() web.Config {
 			Issuer: f.OIDCIssuer, ClientID: f.OIDCClientID, ClientSecret: f.OIDCClientSecret, Scopes: f.OIDCScopes, GroupsClaim: f.OIDCGroupsClaim,
 			Groups: access.GroupRoles{Admins: f.OIDCAdminGroups, Operators: f.OIDCOperatorGroups, Viewers: f.OIDCViewerGroups},
 		},
+		DiskStats: f.DiskStats, PrometheusURL: f.PrometheusURL, PrometheusTokenFile: f.PrometheusTokenFile,
 		Listen: f.Listen, PublicURL: f.PublicURL, TLSCertFile: f.TLSCertFile, TLSKeyFile: f.TLSKeyFile,
 		FrameAncestors: f.FrameAncestors, TrustedProxies: f.TrustedProxies, Sockets: f.MaxSockets, SocketsPerUser: f.MaxSocketsPerUser,
 		TokensFile: f.TokensFile, AnonymousViewers: f.Anonymous == "viewer", SessionLifetime: f.SessionLifetime, KeepAudit: f.KeepAudit,
@@ -146,6 +151,7 @@ func (d *demo) Run(ctx context.Context) error {
 	// Whatever the flags and the environment say, the user's own cluster and store stay untouched.
 	config.Cluster.Kubeconfig, config.Cluster.Context, config.Cluster.Name = demoLab.Kubeconfig, "", ""
 	config.Store = store.Config{DataDir: demoLab.Path("nodeyard")}
+	config.DiskStats = true
 	return run(ctx, config, listener)
 }
 

@@ -1,8 +1,11 @@
 package handlers
 
 import (
+	"cmp"
+	"context"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/labstack/echo/v4"
 	"k8s.io/apimachinery/pkg/labels"
@@ -11,6 +14,8 @@ import (
 	"github.com/nodeyard/nodeyard/services/overview"
 	"github.com/nodeyard/nodeyard/views"
 )
+
+const eventsWait = 250 * time.Millisecond
 
 // NodeList shows the table or the map. A bad query keeps the filters on the page.
 func (p *Pages) NodeList(c echo.Context) error {
@@ -33,6 +38,7 @@ func (p *Pages) nodeList(c echo.Context, asMap bool, groupBy string, query overv
 	if list.Rows, list.Paging = views.PageOf(list.Listing.Rows, page, rowsPerPage); asMap {
 		list.Groups, err = overview.GroupBy(list.Listing.Rows, groupBy)
 	}
+	p.Overview.Viewed(list.Rows)
 	return list, err
 }
 
@@ -49,6 +55,14 @@ func (p *Pages) Node(c echo.Context) error {
 	if !detail.Ready() {
 		page.Heartbeat = new(p.Nodes.LastHeartbeat(c.Request().Context(), detail.Machine))
 	}
+	page.Span, page.Spans = cmp.Or(c.QueryParam("range"), "hour"), p.History.Spans()
+	page.History, err = p.History.History(c.Request().Context(), detail.Name, page.Span)
+	page.HistoryProblem = messageOf(err)
+	// A slow API server holds up the events, and not the page.
+	ctx, cancel := context.WithTimeout(c.Request().Context(), eventsWait)
+	defer cancel()
+	page.Events, err = p.Nodes.Events(ctx, visit.Of(c).Caller, detail.Name)
+	page.EventsProblem = messageOf(err)
 	return p.render(c, http.StatusOK, views.Node(page))
 }
 

@@ -3,6 +3,7 @@ package views
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -111,4 +112,13 @@ func size(requests allocation.Amounts) string {
 
 func requested(node *cluster.Node, name corev1.ResourceName) allocation.Share {
 	return allocation.Share{Part: node.Requests.Get(name), Whole: node.Allocatable.Get(name)}
+}
+
+// dotted joins the parts that aren't empty.
+func dotted(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " · ")
+}
+
+func bytesOf(share allocation.Share) string {
+	return partOfWhole(corev1.ResourceEphemeralStorage, share)
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/overview"
+	"github.com/nodeyard/nodeyard/services/usage"
 )
 
 const (
@@ -29,11 +29,19 @@ type NodePage struct {
 	PodSort   string
 	// Page is the page of pods.
 	Page int
+
+	// Span is the one of Spans that History covers.
+	Span    string
+	Spans   []string
+	History usage.History
+	Events  []nodes.Event
+
+	HistoryProblem, EventsProblem string
 }
 
 func (p NodePage) subtitle() string {
-	parts := []string{strings.Join(p.Roles, ", "), p.Zone, p.Status.NodeInfo.KubeletVersion, age(p.CreationTimestamp.Time) + " old"}
-	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " · ")
+	parts := []string{kindOf(p.Machine), p.Zone, p.Status.NodeInfo.KubeletVersion, age(p.CreationTimestamp.Time) + " old"}
+	return dotted(parts...)
 }
 
 func (p NodePage) resources() []overview.Resource {
@@ -137,6 +145,13 @@ func conditionTone(c corev1.NodeCondition) string {
 	return "muted" // Whether a custom condition is good when true, only its author knows.
 }
 
+func eventTone(e nodes.Event) string {
+	if e.Type == corev1.EventTypeWarning {
+		return "warn"
+	}
+	return "muted"
+}
+
 type fact struct{ Name, Value string }
 
 func systemFacts(node *cluster.Machine) []fact {
@@ -152,7 +167,7 @@ func systemFacts(node *cluster.Machine) []fact {
 		fact{"Architecture", info.Architecture}, fact{"Machine ID", info.MachineID}, fact{"System UUID", info.SystemUUID},
 		fact{"Boot ID", info.BootID}, fact{"Registered", exact(node.CreationTimestamp.Time)},
 	)
-	return slices.DeleteFunc(facts, func(f fact) bool { return f.Value == "" })
+	return facts
 }
 
 func sortedFacts(values map[string]string) (facts []fact) {

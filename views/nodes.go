@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/cluster"
@@ -68,11 +71,11 @@ func describeOutlook(o overview.Outlook) (tone, text string) {
 	case o.Verdict == "":
 		return "muted", "Checking"
 	case o.Verdict == plan.Blocked:
-		return "bad", o.Short
+		return "bad", "Blocked"
 	case o.Verdict == plan.Waits:
-		return "warn", "Waits: " + o.Short
+		return "warn", "Waits"
 	case o.Short != "":
-		return "muted", o.Short
+		return "muted", "Perhaps"
 	}
 	return "good", "Yes"
 }
@@ -118,4 +121,65 @@ func tileLine(row overview.Row) string {
 		return "Cordoned · " + line
 	}
 	return line
+}
+
+func kindOf(m *cluster.Machine) string {
+	kind := dotted(strings.Join(m.Roles, ", "), m.Pool())
+	if m.Spot() {
+		return dotted(kind, "spot")
+	}
+	return kind
+}
+
+func flagTone(flag overview.Flag) string {
+	if flag.Severe {
+		return "bad"
+	}
+	return "warn"
+}
+
+func describeCordon(row overview.Row) (tone, text string) {
+	switch since := row.CordonedSince(); {
+	case since.IsZero():
+		return "warn", "Cordoned"
+	case row.Forgotten():
+		return "bad forgotten", "Cordoned " + age(since)
+	default:
+		return "warn", "Cordoned " + age(since)
+	}
+}
+
+// offeredColumns are the named ones, one for each further resource, and whichever are in use.
+func (l NodeList) offeredColumns() []overview.Column {
+	offered := slices.Clone(overview.NamedColumns)
+	if l.Listing == nil {
+		return offered
+	}
+	for _, r := range l.Listing.Totals.Resources() {
+		if r.Capacity > 0 && r.Name != corev1.ResourcePods && !slices.Contains(cpuAndMemory, r.Name) {
+			offered = append(offered, overview.ResourceColumn(r.Name))
+		}
+	}
+	for _, column := range l.Listing.Columns {
+		if !hasColumn(offered, column) {
+			offered = append(offered, column)
+		}
+	}
+	return offered
+}
+
+func hasColumn(columns []overview.Column, wanted overview.Column) bool {
+	return slices.ContainsFunc(columns, func(c overview.Column) bool { return c.Key == wanted.Key })
+}
+
+func columnTitle(c overview.Column) string {
+	if c.Text == nil {
+		return resourceTitle(c.Resource)
+	}
+	return c.Title
+}
+
+// architectures answers "what do these pods run on?".
+func (l NodeList) architectures() string {
+	return cmp.Or(strings.Join(l.Listing.Totals.Architectures(), ", "), "no known architecture")
 }

@@ -49,7 +49,7 @@ func workloadPath(namespace, workload string) string {
 
 func withQuery(path string, query url.Values) string {
 	for name := range query {
-		if query.Get(name) == "" {
+		if strings.Join(query[name], "") == "" {
 			delete(query, name)
 		}
 	}
@@ -70,4 +70,12 @@ func hereWith(ctx context.Context, name, value string) templ.SafeURL {
 
 func pageHref(ctx context.Context, number int) templ.SafeURL {
 	return hereWith(ctx, "page", strconv.Itoa(number))
+}
+
+// queryOf is the current address's query with its question mark, or empty.
+func queryOf(ctx context.Context) string {
+	if _, query, found := strings.Cut(frameOf(ctx).Here, "?"); found {
+		return "?" + query
+	}
+	return ""
 }

@@ -196,6 +196,7 @@ func (c client) dial(path string) (*websocket.Conn, int) {
 	conn, response, err := dialer.DialContext(c.t.Context(), "ws"+strings.TrimPrefix(c.base, "http")+path, c.header)
 	if response == nil {
 		c.t.Fatal(err)
+		return nil, 0
 	}
 	_ = response.Body.Close()
 	if err == nil {

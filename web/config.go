@@ -3,6 +3,7 @@
 package web
 
 import (
+	"cmp"
 	"net"
 	"net/url"
 	"regexp"
@@ -14,7 +15,9 @@ import (
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/notify"
 	"github.com/nodeyard/nodeyard/services/store"
+	"github.com/nodeyard/nodeyard/services/textfile"
 )
 
 // Config is everything that the flags set.
@@ -28,6 +31,9 @@ type Config struct {
 	PublicURL               string
 	FrameAncestors          []string
 	TrustedProxies          []string
+
+	DiskStats                          bool
+	PrometheusURL, PrometheusTokenFile string
 
 	TokensFile       string
 	OIDC             access.OIDCConfig
@@ -63,7 +69,14 @@ func (c Config) check() error {
 	case c.Sockets < 1 || c.SocketsPerUser < 1:
 		return badFlag("--max-sockets and --max-sockets-per-user must be at least 1.")
 	}
-	return nil
+	return cmp.Or(notify.CheckURL("--prometheus-url", c.PrometheusURL), checkTokenFile(c.PrometheusTokenFile))
+}
+
+func checkTokenFile(path string) (err error) {
+	if path != "" {
+		_, err = textfile.ReadToken(path)
+	}
+	return err
 }
 
 func (c Config) site() (site visit.Site, err error) {

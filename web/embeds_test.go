@@ -17,7 +17,8 @@ import (
 func (s *server) embed(spec string) (link api.Embed, path string) {
 	s.t.Helper()
 	link = decoded[api.Embed](s.as(admin).post("/api/v1/embeds", "{"+spec+"}").is(http.StatusCreated))
-	return link, link.URL[strings.Index(link.URL, "/embed/"):]
+	_, token, _ := strings.Cut(link.URL, "/embed/")
+	return link, "/embed/" + token
 }
 
 func TestNoParameterWidensALink(t *testing.T) {

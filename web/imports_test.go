@@ -1,4 +1,4 @@
-package main
+package web_test
 
 import (
 	"os"
@@ -15,7 +15,7 @@ var layer = regexp.MustCompile("(?m)^\\| `services/([a-z]+)` ")
 const module = "github.com/nodeyard/nodeyard/"
 
 func TestImportsRunAsTheArchitecturePageSays(t *testing.T) {
-	page, err := os.ReadFile("docs/architecture.md")
+	page, err := os.ReadFile("../docs/architecture.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -27,7 +27,7 @@ func TestImportsRunAsTheArchitecturePageSays(t *testing.T) {
 	rank := func(name string) int {
 		return slices.IndexFunc(order, func(room string) bool { return name == room || strings.HasPrefix(name, room+"/") })
 	}
-	listed, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}}/ {{join .Imports " "}}`, "./...").Output()
+	listed, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}}/ {{join .Imports " "}}`, "../...").Output()
 	if err != nil {
 		t.Fatal(err)
 	}

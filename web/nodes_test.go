@@ -152,12 +152,12 @@ func TestCordonsSayWhoAndWhyAndNeverUnderAnOldReason(t *testing.T) {
 	}
 }
 
-func TestAViewCostsTheAPIServerNothing(t *testing.T) {
+func TestAViewCostsTheAPIServerNothingButANodesEvents(t *testing.T) {
 	pool, node := newPool(t, labtest.Bare)
 	var mu sync.Mutex
 	var asked []string
 	vera := serve(t, labtest.Kubeconfig(t, labtest.Through(t, pool.Config, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
-		if background := r.URL.Query().Has("watch") || r.URL.Path == "/version" || strings.Contains(r.URL.Path, "metrics"); !background {
+		if background := r.URL.Query().Has("watch") || r.URL.Path == "/version" || strings.Contains(r.URL.Path, "metrics"); !background && !strings.HasSuffix(r.URL.Path, "/events") {
 			mu.Lock()
 			asked = append(asked, r.URL.Path)
 			mu.Unlock()

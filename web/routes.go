@@ -34,8 +34,11 @@ type route struct {
 }
 
 const (
-	get  = http.MethodGet
-	post = http.MethodPost
+	get    = http.MethodGet
+	post   = http.MethodPost
+	put    = http.MethodPut
+	patch  = http.MethodPatch
+	remove = http.MethodDelete
 )
 
 func routes(p *handlers.Pages, a *api.API) []route {
@@ -60,6 +63,8 @@ func routes(p *handlers.Pages, a *api.API) []route {
 		{post, "/nodes/:name/evict", readers, p.Evict},
 		{get, "/nodes/:name/drain", readers, p.ConfirmDrain},
 		{post, "/nodes/:name/drain", readers, p.StartDrain},
+		{get, "/edit", readers, p.ConfirmEdit},
+		{post, "/edit", readers, p.Edit},
 		{get, "/plan", readers, p.Plan},
 		{get, "/drains", readers, p.DrainList},
 		{get, "/drains/:id", readers, p.Drain},
@@ -74,7 +79,16 @@ func routes(p *handlers.Pages, a *api.API) []route {
 		{get, apiPrefix + "/live", readers, a.Live},
 		{get, apiPrefix + "/cluster", readers, a.GetCluster},
 		{get, apiPrefix + "/nodes", readers, a.ListNodes},
+		{get, apiPrefix + "/nodes.csv", readers, a.ExportNodes},
 		{get, apiPrefix + "/nodes/:name", readers, a.GetNode},
+		{get, apiPrefix + "/nodes/:name/events", readers, a.ListEvents},
+		{get, apiPrefix + "/nodes/:name/history", readers, a.GetHistory},
+		{get, apiPrefix + "/nodes/:name/labels", readers, a.GetLabels},
+		{patch, apiPrefix + "/nodes/:name/labels", readers, a.PatchLabels},
+		{put, apiPrefix + "/nodes/:name/labels", readers, a.PutLabels},
+		{get, apiPrefix + "/nodes/:name/taints", readers, a.GetTaints},
+		{put, apiPrefix + "/nodes/:name/taints", readers, a.PutTaints},
+		{post, apiPrefix + "/bulk", readers, a.Bulk},
 		{post, apiPrefix + "/nodes/:name/cordon", readers, a.Cordon},
 		{post, apiPrefix + "/nodes/:name/uncordon", readers, a.Uncordon},
 		{post, apiPrefix + "/nodes/:name/out-of-service", readers, a.MarkOutOfService},
@@ -91,14 +105,14 @@ func routes(p *handlers.Pages, a *api.API) []route {
 		{get, apiPrefix + "/audit", readers, a.ListAudit},
 		{get, apiPrefix + "/embeds", readers, a.ListEmbeds},
 		{post, apiPrefix + "/embeds", readers, a.CreateEmbed},
-		{http.MethodDelete, apiPrefix + "/embeds/:id", readers, a.RevokeEmbed},
+		{remove, apiPrefix + "/embeds/:id", readers, a.RevokeEmbed},
 	}
 }
 
 func (s *Server) router() http.Handler {
 	e, base := echo.New(), s.listener.site.Base
 	e.HTTPErrorHandler, e.IPExtractor = s.answerError, s.addressFinder()
-	e.Use(recoverPanics(), s.secureHeaders, middleware.GzipWithConfig(compression), s.refuseCrossSite(), s.readBody)
+	e.Use(s.metrics.timeRequests, recoverPanics(), s.secureHeaders, middleware.GzipWithConfig(compression), s.refuseCrossSite(), s.readBody)
 
 	gates := map[gate][]echo.MiddlewareFunc{
 		anyone:      nil,
@@ -108,6 +122,8 @@ func (s *Server) router() http.Handler {
 	for _, r := range routes(s.pages, s.api) {
 		e.Add(r.method, base+r.path, r.handle, gates[r.gate]...)
 	}
+	// A scrape must work while the cluster is still being read.
+	e.GET(base+"/metrics", s.metrics.handler(), s.admitReaders)
 	// Probes don't know the base path.
 	for _, prefix := range []string{"", base} {
 		e.GET(prefix+"/healthz", answerOK)

@@ -39,6 +39,7 @@ type Server struct {
 	services visit.Services
 	pages    *handlers.Pages
 	api      *api.API
+	metrics  *metrics
 	// loops run for as long as the server does.
 	loops []func(context.Context)
 }
@@ -49,7 +50,7 @@ func New(ctx context.Context, config Config, listener *Listener) (*Server, error
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{config: config, listener: listener}
+	s := &Server{config: config, listener: listener, metrics: newMetrics()}
 	if s.store, err = store.Open(ctx, config.Store, conn.ID); err != nil {
 		return nil, err
 	}
@@ -87,11 +88,17 @@ func (s *Server) buildServices(ctx context.Context, conn *cluster.Connection, ke
 	if err != nil {
 		return err
 	}
-	reader := overview.New(model, monitor, drains)
-	s.services = visit.Services{
-		ClusterName: conn.Name, Policy: policy, Model: model, Overview: reader, Nodes: editor, Drains: drains, Embeds: links, Audit: log,
+	archive, err := usage.NewPrometheus(s.config.PrometheusURL, s.config.PrometheusTokenFile, conn.ID)
+	if err != nil {
+		return err
 	}
-	s.loops = append(s.loops, follow, monitor.Run, log.Run, drains.Run, links.Run, reader.Run, s.store.Run)
+	disks, history := usage.NewDiskMonitor(conn, model, s.config.DiskStats), usage.NewRecorder(model, monitor, archive)
+	s.metrics.registry.MustRegister(usage.NewExporter(conn.ID, model, monitor))
+	reader := overview.New(model, monitor, disks, drains)
+	s.services = visit.Services{
+		ClusterName: conn.Name, Policy: policy, Model: model, Overview: reader, History: history, Nodes: editor, Drains: drains, Embeds: links, Audit: log,
+	}
+	s.loops = append(s.loops, follow, monitor.Run, disks.Run, history.Run, log.Run, drains.Run, links.Run, reader.Run, s.store.Run)
 	if !policy.ReadOnly {
 		s.loops = append(s.loops, func(ctx context.Context) { s.store.Lead(ctx, drains.Act) })
 	}
@@ -110,6 +117,7 @@ func (s *Server) buildHandlers(ctx context.Context, key access.Key) error {
 	}
 	s.api = &api.API{Services: s.services, Site: site, Sockets: api.NewSockets(site, s.config.SocketsPerUser, s.config.Sockets)}
 	s.loops = append(s.loops, tokens.Run, sessions.Run)
+	s.exportHealth()
 	return nil
 }
 

@@ -56,6 +56,11 @@ func answerList[S, T any](c echo.Context, all []S, convert func(S) T) error {
 	return c.JSON(http.StatusOK, List[T]{Items: each(shown, convert), Total: len(all)})
 }
 
+// answerAll is for the result of a change, which can't be asked for again page by page.
+func answerAll[S, T any](c echo.Context, all []S, convert func(S) T) error {
+	return c.JSON(http.StatusOK, List[T]{Items: each(all, convert), Total: len(all)})
+}
+
 // each never returns nil, so that an empty list is [] and not null.
 func each[S, T any](items []S, convert func(S) T) []T {
 	converted := make([]T, len(items))
@@ -98,9 +103,9 @@ func decode[T any](c echo.Context) (value T, err error) {
 	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mistyped.Field != "" {
 		return value, fault.New(fault.Invalid, "bad-json", "The field %s must be %s, not %s.", mistyped.Field, jsonKind(mistyped.Type), fault.Clip(mistyped.Value, 64))
 	} else if ok {
-		return value, fault.New(fault.Invalid, "bad-json", "The body must be a JSON object, not %s.", fault.Clip(mistyped.Value, 64))
+		return value, fault.New(fault.Invalid, "bad-json", "The body has %s where it needs %s.", fault.Clip(mistyped.Value, 64), jsonKind(mistyped.Type))
 	}
-	return value, fault.New(fault.Invalid, "bad-json", "The body is not the JSON object that this route takes: %s.", fault.Clip(strings.TrimPrefix(err.Error(), "json: "), 200))
+	return value, fault.New(fault.Invalid, "bad-json", "The body is not the JSON that this route takes: %s.", fault.Clip(strings.TrimPrefix(err.Error(), "json: "), 200))
 }
 
 func jsonKind(t reflect.Type) string {
@@ -111,9 +116,18 @@ func jsonKind(t reflect.Type) string {
 		return "text"
 	case reflect.Slice:
 		return "a list"
-	case reflect.Struct:
+	case reflect.Struct, reflect.Map:
 		return "an object"
 	default:
 		return "a whole number"
 	}
+}
+
+func same[T any](value T) T { return value }
+
+const csvType = "text/csv; charset=utf-8"
+
+func download(c echo.Context, name, contentType string, content []byte) error {
+	c.Response().Header().Set(echo.HeaderContentDisposition, `attachment; filename="`+name+`"`)
+	return c.Blob(http.StatusOK, contentType, content)
 }

@@ -120,9 +120,27 @@ func (a *API) nodeAfter(c echo.Context, err error) error {
 	if err != nil {
 		return err
 	}
-	row, err := a.Overview.Row(c.Param("name"), labels.Everything())
+	row, err := a.row(c)
 	if err != nil {
 		return err
 	}
 	return c.JSON(http.StatusOK, nodeOf(row))
+}
+
+// ListEvents lists a node's latest Kubernetes Events.
+func (a *API) ListEvents(c echo.Context) error {
+	events, err := a.Nodes.Events(c.Request().Context(), visit.Of(c).Caller, c.Param("name"))
+	if err != nil {
+		return err
+	}
+	return answerList(c, events, same)
+}
+
+// ExportNodes sends the nodes that the filters match as CSV.
+func (a *API) ExportNodes(c echo.Context) error {
+	listing, err := a.Overview.List(visit.NodeQuery(c), labels.Everything())
+	if err != nil {
+		return err
+	}
+	return download(c, "nodes.csv", csvType, listing.Sheet())
 }

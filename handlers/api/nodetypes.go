@@ -15,19 +15,26 @@ import (
 
 // Node is a node in a list.
 type Node struct {
-	Name           string     `json:"name"`
-	Ready          bool       `json:"ready"`
-	Unschedulable  bool       `json:"unschedulable"`
-	Roles          []string   `json:"roles"`
-	Zone           *string    `json:"zone"`
-	KubeletVersion *string    `json:"kubeletVersion"`
-	Created        time.Time  `json:"created"`
-	Labels         labels.Set `json:"labels"`
-	Taints         []Taint    `json:"taints"`
-	PodCount       int        `json:"podCount"`
-	Cordon         *Cordon    `json:"cordon"`
-	Resources      Resources  `json:"resources"`
-	Drainable      *Drainable `json:"drainable"`
+	Name           string                `json:"name"`
+	Ready          bool                  `json:"ready"`
+	Unschedulable  bool                  `json:"unschedulable"`
+	Roles          []string              `json:"roles"`
+	Zone           *string               `json:"zone"`
+	KubeletVersion *string               `json:"kubeletVersion"`
+	Created        time.Time             `json:"created"`
+	Labels         labels.Set            `json:"labels"`
+	Taints         []Taint               `json:"taints"`
+	PodCount       int                   `json:"podCount"`
+	Cordon         *Cordon               `json:"cordon"`
+	Resources      Resources             `json:"resources"`
+	Drainable      *Drainable            `json:"drainable"`
+	Architecture   *string               `json:"architecture"`
+	Addresses      []corev1.NodeAddress  `json:"addresses"`
+	SystemInfo     corev1.NodeSystemInfo `json:"systemInfo"`
+	Pool           *string               `json:"pool"`
+	Spot           bool                  `json:"spot"`
+	Flags          []overview.Flag       `json:"flags"`
+	Disks          Disks                 `json:"disks"`
 	// Drain is the id of the drain that runs on it.
 	Drain *string `json:"drain"`
 }
@@ -39,18 +46,9 @@ type NodeDetail struct {
 	Namespaces      []Namespace            `json:"namespaces"`
 	Annotations     labels.Set             `json:"annotations"`
 	Conditions      []corev1.NodeCondition `json:"conditions"`
-	Addresses       []corev1.NodeAddress   `json:"addresses"`
-	SystemInfo      corev1.NodeSystemInfo  `json:"systemInfo"`
 	AttachedVolumes []string               `json:"attachedVolumes"`
 	// LastHeartbeat is read only for a node that isn't ready.
 	LastHeartbeat *time.Time `json:"lastHeartbeat"`
-}
-
-// Taint is a node's taint.
-type Taint struct {
-	Key    string             `json:"key"`
-	Value  string             `json:"value"`
-	Effect corev1.TaintEffect `json:"effect"`
 }
 
 // Cordon is the first hold on a node, and all of them.
@@ -103,16 +101,18 @@ func nodeOf(row overview.Row) Node {
 		Name: row.Name, Ready: row.Ready(), Unschedulable: row.Cordoned(), Roles: row.Roles, Zone: orNull(row.Zone),
 		KubeletVersion: orNull(row.Status.NodeInfo.KubeletVersion), Created: row.CreationTimestamp.UTC(),
 		Labels: labels.Merge(row.Labels, nil), PodCount: row.PodCount, Resources: resourcesOf(row.Totals()),
-		Taints: each(row.Spec.Taints, func(t corev1.Taint) Taint { return Taint{t.Key, t.Value, t.Effect} }),
+		Taints: each(row.Spec.Taints, taintOf), Flags: append([]overview.Flag{}, row.Flags()...), Disks: disksOf(row.Disks()),
+		Architecture: orNull(row.Architecture()), Pool: orNull(row.Pool()), Spot: row.Spot(),
+		Addresses: append([]corev1.NodeAddress{}, row.Status.Addresses...), SystemInfo: row.Status.NodeInfo,
 	}
 	if holds := each(row.Holds, func(h cluster.Hold) Hold { return Hold{h.Kind, h.By, h.Reason, timeOrNull(h.Since)} }); len(holds) > 0 {
 		node.Cordon = &Cordon{Hold: holds[0], Holds: holds}
 	}
-	if row.Outlook.Verdict != "" {
-		node.Drainable = &Drainable{Verdict: row.Outlook.Verdict, Reason: orNull(row.Outlook.Message)}
+	if row.Outlook().Verdict != "" {
+		node.Drainable = &Drainable{Verdict: row.Outlook().Verdict, Reason: orNull(row.Outlook().Message)}
 	}
-	if row.Drain != nil {
-		node.Drain = &row.Drain.ID
+	if d := row.Drain(); d != nil {
+		node.Drain = &d.ID
 	}
 	return node
 }
@@ -120,9 +120,8 @@ func nodeOf(row overview.Row) Node {
 func detailOf(d *overview.Detail) NodeDetail {
 	return NodeDetail{
 		Node: nodeOf(d.Row), Namespaces: each(d.Namespaces, namespaceOf), Annotations: labels.Merge(d.Annotations, nil),
-		Pods:       each(d.Pods, func(pod *cluster.Pod) Pod { return measuredPodOf(pod, d.Readings.Pod(pod)) }),
-		Conditions: append([]corev1.NodeCondition{}, d.Status.Conditions...),
-		Addresses:  append([]corev1.NodeAddress{}, d.Status.Addresses...), SystemInfo: d.Status.NodeInfo,
+		Pods:            each(d.Pods, func(pod *cluster.Pod) Pod { return measuredPodOf(pod, d.Readings.Pod(pod)) }),
+		Conditions:      append([]corev1.NodeCondition{}, d.Status.Conditions...),
 		AttachedVolumes: each(d.Attached, func(v *cluster.Volume) string { return v.Name }),
 	}
 }

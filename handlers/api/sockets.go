@@ -33,7 +33,7 @@ var errUnwelcome = errors.New("the session or link has ended")
 type Sockets struct {
 	site           visit.Site
 	perUser, inAll int
-	closing        context.Context
+	closing        context.Context //nolint:containedctx // It is the lifetime of every socket.
 	closeAll       context.CancelFunc
 	open           sync.WaitGroup
 
@@ -54,6 +54,13 @@ func (s *Sockets) Close() {
 	s.closeAll()
 	s.mu.Unlock()
 	s.open.Wait()
+}
+
+// Count is how many sockets are open.
+func (s *Sockets) Count() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.total
 }
 
 type socket struct{ conn *websocket.Conn }
@@ -88,7 +95,7 @@ func (s *Sockets) serve(c echo.Context, speak func(context.Context, *socket) err
 	upgrader := websocket.Upgrader{HandshakeTimeout: writeTimeout, CheckOrigin: s.sameOrigin}
 	conn, err := upgrader.Upgrade(c.Response(), c.Request(), nil)
 	if err != nil {
-		return nil //nolint:nilerr // The upgrader has answered.
+		return nil // The upgrader has answered.
 	}
 	s.converse(conn, visitor, speak)
 	return nil

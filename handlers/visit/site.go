@@ -12,6 +12,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/overview"
+	"github.com/nodeyard/nodeyard/services/usage"
 )
 
 // Services is what handlers call.
@@ -20,6 +21,7 @@ type Services struct {
 	Policy      access.Policy
 	Model       *cluster.Model
 	Overview    *overview.Service
+	History     *usage.Recorder
 	Nodes       *nodes.Service
 	Drains      *drain.Service
 	Embeds      *embeds.Service

@@ -4,6 +4,7 @@ package visit
 
 import (
 	"strconv"
+	"strings"
 
 	"github.com/labstack/echo/v4"
 	"k8s.io/apimachinery/pkg/labels"
@@ -55,12 +56,21 @@ func Number(c echo.Context, name string, otherwise, least, most int) (int, error
 	return number, nil
 }
 
+// Flag reads true or false from the query. A misspelt dry run must not pass for a real one.
+func Flag(c echo.Context, name string) (bool, error) {
+	set, err := strconv.ParseBool(c.QueryParam(name))
+	if err != nil && c.QueryParams().Has(name) {
+		return false, fault.New(fault.Invalid, "bad-parameter", "%s must be true or false, not %q.", name, fault.Clip(c.QueryParam(name), 32))
+	}
+	return set, nil
+}
+
 // NodeQuery reads the filters and the order of a list of nodes.
 func NodeQuery(c echo.Context) overview.Query {
 	return overview.Query{
 		Text: c.QueryParam("q"), LabelSelector: c.QueryParam("labelSelector"), PodSelector: c.QueryParam("podSelector"),
 		Status: c.QueryParam("status"), Role: c.QueryParam("role"), Zone: c.QueryParam("zone"),
-		Drainable: c.QueryParam("drainable"), Sort: c.QueryParam("sort"),
+		Drainable: c.QueryParam("drainable"), Sort: c.QueryParam("sort"), Columns: strings.Join(c.QueryParams()["columns"], ","),
 	}
 }
 

@@ -8,9 +8,27 @@ document.addEventListener("change", ({ target }) => {
 // Empty fields stay out of the address.
 document.addEventListener("formdata", ({ target, formData }) => {
   if (!(target instanceof HTMLFormElement) || !target.hasAttribute("data-filters")) return;
-  for (const [name, value] of [...formData]) {
-    if (value === "") formData.delete(name);
+  const entries = [...formData];
+  for (const [name] of entries) formData.delete(name);
+  for (const [name, value] of entries) {
+    if (value !== "") formData.append(name, value);
   }
+});
+
+document.addEventListener("change", ({ target }) => {
+  if (!(target instanceof HTMLInputElement) || !target.hasAttribute("data-ticks-all")) return;
+  for (const box of target.closest("table")?.querySelectorAll("tbody .pick input") ?? []) {
+    if (box instanceof HTMLInputElement) box.checked = target.checked;
+  }
+});
+
+document.addEventListener("keydown", (event) => {
+  const typing = event.target instanceof Element && event.target.matches("input:not([type=checkbox]), textarea, select");
+  const search = document.querySelector("[type=search]");
+  if (event.key !== "/" || typing || event.ctrlKey || event.metaKey || !(search instanceof HTMLInputElement)) return;
+  event.preventDefault();
+  search.focus();
+  search.select();
 });
 
 // A preview follows its form.

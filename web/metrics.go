@@ -1,0 +1,63 @@
+package web
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/labstack/echo/v4"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/nodeyard/nodeyard/services/drain"
+)
+
+// metrics is what /metrics serves: the nodes' figures, and the server's own health.
+type metrics struct {
+	registry *prometheus.Registry
+	requests *prometheus.HistogramVec
+}
+
+func newMetrics() *metrics {
+	m := &metrics{registry: prometheus.NewRegistry(), requests: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+		Name: "nodeyard_request_duration_seconds", Help: "How long answers took, sockets aside.", Buckets: prometheus.ExponentialBuckets(0.002, 3, 8),
+	}, []string{"route", "code"})}
+	m.registry.MustRegister(m.requests, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return m
+}
+
+func (s *Server) exportHealth() {
+	gauge := func(name, help string, constant prometheus.Labels, value func() float64) {
+		s.metrics.registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help, ConstLabels: constant}, value))
+	}
+	gauge("nodeyard_cache_age_seconds", "For how long the cluster's changes may have been missed; 0 while it is followed.", nil, func() float64 {
+		if freshness := s.services.Model.Freshness(); freshness.Stale {
+			return time.Since(freshness.Since).Seconds()
+		}
+		return 0
+	})
+	gauge("nodeyard_sockets", "Open websockets.", nil, func() float64 { return float64(s.api.Sockets.Count()) })
+	for _, state := range []drain.State{drain.Running, drain.Succeeded, drain.Failed, drain.Cancelled} {
+		gauge("nodeyard_drains", "Stored drains.", prometheus.Labels{"state": string(state)}, func() float64 {
+			return float64(len(s.services.Drains.List(func(d *drain.Summary) bool { return d.State == state })))
+		})
+	}
+}
+
+// timeRequests labels by route, of which there are few, and never by path.
+func (m *metrics) timeRequests(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		began := time.Now()
+		if err := next(c); err != nil {
+			c.Error(err)
+		}
+		if !c.IsWebSocket() {
+			m.requests.WithLabelValues(c.Path(), strconv.Itoa(c.Response().Status)).Observe(time.Since(began).Seconds())
+		}
+		return nil
+	}
+}
+
+func (m *metrics) handler() echo.HandlerFunc {
+	return echo.WrapHandler(promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{DisableCompression: true, MaxRequestsInFlight: 4}))
+}

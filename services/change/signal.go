@@ -60,3 +60,13 @@ func Pause(ctx context.Context, d time.Duration) bool {
 		return false
 	}
 }
+
+// Relay returns the loop that passes another signal's changes on to this one.
+func (s *Signal) Relay(from *Signal) func(context.Context) {
+	return func(ctx context.Context) {
+		from.Await(ctx, func() bool {
+			s.Notify()
+			return false
+		})
+	}
+}

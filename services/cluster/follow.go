@@ -8,6 +8,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/nodeyard/nodeyard/services/change"
 )
 
 // Resource is a kind of object that the model follows, named as in an RBAC rule.
@@ -20,6 +22,7 @@ const (
 	Pods         Resource = "pods"
 	Namespaces   Resource = "namespaces"
 	Budgets      Resource = "poddisruptionbudgets.policy"
+	Deployments  Resource = "deployments.apps"
 	ReplicaSets  Resource = "replicasets.apps"
 	StatefulSets Resource = "statefulsets.apps"
 	DaemonSets   Resource = "daemonsets.apps"
@@ -34,8 +37,9 @@ const (
 )
 
 const (
-	probeInterval = 5 * time.Second
-	probeTimeout  = 8 * time.Second
+	probeInterval      = 5 * time.Second
+	probeTimeout       = 8 * time.Second
+	permissionInterval = 30 * time.Second
 )
 
 // Follow returns a model, and the function that keeps it current until its context ends.
@@ -47,6 +51,7 @@ func Follow(conn *Connection) (*Model, func(context.Context)) {
 		newFeed(m, Pods, core.Pods("")),
 		newFeed(m, Namespaces, core.Namespaces()),
 		newFeed(m, Budgets, conn.Client.PolicyV1().PodDisruptionBudgets("")),
+		newFeed(m, Deployments, apps.Deployments("")),
 		newFeed(m, ReplicaSets, apps.ReplicaSets("")),
 		newFeed(m, StatefulSets, apps.StatefulSets("")),
 		newFeed(m, DaemonSets, apps.DaemonSets("")),
@@ -60,7 +65,13 @@ func Follow(conn *Connection) (*Model, func(context.Context)) {
 		m.feeds[f.resource] = feedState{}
 	}
 	return m, func(ctx context.Context) {
+		m.checkMayRestart(ctx, conn)
 		var running sync.WaitGroup
+		running.Go(func() {
+			for change.Pause(ctx, permissionInterval) {
+				m.checkMayRestart(ctx, conn)
+			}
+		})
 		for _, f := range feeds {
 			running.Go(func() { f.run(ctx, conn) })
 		}

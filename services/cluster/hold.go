@@ -2,6 +2,8 @@ package cluster
 
 import (
 	"encoding/json"
+	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,10 +21,26 @@ type HoldKind string
 
 // The kinds of hold.
 const (
-	ByPerson HoldKind = "person"
-	ByTool   HoldKind = "tool"
-	ByDrain  HoldKind = "drain"
+	ByPerson      HoldKind = "person"
+	ByTool        HoldKind = "tool"
+	ByDrain       HoldKind = "drain"
+	ByMaintenance HoldKind = "maintenance"
+	ByShutdown    HoldKind = "shutdown"
+	ByHealth      HoldKind = "health"
 )
+
+// Holder is the automation that a hold belongs to, and that alone releases it. It is zero for a person's.
+type Holder struct {
+	Kind HoldKind `json:"kind"`
+	ID   string   `json:"id,omitempty"`
+}
+
+func (h Holder) String() string { return strings.TrimSpace(string(h.Kind) + " " + h.ID) }
+
+// HeldBy reports whether the node is cordoned with a hold of the holder's.
+func (m *Machine) HeldBy(holder Holder) bool {
+	return slices.ContainsFunc(m.Holds, func(h Hold) bool { return h.Holder == holder })
+}
 
 // Hold is one reason for which a node stays cordoned.
 type Hold struct {
@@ -30,6 +48,7 @@ type Hold struct {
 	By     string    `json:"by"`
 	Reason string    `json:"reason,omitempty"`
 	Since  time.Time `json:"since,omitzero"`
+	Holder Holder    `json:"holder,omitzero"`
 	// ID is the drain's.
 	ID string `json:"id,omitempty"`
 	// ClaimedUntil keeps other drains off the node. A running drain renews it.

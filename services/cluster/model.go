@@ -25,6 +25,7 @@ type Model struct {
 	templates     interner[Spec]
 	changes       change.Signal
 	serverVersion atomic.Pointer[version.Version]
+	restartDenied atomic.Bool
 
 	mu        sync.RWMutex
 	feeds     map[Resource]feedState

@@ -127,3 +127,22 @@ func newNode(machine *Machine, pods []*Pod) *Node {
 func (m *Machine) Architecture() string {
 	return cmp.Or(m.Status.NodeInfo.Architecture, m.Labels[corev1.LabelArchStable])
 }
+
+// Schedulable reports whether a pod with no tolerations could land on the node.
+func (m *Machine) Schedulable() bool {
+	return m.Ready() && !m.Cordoned() && !slices.ContainsFunc(m.Spec.Taints, func(t corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule })
+}
+
+// ControlPlane reports whether the node has that role.
+func (m *Machine) ControlPlane() bool {
+	return slices.Contains(m.Roles, "control-plane") || slices.Contains(m.Roles, "master")
+}
+
+// IsLastSchedulable reports whether cordoning a node, beside those that are leaving, would leave none
+// to schedule on. A tainted node stands in only for another tainted one.
+func (m *Model) IsLastSchedulable(node *Machine, leaving ...string) bool {
+	return node.Ready() && !node.Cordoned() && !slices.ContainsFunc(m.Nodes(), func(other *Node) bool {
+		return other.Name != node.Name && !slices.Contains(leaving, other.Name) &&
+			(other.Schedulable() || !node.Schedulable() && other.Ready() && !other.Cordoned())
+	})
+}

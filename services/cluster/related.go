@@ -14,6 +14,7 @@ import (
 type related struct {
 	namespaces   table[labels.Set]
 	budgets      table[Budget]
+	deployments  table[Deployment]
 	replicaSets  table[Workload]
 	statefulSets table[Workload]
 	daemonSets   table[Workload]
@@ -28,7 +29,7 @@ func (r *related) sink(resource Resource) sink {
 	return map[Resource]sink{
 		Namespaces: &r.namespaces, Budgets: &r.budgets, ReplicaSets: &r.replicaSets, StatefulSets: &r.statefulSets,
 		DaemonSets: &r.daemonSets, Jobs: &r.jobs, Claims: &r.claims, Volumes: &r.volumes,
-		Attachments: &r.attachments, CSINodes: &r.csiNodes,
+		Attachments: &r.attachments, CSINodes: &r.csiNodes, Deployments: &r.deployments,
 	}[resource]
 }
 
@@ -38,6 +39,8 @@ func (m *Model) putRelated(object runtime.Object) {
 		m.namespaces.put(o.UID, "", o.Name, new(labels.Set(o.Labels)))
 	case *policyv1.PodDisruptionBudget:
 		m.budgets.put(o.UID, o.Namespace, o.Name, newBudget(o))
+	case *appsv1.Deployment:
+		m.deployments.put(o.UID, o.Namespace, o.Name, newDeployment(o))
 	case *appsv1.ReplicaSet:
 		m.replicaSets.put(o.UID, o.Namespace, o.Name, m.fromReplicaSet(o))
 	case *appsv1.StatefulSet:

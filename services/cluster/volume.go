@@ -14,6 +14,8 @@ type Claim struct {
 	// Volume is empty until the claim is bound.
 	Volume   string
 	Deleting bool
+	// Shared is true if two nodes can mount it at once.
+	Shared bool
 }
 
 // Volume is a PersistentVolume.
@@ -57,7 +59,10 @@ func (r *related) VolumeLimit(node, driver string) (limit int, limited bool) {
 }
 
 func newClaim(c *corev1.PersistentVolumeClaim) *Claim {
-	claim := &Claim{Deleting: c.DeletionTimestamp != nil}
+	claim := &Claim{
+		Deleting: c.DeletionTimestamp != nil,
+		Shared:   slices.Contains(c.Spec.AccessModes, corev1.ReadWriteMany) || slices.Contains(c.Spec.AccessModes, corev1.ReadOnlyMany),
+	}
 	if c.Status.Phase == corev1.ClaimBound {
 		claim.Volume = c.Spec.VolumeName
 	}

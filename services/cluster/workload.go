@@ -14,6 +14,8 @@ import (
 type Workload struct {
 	UID      types.UID
 	Deleting bool
+	// Parent is a ReplicaSet's controller, or nil.
+	Parent *Owner
 	// Replicas is how many pods it wants running.
 	Replicas int
 	// Template and Labels make its next pod. They are nil when it wants none.
@@ -50,7 +52,8 @@ func (m *Model) WorkloadOf(pod *Identity) (workload *Workload, known bool) {
 }
 
 func (m *Model) fromReplicaSet(set *appsv1.ReplicaSet) *Workload {
-	w := &Workload{UID: set.UID, Deleting: set.DeletionTimestamp != nil, Editable: ownerOf(set) == nil && set.Generation > 1}
+	w := &Workload{UID: set.UID, Deleting: set.DeletionTimestamp != nil, Parent: ownerOf(set)}
+	w.Editable = w.Parent == nil && set.Generation > 1
 	return m.withTemplate(w, set.Spec.Replicas, &set.Spec.Template)
 }
 

@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -41,13 +42,14 @@ func (r *run) firstHold(machine *cluster.Machine, until time.Time) ([]cluster.Ho
 	if err := r.checkUnclaimed(machine, r.ID); err != nil {
 		return nil, err
 	}
+	kind := cmp.Or(r.Holder.Kind, cluster.ByDrain)
 	// A retry takes the place of the same person's earlier drain, or the list would only grow.
-	holds := slices.DeleteFunc(machine.Holds, func(h cluster.Hold) bool { return h.Kind == cluster.ByDrain && h.By == r.By })
+	holds := slices.DeleteFunc(machine.Holds, func(h cluster.Hold) bool { return h.Kind == kind && h.By == r.By && h.Holder == r.Holder })
 	for i := range holds {
 		holds[i].ClaimedUntil = time.Time{}
 	}
 	return append(holds, cluster.Hold{
-		Kind: cluster.ByDrain, ID: r.ID, By: r.By, Reason: r.Reason, Since: r.Started.Truncate(time.Second), ClaimedUntil: until,
+		Kind: kind, Holder: r.Holder, ID: r.ID, By: r.By, Reason: r.Reason, Since: r.Started.Truncate(time.Second), ClaimedUntil: until,
 	}), nil
 }
 

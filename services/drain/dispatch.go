@@ -66,11 +66,11 @@ func (r *run) dispatch(ctx context.Context, node *cluster.Node) {
 
 func (r *run) wantsRequest(row *Pod, pod *cluster.Pod) bool {
 	if pod.Deletion == nil {
-		return row.State == Pending || row.State == Blocked
+		return (row.State == Pending || row.State == Blocked) && !row.Restart.Sent
 	}
 	// Asking again shortens the wait of a pod that was already terminating.
 	grace := r.policy.GracePeriodSeconds
-	return row.State == Terminating && !row.Evicted && grace != nil && *grace < pod.Deletion.GraceSeconds
+	return row.State == Terminating && !row.Evicted && !row.restarts() && grace != nil && *grace < pod.Deletion.GraceSeconds
 }
 
 // turn is the earliest turn that still has a pod to see off.
@@ -127,15 +127,20 @@ func (r *run) due(pod *cluster.Pod) (budgetKey string, due bool) {
 }
 
 func (r *run) send(ctx context.Context, row *Pod, pod *cluster.Pod, budgetKey string) {
-	if row.Owner != nil && pod.Deletion == nil {
+	if row.Owner != nil && pod.Deletion == nil && !row.restarts() {
 		row.Before = markNow(r.model, row.Owner)
 	}
 	r.inFlight[pod.UID] = budgetKey
 	request := removal{pod: pod, evictionVersion: r.EvictionVersion, grace: r.policy.GracePeriodSeconds}
-	claimedUntil := r.claimedUntil
+	claimedUntil, restart := r.claimedUntil, row.Restart
 	r.workers.Go(func() {
-		err := errWithheld
-		if r.mayStillEvict(pod.UID, claimedUntil) {
+		var err error
+		switch {
+		case !r.mayStillEvict(pod.UID, claimedUntil):
+			err = errWithheld
+		case restart.Deployment != "":
+			err = r.restart(ctx, pod, restart)
+		default:
 			err = r.remove(ctx, request)
 		}
 		r.answers <- answer{pod, err}
@@ -153,6 +158,10 @@ func (r *run) mayStillEvict(pod types.UID, claimedUntil time.Time) bool {
 func (r *run) accept(a answer) {
 	delete(r.inFlight, a.pod.UID)
 	t, row := r.tries[a.pod.UID], r.row(a.pod.UID)
+	if row.restarts() {
+		r.acceptRestart(row, a.err)
+		return
+	}
 	if a.err == nil {
 		row.Evicted = true
 		r.move(row, Terminating, r.stopping(a.pod), "")

@@ -47,6 +47,8 @@ type Drain struct {
 	By      string       `json:"by"`
 	Reason  string       `json:"reason,omitempty"`
 	Options plan.Options `json:"options"`
+	// Holder is the automation that the drain and its hold belong to, if any.
+	Holder cluster.Holder `json:"holder,omitzero"`
 	// EvictionVersion is the group and version that discovery gave.
 	EvictionVersion string `json:"evictionVersion,omitempty"`
 
@@ -90,6 +92,8 @@ type Pod struct {
 	Owner *cluster.Owner `json:"owner,omitempty"`
 	// Before marks the controller's pods that are too old to be the replacement.
 	Before Mark `json:"before,omitzero"`
+	// Restart is set if the pod is replaced by a rollout, and never evicted.
+	Restart Restart `json:"restart,omitzero"`
 	// Turn orders evictions: none of a later turn starts while an earlier pod remains.
 	Turn int `json:"turn,omitempty"`
 	// Evicted is set once the API server has accepted this drain's request.

@@ -33,7 +33,7 @@ func (s *Service) newRow(policy plan.Policy, pod *cluster.Pod) Pod {
 	decision := policy.Decide(s.model, pod)
 	if plan.IsReplaced(pod) {
 		row.Owner, row.MayReturn = pod.Owner, plan.IgnoresCordon(s.model, pod)
-		row.Before = markNow(s.model, pod.Owner)
+		row.Before, row.Restart = markNow(s.model, pod.Owner), restartFor(decision)
 	}
 	switch {
 	case s.config.Self == types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}:
@@ -108,7 +108,7 @@ func (r *run) observePod(node *cluster.Node, row *Pod, pod *cluster.Pod) {
 	case pod.Deletion != nil && !row.Hopeless:
 		message, nextStep := r.whyTerminating(node, row, pod)
 		r.move(row, Terminating, message, nextStep)
-	case row.Evicted || row.Hopeless || row.State == Blocked && decision.Action == plan.Evict:
+	case row.Evicted || row.Hopeless || row.Restart.Sent || row.State == Blocked && decision.Action == plan.Evict:
 	default:
 		state, message, nextStep := row.decided(decision)
 		r.move(row, state, message, nextStep)
@@ -151,6 +151,8 @@ func (r *run) markGone(node *cluster.Node, row *Pod) {
 		message = r.verb() + " with no grace period, so the kubelet did not confirm that it stopped."
 	case node.OutOfService():
 		message = "Removed by Kubernetes, since the node is out of service."
+	case row.Restart.Sent:
+		message = "Replaced by its rollout, and gone."
 	case row.Evicted:
 		message = r.verb() + " and gone."
 	}
@@ -165,6 +167,7 @@ func (r *run) admit(pod *cluster.Pod) {
 	row.State, row.Message, row.NextStep = row.decided(r.policy.Decide(r.model, pod))
 
 	var original, returned, arrivals int
+	rolled := row.restarts() && r.anyRow(func(p *Pod) bool { return p.Restart.UID == row.Restart.UID })
 	for i := range r.Pods {
 		other := &r.Pods[i]
 		if other.Arrived {
@@ -180,7 +183,7 @@ func (r *run) admit(pod *cluster.Pod) {
 	if row.State == Skipped && arrivals >= maxArrivals {
 		return
 	}
-	if row.State == Pending && (returned >= (maxPasses-1)*max(original, 1) || arrivals >= maxArrivals) {
+	if row.State == Pending && (rolled || returned >= (maxPasses-1)*max(original, 1) || arrivals >= maxArrivals) {
 		row.State, row.Hopeless = Stuck, true
 		row.Message = fmt.Sprintf("%s keeps coming back to the node: it tolerates the cordon or names the node.", cmp.Or(row.Workload, "This pod"))
 		row.NextStep = "Narrow its tolerations or remove its nodeName, or leave it out with a pod selector."

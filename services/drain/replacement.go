@@ -99,7 +99,7 @@ func newFinder(model *cluster.Model, d *Drain, search bool) *finder {
 
 func (f *finder) replacementOf(row *Pod) *Replacement {
 	known := row.Replacement
-	if row.Owner == nil || !row.leaving() || known != nil && known.State == Returned {
+	if row.Owner == nil || !row.leaving() && !row.Restart.Sent || known != nil && known.State == Returned {
 		return known
 	}
 	if known != nil && known.UID != "" {
@@ -130,7 +130,11 @@ func viable(pod *cluster.Pod) bool { return pod.Deletion == nil && pod.Phase != 
 
 func (f *finder) siblingsOf(row *Pod) []*cluster.Pod {
 	if _, listed := f.siblings[row.Owner.UID]; !listed {
-		pods := slices.DeleteFunc(f.model.Siblings(row.Owner.UID), func(p *cluster.Pod) bool { return !viable(p) })
+		pods := f.model.Siblings(row.Owner.UID)
+		if row.restarts() {
+			pods = f.model.DeploymentPods(row.Namespace, row.Restart.UID)
+		}
+		pods = slices.DeleteFunc(pods, func(p *cluster.Pod) bool { return !viable(p) })
 		slices.SortFunc(pods, func(a, b *cluster.Pod) int { return cmp.Compare(a.FirstVersion, b.FirstVersion) })
 		f.siblings[row.Owner.UID] = pods
 	}
@@ -153,7 +157,8 @@ func (f *finder) candidate(row *Pod) *cluster.Pod {
 
 func (f *finder) whyNotNeeded(row *Pod) string {
 	workload, known := f.model.WorkloadOf(&cluster.Identity{Namespace: row.Namespace, Owner: row.Owner})
-	if !known {
+	// A rollout empties the old ReplicaSet, which then says nothing of the workload.
+	if !known || row.restarts() && len(f.siblingsOf(row)) > 0 {
 		return ""
 	}
 	if workload == nil {

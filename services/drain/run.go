@@ -2,6 +2,7 @@ package drain
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
@@ -92,6 +93,10 @@ func (r *run) pass(ctx context.Context) *cluster.Node {
 		r.end(ctx, Cancelled, "Cancelled by "+by+".")
 		return nil
 	}
+	if r.abandoned() {
+		r.end(ctx, Failed, "Its "+string(r.Holder.Kind)+" was interrupted for a long time, so it stopped.")
+		return nil
+	}
 	node, err := r.look(ctx)
 	switch {
 	case r.State != Running:
@@ -159,6 +164,10 @@ func (r *run) save(ctx context.Context) (err error) {
 	}
 	if r.unsaved = nil; outcome != nil {
 		r.audit.Announce(*outcome)
+	}
+	// An automation speaks for its own drains.
+	if outcome != nil && r.Holder == (cluster.Holder{}) {
+		r.config.Chat.Say(fmt.Sprintf("The drain of %s by %s ended as %s. %s", r.Node, r.By, r.State, r.Message), "/drains/"+r.ID)
 	}
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/nodes"
+	"github.com/nodeyard/nodeyard/services/notify"
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
@@ -33,6 +34,8 @@ type Config struct {
 	VolumeWait time.Duration
 	// ClaimFor is how long a drain's claim on its node lasts unless it is renewed.
 	ClaimFor time.Duration
+	// Chat hears when a drain ends.
+	Chat *notify.Chat
 }
 
 // Service starts, runs and reports drains.
@@ -49,6 +52,9 @@ type Service struct {
 	orders    store.Collection[order]
 	summaries *store.Mirror[Drain, *Summary]
 	active    *store.Mirror[order, order]
+
+	reservations store.Collection[Reservation]
+	reserved     *store.Mirror[Reservation, Reservation]
 }
 
 // order exists, under its node's name, while a drain runs. It is the lock that
@@ -62,9 +68,13 @@ type order struct {
 func New(ctx context.Context, config Config, s *store.Store, conn *cluster.Connection, model *cluster.Model, editor *nodes.Service, log *audit.Log) (_ *Service, err error) {
 	service := &Service{
 		config: config, conn: conn, model: model, nodes: editor, audit: log, store: s,
-		drains: store.NewCollection[Drain](s, "drains", 1),
-		events: store.NewCollection[[]Event](s, "drain-events", 1),
-		orders: store.NewCollection[order](s, "drain-orders", 1),
+		drains:       store.NewCollection[Drain](s, "drains", 1),
+		events:       store.NewCollection[[]Event](s, "drain-events", 1),
+		orders:       store.NewCollection[order](s, "drain-orders", 1),
+		reservations: store.NewCollection[Reservation](s, "reservations", 1),
+	}
+	if service.reserved, err = store.NewMirror(ctx, service.reservations, store.Whole); err != nil {
+		return nil, err
 	}
 	if service.summaries, err = store.NewMirror(ctx, service.drains, Drain.Summary); err != nil {
 		return nil, err
@@ -123,14 +133,15 @@ func (s *Service) Cancel(ctx context.Context, caller access.Caller, id string) (
 	if summary, found := s.summaries.Get(id); found {
 		change.Target = summary.Node
 	}
-	if err := s.audit.Do(ctx, caller, change, func(ctx context.Context) error { return s.orderCancel(ctx, caller, id) }); err != nil {
+	if err := s.audit.Do(ctx, caller, change, func(ctx context.Context) error { return s.Stop(ctx, caller.Name, id) }); err != nil {
 		return nil, err
 	}
 	s.await(ctx, id, cancelWait, func(d *Summary) bool { return d.State != Running })
 	return s.Get(ctx, id)
 }
 
-func (s *Service) orderCancel(ctx context.Context, caller access.Caller, id string) error {
+// Stop orders a drain to end. It checks no role: that is its caller's job.
+func (s *Service) Stop(ctx context.Context, by, id string) error {
 	for {
 		record, err := s.read(ctx, id)
 		if err != nil {
@@ -146,7 +157,7 @@ func (s *Service) orderCancel(ctx context.Context, caller access.Caller, id stri
 			return err
 		}
 		if current.Value.ID == id {
-			_, err = s.store.Commit(ctx, s.orders.Unchanged(d.Node, current.Revision), s.orders.Put(d.Node, order{ID: id, CancelledBy: caller.Name}))
+			_, err = s.store.Commit(ctx, s.orders.Unchanged(d.Node, current.Revision), s.orders.Put(d.Node, order{ID: id, CancelledBy: by}))
 			if !errors.Is(err, store.ErrConflict) {
 				return err
 			}

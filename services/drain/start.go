@@ -1,8 +1,8 @@
 package drain
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -29,36 +29,61 @@ type Request struct {
 	Node    string       `json:"node"`
 	Reason  string       `json:"reason"`
 	Options plan.Options `json:"options"`
+	// Holder is the automation that asks, if any.
+	Holder cluster.Holder `json:"-"`
 }
 
 // Start stores a drain and returns once its node is cordoned. If it returns a
 // refusal, the node is untouched.
 func (s *Service) Start(ctx context.Context, caller access.Caller, request Request) (started *Drain, err error) {
-	change := audit.Change{Needs: access.Operate, Action: "drain", Target: request.Node, Reason: request.Reason}
-	if request.Options.DisableEviction {
-		change.Needs = access.BypassBudget
-	}
-	if options := request.Options.String(); options != "" {
-		change.Detail = "With " + options + "."
-	}
-	err = s.audit.Do(ctx, caller, change, func(ctx context.Context) error {
-		j, err := s.prepare(ctx, caller, request)
-		if err != nil {
+	err = s.audit.Do(ctx, caller, request.Change("drain"), func(ctx context.Context) error {
+		return store.Retry(ctx, func() error {
+			j, steps, err := s.prepare(ctx, caller.Name, request)
+			if err == nil {
+				started, err = s.submit(ctx, j, steps)
+			}
 			return err
-		}
-		if started, err = s.submit(ctx, j); errors.Is(err, store.ErrConflict) {
-			return alreadyRunning(request.Node)
-		}
-		return err
+		})
 	})
 	return started, err
+}
+
+// Change describes an action that drains with the request's options, for the audit log.
+func (r Request) Change(action string) audit.Change {
+	change := audit.Change{Needs: access.Operate, Action: action, Target: r.Node, Reason: r.Reason}
+	if r.Options.DisableEviction {
+		change.Needs = access.BypassBudget
+	}
+	if options := r.Options.String(); options != "" {
+		change.Detail = "With " + options + "."
+	}
+	return change
 }
 
 func alreadyRunning(node string) error {
 	return fault.New(fault.Conflict, "drain-running", "A drain of %s is already running. Follow it, or cancel it first.", node)
 }
 
-func (s *Service) prepare(ctx context.Context, caller access.Caller, request Request) (*journal, error) {
+// prepare returns a new drain and the steps that store it.
+func (s *Service) prepare(ctx context.Context, by string, request Request) (*journal, []store.Step, error) {
+	unreserved := s.reservations.NoneWrittenAfter(s.reserved.Revision())
+	if err := s.checkUnreserved(request.Holder, request.Node); err != nil {
+		return nil, nil, err
+	}
+	j, err := s.newJournal(ctx, by, request)
+	if err != nil {
+		return nil, nil, err
+	}
+	return j, append(s.steps(j), unreserved, s.orders.Unchanged(j.Node, 0), s.orders.Put(j.Node, order{ID: j.ID})), nil
+}
+
+// CheckConsent refuses options under which a drain of the node would be refused.
+func (s *Service) CheckConsent(policy plan.Policy, node *cluster.Node) error {
+	_, err := s.toRemove(policy, node)
+	return err
+}
+
+func (s *Service) newJournal(ctx context.Context, by string, request Request) (*journal, error) {
 	policy, err := request.Options.Check()
 	switch {
 	case err != nil:
@@ -81,7 +106,7 @@ func (s *Service) prepare(ctx context.Context, caller access.Caller, request Req
 	}
 	now := time.Now().UTC()
 	j := &journal{Drain: Drain{
-		ID: store.NewID(now), Node: node.Name, NodeUID: node.UID, By: caller.Name, Reason: request.Reason,
+		ID: store.NewID(now), Node: node.Name, NodeUID: node.UID, By: by, Reason: request.Reason, Holder: request.Holder,
 		Options: policy.Options, State: Running, Started: now,
 	}}
 	if timeout := policy.Timeout(removed); timeout > 0 {
@@ -92,10 +117,10 @@ func (s *Service) prepare(ctx context.Context, caller access.Caller, request Req
 			return nil, err
 		}
 	}
-	if err := s.checkMayRemove(ctx, policy, removed); err != nil {
+	if err := cmp.Or(s.checkMayRemove(ctx, policy, removed), s.checkMayRestart(ctx, policy, removed)); err != nil {
 		return nil, err
 	}
-	j.say(fmt.Sprintf("%s asked to drain %s: %s to remove.", caller.Name, node.Name, fault.Count(len(removed), "pod")))
+	j.say(fmt.Sprintf("%s asked to drain %s: %s to remove.", by, node.Name, fault.Count(len(removed), "pod")))
 	for _, pod := range node.Pods {
 		j.add(s.newRow(policy, pod))
 	}
@@ -153,8 +178,8 @@ func (s *Service) checkMayRemove(ctx context.Context, policy plan.Policy, pods [
 }
 
 // submit stores the drain. Only the runner touches the node, so its refusal comes back through the record.
-func (s *Service) submit(ctx context.Context, j *journal) (*Drain, error) {
-	revision, err := s.store.Commit(ctx, append(s.steps(j), s.orders.Unchanged(j.Node, 0), s.orders.Put(j.Node, order{ID: j.ID}))...)
+func (s *Service) submit(ctx context.Context, j *journal, steps []store.Step) (*Drain, error) {
+	revision, err := s.store.Commit(ctx, steps...)
 	if err != nil {
 		return nil, err
 	}

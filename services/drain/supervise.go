@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/nodeyard/nodeyard/services/change"
@@ -23,25 +22,19 @@ func (s *Service) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	running.Go(func() { s.summaries.Run(ctx) })
 	running.Go(func() { s.active.Run(ctx) })
+	running.Go(func() { s.reserved.Run(ctx) })
 	running.Go(func() { wait.UntilWithContext(ctx, s.expire, expireEvery) })
 	running.Wait()
 }
 
 // Act advances every running drain for the length of a term.
 func (s *Service) Act(ctx context.Context, term *store.Term) {
-	var running sync.WaitGroup
-	defer running.Wait()
-	begun := sets.New[string]()
-	s.active.Changes().Await(ctx, func() bool {
-		current := sets.New[string]()
-		for _, order := range s.active.Select(func(order) bool { return true }) {
-			if current.Insert(order.ID); !begun.Has(order.ID) {
-				running.Go(func() { s.carry(ctx, term, order.ID) })
-			}
+	s.active.Changes().Supervise(ctx, func() (ids []string) {
+		for _, order := range s.active.All() {
+			ids = append(ids, order.ID)
 		}
-		begun = current
-		return false
-	})
+		return ids
+	}, func(id string) { s.carry(ctx, term, id) })
 }
 
 // carry sees one drain to its end. After any trouble with the store it starts

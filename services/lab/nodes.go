@@ -99,7 +99,12 @@ func (l *Lab) PowerOff(ctx context.Context, name string, lastHeartbeat time.Time
 
 // PowerOn brings a node's kubelet back.
 func (l *Lab) PowerOn(ctx context.Context, name string) error {
-	return l.setPower(ctx, name, true, time.Now())
+	if err := l.setPower(ctx, name, true, time.Now()); err != nil {
+		return err
+	}
+	// The node controller may have marked its pods unready meanwhile; the kubelet corrects that.
+	l.kubelets.setAlive(name, true)
+	return nil
 }
 
 func (l *Lab) setPower(ctx context.Context, name string, on bool, heartbeat time.Time) error {
@@ -135,4 +140,20 @@ func conditions(alive bool, heartbeat time.Time) []corev1.NodeCondition {
 		}
 	}
 	return list
+}
+
+// Reboot powers a node off, and on again with a new boot ID.
+func (l *Lab) Reboot(ctx context.Context, name string, downtime time.Duration) error {
+	if err := l.PowerOff(ctx, name, time.Now()); err != nil {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(downtime):
+	}
+	if _, err := l.Client.CoreV1().Nodes().PatchStatus(ctx, name, fmt.Appendf(nil, `{"status":{"nodeInfo":{"bootID":%q}}}`, rand.Text())); err != nil {
+		return err
+	}
+	return l.PowerOn(ctx, name)
 }

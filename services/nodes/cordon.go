@@ -13,6 +13,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/audit"
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/fault"
 )
 
 // Cordon adds the caller's hold to a node, in place of the caller's earlier one.
@@ -41,6 +42,22 @@ func (s *Service) Uncordon(ctx context.Context, caller access.Caller, name, reas
 		_, err := s.EditHolds(ctx, name, func(*cluster.Machine) ([]cluster.Hold, error) { return nil, nil })
 		return err
 	})
+}
+
+var errNotHeld = fault.New(fault.NotFound, "not-held", "The node has no such hold.")
+
+// Release lifts an automation's own holds, if the node still exists and has any.
+func (s *Service) Release(ctx context.Context, name string, holder cluster.Holder) error {
+	_, err := s.EditHolds(ctx, name, func(machine *cluster.Machine) ([]cluster.Hold, error) {
+		if !machine.HeldBy(holder) {
+			return nil, errNotHeld
+		}
+		return slices.DeleteFunc(machine.Holds, func(h cluster.Hold) bool { return h.Holder == holder }), nil
+	})
+	if fault.Is(err, fault.NotFound) {
+		return nil
+	}
+	return err
 }
 
 // EditHolds replaces a node's holds with what decide makes of a fresh read. The

@@ -3,10 +3,15 @@
 package notify
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"fmt"
+	"io"
+	"maps"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/textfile"
@@ -56,4 +61,31 @@ func CheckURL(flag, address string) error {
 		return fault.New(fault.Invalid, "bad-flag", "%s must be an address that begins with http:// or https://.", flag)
 	}
 	return nil
+}
+
+// Reply is an answer's status, and the start of its body.
+type Reply struct {
+	Status int
+	Text   string
+}
+
+func (r Reply) String() string { return strings.TrimSpace(fmt.Sprint(r.Status, " ", r.Text)) }
+
+// Call makes one request. A body is JSON.
+func Call(ctx context.Context, client *http.Client, method, address string, body []byte, header http.Header) (Reply, error) {
+	request, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
+	if err != nil {
+		return Reply{}, err
+	}
+	maps.Copy(request.Header, header)
+	if body != nil {
+		request.Header.Set("Content-Type", "application/json")
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return Reply{}, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	text, _ := io.ReadAll(io.LimitReader(response.Body, 1000)) // The status is the answer; the text only explains it.
+	return Reply{response.StatusCode, strings.Join(strings.Fields(strings.ToValidUTF8(string(text), "")), " ")}, nil
 }

@@ -42,7 +42,7 @@ func (s *Service) Follow(ctx context.Context, interest Interest, notify func() e
 	var last *sight
 	for {
 		model, readings := s.model.Changes().Changed(), s.usage.Changes().Changed()
-		drains, outlooks := s.drains.Changes().Changed(), s.outlookChanges.Changed()
+		drains, others := s.drains.Changes().Changed(), s.changes.Changed()
 		disks := s.disks.Changes().Changed()
 		var now *sight
 		if !everything {
@@ -60,7 +60,7 @@ func (s *Service) Follow(ctx context.Context, interest Interest, notify func() e
 		case <-readings:
 		case <-drains:
 		case <-disks:
-		case <-outlooks:
+		case <-others:
 		case <-ctx.Done():
 			return ctx.Err()
 		}

@@ -42,12 +42,13 @@ func (s *Service) Run(ctx context.Context) {
 
 func (s *Service) refreshOutlooks(ctx context.Context) {
 	world := plan.NewWorld(s.model)
+	defaults, _ := plan.Options{}.Check() // They are valid.
 	outlooks := make(map[string]Outlook, len(world.Nodes()))
 	for _, node := range world.Nodes() {
 		if ctx.Err() != nil {
 			return
 		}
-		p := world.Check(node)
+		p := world.Check(node, defaults)
 		outlook := Outlook{Verdict: p.Verdict}
 		if reason := p.FirstReason(); reason != nil {
 			outlook.Short, outlook.Message = reason.Short, reason.Message
@@ -55,6 +56,6 @@ func (s *Service) refreshOutlooks(ctx context.Context) {
 		outlooks[node.Name] = outlook
 	}
 	if earlier := s.outlooks.Swap(&outlooks); !maps.Equal(*earlier, outlooks) {
-		s.outlookChanges.Notify()
+		s.changes.Notify()
 	}
 }

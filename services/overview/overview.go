@@ -3,6 +3,7 @@
 package overview
 
 import (
+	"context"
 	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -22,8 +23,9 @@ type Service struct {
 	disks  *usage.DiskMonitor
 	drains *drain.Service
 
-	outlooks       atomic.Pointer[map[string]Outlook]
-	outlookChanges change.Signal
+	outlooks atomic.Pointer[map[string]Outlook]
+	// changes signals new outlooks, and whatever is relayed to it.
+	changes change.Signal
 }
 
 // New returns the service. Run keeps its outlooks current.
@@ -32,6 +34,9 @@ func New(model *cluster.Model, monitor *usage.Monitor, disks *usage.DiskMonitor,
 	s.outlooks.Store(&map[string]Outlook{})
 	return s
 }
+
+// Relay returns the loop by which another source's changes refresh the pages too.
+func (s *Service) Relay(from *change.Signal) func(context.Context) { return s.changes.Relay(from) }
 
 // Row is a node with what other sources say of it. Those are looked up on
 // demand, since a list has 5,000 rows and shows 100.

@@ -33,7 +33,7 @@ func (p *Plan) weighBudgets(model *cluster.Model) {
 		}
 		pod.Budgets = model.BudgetsOf(pod.Identity)
 		switch {
-		case len(pod.Budgets) == 0 || ignoresBudgets(pod.Pod):
+		case len(pod.Budgets) == 0 || ignoresBudgets(pod.Pod) || pod.Restart != nil:
 		case len(pod.Budgets) > 1 && !p.Policy.DisableEviction:
 			pod.add(Reason{Code: BudgetOverlap, Short: "Budgets overlap", Weight: Obstacle, Message: DescribeOverlap(pod.Budgets)})
 		case !BypassesBudget(pod.Pod, pod.Budgets[0]):

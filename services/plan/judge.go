@@ -55,7 +55,7 @@ func (s *scene) judge() (doubtful bool) {
 
 // judgeUnscheduled settles a class whose place the default scheduler doesn't choose.
 func (s *scene) judgeUnscheduled(c *class) bool {
-	fit, named := Unknown, s.node(c.namedNode)
+	fit, named := Unknown, s.Node(c.namedNode)
 	var reason Reason
 	switch local := s.localVolume(c); {
 	case c.namedNode != "" && c.inTemplate && s.leaving.Has(named):

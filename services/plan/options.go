@@ -33,6 +33,8 @@ type Options struct {
 	// MaxParallel caps the pods that are evicted but not yet replaced; 0 is no cap.
 	MaxParallel         int  `json:"maxParallel"`
 	WaitForReplacements bool `json:"waitForReplacements"`
+	// ReplaceFirst restarts a single replica's rollout instead of evicting it.
+	ReplaceFirst bool `json:"replaceFirst"`
 }
 
 // Policy is options that have been checked.
@@ -102,6 +104,7 @@ func (o Options) String() string {
 	add(o.DisableEviction, "disableEviction")
 	add(!o.IgnoresDaemonSets(), "ignoreDaemonSets=false")
 	add(o.WaitForReplacements, "waitForReplacements")
+	add(o.ReplaceFirst, "replaceFirst")
 	add(o.PodSelector != "", fmt.Sprintf("podSelector=%q", o.PodSelector))
 	add(o.MaxParallel != 0, fmt.Sprint("maxParallel=", o.MaxParallel))
 	if o.GracePeriodSeconds != nil {

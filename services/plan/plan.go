@@ -68,7 +68,7 @@ type Receiver struct {
 func (p *Pod) Leaves() bool { return p.Action != Skip }
 
 // Stranded reports whether the pod's replacement is expected to stay Pending for want of a node.
-func (p *Pod) Stranded() bool { return p.Has(FitsNowhere) || p.Has(Crowded) }
+func (p *Pod) Stranded() bool { return p.Has(FitsNowhere) || p.Has(Crowded) || p.Has(NoRoomBeside) }
 
 // Weight is that of the pod's heaviest reason.
 func (p *Pod) Weight() Weight {
@@ -95,7 +95,7 @@ func Make(model *cluster.Model, names []string, options Options) (*Plan, error) 
 	w := NewWorld(model)
 	var leaving []*cluster.Node
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		node := w.node(name)
+		node := w.Node(name)
 		if node == nil {
 			return nil, cluster.NoSuchNode(fault.Clip(name, 253))
 		}
@@ -104,9 +104,8 @@ func Make(model *cluster.Model, names []string, options Options) (*Plan, error) 
 	return w.plan(leaving, policy, true), nil
 }
 
-// Check plans one node with the default options, leaving out the destinations.
-func (w *World) Check(node *cluster.Node) *Plan {
-	policy, _ := Options{}.Check() // The defaults are valid.
+// Check plans one node, leaving out the destinations.
+func (w *World) Check(node *cluster.Node, policy Policy) *Plan {
 	return w.plan([]*cluster.Node{node}, policy, false)
 }
 
@@ -123,6 +122,11 @@ func (w *World) plan(nodes []*cluster.Node, policy Policy, destinations bool) *P
 	s := newScene(w, nodes, p.Pods)
 	if doubtful := s.judge(); doubtful || destinations {
 		p.Receivers = s.rehearse()
+	}
+	for _, pod := range p.Pods {
+		if pod.Restart != nil && pod.Fit != No {
+			w.checkRoomBeside(nodes, pod)
+		}
 	}
 	p.weighBudgets(w.model)
 	p.warn(s)

@@ -60,6 +60,8 @@ type Reason struct {
 type Decision struct {
 	Action  Action
 	Reasons []Reason
+	// Restart is set if the pod is replaced by restarting that Deployment, and never evicted.
+	Restart *cluster.Deployment
 }
 
 // Has reports whether any reason has the code.
@@ -105,6 +107,9 @@ func (p Policy) Decide(model *cluster.Model, pod *cluster.Pod) Decision {
 		return decide(consent(false, DaemonSet, "ignoreDaemonSets", fmt.Sprintf("DaemonSet %s would only start it again.", pod.Owner.Name)))
 	case pod.Deletion != nil:
 		return only(Evict, Terminating, "It is already terminating.")
+	}
+	if p.ReplaceFirst && IsReplaced(pod) {
+		return withRestart(p.DecideLosses(model, pod), model, pod)
 	}
 	return p.DecideLosses(model, pod)
 }

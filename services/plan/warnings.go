@@ -39,7 +39,7 @@ func (p *Plan) warn(s *scene) {
 		if !pod.Leaves() || !pod.Active() {
 			continue
 		}
-		if pod.Replaced && pod.Ready && pod.Owner.Kind != "Job" {
+		if pod.Replaced && pod.Ready && pod.Owner.Kind != "Job" && pod.Restart == nil {
 			if _, counted := ready[pod.Owner.UID]; !counted {
 				ready[pod.Owner.UID] = p.readinessOf(s.model, pod.Owner)
 			}

@@ -65,7 +65,8 @@ func NewWorld(model *cluster.Model) *World {
 // Nodes are the snapshot's nodes, by name.
 func (w *World) Nodes() []*cluster.Node { return w.byName }
 
-func (w *World) node(name string) *cluster.Node {
+// Node is one of the snapshot's nodes, or nil.
+func (w *World) Node(name string) *cluster.Node {
 	if i, found := slices.BinarySearchFunc(w.byName, name, func(n *cluster.Node, name string) int { return cmp.Compare(n.Name, name) }); found {
 		return w.byName[i]
 	}

@@ -113,3 +113,8 @@ func (c Collection[T]) DeleteSpan(span Span) Step {
 func (c Collection[T]) Unchanged(key string, revision int64) Step {
 	return Step{condition: new(clientv3.Compare(clientv3.ModRevision(c.prefix+key), "=", revision))}
 }
+
+// NoneWrittenAfter is the step that requires that no record was created or changed after a revision.
+func (c Collection[T]) NoneWrittenAfter(revision int64) Step {
+	return Step{condition: new(clientv3.Compare(clientv3.ModRevision(c.prefix), "<", revision+1).WithPrefix())}
+}

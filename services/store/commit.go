@@ -2,9 +2,13 @@ package store
 
 import (
 	"context"
+	"errors"
+	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/nodeyard/nodeyard/services/change"
 	"github.com/nodeyard/nodeyard/services/fault"
 )
 
@@ -41,4 +45,15 @@ func (s *Store) Commit(ctx context.Context, steps ...Step) (int64, error) {
 		return 0, ErrConflict
 	}
 	return response.Txn().Header.Revision, nil
+}
+
+// Retry runs a read and its commit again after a conflict, a few times.
+func Retry(ctx context.Context, attempt func() error) error {
+	const attempts = 12
+	for i := 1; ; i++ {
+		err := attempt()
+		if !errors.Is(err, ErrConflict) || i == attempts || !change.Pause(ctx, wait.Jitter(time.Duration(i)*5*time.Millisecond, 2)) {
+			return err
+		}
+	}
 }

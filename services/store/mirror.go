@@ -66,15 +66,21 @@ func (m *Mirror[T, D]) Select(keep func(D) bool) []D {
 	return kept
 }
 
+// Revision is how far the mirror has followed the store. Read it before the digests that a commit relies on.
+func (m *Mirror[T, D]) Revision() int64 {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.revision
+}
+
+// All returns every digest, from the last key to the first.
+func (m *Mirror[T, D]) All() []D { return m.Select(func(D) bool { return true }) }
+
 // CatchUp waits briefly for a commit to this collection to show, so that its author sees it.
 func (m *Mirror[T, D]) CatchUp(ctx context.Context, revision int64) {
 	ctx, cancel := context.WithTimeout(ctx, catchUpWait)
 	defer cancel()
-	m.changes.Await(ctx, func() bool {
-		m.mu.RLock()
-		defer m.mu.RUnlock()
-		return m.revision >= revision
-	})
+	m.changes.Await(ctx, func() bool { return m.Revision() >= revision })
 }
 
 // Run follows the collection until ctx ends.

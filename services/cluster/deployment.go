@@ -1,0 +1,72 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+
+	appsv1 "k8s.io/api/apps/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// Deployment is what a restart of a Deployment's rollout depends on.
+type Deployment struct {
+	Name     string
+	UID      types.UID
+	Replicas int
+	// Gap says why a rollout would not keep the old pod until the new one is Ready, or is empty.
+	Gap string
+}
+
+func newDeployment(d *appsv1.Deployment) *Deployment {
+	out := &Deployment{Name: d.Name, UID: d.UID, Replicas: int(*cmp.Or(d.Spec.Replicas, new(int32(1))))}
+	scaled := func(value *intstr.IntOrString, roundUp bool) int {
+		count, _ := intstr.GetScaledValueFromIntOrPercent(cmp.Or(value, new(intstr.FromString("25%"))), out.Replicas, roundUp) // The server has validated it.
+		return count
+	}
+	switch rolling := cmp.Or(d.Spec.Strategy.RollingUpdate, &appsv1.RollingUpdateDeployment{}); {
+	case d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType:
+		out.Gap = "its strategy is Recreate"
+	case d.Spec.Paused:
+		out.Gap = "its rollout is paused"
+	// With no surge, Kubernetes makes one pod unavailable whatever the setting.
+	case scaled(rolling.MaxUnavailable, false) > 0 || scaled(rolling.MaxSurge, true) == 0:
+		out.Gap = "its maxUnavailable or maxSurge lets the old pod stop first"
+	}
+	return out
+}
+
+// DeploymentOf returns the Deployment above a pod's ReplicaSet, or nil.
+func (m *Model) DeploymentOf(pod *Identity) *Deployment {
+	if set, _ := m.WorkloadOf(pod); set != nil && set.Parent.Is(appsv1.GroupName, "Deployment") {
+		if d := m.deployments.get(pod.Namespace, set.Parent.Name); d != nil && d.UID == set.Parent.UID {
+			return d
+		}
+	}
+	return nil
+}
+
+// DeploymentPods returns the pods of all of a Deployment's ReplicaSets, in no order.
+func (m *Model) DeploymentPods(namespace string, deployment types.UID) (pods []*Pod) {
+	for _, set := range m.replicaSets.group(namespace) {
+		if set.Parent != nil && set.Parent.UID == deployment {
+			pods = append(pods, m.Siblings(set.UID)...)
+		}
+	}
+	return pods
+}
+
+// Restarting is the permission that restarting a rollout takes.
+var Restarting = authorizationv1.ResourceAttributes{Verb: "patch", Group: appsv1.GroupName, Resource: "deployments"}
+
+// MayRestart reports whether Nodeyard could restart a rollout, as of half a minute ago.
+func (m *Model) MayRestart() bool { return !m.restartDenied.Load() && m.Readable(Deployments) }
+
+func (m *Model) checkMayRestart(ctx context.Context, conn *Connection) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	if allowed, err := conn.May(ctx, Restarting); err == nil {
+		m.restartDenied.Store(!allowed)
+	}
+}

@@ -1,0 +1,139 @@
+// Package maintenance rolls through many nodes, a few at a time: plan, drain, wait for the
+// work, uncordon, wait for recovery. Like a drain it is a stored record that the elected replica advances.
+package maintenance
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/plan"
+)
+
+// State is where a maintenance stands.
+type State string
+
+// The states of a maintenance.
+const (
+	Running   State = "running"
+	Paused    State = "paused"
+	Succeeded State = "succeeded"
+	Cancelled State = "cancelled"
+)
+
+// NodeState is where one node stands.
+type NodeState string
+
+// The states of a node.
+const (
+	Queued     NodeState = "queued"
+	Draining   NodeState = "draining"
+	Waiting    NodeState = "waiting"
+	Recovering NodeState = "recovering"
+	Done       NodeState = "done"
+	Failed     NodeState = "failed"
+	Skipped    NodeState = "skipped"
+)
+
+// AfterDrain says how the work on a drained node is known to be done.
+type AfterDrain string
+
+// The ways.
+const (
+	Confirm AfterDrain = "confirm"
+	Reboot  AfterDrain = "reboot"
+	Webhook AfterDrain = "webhook"
+	None    AfterDrain = "none"
+)
+
+// Maintenance is the stored record.
+type Maintenance struct {
+	ID          string       `json:"id"`
+	By          string       `json:"by"`
+	Reason      string       `json:"reason,omitempty"`
+	Options     plan.Options `json:"options"`
+	AfterDrain  AfterDrain   `json:"afterDrain"`
+	Limit       int          `json:"limit"`
+	SoakSeconds int64        `json:"soakSeconds,omitempty"`
+	// ReturnSeconds is how long a node may take to be back, and again to recover.
+	ReturnSeconds int64 `json:"returnSeconds"`
+
+	State   State     `json:"state"`
+	Message string    `json:"message"`
+	Started time.Time `json:"started"`
+	Ended   time.Time `json:"ended,omitzero"`
+	Nodes   []Node    `json:"nodes"`
+
+	// PausedBy and CancelledBy are people. A pause without one is for a failed node.
+	PausedBy    string `json:"pausedBy,omitempty"`
+	CancelledBy string `json:"cancelledBy,omitempty"`
+	// Tended is when a replica last had it in hand. Interrupted is set if that was too long ago.
+	Tended      time.Time `json:"tended"`
+	Interrupted bool      `json:"interrupted,omitempty"`
+}
+
+// Node is one node's part in a maintenance.
+type Node struct {
+	Name         string    `json:"name"`
+	UID          types.UID `json:"uid"`
+	Zone         string    `json:"zone,omitempty"`
+	ControlPlane bool      `json:"controlPlane,omitempty"`
+
+	State   NodeState `json:"state"`
+	Message string    `json:"message,omitempty"`
+	Since   time.Time `json:"since,omitzero"`
+	// FailedIn is the state that a failed node was in.
+	FailedIn NodeState `json:"failedIn,omitempty"`
+
+	Drain  string `json:"drain,omitempty"`
+	BootID string `json:"bootID,omitempty"`
+	// Holding is set while the maintenance has a hold on the node that it means to lift.
+	Holding bool `json:"holding,omitempty"`
+	// Expected is what ran before the drain, and must run again.
+	Expected     []Expectation `json:"expected,omitempty"`
+	HealthySince time.Time     `json:"healthySince,omitzero"`
+
+	// Accepted is set once the webhook has answered 202, and Confirmed once the work is done.
+	Accepted  bool `json:"accepted,omitempty"`
+	Confirmed bool `json:"confirmed,omitempty"`
+	// Forced and Excused are a person's word: to drain despite the plan, and not to count the node as down.
+	Forced  bool `json:"forced,omitempty"`
+	Excused bool `json:"excused,omitempty"`
+}
+
+// Over reports whether the maintenance has ended.
+func (m *Maintenance) Over() bool { return m.State == Succeeded || m.State == Cancelled }
+
+// Count is the number of nodes in any of the states.
+func (m *Maintenance) Count(states ...NodeState) int { return len(m.names(states...)) }
+
+func (m *Maintenance) names(states ...NodeState) (names []string) {
+	for i := range m.Nodes {
+		if slices.Contains(states, m.Nodes[i].State) {
+			names = append(names, m.Nodes[i].Name)
+		}
+	}
+	return names
+}
+
+func (m *Maintenance) holder() cluster.Holder {
+	return cluster.Holder{Kind: cluster.ByMaintenance, ID: m.ID}
+}
+
+func (n *Node) finished() bool { return n.State == Done || n.State == Skipped }
+
+// stage is the node's state, or the one in which it failed.
+func (n *Node) stage() NodeState { return cmp.Or(n.FailedIn, n.State) }
+
+// out reports whether the maintenance has taken the node and not given it back.
+func (n *Node) out() bool { return n.Holding || !n.finished() && n.stage() != Queued }
+
+func (n *Node) move(state NodeState, message string) {
+	n.State, n.FailedIn, n.Message, n.Since, n.HealthySince = state, "", message, time.Now().UTC(), time.Time{}
+	if n.finished() {
+		n.Expected = nil
+	}
+}

@@ -1,0 +1,80 @@
+package notify
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/nodeyard/nodeyard/services/change"
+	"github.com/nodeyard/nodeyard/services/fault"
+)
+
+const (
+	backlog     = 200
+	postTimeout = 10 * time.Second
+	tries       = 3
+)
+
+// Chat posts Slack-compatible messages. A nil Chat posts nothing.
+type Chat struct {
+	address, cluster, site string
+	waiting                chan string
+}
+
+// NewChat returns a chat, or nil if there is no address. Site is where users reach Nodeyard.
+func NewChat(address, cluster, site string) *Chat {
+	if address == "" {
+		return nil
+	}
+	return &Chat{address: address, cluster: cluster, site: site, waiting: make(chan string, backlog)}
+}
+
+// Slack takes <…> for a link or a mention.
+var escape = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
+
+// Say queues a message with a link to a page. It never waits.
+func (c *Chat) Say(text, path string) {
+	if c == nil {
+		return
+	}
+	select {
+	case c.waiting <- escape.Replace("["+c.cluster+"] "+fault.Clip(text, 1500)) + "\n" + c.site + path:
+	default:
+		slog.Warn("too many notifications are waiting; one was dropped")
+	}
+}
+
+// Run posts until ctx ends.
+func (c *Chat) Run(ctx context.Context) {
+	for c != nil {
+		select {
+		case <-ctx.Done():
+			return
+		case text := <-c.waiting:
+			err := c.post(ctx, text)
+			for try := 1; err != nil && try < tries && change.Pause(ctx, time.Duration(try)*time.Second); try++ {
+				err = c.post(ctx, text)
+			}
+			if err != nil {
+				slog.Warn("a notification was not delivered", "cause", Cause(err))
+			}
+		}
+	}
+}
+
+func (c *Chat) post(ctx context.Context, text string) error {
+	ctx, cancel := context.WithTimeout(ctx, postTimeout)
+	defer cancel()
+	body, _ := json.Marshal(struct { // Text always encodes.
+		Text string `json:"text"`
+	}{text})
+	reply, err := Call(ctx, Client(""), http.MethodPost, c.address, body, nil)
+	if err == nil && reply.Status/100 != 2 {
+		return errors.New(reply.String())
+	}
+	return err
+}

@@ -22,6 +22,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/lab"
+	"github.com/nodeyard/nodeyard/services/maintenance"
 	"github.com/nodeyard/nodeyard/services/store"
 	"github.com/nodeyard/nodeyard/web"
 )
@@ -70,13 +71,19 @@ type flags struct {
 	EtcdKeyFile   string        `group:"Store" placeholder:"FILE" help:"That certificate's key."`
 	EtcdUsername  string        `group:"Store" placeholder:"NAME" help:"A user for it."`
 	EtcdPassword  string        `group:"Store" placeholder:"SECRET" help:"That user's password."`
-	KeepDrains    time.Duration `group:"Store" default:"2160h" help:"How long finished drains are kept (90 days)."`
+	KeepDrains    time.Duration `group:"Store" default:"2160h" help:"How long finished drains and maintenances are kept (90 days)."`
 	KeepAudit     time.Duration `group:"Store" default:"2160h" help:"How long audit entries are kept (90 days)."`
 
 	VolumeWait   time.Duration `group:"Drains" default:"30s" help:"How long a drain waits for volumes to detach."`
 	DrainClaim   time.Duration `group:"Drains" default:"45s" help:"How long a stopped Nodeyard's drain keeps others off its node."`
 	PodName      string        `group:"Drains" placeholder:"NAME" help:"Nodeyard's own pod, which is evicted last. In a cluster: the host name."`
 	PodNamespace string        `group:"Drains" placeholder:"NAME" help:"Its namespace. In a cluster: the service account's."`
+	NotifyURL    string        `group:"Drains" placeholder:"URL" help:"A Slack-compatible webhook that hears when work ends or needs a person."`
+
+	MaintenanceWebhookURL   string        `group:"Maintenance" placeholder:"URL" help:"Called to do the work on each drained node."`
+	MaintenanceGateURL      string        `group:"Maintenance" placeholder:"URL" help:"Must answer 200 before the next node is taken."`
+	MaintenanceTokenFile    string        `group:"Maintenance" placeholder:"FILE" help:"A bearer token for both."`
+	MaintenanceInterruption time.Duration `group:"Maintenance" default:"15m" help:"After a longer interruption, a maintenance waits for a person."`
 }
 
 func (f flags) config() web.Config {
@@ -89,6 +96,11 @@ func (f flags) config() web.Config {
 		Drains: drain.Config{
 			Self: cluster.OwnPod(types.NamespacedName{Namespace: f.PodNamespace, Name: f.PodName}),
 			Keep: f.KeepDrains, VolumeWait: f.VolumeWait, ClaimFor: f.DrainClaim,
+		},
+		NotifyURL: f.NotifyURL,
+		Maintenance: maintenance.Config{
+			WebhookURL: f.MaintenanceWebhookURL, GateURL: f.MaintenanceGateURL, TokenFile: f.MaintenanceTokenFile,
+			Interruption: f.MaintenanceInterruption, Keep: f.KeepDrains,
 		},
 		OIDC: access.OIDCConfig{
 			Issuer: f.OIDCIssuer, ClientID: f.OIDCClientID, ClientSecret: f.OIDCClientSecret, Scopes: f.OIDCScopes, GroupsClaim: f.OIDCGroupsClaim,

@@ -16,6 +16,7 @@ type DrainForm struct {
 	Force, DeleteEmptyDirData          bool
 	DisableEviction, RefuseDaemonSets  bool
 	WaitForReplacements, AcceptPending bool
+	ReplaceFirst                       bool
 }
 
 func (f *DrainForm) texts() map[string]*string {
@@ -28,7 +29,7 @@ func (f *DrainForm) texts() map[string]*string {
 func (f *DrainForm) ticks() map[string]*bool {
 	return map[string]*bool{
 		"force": &f.Force, "deleteEmptyDirData": &f.DeleteEmptyDirData, "disableEviction": &f.DisableEviction,
-		"waitForReplacements": &f.WaitForReplacements, "acceptPending": &f.AcceptPending,
+		"waitForReplacements": &f.WaitForReplacements, "acceptPending": &f.AcceptPending, "replaceFirst": &f.ReplaceFirst,
 	}
 }
 
@@ -62,7 +63,7 @@ func (f DrainForm) values() url.Values {
 
 // DrainFormOf fills the form for a retry. Consent isn't carried over, since the pods may have changed.
 func DrainFormOf(reason string, o plan.Options) DrainForm {
-	f := DrainForm{Reason: reason, PodSelector: o.PodSelector, WaitForReplacements: o.WaitForReplacements, RefuseDaemonSets: !o.IgnoresDaemonSets()}
+	f := DrainForm{Reason: reason, PodSelector: o.PodSelector, WaitForReplacements: o.WaitForReplacements, RefuseDaemonSets: !o.IgnoresDaemonSets(), ReplaceFirst: o.ReplaceFirst}
 	if o.GracePeriodSeconds != nil {
 		f.GracePeriod = strconv.FormatInt(*o.GracePeriodSeconds, 10)
 	}
@@ -77,18 +78,10 @@ func DrainFormOf(reason string, o plan.Options) DrainForm {
 
 // Options turns the form into a drain's options.
 func (f DrainForm) Options() (o plan.Options, err error) {
-	number := func(what, text string) *int64 {
-		value, bad := strconv.ParseInt(text, 10, 32)
-		if bad == nil {
-			return &value
-		}
-		if text != "" {
-			err = fault.New(fault.Invalid, "bad-option", "%s must be a whole number below two billion, not %q.", what, fault.Clip(text, 32))
-		}
-		return nil
-	}
+	number := numberReader(&err)
 	o = plan.Options{
-		Force: f.Force, DeleteEmptyDirData: f.DeleteEmptyDirData, PodSelector: f.PodSelector,
+		ReplaceFirst: f.ReplaceFirst,
+		Force:        f.Force, DeleteEmptyDirData: f.DeleteEmptyDirData, PodSelector: f.PodSelector,
 		DisableEviction: f.DisableEviction, IgnoreDaemonSets: new(!f.RefuseDaemonSets), WaitForReplacements: f.WaitForReplacements,
 		GracePeriodSeconds: number("The grace period", f.GracePeriod), TimeoutSeconds: number("The timeout", f.Timeout),
 	}
@@ -100,4 +93,18 @@ func (f DrainForm) Options() (o plan.Options, err error) {
 
 func (f DrainForm) advanced() bool {
 	return f.GracePeriod+f.Timeout+f.MaxParallel+f.PodSelector != "" || f.DisableEviction || f.RefuseDaemonSets || f.WaitForReplacements
+}
+
+// numberReader reads fields that may be empty, and leaves the last complaint in err.
+func numberReader(err *error) func(what, text string) *int64 {
+	return func(what, text string) *int64 {
+		value, bad := strconv.ParseInt(text, 10, 32)
+		if bad == nil {
+			return &value
+		}
+		if text != "" {
+			*err = fault.New(fault.Invalid, "bad-option", "%s must be a whole number below two billion, not %q.", what, fault.Clip(text, 32))
+		}
+		return nil
+	}
 }

@@ -55,11 +55,11 @@ func describeHold(hold cluster.Hold) string {
 	switch hold.Kind {
 	case cluster.ByTool:
 		return hold.By + " (outside Nodeyard)"
-	case cluster.ByDrain:
-		return hold.By + " (drain)"
 	case cluster.ByPerson:
+		return hold.By
+	default:
+		return hold.By + " (" + string(hold.Kind) + ")"
 	}
-	return hold.By
 }
 
 func holdLine(hold cluster.Hold) string {

@@ -132,3 +132,15 @@ func afterMove(r *plan.Receiver, name corev1.ResourceName) allocation.Share {
 	after.Part = r.Node.Requests.Plus(r.Added).Get(name)
 	return after
 }
+
+// stepLine sums a plan up in a line: its first reason, or else how many pods have a warning.
+func stepLine(p *plan.Plan) string {
+	line := fault.Count(p.Count((*plan.Pod).Leaves), "pod") + " to move."
+	if first := p.FirstReason(); first != nil {
+		line += " " + first.Message
+	}
+	if warned := p.Count(func(pod *plan.Pod) bool { return pod.Weight() == plan.Warning }); warned > 0 {
+		line += " " + fault.Count(warned, "warning") + "."
+	}
+	return line
+}

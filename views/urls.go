@@ -27,6 +27,11 @@ func NodePath(name string) string { return "/nodes/" + url.PathEscape(name) }
 // DrainPath is a drain's page.
 func DrainPath(id string) string { return "/drains/" + url.PathEscape(id) }
 
+const newMaintenancePath = "/maintenances/new"
+
+// MaintenancePath is a maintenance's page.
+func MaintenancePath(id string) string { return "/maintenances/" + url.PathEscape(id) }
+
 // EmbedPath is where an embed link's token leads.
 func EmbedPath(token string) string { return "/embed/" + url.PathEscape(token) }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/maintenance"
 	"github.com/nodeyard/nodeyard/services/notify"
 	"github.com/nodeyard/nodeyard/services/store"
 	"github.com/nodeyard/nodeyard/services/textfile"
@@ -22,9 +23,11 @@ import (
 
 // Config is everything that the flags set.
 type Config struct {
-	Cluster cluster.Target
-	Store   store.Config
-	Drains  drain.Config
+	Cluster     cluster.Target
+	Store       store.Config
+	Drains      drain.Config
+	Maintenance maintenance.Config
+	NotifyURL   string
 
 	Listen                  string
 	TLSCertFile, TLSKeyFile string
@@ -66,10 +69,18 @@ func (c Config) check() error {
 		return badFlag("--session-lifetime, --keep-audit and --keep-drains must be at least a second.")
 	case c.Drains.ClaimFor < 3*time.Second:
 		return badFlag("--drain-claim must be at least 3s.")
+	case c.Maintenance.WebhookURL != "" && c.Maintenance.TokenFile == "":
+		return badFlag("--maintenance-webhook-url needs --maintenance-token-file, so that the webhook can tell Nodeyard's calls from others.")
+	case c.Maintenance.Interruption < 5*time.Second:
+		return badFlag("--maintenance-interruption must be at least 5s.")
 	case c.Sockets < 1 || c.SocketsPerUser < 1:
 		return badFlag("--max-sockets and --max-sockets-per-user must be at least 1.")
 	}
-	return cmp.Or(notify.CheckURL("--prometheus-url", c.PrometheusURL), checkTokenFile(c.PrometheusTokenFile))
+	return cmp.Or(
+		notify.CheckURL("--prometheus-url", c.PrometheusURL), notify.CheckURL("--notify-url", c.NotifyURL),
+		notify.CheckURL("--maintenance-webhook-url", c.Maintenance.WebhookURL), notify.CheckURL("--maintenance-gate-url", c.Maintenance.GateURL),
+		checkTokenFile(c.PrometheusTokenFile), checkTokenFile(c.Maintenance.TokenFile),
+	)
 }
 
 func checkTokenFile(path string) (err error) {

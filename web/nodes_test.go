@@ -157,7 +157,7 @@ func TestAViewCostsTheAPIServerNothingButANodesEvents(t *testing.T) {
 	var mu sync.Mutex
 	var asked []string
 	vera := serve(t, labtest.Kubeconfig(t, labtest.Through(t, pool.Config, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
-		if background := r.URL.Query().Has("watch") || r.URL.Path == "/version" || strings.Contains(r.URL.Path, "metrics"); !background && !strings.HasSuffix(r.URL.Path, "/events") {
+		if background := r.URL.Query().Has("watch") || r.URL.Path == "/version" || strings.Contains(r.URL.Path, "metrics"); !background && !strings.HasSuffix(r.URL.Path, "/events") && !strings.HasSuffix(r.URL.Path, "accessreviews") {
 			mu.Lock()
 			asked = append(asked, r.URL.Path)
 			mu.Unlock()

@@ -9,6 +9,7 @@ import (
 	"github.com/nodeyard/nodeyard/handlers"
 	"github.com/nodeyard/nodeyard/handlers/api"
 	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/maintenance"
 	"github.com/nodeyard/nodeyard/static"
 )
 
@@ -42,7 +43,7 @@ const (
 )
 
 func routes(p *handlers.Pages, a *api.API) []route {
-	return []route{
+	table := []route{
 		{get, "/static/:name", anyone, serveAsset},
 		{get, "/login", anyone, p.LoginForm},
 		{post, "/login", anyone, p.Login},
@@ -69,6 +70,10 @@ func routes(p *handlers.Pages, a *api.API) []route {
 		{get, "/drains", readers, p.DrainList},
 		{get, "/drains/:id", readers, p.Drain},
 		{post, "/drains/:id/cancel", readers, p.CancelDrain},
+		{get, "/maintenances", readers, p.MaintenanceList},
+		{get, "/maintenances/new", readers, p.PreviewMaintenance},
+		{post, "/maintenances/new", readers, p.StartMaintenance},
+		{get, "/maintenances/:id", readers, p.Maintenance},
 		{get, "/capacity", readers, p.Capacity},
 		{get, "/workloads", readers, p.Workloads},
 		{get, "/audit", readers, p.AuditLog},
@@ -100,6 +105,9 @@ func routes(p *handlers.Pages, a *api.API) []route {
 		{get, apiPrefix + "/drains/:id", readers, a.GetDrain},
 		{post, apiPrefix + "/drains/:id/cancel", readers, a.CancelDrain},
 		{get, apiPrefix + "/drains/:id/stream", readers, a.StreamDrain},
+		{get, apiPrefix + "/maintenances", readers, a.ListMaintenances},
+		{post, apiPrefix + "/maintenances", readers, a.StartMaintenance},
+		{get, apiPrefix + "/maintenances/:id", readers, a.GetMaintenance},
 		{get, apiPrefix + "/capacity", readers, a.GetCapacity},
 		{get, apiPrefix + "/workloads", readers, a.ListWorkloads},
 		{get, apiPrefix + "/audit", readers, a.ListAudit},
@@ -107,6 +115,16 @@ func routes(p *handlers.Pages, a *api.API) []route {
 		{post, apiPrefix + "/embeds", readers, a.CreateEmbed},
 		{remove, apiPrefix + "/embeds/:id", readers, a.RevokeEmbed},
 	}
+	for prefix, commands := range map[string][]maintenance.Command{
+		"/maintenances/:id/":             {maintenance.Pause, maintenance.Resume, maintenance.Cancel},
+		"/maintenances/:id/nodes/:name/": {maintenance.ConfirmWork, maintenance.Retry, maintenance.Skip, maintenance.Proceed},
+	} {
+		for _, command := range commands {
+			path := prefix + string(command)
+			table = append(table, route{post, path, readers, p.CommandMaintenance(command)}, route{post, apiPrefix + path, readers, a.CommandMaintenance(command)})
+		}
+	}
+	return table
 }
 
 func (s *Server) router() http.Handler {

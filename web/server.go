@@ -12,14 +12,8 @@ import (
 	"github.com/nodeyard/nodeyard/handlers/api"
 	"github.com/nodeyard/nodeyard/handlers/visit"
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/audit"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/embeds"
-	"github.com/nodeyard/nodeyard/services/nodes"
-	"github.com/nodeyard/nodeyard/services/overview"
 	"github.com/nodeyard/nodeyard/services/store"
-	"github.com/nodeyard/nodeyard/services/usage"
 )
 
 const (
@@ -66,43 +60,6 @@ func New(ctx context.Context, config Config, listener *Listener) (*Server, error
 		return nil, err
 	}
 	return s, nil
-}
-
-func (s *Server) buildServices(ctx context.Context, conn *cluster.Connection, key access.Key) error {
-	policy := access.Policy{ReadOnly: s.config.Cluster.ReadOnly}
-	model, follow := cluster.Follow(conn)
-	monitor, err := usage.NewMonitor(conn, model)
-	if err != nil {
-		return err
-	}
-	log, err := audit.New(ctx, s.store, policy, conn, model, s.config.KeepAudit)
-	if err != nil {
-		return err
-	}
-	editor := nodes.New(conn, model, log)
-	drains, err := drain.New(ctx, s.config.Drains, s.store, conn, model, editor, log)
-	if err != nil {
-		return err
-	}
-	links, err := embeds.New(ctx, s.store, key, policy, log)
-	if err != nil {
-		return err
-	}
-	archive, err := usage.NewPrometheus(s.config.PrometheusURL, s.config.PrometheusTokenFile, conn.ID)
-	if err != nil {
-		return err
-	}
-	disks, history := usage.NewDiskMonitor(conn, model, s.config.DiskStats), usage.NewRecorder(model, monitor, archive)
-	s.metrics.registry.MustRegister(usage.NewExporter(conn.ID, model, monitor))
-	reader := overview.New(model, monitor, disks, drains)
-	s.services = visit.Services{
-		ClusterName: conn.Name, Policy: policy, Model: model, Overview: reader, History: history, Nodes: editor, Drains: drains, Embeds: links, Audit: log,
-	}
-	s.loops = append(s.loops, follow, monitor.Run, disks.Run, history.Run, log.Run, drains.Run, links.Run, reader.Run, s.store.Run)
-	if !policy.ReadOnly {
-		s.loops = append(s.loops, func(ctx context.Context) { s.store.Lead(ctx, drains.Act) })
-	}
-	return nil
 }
 
 func (s *Server) buildHandlers(ctx context.Context, key access.Key) error {

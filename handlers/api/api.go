@@ -108,6 +108,14 @@ func decode[T any](c echo.Context) (value T, err error) {
 	return value, fault.New(fault.Invalid, "bad-json", "The body is not the JSON that this route takes: %s.", fault.Clip(strings.TrimPrefix(err.Error(), "json: "), 200))
 }
 
+// decodeOrPreview also reads whether this is a dry run.
+func decodeOrPreview[T any](c echo.Context) (value T, dryRun bool, err error) {
+	if dryRun, err = visit.Flag(c, "dryRun"); err == nil {
+		value, err = decode[T](c)
+	}
+	return value, dryRun, err
+}
+
 func jsonKind(t reflect.Type) string {
 	switch t.Kind() {
 	case reflect.Bool:

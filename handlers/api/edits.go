@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"net/http"
 
 	"github.com/labstack/echo/v4"
@@ -101,9 +100,8 @@ func (a *API) GetTaints(c echo.Context) error {
 
 // PutTaints replaces the taints that the system doesn't own. A dry run lists the pods that this would delete.
 func (a *API) PutTaints(c echo.Context) error {
-	given, err := decode[[]Taint](c)
-	dryRun, badFlag := visit.Flag(c, "dryRun")
-	if err = cmp.Or(err, badFlag); err != nil {
+	given, dryRun, err := decodeOrPreview[[]Taint](c)
+	if err != nil {
 		return err
 	}
 	var wanted []corev1.Taint
@@ -139,9 +137,8 @@ func (a *API) answerVictims(c echo.Context, names []string, edit nodes.Edit) err
 
 // Bulk acts on a selection of nodes. A dry run lists the pods that it would delete.
 func (a *API) Bulk(c echo.Context) error {
-	r, err := decode[BulkRequest](c)
-	dryRun, badFlag := visit.Flag(c, "dryRun")
-	if err = cmp.Or(err, badFlag); err != nil {
+	r, dryRun, err := decodeOrPreview[BulkRequest](c)
+	if err != nil {
 		return err
 	}
 	bulk := nodes.Bulk{

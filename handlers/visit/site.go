@@ -10,6 +10,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/embeds"
 	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/maintenance"
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/overview"
 	"github.com/nodeyard/nodeyard/services/usage"
@@ -17,15 +18,16 @@ import (
 
 // Services is what handlers call.
 type Services struct {
-	ClusterName string
-	Policy      access.Policy
-	Model       *cluster.Model
-	Overview    *overview.Service
-	History     *usage.Recorder
-	Nodes       *nodes.Service
-	Drains      *drain.Service
-	Embeds      *embeds.Service
-	Audit       *audit.Log
+	ClusterName  string
+	Policy       access.Policy
+	Model        *cluster.Model
+	Overview     *overview.Service
+	History      *usage.Recorder
+	Nodes        *nodes.Service
+	Drains       *drain.Service
+	Maintenances *maintenance.Service
+	Embeds       *embeds.Service
+	Audit        *audit.Log
 }
 
 // Site is where users reach Nodeyard.

@@ -1,0 +1,88 @@
+package views
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/nodeyard/nodeyard/services/allocation"
+	"github.com/nodeyard/nodeyard/services/drain"
+	"github.com/nodeyard/nodeyard/services/maintenance"
+)
+
+// MaintenancePage is one maintenance.
+type MaintenancePage struct {
+	*maintenance.Maintenance
+	// Down reports whether a node counts against the limit for some other reason.
+	Down func(*maintenance.Node) bool
+}
+
+// lane is a column of the board.
+type lane struct {
+	Title string
+	Nodes []*maintenance.Node
+}
+
+// lanes shows a failed node where it failed, and a skipped one with those that are done.
+func (p MaintenancePage) lanes() []lane {
+	states := []maintenance.NodeState{maintenance.Queued, maintenance.Draining, maintenance.Waiting, maintenance.Recovering}
+	lanes := []lane{{Title: "Queued"}, {Title: "Draining"}, {Title: "Waiting for the work"}, {Title: "Recovering"}, {Title: "Done"}}
+	for i := range p.Nodes {
+		at := slices.Index(states, cmp.Or(p.Nodes[i].FailedIn, p.Nodes[i].State))
+		if at < 0 {
+			at = len(states)
+		}
+		lanes[at].Nodes = append(lanes[at].Nodes, &p.Nodes[i])
+	}
+	return lanes
+}
+
+func describeMaintenance(state maintenance.State) (tone, text string) {
+	if state == maintenance.Paused {
+		return "warn", "Paused"
+	}
+	return describeState(drain.State(state))
+}
+
+func nodeTone(state maintenance.NodeState) string {
+	switch state {
+	case maintenance.Done:
+		return "good"
+	case maintenance.Failed:
+		return "bad"
+	case maintenance.Queued, maintenance.Skipped:
+		return "muted"
+	default:
+		return "busy"
+	}
+}
+
+func maintenanceProgress(m *maintenance.Maintenance) allocation.Share {
+	return allocation.Share{Part: int64(m.Count(maintenance.Done)), Whole: int64(len(m.Nodes))}
+}
+
+// offer is a command as a button. One with a warning asks first.
+type offer struct {
+	Command       maintenance.Command
+	Text, Warning string
+}
+
+var proceedWarnings = map[maintenance.NodeState]string{
+	maintenance.Queued:     "It is drained despite its plan. Pods may stay Pending, and the drain may time out. Budgets are still kept.",
+	maintenance.Draining:   "It counts as drained, though pods are left on it. The work may stop them past their budgets.",
+	maintenance.Waiting:    "The work counts as done, and the node is uncordoned.",
+	maintenance.Recovering: "It counts as done, though it or its workloads have not recovered. The next node may then be taken.",
+}
+
+func (p MaintenancePage) offers(ctx context.Context, n *maintenance.Node) []offer {
+	offers := []offer{
+		{Command: maintenance.ConfirmWork, Text: "The work is done"},
+		{Command: maintenance.Retry, Text: "Retry"},
+		{maintenance.Proceed, "Go ahead anyway", proceedWarnings[n.FailedIn]},
+		{maintenance.Skip, "Skip", "The maintenance goes on without it, and no longer counts it as unavailable, even if it is down."},
+	}
+	return slices.DeleteFunc(offers, func(o offer) bool {
+		needless := o.Command == maintenance.ConfirmWork && n.State == maintenance.Failed || o.Command == maintenance.Skip && n.State == maintenance.Done && !p.Down(n)
+		return p.Over() || needless || !n.Takes(o.Command) || !may(ctx, n.Needs(o.Command))
+	})
+}

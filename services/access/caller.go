@@ -49,6 +49,7 @@ var (
 	Operate      = Permission{"cordon, drain or evict", Operator, true}
 	BypassBudget = Permission{"remove pods past their disruption budgets", Admin, true}
 	EditNodes    = Permission{"edit labels or taints", Admin, true}
+	ManageHosts  = Permission{"manage hosts", Admin, true}
 	ReadAudit    = Permission{"read the audit log", Operator, false}
 	ManageLinks  = Permission{"manage embed links", Admin, false}
 )

@@ -69,6 +69,8 @@ func addToken(callers map[fingerprint]Caller, fields []string) error {
 		return errors.New("the token must be printable ASCII without spaces")
 	case utf8.RuneCountInString(name) > maxNameLength || strings.ContainsFunc(name, unicode.IsControl):
 		return fmt.Errorf("the name must be at most %d printable characters", maxNameLength)
+	case strings.ContainsRune(name, utf8.RuneError):
+		return errors.New("the name is not UTF-8 text; save the file as UTF-8")
 	case taken && earlier != caller:
 		return errors.New("an earlier line gives the same token another name or role")
 	}

@@ -2,10 +2,14 @@ package allocation
 
 import (
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/nodeyard/nodeyard/services/fault"
 )
 
 // Title is a resource's name within a sentence.
@@ -61,3 +65,16 @@ func reduce(value, step int64, units ...string) (float64, string) {
 }
 
 func decimal(value float64) string { return strconv.FormatFloat(value, 'f', -1, 64) }
+
+// A long exponent would keep the quantity parser busy for minutes.
+var plainQuantity = regexp.MustCompile(`^[0-9.]{1,20}([A-Za-z]{0,2}|[eE]\+?[0-9]{1,2})$`)
+
+// Parse reads an amount that a user typed.
+func Parse(name corev1.ResourceName, text string) (int64, error) {
+	if plainQuantity.MatchString(text) {
+		if quantity, err := resource.ParseQuantity(text); err == nil {
+			return FromList(corev1.ResourceList{name: quantity}).Get(name), nil
+		}
+	}
+	return 0, fault.New(fault.Invalid, "bad-quantity", "%q is not an amount of %s. Write it as in a manifest, such as 500m or 2Gi.", fault.Clip(text, 64), Title(name))
+}

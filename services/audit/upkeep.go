@@ -3,11 +3,9 @@ package audit
 import (
 	"context"
 	"log/slog"
-	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
-
+	"github.com/nodeyard/nodeyard/services/change"
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
@@ -18,12 +16,7 @@ const (
 
 // Run follows the log, posts its Events, counts refusals and removes old entries, until ctx ends.
 func (l *Log) Run(ctx context.Context) {
-	var running sync.WaitGroup
-	running.Go(func() { l.mirror.Run(ctx) })
-	running.Go(func() { l.events.run(ctx) })
-	running.Go(func() { wait.UntilWithContext(ctx, l.storeCounts, countEvery) })
-	running.Go(func() { wait.UntilWithContext(ctx, l.expire, expireEvery) })
-	running.Wait()
+	change.Together(ctx, l.mirror.Run, l.events.run, change.Every(countEvery, l.storeCounts), change.Every(expireEvery, l.expire))
 }
 
 func (l *Log) storeCounts(ctx context.Context) {

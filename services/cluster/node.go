@@ -146,3 +146,9 @@ func (m *Model) IsLastSchedulable(node *Machine, leaving ...string) bool {
 			(other.Schedulable() || !node.Schedulable() && other.Ready() && !other.Cordoned())
 	})
 }
+
+// Pressures titles the kubelet's conditions that are bad when true.
+var Pressures = map[corev1.NodeConditionType]string{
+	corev1.NodeMemoryPressure: "Memory pressure", corev1.NodeDiskPressure: "Disk pressure",
+	corev1.NodePIDPressure: "PID pressure", corev1.NodeNetworkUnavailable: "No network",
+}

@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"strings"
+
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nodeyard/nodeyard/services/fault"
@@ -21,3 +23,6 @@ func ParseSelector(what, text string) (labels.Selector, error) {
 	}
 	return selector, nil
 }
+
+// LooksLikeSelector reports whether a search has a selector's punctuation, which no name has.
+func LooksLikeSelector(text string) bool { return strings.ContainsAny(text, "=!(/") }

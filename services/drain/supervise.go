@@ -3,10 +3,7 @@ package drain
 import (
 	"context"
 	"log/slog"
-	"sync"
 	"time"
-
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/nodeyard/nodeyard/services/change"
 	"github.com/nodeyard/nodeyard/services/store"
@@ -19,12 +16,7 @@ const (
 
 // Run follows the stored drains and removes old ones, until ctx ends.
 func (s *Service) Run(ctx context.Context) {
-	var running sync.WaitGroup
-	running.Go(func() { s.summaries.Run(ctx) })
-	running.Go(func() { s.active.Run(ctx) })
-	running.Go(func() { s.reserved.Run(ctx) })
-	running.Go(func() { wait.UntilWithContext(ctx, s.expire, expireEvery) })
-	running.Wait()
+	change.Together(ctx, s.summaries.Run, s.active.Run, s.reserved.Run, change.Every(expireEvery, s.expire))
 }
 
 // Act advances every running drain for the length of a term.

@@ -2,6 +2,7 @@ package fault
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -40,4 +41,13 @@ func Some(items []string, separator string) string {
 		return strings.Join(items, separator)
 	}
 	return fmt.Sprintf("%s%sand %d more", strings.Join(items[:shown], separator), separator, len(items)-shown)
+}
+
+// CheckChoice refuses a parameter that is set to none of its choices.
+func CheckChoice[T ~string](name string, value T, choices []T) error {
+	if value == "" || slices.Contains(choices, value) {
+		return nil
+	}
+	listed := strings.ReplaceAll(strings.Trim(fmt.Sprint(choices), "[]"), " ", ", ")
+	return New(Invalid, "bad-parameter", "%s must be one of %s, not %q.", name, listed, Clip(string(value), 64))
 }

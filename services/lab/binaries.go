@@ -117,7 +117,7 @@ func fromRelease(ctx context.Context, prefix, version string, progress io.Writer
 		return fmt.Errorf("the official servers are built for Linux only, not %s", runtime.GOOS)
 	}
 	release := fmt.Sprintf("https://dl.k8s.io/release/v%s/bin/linux/%s/", version, runtime.GOARCH)
-	for _, name := range append([]string{"kubectl"}, servers...) {
+	for _, name := range append([]string{"kubectl", "kubeadm"}, servers...) {
 		_, _ = fmt.Fprintf(progress, "Downloading %s %s\n", name, version)
 		if err := download(ctx, release+name, filepath.Join(prefix, "bin", name)); err != nil {
 			return err

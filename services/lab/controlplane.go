@@ -24,7 +24,7 @@ const startTimeout = 2 * time.Minute
 var controllers = []string{
 	"deployment", "replicaset", "replicationcontroller", "statefulset", "daemonset", "job", "disruption",
 	"garbagecollector", "namespace", "nodelifecycle", "taint-eviction-controller", "podgc",
-	"persistentvolume-binder", "pvc-protection", "pv-protection", "serviceaccount", "clusterrole-aggregation",
+	"persistentvolume-binder", "pvc-protection", "pv-protection", "serviceaccount", "clusterrole-aggregation", "bootstrapsigner",
 }
 
 func (l *Lab) writeCredentials() error {
@@ -75,7 +75,7 @@ func (l *Lab) StartAPIServer(ctx context.Context) (err error) {
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", fmt.Sprintf("--secure-port=%d", l.port),
 		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/16",
 		"--tls-cert-file="+l.Path("serving.crt"), "--tls-private-key-file="+l.Path("serving.key"),
-		"--token-auth-file="+l.Path("tokens.csv"), "--authorization-mode=RBAC",
+		"--token-auth-file="+l.Path("tokens.csv"), "--authorization-mode=RBAC", "--enable-bootstrap-token-auth",
 		"--service-account-key-file="+l.Path("accounts.key"),
 		"--service-account-signing-key-file="+l.Path("accounts.key"),
 		"--service-account-issuer=https://kubernetes.default.svc",

@@ -5,10 +5,7 @@ import (
 	"context"
 	"net/http"
 	"strings"
-	"sync"
 	"time"
-
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/audit"
@@ -145,12 +142,9 @@ func (s *Service) commit(ctx context.Context, steps ...store.Step) error {
 
 // Run follows the stored maintenances and removes old ones, until ctx ends.
 func (s *Service) Run(ctx context.Context) {
-	var running sync.WaitGroup
-	running.Go(func() { s.mirror.Run(ctx) })
-	wait.UntilWithContext(ctx, func(ctx context.Context) {
+	change.Together(ctx, s.mirror.Run, change.Every(time.Hour, func(ctx context.Context) {
 		for _, old := range s.mirror.Select(func(m *Maintenance) bool { return m.Over() && time.Since(m.Ended) > s.config.Keep }) {
 			_ = s.commit(ctx, s.records.Delete(old.ID)) // The next round tries again.
 		}
-	}, time.Hour)
-	running.Wait()
+	}))
 }

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/nodeyard/nodeyard/services/access"
@@ -21,6 +22,17 @@ const maxEntries = 200
 
 // LabelPatch sets labels, and removes those whose value is nil.
 type LabelPatch map[string]*string
+
+// Over returns the labels with the patch applied.
+func (p LabelPatch) Over(set labels.Set) labels.Set {
+	patched := labels.Merge(set, nil)
+	for key, value := range p {
+		if delete(patched, key); value != nil {
+			patched[key] = *value
+		}
+	}
+	return patched
+}
 
 // Edit is a change to a node's labels and taints. It names only what changes,
 // so edits that are made at once don't undo each other.

@@ -66,7 +66,7 @@ func (s *Service) MarkOutOfService(ctx context.Context, caller access.Caller, na
 				return nil, fault.New(fault.NeedsConsent, "needs-confirmation",
 					"Confirm that %s is powered off by typing its name. If it still runs, two copies of a pod could write to one volume.", name)
 			}
-			if err := s.checkSilent(ctx, machine); err != nil {
+			if err := s.CheckSilent(ctx, machine); err != nil {
 				return nil, err
 			}
 			return s.setTaints(ctx, machine, append(inService(machine), corev1.Taint{
@@ -77,7 +77,8 @@ func (s *Service) MarkOutOfService(ctx context.Context, caller access.Caller, na
 	})
 }
 
-func (s *Service) checkSilent(ctx context.Context, machine *cluster.Machine) error {
+// CheckSilent refuses to take a node for powered off while Kubernetes still hears from it.
+func (s *Service) CheckSilent(ctx context.Context, machine *cluster.Machine) error {
 	heartbeat := s.readHeartbeat(ctx, machine)
 	switch {
 	case heartbeat.Problem != nil:

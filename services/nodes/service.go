@@ -82,6 +82,8 @@ type mergePatch struct {
 	Spec struct {
 		Unschedulable *bool           `json:"unschedulable,omitempty"`
 		Taints        *[]corev1.Taint `json:"taints,omitempty"`
+		PodCIDR       string          `json:"podCIDR,omitempty"`
+		PodCIDRs      []string        `json:"podCIDRs,omitempty"`
 	} `json:"spec"`
 }
 

@@ -1,11 +1,10 @@
 package overview
 
 import (
-	"regexp"
+	"cmp"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nodeyard/nodeyard/services/allocation"
@@ -61,26 +60,13 @@ func (s *Service) loss(text string) (loss *plan.Loss, err error) {
 	return loss, nil
 }
 
-// A long exponent would keep the quantity parser busy for minutes.
-var plainQuantity = regexp.MustCompile(`^[0-9.]{1,20}([A-Za-z]{0,2}|[eE][0-9]{1,2})$`)
-
-func (s *Service) room(q CapacityQuery) (room *plan.Room, err error) {
-	size := corev1.ResourceList{}
-	for name, text := range map[corev1.ResourceName]string{corev1.ResourceCPU: q.CPU, corev1.ResourceMemory: q.Memory} {
-		if text = strings.TrimSpace(text); text == "" {
-			continue
-		}
-		valid := plainQuantity.MatchString(text)
-		if valid {
-			size[name], err = resource.ParseQuantity(text)
-		}
-		if !valid || err != nil {
-			return nil, fault.New(fault.Invalid, "bad-quantity", "%q is not an amount of %s. Write it as in a manifest, such as 500m or 2Gi.", fault.Clip(text, 64), allocation.Title(name))
-		}
-	}
+func (s *Service) room(q CapacityQuery) (*plan.Room, error) {
+	cpuText, memoryText := strings.TrimSpace(q.CPU), strings.TrimSpace(q.Memory)
+	cpu, badCPU := allocation.Parse(corev1.ResourceCPU, cmp.Or(cpuText, "0"))
+	memory, badMemory := allocation.Parse(corev1.ResourceMemory, cmp.Or(memoryText, "0"))
 	selector, err := cluster.ParseSelector("node selector", q.On)
-	if err != nil || len(size) == 0 {
+	if err = cmp.Or(badCPU, badMemory, err); err != nil || cpuText+memoryText == "" {
 		return nil, err
 	}
-	return new(plan.NewWorld(s.model).RoomFor(allocation.FromList(size), selector)), nil
+	return new(plan.NewWorld(s.model).RoomFor(allocation.Amounts{CPU: cpu, Memory: memory}, selector)), nil
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodeyard/nodeyard/services/cluster"
 )
 
 const (
@@ -23,16 +25,11 @@ type Flag struct {
 	Severe  bool   `json:"severe"`
 }
 
-var pressures = map[corev1.NodeConditionType]string{
-	corev1.NodeMemoryPressure: "Memory pressure", corev1.NodeDiskPressure: "Disk pressure",
-	corev1.NodePIDPressure: "PID pressure", corev1.NodeNetworkUnavailable: "No network",
-}
-
 // Pressures flags the conditions under which a kubelet evicts or refuses pods.
 func (r Row) Pressures() (flags []Flag) {
 	for i := range r.Status.Conditions {
-		if c := &r.Status.Conditions[i]; c.Status == corev1.ConditionTrue && pressures[c.Type] != "" {
-			flags = append(flags, Flag{Code: string(c.Type), Short: pressures[c.Type], Message: cmp.Or(c.Message, pressures[c.Type]), Severe: true})
+		if c := &r.Status.Conditions[i]; c.Status == corev1.ConditionTrue && cluster.Pressures[c.Type] != "" {
+			flags = append(flags, Flag{Code: string(c.Type), Short: cluster.Pressures[c.Type], Message: cmp.Or(c.Message, cluster.Pressures[c.Type]), Severe: true})
 		}
 	}
 	return flags

@@ -105,7 +105,7 @@ func (q Query) tests() (tests []func(Row) bool, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(checkChoice("status", q.Status, slices.Sorted(maps.Keys(statuses))), checkChoice("drainable", q.Drainable, prospects)); err != nil {
+	if err := cmp.Or(fault.CheckChoice("status", q.Status, slices.Sorted(maps.Keys(statuses))), fault.CheckChoice("drainable", q.Drainable, prospects)); err != nil {
 		return nil, err
 	}
 	add(q.Status, statuses[q.Status])
@@ -128,16 +128,8 @@ func (q Query) tests() (tests []func(Row) bool, err error) {
 	return tests, nil
 }
 
-func checkChoice(name, value string, choices []string) error {
-	if value == "" || slices.Contains(choices, value) {
-		return nil
-	}
-	return fault.New(fault.Invalid, "bad-parameter", "%s must be one of %s, not %q.", name, strings.Join(choices, ", "), fault.Clip(value, 64))
-}
-
-// textTest takes text with a selector's punctuation, which no node name has, for a selector.
 func textTest(text string) (func(Row) bool, error) {
-	if strings.ContainsAny(text, "=!(/") {
+	if cluster.LooksLikeSelector(text) {
 		selector, err := cluster.ParseSelector("label selector", text)
 		return func(r Row) bool { return selector.Matches(labels.Set(r.Labels)) }, err
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/nodeyard/nodeyard/services/allocation"
+	"github.com/nodeyard/nodeyard/services/fault"
 )
 
 // sortKey orders by number, then text. Unknown values come last in both directions.
@@ -66,7 +67,7 @@ func sorted(rows []Row, order string, columns []Column) ([]Row, error) {
 		keyOf = columns[at].sortKey
 	}
 	if keyOf == nil {
-		return nil, checkChoice("sort", order, slices.Sorted(maps.Keys(sortKeys)))
+		return nil, fault.CheckChoice("sort", order, slices.Sorted(maps.Keys(sortKeys)))
 	}
 	keys, positions := make([]sortKey, len(rows)), make([]int, len(rows))
 	for i, row := range rows {

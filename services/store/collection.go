@@ -90,12 +90,14 @@ func (c Collection[T]) decode(kv *mvccpb.KeyValue) (Record[T], error) {
 }
 
 // Put is the step that writes a record.
-func (c Collection[T]) Put(key string, value T) Step {
+func (c Collection[T]) Put(key string, value T) Step { return c.put(key, value) }
+
+func (c Collection[T]) put(key string, value T, options ...clientv3.OpOption) Step {
 	data, err := json.Marshal(value)
 	if err == nil {
 		data, err = envelope{Format: c.format, Data: data}.pack()
 	}
-	return Step{op: new(clientv3.OpPut(c.prefix+key, string(data))), err: err}
+	return Step{op: new(clientv3.OpPut(c.prefix+key, string(data), options...)), err: err}
 }
 
 // Delete is the step that removes a record.

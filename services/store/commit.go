@@ -25,6 +25,9 @@ type Step struct {
 // Commit makes all the writes if all the conditions hold, and returns the new
 // revision. After an Unavailable error the writes may or may not have been made.
 func (s *Store) Commit(ctx context.Context, steps ...Step) (int64, error) {
+	if err := s.checkSpace(); err != nil {
+		return 0, err
+	}
 	var conditions []clientv3.Cmp
 	var writes []clientv3.Op
 	for _, step := range steps {

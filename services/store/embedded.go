@@ -2,14 +2,18 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/gofrs/flock"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
+	"go.etcd.io/etcd/server/v3/lease"
 	"go.uber.org/zap"
 
 	"github.com/nodeyard/nodeyard/services/fault"
@@ -39,7 +43,15 @@ func openEmbedded(ctx context.Context, config Config) (*Store, error) {
 		_ = lock.Unlock()
 		return nil, unusable(err)
 	}
-	return &Store{client: v3client.New(server.Server), stop: func() {
+	// The client would open a stream for each renewal, which 500 heartbeats a second can't afford.
+	renew := func(ctx context.Context, id clientv3.LeaseID) error {
+		_, err := server.Server.LeaseRenew(ctx, lease.LeaseID(id))
+		if errors.Is(err, lease.ErrLeaseNotFound) {
+			return rpctypes.ErrLeaseNotFound
+		}
+		return err
+	}
+	return &Store{client: v3client.New(server.Server), renew: renew, checkSpace: config.checkSpace, stop: func() {
 		server.Close()
 		_ = lock.Unlock()
 	}}, nil
@@ -71,4 +83,12 @@ func startEmbedded(ctx context.Context, dir string) (server *embed.Etcd, err err
 		server.Close()
 		return nil, fmt.Errorf("etcd did not start: %w", ctx.Err())
 	}
+}
+
+// checkSpace keeps the disk from filling, because etcd exits when it does.
+func (c Config) checkSpace() error {
+	if free, known := freeBytes(c.DataDir); known && free < c.Reserve {
+		return fault.New(fault.Unavailable, "disk-full", "The disk of Nodeyard's data folder has %d MiB free, less than its reserve of %d MiB. Free some space; nothing was changed.", free>>20, c.Reserve>>20)
+	}
+	return nil
 }

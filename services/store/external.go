@@ -50,5 +50,9 @@ func openExternal(ctx context.Context, config Config) (*Store, error) {
 		_ = client.Close()
 		return nil, refuse(err)
 	}
-	return &Store{client: client}, nil
+	renew := func(ctx context.Context, lease clientv3.LeaseID) error {
+		_, err := client.KeepAliveOnce(ctx, lease)
+		return err
+	}
+	return &Store{client: client, renew: renew, checkSpace: func() error { return nil }}, nil
 }

@@ -92,7 +92,7 @@ func (s *Store) serve(ctx context.Context, term *Term, lease clientv3.LeaseID, a
 	for change.Pause(ctx, renewEvery) && term.Valid() {
 		asked := time.Now()
 		limited, cancel := context.WithTimeout(ctx, renewEvery)
-		if _, err := s.client.KeepAliveOnce(limited, lease); err == nil {
+		if s.renew(limited, lease) == nil {
 			term.renewed.Store(&asked)
 		}
 		cancel()

@@ -25,6 +25,8 @@ const probeEvery = 2 * time.Second
 type Config struct {
 	DataDir   string
 	Endpoints []string
+	// Reserve is the free space, in bytes, below which the embedded server takes no write.
+	Reserve int64
 
 	CAFile, CertFile, KeyFile string
 	Username, Password        string
@@ -34,8 +36,11 @@ type Config struct {
 type Store struct {
 	client *clientv3.Client
 	// stop ends the embedded server. It is nil for an external one.
-	stop func()
-	down atomic.Bool
+	stop  func()
+	renew func(context.Context, clientv3.LeaseID) error
+	// checkSpace refuses a write while the embedded server's disk is nearly full.
+	checkSpace func() error
+	down       atomic.Bool
 }
 
 // Open connects, and confines every key to the cluster with the given identity,
@@ -73,13 +78,17 @@ func (s *Store) do(ctx context.Context, op clientv3.Op) (clientv3.OpResponse, er
 	if ctx.Err() == nil {
 		s.down.Store(err != nil)
 	}
+	return response, explain(err)
+}
+
+func explain(err error) error {
 	switch {
 	case err == nil:
-		return response, nil
+		return nil
 	case errors.Is(err, rpctypes.ErrNoSpace):
-		return response, fault.New(fault.Unavailable, "store-full", "Nodeyard's store (etcd) has reached its quota. Compact and defragment it.").Because(err)
+		return fault.New(fault.Unavailable, "store-full", "Nodeyard's store (etcd) has reached its quota. Compact and defragment it.").Because(err)
 	}
-	return response, fault.New(fault.Unavailable, "store-unreachable", "Nodeyard's store (etcd) can't be reached. Try again when it is back.").Because(err)
+	return fault.New(fault.Unavailable, "store-unreachable", "Nodeyard's store (etcd) can't be reached. Try again when it is back.").Because(err)
 }
 
 // Run keeps Down current while nothing else asks the store, until ctx ends.

@@ -8,16 +8,16 @@ import (
 	"io"
 	"os"
 	"strings"
-	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
-// Decode reads UTF-8, or UTF-16 with a byte order mark, with any kind of line ending.
+// Decode reads UTF-8, or UTF-16 with a byte order mark, with any kind of line ending. A byte
+// of another encoding becomes U+FFFD, so that it matters only in a field that is used.
 func Decode(content []byte) (string, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
-	if err != nil || !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
+	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), content)
+	if err != nil || bytes.IndexByte(text, 0) >= 0 {
 		return "", errors.New("it is not UTF-8 text; save it as UTF-8")
 	}
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), nil

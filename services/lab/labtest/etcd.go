@@ -3,8 +3,10 @@ package labtest
 import (
 	"fmt"
 	"net/url"
+	"strings"
 	"testing"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.uber.org/zap"
 
@@ -58,4 +60,25 @@ func (e *Etcd) Stop() {
 		e.server.Close()
 		e.server = nil
 	}
+}
+
+// Client looks into it, apart from the code under test.
+func (e *Etcd) Client() *clientv3.Client {
+	e.t.Helper()
+	client, err := clientv3.New(clientv3.Config{Endpoints: []string{e.Endpoint}, Logger: zap.NewNop()})
+	Must(e.t, err)
+	e.t.Cleanup(func() { _ = client.Close() })
+	return client
+}
+
+// Dump is every key and value, and the revision.
+func (e *Etcd) Dump() (content string, revision int64) {
+	e.t.Helper()
+	all, err := e.Client().Get(e.t.Context(), "/", clientv3.WithPrefix())
+	Must(e.t, err)
+	var text strings.Builder
+	for _, kv := range all.Kvs {
+		fmt.Fprintf(&text, "%s %s\n", kv.Key, kv.Value)
+	}
+	return text.String(), all.Header.Revision
 }

@@ -1,0 +1,74 @@
+// Package agent runs on a host, and reports its facts and checks to the server. It takes no commands.
+package agent
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nodeyard/nodeyard/services/hosts"
+	"github.com/nodeyard/nodeyard/services/notify"
+	"github.com/nodeyard/nodeyard/services/textfile"
+)
+
+// Config is the agent's file.
+type Config struct {
+	Interval time.Duration `yaml:"interval"`
+	Checks   []Check       `yaml:"checks"`
+}
+
+// Check has one of Command, HTTP and TCP.
+type Check struct {
+	Name    string        `yaml:"name"`
+	Command []string      `yaml:"command"`
+	HTTP    string        `yaml:"http"`
+	TCP     string        `yaml:"tcp"`
+	Timeout time.Duration `yaml:"timeout"`
+	// Failures is how many in a row it takes to count.
+	Failures int `yaml:"failures"`
+	// Endpoint is published while the check passes.
+	Endpoint string `yaml:"endpoint"`
+}
+
+// LoadConfig reads a file. With no path there are no checks.
+func LoadConfig(path string) (config Config, err error) {
+	if path != "" {
+		err = textfile.ReadYAML(path, &config)
+	}
+	if err = cmp.Or(err, config.check()); err != nil {
+		return config, fmt.Errorf("the agent's configuration %s can't be used: %w", path, err)
+	}
+	return config, nil
+}
+
+func (c Config) check() error {
+	if c.Interval != 0 && c.Interval < 100*time.Millisecond || len(c.Checks) > hosts.MaxChecks {
+		return fmt.Errorf("the interval must be at least 100ms, and there may be %d checks", hosts.MaxChecks)
+	}
+	for i, check := range c.Checks {
+		err := cmp.Or(hosts.Check{Name: check.Name, Endpoint: check.Endpoint}.Validate(), check.check())
+		if slices.ContainsFunc(c.Checks[:i], func(other Check) bool { return other.Name == check.Name }) {
+			err = fmt.Errorf("an earlier check is named %s too", check.Name)
+		}
+		if err != nil {
+			return fmt.Errorf("check %d: %w", i+1, err)
+		}
+	}
+	return nil
+}
+
+func (c Check) check() error {
+	switch {
+	case min(len(c.Command), 1)+min(len(c.HTTP), 1)+min(len(c.TCP), 1) != 1:
+		return errors.New("it needs exactly one of command, http and tcp")
+	case c.TCP != "" && !hosts.IsHostPort(c.TCP):
+		return errors.New("tcp must be host:port")
+	case notify.CheckURL("http", c.HTTP) != nil:
+		return errors.New("http must begin with http:// or https://")
+	case c.Timeout < 0 || c.Failures < 0:
+		return errors.New("timeout and failures must not be negative")
+	}
+	return nil
+}

@@ -1,0 +1,9 @@
+//go:build !unix
+
+package agent
+
+import (
+	"os/exec"
+)
+
+func killWithChildren(*exec.Cmd) {}

@@ -1,0 +1,140 @@
+package hosts
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/drain"
+	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/plan"
+	"github.com/nodeyard/nodeyard/services/store"
+)
+
+// MoveState is where a down or an up stands.
+type MoveState string
+
+// The states of a move.
+const (
+	Moving     MoveState = "running"
+	Moved      MoveState = "succeeded"
+	MoveFailed MoveState = "failed"
+)
+
+// Move is a host's last down or up.
+type Move struct {
+	Up      bool      `json:"up,omitempty"`
+	State   MoveState `json:"state"`
+	Message string    `json:"message"`
+	By      string    `json:"by"`
+	Reason  string    `json:"reason,omitempty"`
+	Started time.Time `json:"started"`
+
+	Node    string    `json:"node,omitempty"`
+	NodeUID types.UID `json:"nodeUID,omitempty"`
+	// Drain is empty for a machine that is confirmed to be powered off.
+	Drain string `json:"drain,omitempty"`
+	// Deleting is set once the Node is saved and may have been deleted.
+	Deleting bool `json:"deleting,omitempty"`
+}
+
+// MoveRequest asks for a down or an up. Options and Confirm are for a down.
+type MoveRequest struct {
+	Reason  string       `json:"reason"`
+	Options plan.Options `json:"options"`
+	// Confirm is the host's name, typed to say that a dead machine is powered off.
+	Confirm string `json:"confirm"`
+}
+
+func (h *Host) holder() cluster.Holder { return cluster.Holder{Kind: cluster.ByShutdown, ID: h.Name} }
+
+func nothingToDo(format string, args ...any) error {
+	return fault.New(fault.Conflict, "nothing-to-do", format+" There is nothing to do.", args...)
+}
+
+// startMove stores the intent; the leader carries it out.
+func (s *Service) startMove(ctx context.Context, caller access.Caller, name string, r MoveRequest, up bool, begin func(context.Context, *Host, View) ([]store.Step, error)) error {
+	change := drain.Request{Node: Target(name), Reason: r.Reason, Options: r.Options}.Change("host-" + Move{Up: up}.Direction())
+	change.Needs = access.ManageHosts
+	return s.audit.Do(ctx, caller, change, func(ctx context.Context) error {
+		return s.Amend(ctx, name, func(h *Host) ([]store.Step, error) {
+			before := s.view(s.now(), new(*h))
+			if err := cmp.Or(h.CheckIdle(), s.model.Freshness().Err(), checkNotAutoscaled(before)); err != nil {
+				return nil, err
+			}
+			h.Move = Move{Up: up, State: Moving, Message: "Starting.", By: caller.Name, Reason: r.Reason, Started: time.Now().UTC()}
+			if before.Node != nil {
+				h.Move.Node, h.Move.NodeUID = before.Node.Name, before.Node.UID
+			}
+			return begin(ctx, h, before)
+		})
+	})
+}
+
+// Direction is "down" or "up".
+func (m Move) Direction() string {
+	if m.Up {
+		return "up"
+	}
+	return "down"
+}
+
+func checkNotAutoscaled(v View) error {
+	if v.Node != nil && v.Node.Autoscaler() != "" {
+		return fault.New(fault.Conflict, "autoscaled", "%s owns %s, and deleting such a Node can destroy the machine. Drain it, or scale it there.", v.Node.Autoscaler(), v.Node.Name)
+	}
+	return nil
+}
+
+// TakeDown drains a host's Node and then deletes it.
+func (s *Service) TakeDown(ctx context.Context, caller access.Caller, name string, r MoveRequest) error {
+	return s.startMove(ctx, caller, name, r, false, func(ctx context.Context, h *Host, v View) ([]store.Step, error) {
+		switch {
+		case r.Options.PodSelector != "":
+			return nil, fault.New(fault.Invalid, "bad-option", "Taking a host down drains all of its node, so it takes no podSelector.")
+		case r.Confirm != "" && r.Confirm != name:
+			return nil, fault.New(fault.NeedsConsent, "needs-confirmation", "To confirm that %s is powered off, type its name exactly.", name)
+		case v.Node == nil && v.Status() != Running && v.Status() != Unknown:
+			return nil, nothingToDo("%s has no Node and is not running.", name)
+		case v.Node == nil:
+			return nil, nil
+		}
+		if allowed, err := s.conn.May(ctx, authorizationv1.ResourceAttributes{Verb: "delete", Resource: "nodes"}); err != nil || !allowed {
+			return nil, cmp.Or(err, error(s.conn.MissingPermission("delete", "nodes")))
+		}
+		steps, err := s.drains.Reserve(drain.Reservation{Holder: h.holder(), Nodes: []string{v.Node.Name}})
+		switch {
+		case err != nil:
+			return nil, err
+		case r.Confirm != "":
+			return steps, s.nodes.CheckSilent(ctx, v.Node.Machine)
+		case v.Node.Readiness.Status == corev1.ConditionUnknown:
+			// Even with no pod to evict, nothing says that its DaemonSet pods have stopped.
+			return nil, fault.New(fault.NeedsConsent, "needs-confirmation", "The kubelet of %s is silent, so no drain can be confirmed. If the machine is powered off, confirm that with the host's name.", name)
+		}
+		id, start, err := s.drains.Prepare(ctx, caller.Name, drain.Request{Node: v.Node.Name, Reason: r.Reason, Options: r.Options, Holder: h.holder()})
+		h.Move.Drain, h.Move.Message = id, "Draining "+v.Node.Name+"."
+		return append(steps, start...), err
+	})
+}
+
+// WasTakenDown reports whether a down, finished or not, has left something for an up to undo.
+func (v View) WasTakenDown() bool {
+	return v.Down || v.Saved != nil || v.Node != nil && v.Node.HeldBy(v.holder())
+}
+
+// BringUp makes a host's Node again, or undoes a down that failed.
+func (s *Service) BringUp(ctx context.Context, caller access.Caller, name string, r MoveRequest) error {
+	return s.startMove(ctx, caller, name, r, true, func(_ context.Context, _ *Host, v View) ([]store.Step, error) {
+		if !v.WasTakenDown() {
+			return nil, nothingToDo("%s was not taken down.", name)
+		}
+		return nil, nil
+	})
+}

@@ -1,0 +1,135 @@
+package hosts
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/store"
+)
+
+// headKey is no host's name. It lives among the hosts, so one watch sees an import's batches before its commit.
+const headKey = "!head"
+
+// record is a host's, or the head. Staged takes Host's place once the head lists its Import.
+type record struct {
+	Host   *Host  `json:"host,omitempty"`
+	Staged *Host  `json:"staged,omitempty"`
+	Import string `json:"import,omitempty"`
+	Head   *head  `json:"head,omitempty"`
+}
+
+// head is rewritten by every change, so a change that was checked against an older inventory conflicts.
+type head struct {
+	Serial  int64    `json:"serial"`
+	Imports []string `json:"imports,omitempty"`
+}
+
+// snapshot is the inventory at one moment. It is immutable.
+type snapshot struct {
+	revision int64
+	head     head
+	hosts    []*Host // by name
+	// abandoned names the records that hold nothing but part of an import that was never committed.
+	abandoned []string
+	// imports are those that some record still depends on.
+	imports sets.Set[string]
+}
+
+func (s *snapshot) host(name string) *Host {
+	if at, found := slices.BinarySearchFunc(s.hosts, name, func(h *Host, name string) int { return cmp.Compare(h.Name, name) }); found {
+		return s.hosts[at]
+	}
+	return nil
+}
+
+func (s *snapshot) addresses() map[string]string {
+	owners := make(map[string]string, len(s.hosts))
+	for _, h := range s.hosts {
+		owners[h.InternalIP], owners[h.ExternalIP] = h.Name, h.Name
+	}
+	return owners
+}
+
+func (s *Service) now() *snapshot {
+	revision := s.mirror.Revision()
+	if latest := s.latest.Load(); latest != nil && latest.revision == revision {
+		return latest
+	}
+	records := s.mirror.All()
+	snap := &snapshot{revision: revision, hosts: make([]*Host, 0, len(records)), imports: sets.New[string]()}
+	for _, r := range slices.Backward(records) {
+		switch {
+		case r.Head != nil:
+			snap.head = *r.Head
+		case r.Staged != nil && slices.Contains(snap.head.Imports, r.Import):
+			snap.hosts = append(snap.hosts, r.Staged)
+			snap.imports.Insert(r.Import)
+		case r.Host != nil:
+			snap.hosts = append(snap.hosts, r.Host)
+		default:
+			snap.abandoned = append(snap.abandoned, r.Staged.Name)
+		}
+	}
+	s.latest.Store(snap)
+	return snap
+}
+
+// transaction is a change to the inventory as it was in its snapshot.
+type transaction struct {
+	*snapshot
+	service      *Service
+	next         head
+	headRevision int64
+}
+
+func (t *transaction) commit(ctx context.Context, steps ...store.Step) (err error) {
+	t.next.Serial++
+	records := t.service.records
+	t.headRevision, err = t.service.store.Commit(ctx, append(steps, records.Unchanged(headKey, t.headRevision), records.Put(headKey, record{Head: &t.next}))...)
+	return err
+}
+
+func (t *transaction) put(h *Host) store.Step { return t.service.records.Put(h.Name, record{Host: h}) }
+
+// transact runs a change against the present inventory, again if another replica's came between.
+func (s *Service) transact(ctx context.Context, change func(*transaction) error) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	return store.Retry(ctx, func() error {
+		stored, err := s.records.Get(ctx, headKey)
+		if err != nil {
+			return err
+		}
+		s.mirror.CatchUp(ctx, stored.Revision)
+		t := &transaction{snapshot: s.now(), service: s, headRevision: stored.Revision}
+		if t.next = t.head; t.head.Serial != cmp.Or(stored.Value.Head, &head{}).Serial {
+			return store.ErrConflict
+		}
+		err = change(t)
+		s.mirror.CatchUp(ctx, t.headRevision)
+		return err
+	})
+}
+
+// Amend changes a copy of one host, and stores it with any further steps. It checks no role.
+func (s *Service) Amend(ctx context.Context, name string, amend func(*Host) ([]store.Step, error)) error {
+	return s.transact(ctx, func(t *transaction) error {
+		if t.host(name) == nil {
+			return noSuchHost(name)
+		}
+		h := *t.host(name)
+		steps, err := amend(&h)
+		if err != nil {
+			return err
+		}
+		return t.commit(ctx, append(steps, t.put(&h))...)
+	})
+}
+
+func noSuchHost(name string) error {
+	return fault.New(fault.NotFound, "host-not-found", "There is no host named %q. See the list of hosts.", fault.Clip(name, 253))
+}

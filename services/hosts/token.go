@@ -1,0 +1,53 @@
+package hosts
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/hex"
+	"strings"
+
+	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/store"
+)
+
+var errBadToken = fault.New(fault.Unauthenticated, "bad-agent-token", "That agent token is not known here. It may have been revoked; issue a new one on the host's page.")
+
+func hashOf(token string) string {
+	sum := sha256.Sum256([]byte(token))
+	return hex.EncodeToString(sum[:])
+}
+
+// IssueToken returns a new token for a host's agent, and ends the earlier one. Only its hash is stored.
+func (s *Service) IssueToken(ctx context.Context, caller access.Caller, name string) (string, error) {
+	token := name + ":" + rand.Text()
+	if err := s.setToken(ctx, caller, "issue-agent-token", name, hashOf(token)); err != nil {
+		return "", err
+	}
+	return token, nil
+}
+
+// RevokeToken ends a host's token.
+func (s *Service) RevokeToken(ctx context.Context, caller access.Caller, name string) error {
+	return s.setToken(ctx, caller, "revoke-agent-token", name, "")
+}
+
+func (s *Service) setToken(ctx context.Context, caller access.Caller, action, name, hash string) error {
+	return s.audit.Do(ctx, caller, manage(action, name, ""), func(ctx context.Context) error {
+		return s.Amend(ctx, name, func(h *Host) ([]store.Step, error) {
+			h.TokenHash = hash
+			return nil, nil
+		})
+	})
+}
+
+// Authenticate returns the host whose agent a token belongs to.
+func (s *Service) Authenticate(token string) (*Host, error) {
+	name, _, _ := strings.Cut(token, ":")
+	if h := s.now().host(name); h != nil && subtle.ConstantTimeCompare([]byte(h.TokenHash), []byte(hashOf(token))) == 1 {
+		return h, nil
+	}
+	return nil, errBadToken
+}

@@ -1,0 +1,186 @@
+package hosts
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/nodeyard/nodeyard/services/allocation"
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/inventory"
+	"github.com/nodeyard/nodeyard/services/nodes"
+)
+
+// View is a host with its Node and its agent's report. Either may be nil.
+type View struct {
+	*Host
+	Node   *cluster.Node
+	Report *Report
+}
+
+// Condition is one part of a host's health. True means healthy, whatever the Node calls it.
+type Condition struct {
+	Name    string                 `json:"name"`
+	Source  string                 `json:"source"`
+	Status  corev1.ConditionStatus `json:"status"`
+	Message string                 `json:"message"`
+}
+
+func (s *Service) view(snap *snapshot, h *Host) View {
+	report, _ := s.reported.Get(h.ID)
+	return View{h, s.nodeOf(snap, h), report}
+}
+
+// Heard reports whether the host's agent is reporting.
+func (v View) Heard() bool { return v.Report != nil && !v.Report.Lost && !v.Report.Stopping }
+
+// Status is where the host stands.
+func (v View) Status() Status {
+	switch {
+	case v.Down:
+		return Offline
+	case v.Report == nil || !v.Heard() && v.Install == Installing:
+		return cmp.Or(v.Install, NotInstalled)
+	case v.Report.Lost:
+		return Unknown
+	case v.Report.Stopping || v.Has(inventory.Compute) && v.Node == nil:
+		return Offline
+	}
+	return Running
+}
+
+// Conditions merges the agent's and Kubernetes'.
+func (v View) Conditions() (conditions []Condition) {
+	add := func(source, name string, status corev1.ConditionStatus, message string) {
+		conditions = append(conditions, Condition{name, source, status, message})
+	}
+	switch {
+	case v.Report == nil:
+	case v.Report.Lost:
+		add("agent", "Agent", corev1.ConditionFalse, "It has gone silent.")
+	case v.Report.Stopping:
+		add("agent", "Agent", corev1.ConditionFalse, "It was stopped.")
+	default:
+		add("agent", "Agent", corev1.ConditionTrue, "")
+	}
+	for _, check := range cmp.Or(v.Report, &Report{}).Checks {
+		if !v.Heard() {
+			check.Status, check.Message = corev1.ConditionUnknown, "Its agent doesn't report."
+		}
+		add("agent", check.Name, check.Status, check.Message)
+	}
+	if v.Node == nil {
+		if v.Down || v.Has(inventory.Compute) && v.Report != nil {
+			add("kubernetes", "Node", corev1.ConditionFalse, "The host is down, or has no Node.")
+		}
+		return conditions
+	}
+	add("kubernetes", "Ready", statusOf(v.Node.Ready()), v.Node.Readiness.Message)
+	for _, c := range v.Node.Status.Conditions {
+		if cluster.Pressures[c.Type] != "" && c.Status == corev1.ConditionUnknown {
+			add("kubernetes", string(c.Type), c.Status, c.Message)
+		} else if cluster.Pressures[c.Type] != "" {
+			add("kubernetes", string(c.Type), statusOf(c.Status == corev1.ConditionFalse), c.Message)
+		}
+	}
+	return conditions
+}
+
+func statusOf(healthy bool) corev1.ConditionStatus {
+	if healthy {
+		return corev1.ConditionTrue
+	}
+	return corev1.ConditionFalse
+}
+
+// Health sums the conditions up, with the first reason. With none it is Unknown.
+func (v View) Health() (status corev1.ConditionStatus, reason string) {
+	conditions := v.Conditions()
+	for _, status := range []corev1.ConditionStatus{corev1.ConditionFalse, corev1.ConditionUnknown} {
+		if at := slices.IndexFunc(conditions, func(c Condition) bool { return c.Status == status }); at >= 0 {
+			return status, strings.TrimSuffix(conditions[at].Name+": "+conditions[at].Message, ": ")
+		}
+	}
+	if len(conditions) == 0 {
+		return corev1.ConditionUnknown, "It has no agent and no Node."
+	}
+	return corev1.ConditionTrue, ""
+}
+
+// Size is the Node's capacity, else what the agent found, else what was entered. 0 is unknown.
+func (v View) Size() allocation.Amounts {
+	var node allocation.Amounts
+	if v.Node != nil {
+		node = v.Node.Capacity
+	}
+	facts := cmp.Or(v.Report, &Report{}).Facts
+	return allocation.Amounts{CPU: cmp.Or(node.CPU, facts.CPU, v.CPU), Memory: cmp.Or(node.Memory, facts.Memory, v.Memory)}
+}
+
+// AllLabels are the custom labels and the system's, which win a clash.
+func (v View) AllLabels() labels.Set {
+	all := nodeLabels(v.Spec)
+	all[corev1.LabelHostname] = v.Name
+	if facts := cmp.Or(v.Report, &Report{}).Facts; facts.OS != "" {
+		all[corev1.LabelOSStable], all[corev1.LabelArchStable] = facts.OS, facts.Architecture
+	}
+	if v.Node != nil {
+		for key, value := range v.Node.Labels {
+			if nodes.IsSystemLabel(key) {
+				all[key] = value
+			}
+		}
+	}
+	return all
+}
+
+// Checks are the agent's, while it reports.
+func (v View) Checks() []Check {
+	if v.Heard() {
+		return v.Report.Checks
+	}
+	return nil
+}
+
+// addressIndex names the Node at each internal address, or "" where several share one.
+type addressIndex struct {
+	version uint64
+	names   map[string]string
+}
+
+// nodeOf goes by the host's name, and else by its internal address, unless that Node has a host of its own name.
+func (s *Service) nodeOf(snap *snapshot, h *Host) *cluster.Node {
+	if node := s.model.Node(h.Name); node != nil || h.InternalIP == "" {
+		return node
+	}
+	if name := s.indexed().names[h.InternalIP]; name != "" && snap.host(name) == nil {
+		return s.model.Node(name)
+	}
+	return nil
+}
+
+func (s *Service) indexed() *addressIndex {
+	index, version := s.nodesAt.Load(), s.model.NodeVersion()
+	if index != nil && index.version == version {
+		return index
+	}
+	index = &addressIndex{version, map[string]string{}}
+	for _, node := range s.model.Nodes() {
+		for _, a := range node.Status.Addresses {
+			if address, err := netip.ParseAddr(a.Address); err == nil && a.Type == corev1.NodeInternalIP {
+				text := address.Unmap().String()
+				if _, shared := index.names[text]; shared {
+					index.names[text] = ""
+				} else {
+					index.names[text] = node.Name
+				}
+			}
+		}
+	}
+	s.nodesAt.Store(index)
+	return index
+}

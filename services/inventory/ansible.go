@@ -1,0 +1,139 @@
+package inventory
+
+import (
+	"cmp"
+	"errors"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/google/shlex"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// A host may stand in many groups, but not without bound.
+const maxMentions = 20 * MaxHosts
+
+// ansible gathers an inventory's hosts and groups, from either of its formats.
+type ansible struct {
+	entries []Entry
+	index   map[string]int
+	// groups are each entry's, and parents each group's.
+	groups   map[int][]string
+	parents  map[string][]string
+	mentions int
+}
+
+func newAnsible() *ansible {
+	return &ansible{index: map[string]int{}, groups: map[int][]string{}, parents: map[string][]string{}}
+}
+
+var (
+	// A port follows a name or a bracketed IPv6 address. A bare IPv6 address has none.
+	withPort      = regexp.MustCompile(`^((?:[^:\[\]]|\[[^\]]*\])+):\d+$`)
+	likeAnAddress = regexp.MustCompile(`^[\d.]+$|:`)
+)
+
+// add notes the hosts of a pattern. Variable looks one of theirs up.
+func (a *ansible) add(group, pattern string, line int, variable func(string) string) error {
+	pattern = withPort.ReplaceAllString(pattern, "$1")
+	if address, err := netip.ParseAddr(strings.Trim(pattern, "[]")); err == nil {
+		pattern = address.String()
+	}
+	names, err := expand(pattern)
+	if a.mentions += len(names); errors.Is(err, ErrTooMany) || a.mentions > maxMentions || len(a.entries) > MaxHosts {
+		return ErrTooMany
+	}
+	if err != nil {
+		a.entries = append(a.entries, Entry{Line: line, Err: err})
+	}
+	for _, name := range names {
+		at := a.entry(name, line)
+		a.groups[at] = append(a.groups[at], group)
+		// A DNS name or a template says nothing of the address.
+		if address := cmp.Or(variable("internal_ip"), variable("ip"), variable("ansible_host"), variable("ansible_ssh_host")); likeAnAddress.MatchString(address) && !strings.Contains(address, "{{") {
+			a.entries[at].InternalIP = &address
+		}
+		if address := variable("external_ip"); address != "" {
+			a.entries[at].ExternalIP = &address
+		}
+	}
+	return nil
+}
+
+func (a *ansible) entry(name string, line int) int {
+	draft := Draft{Name: name}
+	if address, err := netip.ParseAddr(name); err == nil {
+		draft.InternalIP = &name
+		draft.Name = strings.ReplaceAll(address.StringExpanded(), ":", "-")
+	}
+	at, known := a.index[NormalName(draft.Name)]
+	if !known {
+		at = len(a.entries)
+		a.index[NormalName(draft.Name)], a.entries = at, append(a.entries, Entry{Draft: draft, Line: line})
+	}
+	return at
+}
+
+// finish gives each host the roles that its groups, or the groups above them, are named for.
+func (a *ansible) finish() []Entry {
+	children := map[string][]string{}
+	for child, parents := range a.parents {
+		for _, parent := range parents {
+			children[NormalName(parent)] = append(children[NormalName(parent)], child)
+		}
+	}
+	for _, role := range Roles {
+		within, queue := sets.New[string](), []string{string(role), string(role) + "s"}
+		for ; len(queue) > 0; queue = queue[1:] {
+			if name := NormalName(queue[0]); !within.Has(name) {
+				within.Insert(name)
+				queue = append(queue, children[name]...)
+			}
+		}
+		for at, groups := range a.groups {
+			if slices.ContainsFunc(groups, func(group string) bool { return within.Has(NormalName(group)) }) {
+				a.entries[at].Roles = append(a.entries[at].Roles, role)
+			}
+		}
+	}
+	return a.entries
+}
+
+func parseINI(text string) ([]Entry, error) {
+	a, group, kind := newAnsible(), "", ""
+	for i, line := range strings.Split(text, "\n") {
+		line = strings.TrimSpace(line)
+		if section := iniSection.FindStringSubmatch(line); section != nil {
+			if group, kind = section[1], section[2]; !slices.Contains([]string{"", "hosts", "vars", "children"}, kind) {
+				a.entries = append(a.entries, Entry{Line: i + 1, Err: Invalid("A section is [group], [group:children] or [group:vars].")})
+			}
+			continue
+		}
+		if line == "" || line[0] == '#' || line[0] == ';' || kind == "vars" {
+			continue
+		}
+		words, err := shlex.Split(strings.Join(strings.Fields(line), " "))
+		switch {
+		case err != nil || len(words) == 0 || strings.Contains(words[0], "=") || slices.ContainsFunc(words[1:], func(word string) bool { return !strings.Contains(word, "=") }):
+			a.entries = append(a.entries, Entry{Line: i + 1, Err: Invalid("An Ansible line is a host, then key=value pairs, with every quote closed.")})
+		case kind == "children":
+			a.parents[words[0]] = append(a.parents[words[0]], group)
+		default:
+			if err := a.add(group, words[0], i+1, func(name string) string { return valueIn(words[1:], name) }); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return a.finish(), nil
+}
+
+func valueIn(pairs []string, name string) string {
+	for _, pair := range slices.Backward(pairs) {
+		if value, found := strings.CutPrefix(pair, name+"="); found {
+			return value
+		}
+	}
+	return ""
+}

@@ -1,0 +1,91 @@
+// Package onboard installs recipes on hosts over SSH. A run lives on the replica
+// that received it, which alone has its credentials; its progress is stored for all.
+package onboard
+
+import (
+	"time"
+
+	"github.com/nodeyard/nodeyard/services/hosts"
+)
+
+// State is where a run stands.
+type State string
+
+// The states of a run.
+const (
+	Running   State = "running"
+	Succeeded State = "succeeded"
+	Failed    State = "failed"
+)
+
+// StepState is where a step stands.
+type StepState string
+
+// The states of a step.
+const (
+	Pending    StepState = "pending"
+	Working    StepState = "running"
+	Done       StepState = "done"
+	Skipped    StepState = "skipped"
+	StepFailed StepState = "failed"
+)
+
+// Onboarding is the stored record of a host's latest run. It holds no credential.
+type Onboarding struct {
+	ID      string `json:"id"`
+	Host    string `json:"host"`
+	HostID  string `json:"hostID"`
+	Recipe  string `json:"recipe"`
+	By      string `json:"by"`
+	Address string `json:"address"`
+	User    string `json:"user"`
+
+	State   State     `json:"state"`
+	Message string    `json:"message"`
+	Started time.Time `json:"started"`
+	Ended   time.Time `json:"ended,omitzero"`
+	Survey  Survey    `json:"survey"`
+	// AwaitsApproval is set while a person looks at the survey.
+	AwaitsApproval bool   `json:"awaitsApproval,omitempty"`
+	Steps          []Step `json:"steps"`
+	// Before is the host's install status to go back to, until a step begins.
+	Before hosts.Status `json:"before,omitempty"`
+	// Serial counts the saves.
+	Serial int64 `json:"serial"`
+}
+
+// Step is one step's state and output.
+type Step struct {
+	Name   string    `json:"name"`
+	State  StepState `json:"state"`
+	Log    string    `json:"log"`
+	Digest string    `json:"digest"`
+}
+
+// summary is what every replica keeps in memory of a run.
+type summary struct {
+	id, host, hostID string
+	running          bool
+	serial           int64
+}
+
+// order is a person's word to a run, which any replica can take.
+type order struct {
+	Run         string `json:"run"`
+	Approved    bool   `json:"approved,omitempty"`
+	CancelledBy string `json:"cancelledBy,omitempty"`
+}
+
+// stepsOf keeps what a failed run of the same recipe has done, up to the first step that differs.
+func stepsOf(recipe Recipe, earlier Onboarding) []Step {
+	steps, resuming := make([]Step, len(recipe.Steps)), earlier.State == Failed && earlier.Recipe == recipe.Name
+	for i, step := range recipe.Steps {
+		steps[i] = Step{Name: step.Name, State: Pending, Digest: step.digest()}
+		if resuming = resuming && i < len(earlier.Steps) && earlier.Steps[i].Digest == steps[i].Digest && earlier.Steps[i].finished(); resuming {
+			steps[i] = earlier.Steps[i]
+		}
+	}
+	return steps
+}
+
+func (s Step) finished() bool { return s.State == Done || s.State == Skipped }

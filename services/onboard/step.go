@@ -1,0 +1,127 @@
+package onboard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/nodeyard/nodeyard/services/change"
+	"github.com/nodeyard/nodeyard/services/hosts"
+	"github.com/nodeyard/nodeyard/services/inventory"
+	"github.com/nodeyard/nodeyard/services/store"
+)
+
+func (r *run) takeStep(ctx context.Context, i int, step RecipeStep) error {
+	log := &transcript{}
+	log.hide(r.secrets...)
+	r.edit(func() {
+		r.Steps[i].State, r.log, r.current, r.Before = Working, log, i, hosts.InstallFailed
+		r.Message = fmt.Sprintf("Step %d of %d: %s.", i+1, len(r.Steps), step.Name)
+	})
+	ctx, cancel := context.WithTimeout(ctx, step.timeout())
+	defer cancel()
+	state, err := r.perform(ctx, step, log)
+	if err != nil {
+		state = StepFailed
+	}
+	// A later step may print what this one stored.
+	r.secrets = log.secrets
+	r.edit(func() { r.Steps[i].State, r.Steps[i].Log, r.log = state, log.text(true), nil })
+	return err
+}
+
+func (r *run) perform(ctx context.Context, step RecipeStep, log *transcript) (StepState, error) {
+	s := script{text: step.Check, variables: r.variables()}
+	if step.Needs == AgentBinary {
+		digest, err := digestOf(r.binary)
+		if s.variables = append(s.variables, variable{"AGENT_SHA256", digest}); err != nil {
+			return "", err
+		}
+	}
+	if step.Check != "" {
+		err := r.shell.run(ctx, s, io.Discard)
+		if _, exited := exitStatus(err); err == nil || !exited {
+			return Skipped, err
+		}
+	}
+	if step.Await != "" {
+		return Done, r.await(ctx, step.Await, log)
+	}
+	withdraw, err := r.provide(ctx, step, &s, log)
+	if err != nil {
+		return "", err
+	}
+	defer withdraw()
+	s.text = step.Run
+	return Done, r.shell.run(ctx, s, log)
+}
+
+func (r *run) variables() []variable {
+	minor := ""
+	if server := r.model.ServerVersion(); server != nil {
+		minor = fmt.Sprint(server.Major(), ".", server.Minor())
+	}
+	variables := []variable{
+		{"HOST", r.Host}, {"RECIPE", r.Recipe}, {"SERVER", r.config.Server}, {"CLUSTER", r.conn.Name}, {"CLUSTER_ID", r.conn.ID}, {"KUBERNETES_MINOR", minor},
+	}
+	if host, err := r.hosts.Get(r.Host); err == nil {
+		f := inventory.FieldsOf(host.Spec)
+		variables = append(variables, variable{"INTERNAL_IP", *f.InternalIP}, variable{"EXTERNAL_IP", *f.ExternalIP},
+			variable{"ROLES", *f.Roles}, variable{"LABELS", *f.Labels}, variable{"AGENT_TOKEN_SHA256", host.TokenHash})
+	}
+	return variables
+}
+
+func (r *run) await(ctx context.Context, goal Goal, log io.Writer) error {
+	if goal == NodeReady {
+		if err := r.hosts.Amend(ctx, r.Host, func(h *hosts.Host) ([]store.Step, error) {
+			h.Rejoin()
+			return nil, nil
+		}); err != nil {
+			return err
+		}
+	}
+	for said := ""; ; {
+		host, err := r.hosts.Get(r.Host)
+		if err != nil {
+			return err
+		}
+		missing := r.missing(goal, host)
+		if missing == "" {
+			return nil
+		}
+		if missing != said {
+			_, _ = fmt.Fprintln(log, missing)
+		}
+		if said = missing; !change.Pause(ctx, saveEvery) {
+			return ctx.Err()
+		}
+	}
+}
+
+func (r *run) missing(goal Goal, host hosts.View) string {
+	switch {
+	case goal == Heartbeat && !host.Heard():
+		return "Waiting for the agent to reach " + r.config.Server + "."
+	case goal == Heartbeat:
+	case host.Node == nil:
+		return "Waiting for the Node to register."
+	case !host.Node.Ready():
+		return "Waiting for the Node to be Ready. " + host.Node.Readiness.Message
+	case len(host.Unsynced) > 0:
+		return "Waiting for the Node to carry the host's labels."
+	}
+	return ""
+}
+
+func describe(step RecipeStep, err error) string {
+	switch status, exited := exitStatus(err); {
+	case exited:
+		return fmt.Sprintf("failed with exit status %d.", status)
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Sprintf("timed out after %s.", step.timeout())
+	}
+	return "failed: " + strings.TrimSuffix(err.Error(), ".") + "."
+}

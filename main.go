@@ -2,12 +2,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"syscall"
 	"time"
@@ -16,11 +18,14 @@ import (
 	"github.com/alecthomas/kong"
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/klog/v2"
 
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/agent"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drain"
+	"github.com/nodeyard/nodeyard/services/health"
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/maintenance"
 	"github.com/nodeyard/nodeyard/services/store"
@@ -28,9 +33,10 @@ import (
 )
 
 type commands struct {
-	Serve   serve   `cmd:"" default:"withargs" help:"Serve the dashboard for a cluster (the default)."`
-	Demo    demo    `cmd:"" help:"Serve the dashboard for a throwaway cluster of its own."`
-	Version version `cmd:"" help:"Print the version."`
+	Serve   serve     `cmd:"" default:"withargs" help:"Serve the dashboard for a cluster (the default)."`
+	Demo    demo      `cmd:"" help:"Serve the dashboard for a throwaway cluster of its own."`
+	Agent   hostAgent `cmd:"" help:"Report this host's facts and checks to a server."`
+	Version version   `cmd:"" help:"Print the version."`
 }
 
 type flags struct {
@@ -84,6 +90,14 @@ type flags struct {
 	MaintenanceGateURL      string        `group:"Maintenance" placeholder:"URL" help:"Must answer 200 before the next node is taken."`
 	MaintenanceTokenFile    string        `group:"Maintenance" placeholder:"FILE" help:"A bearer token for both."`
 	MaintenanceInterruption time.Duration `group:"Maintenance" default:"15m" help:"After a longer interruption, a maintenance waits for a person."`
+
+	HostTimeout          time.Duration `group:"Hosts" default:"60s" help:"The silence after which a host is unknown."`
+	AutoCordonAfter      time.Duration `group:"Hosts" default:"0" help:"How long a check fails before the cordon; 0 only shows the advice."`
+	AutoCordonMax        string        `group:"Hosts" default:"20%" help:"The most automatic cordons: a count, or a share of the nodes."`
+	AutoCordonConditions []string      `group:"Hosts" placeholder:"TYPE" help:"Node conditions that count as a failed check while true."`
+	OnboardCIDRs         []string      `group:"Hosts" name:"onboard-cidrs" placeholder:"CIDR" help:"The address ranges that onboarding may connect to. With none it is off."`
+	RecipesDir           string        `group:"Hosts" placeholder:"DIR" help:"Your own onboarding recipes, *.yaml."`
+	AgentBinariesDir     string        `group:"Hosts" placeholder:"DIR" help:"Builds for hosts of other systems, named nodeyard-OS-ARCHITECTURE."`
 }
 
 func (f flags) config() web.Config {
@@ -97,6 +111,8 @@ func (f flags) config() web.Config {
 			Self: cluster.OwnPod(types.NamespacedName{Namespace: f.PodNamespace, Name: f.PodName}),
 			Keep: f.KeepDrains, VolumeWait: f.VolumeWait, ClaimFor: f.DrainClaim,
 		},
+		HostTimeout: f.HostTimeout, OnboardCIDRs: f.OnboardCIDRs, RecipesDir: f.RecipesDir, AgentBinariesDir: f.AgentBinariesDir,
+		Health:    health.Config{After: f.AutoCordonAfter, Max: intstr.Parse(f.AutoCordonMax), Conditions: f.AutoCordonConditions},
 		NotifyURL: f.NotifyURL,
 		Maintenance: maintenance.Config{
 			WebhookURL: f.MaintenanceWebhookURL, GateURL: f.MaintenanceGateURL, TokenFile: f.MaintenanceTokenFile,
@@ -121,14 +137,14 @@ func (s *serve) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return run(ctx, config, listener)
-}
-
-func run(ctx context.Context, config web.Config, listener *web.Listener) error {
 	server, err := web.New(ctx, config, listener)
 	if err != nil {
 		return err
 	}
+	return run(ctx, server, listener)
+}
+
+func run(ctx context.Context, server *web.Server, listener *web.Listener) error {
 	fmt.Printf("Nodeyard serves cluster %s at %s/\n", server.ClusterName(), listener.URL())
 	if link := listener.SignInLink(); link != "" {
 		fmt.Printf("Sign in as admin: %s\n", link)
@@ -164,18 +180,43 @@ func (d *demo) Run(ctx context.Context) error {
 	config.Cluster.Kubeconfig, config.Cluster.Context, config.Cluster.Name = demoLab.Kubeconfig, "", ""
 	config.Store = store.Config{DataDir: demoLab.Path("nodeyard")}
 	config.DiskStats = true
-	return run(ctx, config, listener)
+	server, err := web.New(ctx, config, listener)
+	if err != nil {
+		return err
+	}
+	server.SeedDemo()
+	return run(ctx, server, listener)
+}
+
+type hostAgent struct {
+	Server    string `required:"" placeholder:"URL" help:"Nodeyard's public address."`
+	TokenFile string `required:"" placeholder:"FILE" help:"This host's token."`
+	Config    string `placeholder:"FILE" help:"The interval and the checks, in YAML."`
+	CAFile    string `placeholder:"FILE" help:"The authority of the server's certificate, if the system lacks it."`
+}
+
+func (a *hostAgent) Run(ctx context.Context) error {
+	config, badConfig := agent.LoadConfig(a.Config)
+	send, err := agent.To(a.Server, a.TokenFile, a.CAFile)
+	if err = cmp.Or(badConfig, err); err == nil {
+		agent.Run(ctx, config, agent.Facts(ownVersion()), send)
+	}
+	return err
 }
 
 type version struct{}
 
 func (version) Run() error {
-	name := "(unknown)"
+	_, err := fmt.Println("nodeyard", ownVersion(), runtime.Version(), runtime.GOOS+"/"+runtime.GOARCH)
+	return err
+}
+
+// ownVersion is the tag or commit that Go stamped into the build.
+func ownVersion() string {
 	if build, ok := debug.ReadBuildInfo(); ok {
-		name = build.Main.Version + " " + build.GoVersion
+		return build.Main.Version
 	}
-	fmt.Println("nodeyard", name)
-	return nil
+	return "(unknown)"
 }
 
 func main() { os.Exit(execute()) }

@@ -23,6 +23,7 @@ func (p *Pages) NodeList(c echo.Context) error {
 	if err != nil {
 		list.Listing, list.Problem = nil, messageOf(err)
 	}
+	list.Advice = p.Health.Advice()
 	return p.render(c, visit.StatusOf(err), views.Nodes(list))
 }
 
@@ -48,7 +49,7 @@ func (p *Pages) Node(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	page := views.NodePage{Detail: detail, PodSort: c.QueryParam("sort")}
+	page := views.NodePage{Detail: detail, PodSort: c.QueryParam("sort"), Host: p.Hosts.NameOf(detail.Node), Advice: p.adviceOn(detail.Node)}
 	if page.Page, err = pageNumber(c); err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nodeyard/nodeyard/services/allocation"
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/health"
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/overview"
 	"github.com/nodeyard/nodeyard/services/usage"
@@ -26,7 +27,10 @@ type NodePage struct {
 	*overview.Detail
 	// Heartbeat is set for a node that isn't Ready.
 	Heartbeat *nodes.Heartbeat
-	PodSort   string
+	// Host is its host's name, or empty.
+	Host    string
+	Advice  []health.Advice
+	PodSort string
 	// Page is the page of pods.
 	Page int
 
@@ -139,7 +143,7 @@ func conditionTone(c corev1.NodeCondition) string {
 		return "warn"
 	case (c.Status == corev1.ConditionTrue) == (c.Type == corev1.NodeReady):
 		return "good"
-	case slices.Contains([]corev1.NodeConditionType{corev1.NodeReady, corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure, corev1.NodeNetworkUnavailable}, c.Type):
+	case c.Type == corev1.NodeReady || cluster.Pressures[c.Type] != "":
 		return "bad"
 	}
 	return "muted" // Whether a custom condition is good when true, only its author knows.

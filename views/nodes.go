@@ -11,6 +11,7 @@ import (
 
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/health"
 	"github.com/nodeyard/nodeyard/services/overview"
 	"github.com/nodeyard/nodeyard/services/plan"
 )
@@ -26,6 +27,7 @@ type NodeList struct {
 	Map     bool
 	GroupBy string
 	Groups  []overview.Group
+	Advice  []health.Advice
 	// Problem is what is wrong with the query. Listing is then nil.
 	Problem string
 }

@@ -32,6 +32,14 @@ const newMaintenancePath = "/maintenances/new"
 // MaintenancePath is a maintenance's page.
 func MaintenancePath(id string) string { return "/maintenances/" + url.PathEscape(id) }
 
+// HostPath is a host's page.
+func HostPath(name string) string { return "/hosts/" + url.PathEscape(name) }
+
+// DownPath is the confirmation of a host's down, with its form filled in.
+func DownPath(host string, form DrainForm) string {
+	return withQuery(HostPath(host)+"/down", form.values())
+}
+
 // EmbedPath is where an embed link's token leads.
 func EmbedPath(token string) string { return "/embed/" + url.PathEscape(token) }
 

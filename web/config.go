@@ -4,7 +4,7 @@ package web
 
 import (
 	"cmp"
-	"net"
+	"net/netip"
 	"net/url"
 	"regexp"
 	"strings"
@@ -15,6 +15,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/health"
 	"github.com/nodeyard/nodeyard/services/maintenance"
 	"github.com/nodeyard/nodeyard/services/notify"
 	"github.com/nodeyard/nodeyard/services/store"
@@ -28,6 +29,11 @@ type Config struct {
 	Drains      drain.Config
 	Maintenance maintenance.Config
 	NotifyURL   string
+
+	HostTimeout                  time.Duration
+	Health                       health.Config
+	OnboardCIDRs                 []string
+	RecipesDir, AgentBinariesDir string
 
 	Listen                  string
 	TLSCertFile, TLSKeyFile string
@@ -49,6 +55,7 @@ type Config struct {
 
 var (
 	basePattern     = regexp.MustCompile(`^(/[A-Za-z0-9_~-][A-Za-z0-9._~-]*)*$`)
+	countOrShare    = regexp.MustCompile(`^(\d{1,6}|\d{1,2}%|100%)$`)
 	ancestorPattern = regexp.MustCompile(`^('self'|https?://((\*\.)?[A-Za-z0-9.-]+)(:([0-9]+|\*))?)$`)
 )
 
@@ -73,6 +80,10 @@ func (c Config) check() error {
 		return badFlag("--maintenance-webhook-url needs --maintenance-token-file, so that the webhook can tell Nodeyard's calls from others.")
 	case c.Maintenance.Interruption < 5*time.Second:
 		return badFlag("--maintenance-interruption must be at least 5s.")
+	case c.HostTimeout < time.Second || c.Health.After < 0:
+		return badFlag("--host-timeout must be at least 1s, and --auto-cordon-after not negative.")
+	case !countOrShare.MatchString(c.Health.Max.String()):
+		return badFlag("--auto-cordon-max must be a count, or a share such as 20%%, not %q.", c.Health.Max.String())
 	case c.Sockets < 1 || c.SocketsPerUser < 1:
 		return badFlag("--max-sockets and --max-sockets-per-user must be at least 1.")
 	}
@@ -113,13 +124,13 @@ func (c Config) site() (site visit.Site, err error) {
 	return site, nil
 }
 
-func (c Config) proxyRanges() (ranges []*net.IPNet, err error) {
-	for _, text := range c.TrustedProxies {
-		_, network, err := net.ParseCIDR(strings.TrimSpace(text))
+func parseRanges(flag string, texts []string) (ranges []netip.Prefix, err error) {
+	for _, text := range texts {
+		prefix, err := netip.ParsePrefix(strings.TrimSpace(text))
 		if err != nil {
-			return nil, badFlag("--trusted-proxies takes address ranges such as 192.0.2.0/24, not %q.", text)
+			return nil, badFlag("%s takes address ranges such as 192.0.2.0/24, not %q.", flag, text)
 		}
-		ranges = append(ranges, network)
+		ranges = append(ranges, prefix.Masked())
 	}
 	return ranges, nil
 }

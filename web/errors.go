@@ -11,6 +11,7 @@ import (
 
 	"github.com/nodeyard/nodeyard/handlers/visit"
 	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/onboard"
 )
 
 // Problem is an RFC 9457 problem.
@@ -20,6 +21,8 @@ type Problem struct {
 	Status int    `json:"status"`
 	Code   string `json:"code"`
 	Detail string `json:"detail"`
+	// HostKey is the fingerprint that an SSH server showed.
+	HostKey string `json:"hostKey,omitempty"`
 }
 
 var (
@@ -65,7 +68,11 @@ func (s *Server) answerError(err error, c echo.Context) {
 		_, chosen := language.MatchStrings(spoken, c.Request().Header.Get("Accept-Language"))
 		header.Set(echo.HeaderContentType, "application/problem+json")
 		header.Add(echo.HeaderVary, "Accept-Language")
-		err = c.JSON(status, Problem{Type: "about:blank", Title: titles[status][chosen], Status: status, Code: cause.Code, Detail: cause.Message})
+		problem := Problem{Type: "about:blank", Title: titles[status][chosen], Status: status, Code: cause.Code, Detail: cause.Message}
+		if seen, ok := errors.AsType[*onboard.SeenKeyError](cause); ok {
+			problem.HostKey = seen.Fingerprint
+		}
+		err = c.JSON(status, problem)
 	} else {
 		err = s.pages.Problem(c, status, titles[status][0], cause)
 	}

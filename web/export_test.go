@@ -9,7 +9,7 @@ type Route struct {
 // RouteTable lists every route.
 func RouteTable() (table []Route) {
 	for _, r := range routes(nil, nil) {
-		table = append(table, Route{r.method, r.path, r.gate == anyone, false})
+		table = append(table, Route{r.method, r.path, r.gate == anyone, r.gate == agents})
 	}
 	return table
 }

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"net"
 	"net/http"
 	"strings"
 
@@ -28,8 +29,7 @@ func (s *Server) admitReaders(next echo.HandlerFunc) echo.HandlerFunc {
 
 // identify never falls back from a wrong token to a cookie or to anonymous reading.
 func (s *Server) identify(c echo.Context) (visit.Visitor, error) {
-	if scheme, token, _ := strings.Cut(c.Request().Header.Get(echo.HeaderAuthorization), " "); strings.EqualFold(scheme, "Bearer") {
-		token = strings.TrimSpace(token)
+	if token, sent := bearerToken(c); sent {
 		caller, err := s.pages.Attempts.Try(c.RealIP(), token)
 		return visitorWhile(caller, token, s.listener.tokens.Lookup), err
 	}
@@ -65,6 +65,24 @@ func (s *Server) admitLinkHolders(next echo.HandlerFunc) echo.HandlerFunc {
 		}})
 		return next(c)
 	}
+}
+
+// admitAgents takes an agent's token and no other. It can't be guessed, so failures are not counted against the address.
+func (s *Server) admitAgents(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		token, _ := bearerToken(c)
+		host, err := s.services.Hosts.Authenticate(token)
+		if err != nil {
+			return err
+		}
+		visit.Admit(c, visit.Visitor{Host: host})
+		return next(c)
+	}
+}
+
+func bearerToken(c echo.Context) (token string, sent bool) {
+	scheme, token, _ := strings.Cut(c.Request().Header.Get(echo.HeaderAuthorization), " ")
+	return strings.TrimSpace(token), strings.EqualFold(scheme, "Bearer")
 }
 
 // requireSynced keeps a half-read cluster from passing for a small one, and marks a stale answer.
@@ -110,8 +128,8 @@ func (s *Server) noteRefusal(c echo.Context, cause error) {
 // addressFinder believes X-Forwarded-For only from the proxies that the flags name.
 func (s *Server) addressFinder() echo.IPExtractor {
 	options := []echo.TrustOption{echo.TrustLoopback(false), echo.TrustLinkLocal(false), echo.TrustPrivateNet(false)}
-	for _, network := range s.listener.proxies {
-		options = append(options, echo.TrustIPRange(network))
+	for _, proxy := range s.listener.proxies {
+		options = append(options, echo.TrustIPRange(&net.IPNet{IP: proxy.Addr().AsSlice(), Mask: net.CIDRMask(proxy.Bits(), proxy.Addr().BitLen())}))
 	}
 	return echo.ExtractIPFromXFFHeader(options...)
 }

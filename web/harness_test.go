@@ -99,9 +99,9 @@ type server struct {
 	*lab.Process
 	t testing.TB
 	// URL reaches it directly, with its base path and no last slash.
-	URL        string
-	TokensFile string
-	args       []string
+	URL               string
+	TokensFile        string
+	args, environment []string
 }
 
 func writeFile(t testing.TB, name, content string) string {
@@ -134,7 +134,7 @@ func serveAt(t testing.TB, address, base, kubeconfig string, args ...string) *se
 // start also brings a stopped server back, with its address and its store.
 func (s *server) start() {
 	s.t.Helper()
-	s.Process = launch(s.t, nil, s.args...)
+	s.Process = launch(s.t, s.environment, s.args...)
 	awaitOutput(s.t, s.Process, "(Nodeyard serves)")
 	awaitReady(s.t, s.URL)
 }

@@ -6,21 +6,24 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"net/netip"
 	"strconv"
 
 	"github.com/nodeyard/nodeyard/handlers/visit"
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/onboard"
 )
 
 // Listener is a checked configuration and its open port. Getting one takes no
 // time, so a bad flag or a taken port is reported before anything slow starts.
 type Listener struct {
 	net.Listener
-	site    visit.Site
-	proxies []*net.IPNet
-	tokens  *access.Tokens
-	secure  bool
+	site                   visit.Site
+	proxies, onboardRanges []netip.Prefix
+	recipes                []onboard.Recipe
+	tokens                 *access.Tokens
+	secure                 bool
 	// adminToken is set if no other way to sign in is configured.
 	adminToken string
 }
@@ -34,7 +37,13 @@ func Listen(ctx context.Context, config Config) (_ *Listener, err error) {
 	if l.site, err = config.site(); err != nil {
 		return nil, err
 	}
-	if l.proxies, err = config.proxyRanges(); err != nil {
+	if l.onboardRanges, err = parseRanges("--onboard-cidrs", config.OnboardCIDRs); err != nil {
+		return nil, err
+	}
+	if l.recipes, err = onboard.LoadRecipes(config.RecipesDir); err != nil {
+		return nil, err
+	}
+	if l.proxies, err = parseRanges("--trusted-proxies", config.TrustedProxies); err != nil {
 		return nil, err
 	}
 	switch {

@@ -18,14 +18,16 @@ import (
 )
 
 const (
-	maxBodyBytes  = 1 << 20
-	contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	maxBodyBytes   = 1 << 20
+	maxImportBytes = 16 << 20
+	contentPolicy  = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 		"form-action 'self'; base-uri 'none'; frame-ancestors "
 )
 
 var (
-	compression = middleware.GzipConfig{Level: gzip.BestSpeed, MinLength: 1024, Skipper: echo.Context.IsWebSocket}
-	errTooLarge = fault.New(fault.TooLarge, "body-too-large", "The request's body is larger than the limit of 1 MiB.")
+	compression = middleware.GzipConfig{Level: gzip.BestSpeed, MinLength: 1024, Skipper: func(c echo.Context) bool {
+		return c.IsWebSocket() || strings.HasSuffix(c.Path(), heartbeatPath)
+	}}
 )
 
 func recoverPanics() echo.MiddlewareFunc {
@@ -66,12 +68,16 @@ func (s *Server) readBody(next echo.HandlerFunc) echo.HandlerFunc {
 		if r.Method == http.MethodGet {
 			return next(c)
 		}
-		if r.ContentLength > maxBodyBytes {
-			return errTooLarge
+		limit := int64(maxBodyBytes)
+		if strings.HasSuffix(c.Path(), importPath) {
+			limit = maxImportBytes
 		}
-		body, err := io.ReadAll(http.MaxBytesReader(c.Response(), r.Body, maxBodyBytes))
-		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-			return errTooLarge
+		if r.ContentLength > limit {
+			return tooLarge(limit)
+		}
+		body, err := io.ReadAll(http.MaxBytesReader(c.Response(), r.Body, limit))
+		if _, past := errors.AsType[*http.MaxBytesError](err); past {
+			return tooLarge(limit)
 		}
 		if r.Body = io.NopCloser(bytes.NewReader(body)); err == nil && !s.isAPI(c) {
 			err = r.ParseForm()
@@ -81,4 +87,8 @@ func (s *Server) readBody(next echo.HandlerFunc) echo.HandlerFunc {
 		}
 		return next(c)
 	}
+}
+
+func tooLarge(limit int64) error {
+	return fault.New(fault.TooLarge, "body-too-large", "The request's body is larger than the limit of %d MiB.", limit>>20)
 }

@@ -14,9 +14,11 @@ import (
 )
 
 const (
-	apiPrefix    = "/api/v1"
-	embedPrefix  = "/embed/"
-	oidcCallback = "/login/oidc/callback"
+	apiPrefix     = "/api/v1"
+	embedPrefix   = "/embed/"
+	oidcCallback  = "/login/oidc/callback"
+	importPath    = "/hosts/import"
+	heartbeatPath = apiPrefix + "/heartbeat"
 )
 
 // gate is who gets through to a route. What a visitor may then change is up to the service.
@@ -26,6 +28,7 @@ const (
 	anyone gate = iota
 	readers
 	linkHolders
+	agents
 )
 
 type route struct {
@@ -74,6 +77,27 @@ func routes(p *handlers.Pages, a *api.API) []route {
 		{get, "/maintenances/new", readers, p.PreviewMaintenance},
 		{post, "/maintenances/new", readers, p.StartMaintenance},
 		{get, "/maintenances/:id", readers, p.Maintenance},
+		{get, "/hosts", readers, p.HostList},
+		{get, "/new-host", readers, p.HostForm},
+		{post, "/new-host", readers, p.SaveHost},
+		{get, importPath, readers, p.ImportForm},
+		{post, importPath, readers, p.ImportHosts},
+		{post, "/hosts/adopt", readers, p.AdoptNodes},
+		{get, "/hosts/:name", readers, p.Host},
+		{get, "/hosts/:name/edit", readers, p.HostForm},
+		{post, "/hosts/:name/edit", readers, p.SaveHost},
+		{post, "/hosts/:name/delete", readers, p.DeleteHost},
+		{post, "/hosts/:name/token", readers, p.IssueToken},
+		{post, "/hosts/:name/revoke-token", readers, p.RevokeToken},
+		{get, "/hosts/:name/down", readers, p.ConfirmDown},
+		{post, "/hosts/:name/down", readers, p.TakeHostDown},
+		{post, "/hosts/:name/up", readers, p.BringHostUp},
+		{get, "/hosts/:name/onboard", readers, p.OnboardForm},
+		{post, "/hosts/:name/onboard", readers, p.StartOnboarding},
+		{get, "/hosts/:name/onboarding", readers, p.Onboarding},
+		{post, "/hosts/:name/onboarding/approve", readers, p.ApproveOnboarding},
+		{post, "/hosts/:name/onboarding/cancel", readers, p.CancelOnboarding},
+		{post, "/hosts/:name/forget-key", readers, p.ForgetHostKey},
 		{get, "/capacity", readers, p.Capacity},
 		{get, "/workloads", readers, p.Workloads},
 		{get, "/audit", readers, p.AuditLog},
@@ -108,6 +132,29 @@ func routes(p *handlers.Pages, a *api.API) []route {
 		{get, apiPrefix + "/maintenances", readers, a.ListMaintenances},
 		{post, apiPrefix + "/maintenances", readers, a.StartMaintenance},
 		{get, apiPrefix + "/maintenances/:id", readers, a.GetMaintenance},
+		{get, apiPrefix + "/hosts", readers, a.ListHosts},
+		{post, apiPrefix + "/hosts", readers, a.CreateHost},
+		{get, apiPrefix + "/hosts.csv", readers, a.ExportHosts},
+		{get, apiPrefix + "/hosts.json", readers, a.ExportHosts},
+		{post, apiPrefix + importPath, readers, a.ImportHosts},
+		{post, apiPrefix + "/hosts/adopt", readers, a.AdoptNodes},
+		{get, apiPrefix + "/hosts/:name", readers, a.GetHost},
+		{patch, apiPrefix + "/hosts/:name", readers, a.PatchHost},
+		{remove, apiPrefix + "/hosts/:name", readers, a.DeleteHost},
+		{post, apiPrefix + "/hosts/:name/token", readers, a.IssueToken},
+		{remove, apiPrefix + "/hosts/:name/token", readers, a.RevokeToken},
+		{post, apiPrefix + "/hosts/:name/down", readers, a.TakeHostDown},
+		{post, apiPrefix + "/hosts/:name/up", readers, a.BringHostUp},
+		{get, apiPrefix + "/hosts/:name/onboarding", readers, a.GetOnboarding},
+		{post, apiPrefix + "/hosts/:name/onboarding", readers, a.StartOnboarding},
+		{get, apiPrefix + "/hosts/:name/onboarding/stream", readers, a.StreamOnboarding},
+		{post, apiPrefix + "/hosts/:name/onboarding/approve", readers, a.ApproveOnboarding},
+		{post, apiPrefix + "/hosts/:name/onboarding/cancel", readers, a.CancelOnboarding},
+		{remove, apiPrefix + "/hosts/:name/host-key", readers, a.ForgetHostKey},
+		{get, apiPrefix + "/recipes", readers, a.ListRecipes},
+		{get, apiPrefix + "/endpoints", readers, a.ListEndpoints},
+		{get, apiPrefix + "/advice", readers, a.ListAdvice},
+		{post, heartbeatPath, agents, a.Heartbeat},
 		{get, apiPrefix + "/capacity", readers, a.GetCapacity},
 		{get, apiPrefix + "/workloads", readers, a.ListWorkloads},
 		{get, apiPrefix + "/audit", readers, a.ListAudit},
@@ -130,12 +177,13 @@ func routes(p *handlers.Pages, a *api.API) []route {
 func (s *Server) router() http.Handler {
 	e, base := echo.New(), s.listener.site.Base
 	e.HTTPErrorHandler, e.IPExtractor = s.answerError, s.addressFinder()
-	e.Use(s.metrics.timeRequests, recoverPanics(), s.secureHeaders, middleware.GzipWithConfig(compression), s.refuseCrossSite(), s.readBody)
+	e.Use(s.metrics.timeRequests, recoverPanics(), s.secureHeaders, middleware.GzipWithConfig(compression), s.refuseCrossSite())
 
 	gates := map[gate][]echo.MiddlewareFunc{
-		anyone:      nil,
-		readers:     {s.admitReaders, s.requireSynced},
-		linkHolders: {s.admitLinkHolders, s.requireSynced},
+		anyone:      {s.readBody},
+		agents:      {s.admitAgents, s.readBody},
+		readers:     {s.admitReaders, s.requireSynced, s.readBody},
+		linkHolders: {s.admitLinkHolders, s.requireSynced, s.readBody},
 	}
 	for _, r := range routes(s.pages, s.api) {
 		e.Add(r.method, base+r.path, r.handle, gates[r.gate]...)

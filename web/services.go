@@ -10,9 +10,12 @@ import (
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/embeds"
+	"github.com/nodeyard/nodeyard/services/health"
+	"github.com/nodeyard/nodeyard/services/hosts"
 	"github.com/nodeyard/nodeyard/services/maintenance"
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/notify"
+	"github.com/nodeyard/nodeyard/services/onboard"
 	"github.com/nodeyard/nodeyard/services/overview"
 	"github.com/nodeyard/nodeyard/services/store"
 	"github.com/nodeyard/nodeyard/services/usage"
@@ -30,7 +33,7 @@ type wiring struct {
 
 func (s *Server) buildServices(ctx context.Context, conn *cluster.Connection, key access.Key) error {
 	w := &wiring{Server: s, conn: conn, key: key, chat: notify.NewChat(s.config.NotifyURL, conn.Name, s.listener.URL())}
-	for _, build := range []func(context.Context) error{w.base, w.drains, w.reading, w.maintenance} {
+	for _, build := range []func(context.Context) error{w.base, w.drains, w.reading, w.maintenance, w.hosts} {
 		if err := build(ctx); err != nil {
 			return err
 		}
@@ -93,4 +96,19 @@ func (w *wiring) maintenance(ctx context.Context) (err error) {
 	w.loop(v.Maintenances.Run, v.Overview.Relay(v.Maintenances.Changes()))
 	w.acts = append(w.acts, v.Maintenances.Act)
 	return nil
+}
+
+func (w *wiring) hosts(ctx context.Context) (err error) {
+	v := &w.services
+	if v.Hosts, err = hosts.New(ctx, w.config.HostTimeout, w.store, w.conn, v.Model, v.Nodes, v.Drains, v.Audit); err != nil {
+		return err
+	}
+	if v.Health, err = health.New(ctx, w.config.Health, w.store, v.Model, v.Nodes, v.Hosts, v.Audit); err != nil {
+		return err
+	}
+	onboarding := onboard.Config{Ranges: w.listener.onboardRanges, Recipes: w.listener.recipes, BinariesDir: w.config.AgentBinariesDir, Server: w.listener.URL()}
+	v.Onboard, err = onboard.New(ctx, onboarding, w.store, v.Policy, w.conn, v.Model, v.Hosts, v.Audit)
+	w.loop(v.Hosts.Run, v.Health.Run, v.Onboard.Run, v.Overview.Relay(v.Hosts.Changes()), v.Overview.Relay(v.Health.Changes()))
+	w.acts = append(w.acts, v.Hosts.Act, v.Health.Act, v.Onboard.Act)
+	return err
 }

@@ -4,6 +4,7 @@ package api
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -16,6 +17,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/nodeyard/nodeyard/handlers/visit"
+	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/fault"
 )
 
@@ -138,4 +140,15 @@ const csvType = "text/csv; charset=utf-8"
 func download(c echo.Context, name, contentType string, content []byte) error {
 	c.Response().Header().Set(echo.HeaderContentDisposition, `attachment; filename="`+name+`"`)
 	return c.Blob(http.StatusOK, contentType, content)
+}
+
+// actOnName is for a change that takes no more than the name in the path, and has nothing to answer.
+func actOnName(c echo.Context, act func(context.Context, access.Caller, string) error) error {
+	if _, err := decode[struct{}](c); err != nil {
+		return err
+	}
+	if err := act(c.Request().Context(), visit.Of(c).Caller, c.Param("name")); err != nil {
+		return err
+	}
+	return c.NoContent(http.StatusNoContent)
 }

@@ -65,7 +65,7 @@ func (s *Sockets) Count() int {
 
 type socket struct{ conn *websocket.Conn }
 
-func send[T Event | Changed](s *socket, message T) error {
+func send[T Event | Changed | Onboarding](s *socket, message T) error {
 	if err := s.conn.SetWriteDeadline(time.Now().Add(writeTimeout)); err != nil {
 		return err
 	}

@@ -10,8 +10,11 @@ import (
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/embeds"
 	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/health"
+	"github.com/nodeyard/nodeyard/services/hosts"
 	"github.com/nodeyard/nodeyard/services/maintenance"
 	"github.com/nodeyard/nodeyard/services/nodes"
+	"github.com/nodeyard/nodeyard/services/onboard"
 	"github.com/nodeyard/nodeyard/services/overview"
 	"github.com/nodeyard/nodeyard/services/usage"
 )
@@ -26,6 +29,9 @@ type Services struct {
 	Nodes        *nodes.Service
 	Drains       *drain.Service
 	Maintenances *maintenance.Service
+	Hosts        *hosts.Service
+	Health       *health.Service
+	Onboard      *onboard.Service
 	Embeds       *embeds.Service
 	Audit        *audit.Log
 }

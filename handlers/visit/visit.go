@@ -12,6 +12,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/embeds"
 	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/hosts"
 	"github.com/nodeyard/nodeyard/services/overview"
 )
 
@@ -22,6 +23,8 @@ type Visitor struct {
 	access.Caller
 	// Link is set if the visitor came by an embed link.
 	Link *embeds.Link
+	// Host is set if the visitor is that host's agent.
+	Host *hosts.Host
 	// StillWelcome checks the credential again, for a socket that outlives its request.
 	StillWelcome func() bool
 }
@@ -85,4 +88,9 @@ func CapacityQuery(c echo.Context) overview.CapacityQuery {
 // WorkloadQuery reads a search for workloads.
 func WorkloadQuery(c echo.Context) overview.WorkloadQuery {
 	return overview.WorkloadQuery{Text: c.QueryParam("q"), Namespace: c.QueryParam("namespace")}
+}
+
+// HostQuery reads the filters of a list of hosts.
+func HostQuery(c echo.Context) hosts.Query {
+	return hosts.Query{Text: c.QueryParam("q"), LabelSelector: c.QueryParam("labelSelector"), Status: c.QueryParam("status"), Role: c.QueryParam("role")}
 }

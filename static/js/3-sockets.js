@@ -89,3 +89,9 @@ function followDrain(drain) {
 if (document.body.dataset.socket) followChanges(document.body.dataset.socket);
 const streamed = document.querySelector("[data-stream]");
 if (streamed instanceof HTMLElement) followDrain(streamed);
+
+const followed = document.querySelector("[data-follows]");
+if (followed instanceof HTMLElement) {
+  const path = followed.dataset.follows ?? "";
+  keepOpen({ path: () => path, onMessage: refresh });
+}

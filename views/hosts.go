@@ -1,0 +1,108 @@
+package views
+
+import (
+	"cmp"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodeyard/nodeyard/services/allocation"
+	"github.com/nodeyard/nodeyard/services/health"
+	"github.com/nodeyard/nodeyard/services/hosts"
+	"github.com/nodeyard/nodeyard/services/inventory"
+)
+
+// HostsPage is the inventory.
+type HostsPage struct {
+	Query  hosts.Query
+	Hosts  []hosts.View
+	Paging Paging
+	// Orphans counts the Nodes that have no host.
+	Orphans int
+	Advice  []health.Advice
+	Problem string
+}
+
+// HostPage is one host.
+type HostPage struct {
+	hosts.View
+	Advice []health.Advice
+}
+
+func describeStatus(status hosts.Status) (tone, text string) {
+	switch status {
+	case hosts.Installing:
+		return "busy", "Installing"
+	case hosts.InstallFailed:
+		return "bad", "Install failed"
+	case hosts.Running:
+		return "good", "Running"
+	case hosts.Unknown:
+		return "bad", "Unknown"
+	case hosts.Offline:
+		return "warn", "Offline"
+	default:
+		return "muted", "Not installed"
+	}
+}
+
+func describeHealth(status corev1.ConditionStatus) (tone, text string) {
+	switch status {
+	case corev1.ConditionTrue:
+		return "good", "Healthy"
+	case corev1.ConditionFalse:
+		return "bad", "Unhealthy"
+	default:
+		return "muted", "Unknown"
+	}
+}
+
+func describeStance(stance health.Stance) string {
+	switch stance {
+	case health.Pending:
+		return "It will be cordoned if this lasts."
+	case health.Cordoned:
+		return "It was cordoned automatically, and is uncordoned once it has stayed healthy."
+	case health.Yielded:
+		return "Someone uncordoned it, so it is left alone until it has recovered."
+	case health.AtLimit:
+		return "It is not cordoned: automatic cordons have stopped at --auto-cordon-max."
+	case health.LastNode:
+		return "It is not cordoned: it is the last schedulable node."
+	default:
+		return "Consider cordoning it; --auto-cordon-after would."
+	}
+}
+
+func rolesText(spec inventory.Spec) string {
+	return strings.ReplaceAll(*inventory.FieldsOf(spec).Roles, " ", ", ")
+}
+
+func sizeText(size allocation.Amounts) string {
+	if size.CPU == 0 && size.Memory == 0 {
+		return nothing
+	}
+	return whole(corev1.ResourceCPU, size.CPU) + " CPU · " + whole(corev1.ResourceMemory, size.Memory)
+}
+
+func (p HostPage) facts() []fact {
+	f := cmp.Or(p.Report, &hosts.Report{}).Facts
+	return []fact{
+		{"Internal IP", p.InternalIP}, {"External IP", p.ExternalIP}, {"Size", sizeText(p.Size())},
+		{"Host name", f.Hostname}, {"System", dotted(f.System, f.Architecture)}, {"Kernel", f.Kernel}, {"Agent", f.AgentVersion}, {"SSH host key", p.HostKey},
+	}
+}
+
+func (p HostPage) canGoDown() bool {
+	return p.CheckIdle() == nil && (p.Node != nil || p.Status() == hosts.Running || p.Status() == hosts.Unknown)
+}
+
+func (p HostPage) canGoUp() bool { return p.CheckIdle() == nil && p.WasTakenDown() }
+
+func texts[T ~string](values []T) []string {
+	converted := make([]string, len(values))
+	for i, value := range values {
+		converted[i] = string(value)
+	}
+	return converted
+}

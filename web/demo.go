@@ -1,0 +1,58 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net"
+	"sync"
+
+	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/agent"
+	"github.com/nodeyard/nodeyard/services/hosts"
+)
+
+// SeedDemo adopts the demo's nodes, adds a few other machines, and runs an agent for each in this process.
+func (s *Server) SeedDemo() {
+	s.loops = append(s.loops, func(ctx context.Context) {
+		if err := s.seedHosts(ctx); err != nil && ctx.Err() == nil {
+			slog.Warn("the demo has no hosts", "cause", err)
+		}
+	})
+}
+
+const demoInventory = `name,internal IP,external IP,roles,labels,cpu,memory
+storage-01,192.0.2.41,,storage,rack=r1,16,64Gi
+storage-02,192.0.2.42,,storage,rack=r2,16,64Gi
+gateway-01,192.0.2.51,203.0.113.51,gateway,rack=r1,4,8Gi
+spare-01,192.0.2.61,,compute,rack=r3,8,32Gi
+`
+
+func (s *Server) seedHosts(ctx context.Context) error {
+	v, demo := s.services, access.Caller{Name: "demo", Role: access.Admin, SignedIn: true}
+	v.Model.Changes().Await(ctx, func() bool { return v.Model.Freshness().Synced })
+	adopted, notAdopted := v.Hosts.Adopt(ctx, demo, nil)
+	imported, err := v.Hosts.Import(ctx, demo, []byte(demoInventory), false)
+	if err = cmp.Or(notAdopted, err); err != nil {
+		return err
+	}
+	var agents sync.WaitGroup
+	defer agents.Wait()
+	for _, host := range append(adopted, imported...) {
+		if host.Name == "spare-01" || host.Node != nil && !host.Node.Ready() {
+			continue
+		}
+		config := agent.Config{Checks: []agent.Check{
+			{Name: "node-exporter", Command: []string{"true"}, Endpoint: net.JoinHostPort(host.InternalIP, "9100")},
+			{Name: "data-disk", Command: []string{"true"}},
+		}}
+		if host.Name == "worker-05" {
+			config.Checks[1].Command = []string{"sh", "-c", "echo /data is not a mountpoint; exit 32"}
+		}
+		facts := hosts.Facts{Hostname: host.Name, System: "Debian GNU/Linux 12 (bookworm)", AgentVersion: "demo"}
+		agents.Go(func() {
+			agent.Run(ctx, config, facts, func(ctx context.Context, beat hosts.Beat) error { return v.Hosts.Hear(ctx, host.Host, beat) })
+		})
+	}
+	return nil
+}

@@ -1,0 +1,213 @@
+//go:build linux
+
+package web_test
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	sshagent "golang.org/x/crypto/ssh/agent"
+
+	"github.com/nodeyard/nodeyard/services/hosts"
+	"github.com/nodeyard/nodeyard/services/lab/labtest"
+	"github.com/nodeyard/nodeyard/services/onboard"
+	"github.com/nodeyard/nodeyard/web"
+)
+
+func TestTheWizardInstallsTheAgentUpToALiveHeartbeat(t *testing.T) {
+	pool, _ := newPool(t, labtest.Bare)
+	h, etcd := startSSHHost(t, 0), labtest.StartEtcd(t)
+	s, b := serve(t, pool.Kubeconfig, append(recipes(t, "{name: peek, steps: [{name: peek, run: cp /etc/nodeyard/token /srv/token}]}"), "--etcd-endpoints="+etcd.Endpoint)...), openBrowser(t)
+
+	b.signIn(s.URL+"/hosts", admin)
+	b.click("#add-host")
+	b.fill("[name=name]", "edge")
+	b.click("[value=compute]")
+	b.click("#save")
+	b.click("#onboard")
+	b.fill("[name=address]", h.address())
+	b.fill("[name=user]", "sudoer\r")
+	b.sees("#host-key", h.fingerprint)
+	if strings.Contains(h.Output(), "password") {
+		t.Error("a credential was sent before the key was confirmed")
+	}
+	b.click("[name=hostKey]")
+	b.fill("[name=password]", sshPassword+"\r")
+	b.sees("#survey", runtime.GOARCH)
+	b.sees("#step-1", "Pending")
+	b.click("#approve button")
+	b.sees("#step-4", "starts detached")
+	b.sees("#onboarding-state", "Succeeded")
+
+	ana := s.as(admin)
+	if host := ana.host("edge"); host.Status != hosts.Running || *host.HostKey != h.fingerprint {
+		t.Errorf("the host is %+v", host)
+	}
+	ana.onboard("edge", "agent", h.login()).isProblem(http.StatusConflict, "already-installed")
+	s.as(operator).get("/api/v1/hosts/edge/onboarding").is(http.StatusForbidden)
+	stored, _ := etcd.Dump()
+	ana.onboard("edge", "peek", h.login()).is(http.StatusAccepted)
+	ana.followOnboarding("edge", onboard.Succeeded, "")
+	for _, secret := range []string{"for tests", strings.TrimPrefix(h.read("token"), "edge:")} {
+		if strings.Contains(stored+s.Output()+ana.get("/audit").body, secret) {
+			t.Errorf("%q is in the store, the log or the audit record", secret)
+		}
+	}
+	if _, err := os.Stat("/etc/nodeyard/token"); err == nil {
+		t.Error("the machine's own files were touched")
+	}
+}
+
+func TestEachWayInWorksAndEachFailureHasItsOwnMessage(t *testing.T) {
+	pool, _ := newPool(t, labtest.Bare)
+	h := startSSHHost(t, 0)
+	keyring, socket := sshagent.NewKeyring(), filepath.Join(scratch, "ssh-agent")
+	labtest.Must(t, keyring.Add(sshagent.AddedKey{PrivateKey: h.key}))
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "unix", socket)
+	labtest.Must(t, err)
+	silent, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	labtest.Must(t, err)
+	t.Cleanup(func() { _, _ = listener.Close(), silent.Close() })
+	go func() {
+		if conn, err := listener.Accept(); err == nil {
+			_ = sshagent.ServeAgent(keyring, conn)
+		}
+	}()
+	// It fails, so that it leaves no marker and can run again.
+	s := serve(t, pool.Kubeconfig, recipes(t, `{name: who, steps: [{name: who, run: 'id -un; exit 3'}]}`)...)
+	s.Kill()
+	s.environment = []string{"SSH_AUTH_SOCK=" + socket}
+	s.start()
+	ana := s.as(admin)
+	ana.addHost("box", "")
+	changed := func(edit func(*onboard.SSH)) onboard.SSH {
+		login := h.login()
+		edit(&login)
+		return login
+	}
+
+	if seen := ana.onboard("box", "who", changed(func(l *onboard.SSH) { l.HostKey = "" })).isProblem(http.StatusUnprocessableEntity, "host-key-unconfirmed").HostKey; seen != h.fingerprint {
+		t.Errorf("it shows the key %s", seen)
+	}
+	for code, edit := range map[string]func(*onboard.SSH){
+		"ssh-auth-failed":     func(l *onboard.SSH) { l.Password = "wrong" },
+		"ssh-refused":         func(l *onboard.SSH) { l.Address = freeAddress(t) },
+		"ssh-timeout":         func(l *onboard.SSH) { l.Address = silent.Addr().String() },
+		"address-not-allowed": func(l *onboard.SSH) { l.Address = fmt.Sprint("127.0.0.2:", h.port) },
+		"sudo-missing":        func(l *onboard.SSH) { l.User = "stranger" },
+		"sudo-refused":        func(l *onboard.SSH) { l.User = "plain" },
+		"bad-ssh":             func(l *onboard.SSH) { l.PrivateKey, l.Passphrase = pemOf(h.key, "right"), "wrong" },
+	} {
+		if got := decoded[web.Problem](ana.onboard("box", "who", changed(edit))); got.Code != code {
+			t.Errorf("want %s, got %+v", code, got)
+		}
+	}
+	for _, edit := range []func(*onboard.SSH){
+		func(l *onboard.SSH) {
+			l.Password, l.PrivateKey = "", strings.ReplaceAll(pemOf(h.key, ""), "\n", "\r\n")
+		},
+		func(l *onboard.SSH) { l.User, l.PrivateKey, l.Passphrase = "sudoer", pemOf(h.key, "right"), "right" },
+		func(l *onboard.SSH) { l.Password, l.Agent, l.HostKey = "", true, "" },
+		func(l *onboard.SSH) {
+			if hasIPv6() {
+				l.Address = fmt.Sprint("[::1]:", h.port)
+			}
+		},
+	} {
+		ana.onboard("box", "who", changed(edit)).is(http.StatusAccepted)
+		if run := ana.followOnboarding("box", onboard.Failed, "exit status 3"); run.Steps[0].Log != "root\n" {
+			t.Errorf("the step said %q", run.Steps[0].Log)
+		}
+	}
+
+	h.stop()
+	h = startSSHHost(t, h.port)
+	if ana.onboard("box", "who", h.login()).isProblem(http.StatusConflict, "host-key-changed"); strings.Contains(h.Output(), "password") {
+		t.Error("a credential went to a host with another key")
+	}
+	ana.do(http.MethodDelete, "/api/v1/hosts/box/host-key", "").is(http.StatusNoContent)
+	ana.onboard("box", "who", h.login()).is(http.StatusAccepted)
+}
+
+const storageRecipe = `name: storage
+steps:
+  - name: first
+    run: |
+      echo ran >>/srv/first
+      printf %s "$NODEYARD_CLUSTER" >/srv/cluster
+      seq 20000; head -c 9 /srv/secret; sleep 0.3; tail -c +10 /srv/secret
+  - {name: there already, check: "true", run: "false"}
+  - name: waits
+    run: |
+      echo waiting; trap 'echo stopped >>/srv/stops; exit 1' TERM
+      until [ -e /srv/go ]; do sleep 0.1; done
+`
+
+func TestARunIsCancelledInterruptedAndResumedWhereItStopped(t *testing.T) {
+	const hostile = `a'; touch /srv/injected; '$(touch /srv/injected)`
+	pool, _ := newPool(t, labtest.Bare)
+	h := startSSHHost(t, 0)
+	h.write("secret", sshPassword)
+	flags := recipes(t, storageRecipe, `{name: slow, steps: [{name: slow, run: sleep 1000, timeoutSeconds: 1}]}`)
+	s := serve(t, pool.Kubeconfig, append(flags, "--cluster-name", hostile)...)
+	ana := s.as(admin)
+	ana.addHost("nas", "")
+	startAndAwaitWaiting := func() {
+		ana.onboard("nas", "storage", h.login()).is(http.StatusAccepted)
+		labtest.Eventually(t, "the last step runs", func() bool {
+			return strings.Contains(ana.get("/api/v1/hosts/nas/onboarding").body, `"running","log":"waiting`)
+		})
+	}
+
+	startAndAwaitWaiting()
+	ana.onboard("nas", "slow", h.login()).isProblem(http.StatusConflict, "host-busy")
+	ana.awaitStatus("nas", hosts.Installing)
+	ana.post("/api/v1/hosts/nas/onboarding/cancel", "").is(http.StatusNoContent)
+	run := ana.followOnboarding("nas", onboard.Failed, "Cancelled by ana")
+	if log := run.Steps[0].Log; !strings.HasSuffix(log, "20000\n[hidden]") || len(log) > 17<<10 || run.Steps[1].State != onboard.Skipped {
+		t.Errorf("the log has %d bytes and ends with %q; the second step is %s", len(log), log[max(len(log)-40, 0):], run.Steps[1].State)
+	}
+	labtest.Eventually(t, "the script was stopped", func() bool { return h.read("stops") == "stopped\n" })
+
+	startAndAwaitWaiting()
+	s.Kill()
+	s.start()
+	ana.followOnboarding("nas", onboard.Failed, "interrupted")
+	ana.awaitStatus("nas", hosts.InstallFailed)
+	h.write("go", "")
+	ana.onboard("nas", "storage", h.login()).is(http.StatusAccepted)
+	ana.followOnboarding("nas", onboard.Succeeded, "")
+	if _, err := os.Stat(filepath.Join(h.folder, "injected")); h.read("first") != "ran\n" || h.read("cluster") != hostile || err == nil {
+		t.Errorf("the first step left %q and %q", h.read("first"), h.read("cluster"))
+	}
+	ana.onboard("nas", "slow", h.login()).is(http.StatusAccepted, `"roles":["storage"]`)
+	ana.followOnboarding("nas", onboard.Failed, "timed out after 1s")
+
+	other := serve(t, labtest.Full(t).Kubeconfig, flags...).as(admin)
+	other.addHost("nas", "")
+	other.onboard("nas", "slow", h.login()).isProblem(http.StatusConflict, "other-cluster")
+}
+
+func TestOnboardingIsOffUntilRangesAreAllowedAndABrokenRecipeIsNamed(t *testing.T) {
+	pool, _ := newPool(t, labtest.Bare)
+	ana := serve(t, pool.Kubeconfig).as(admin)
+	ana.addHost("box", "")
+	ana.onboard("box", "agent", onboard.SSH{Address: freeAddress(t)}).isProblem(http.StatusForbidden, "onboarding-off", "--onboard-cidrs")
+	ana.get("/hosts/box/onboard").says("#onboarding-off", "--onboard-cidrs")
+
+	for text, says := range map[string]string{
+		"name: a\nsteps:\n  - name: b\n    run: c\n  - name: d\n": "0.yaml can't be used: line 5: the step needs one of run and await",
+		"name: a\nsteps:\n  - nam: b\n":                           "line 3: field nam",
+		"\nname: agent\n":                                         "line 2: another recipe",
+	} {
+		if process := launch(t, nil, recipes(t, text)...); process.ExitCode() != 1 || !strings.Contains(process.Output(), says) {
+			t.Errorf("%q gives %s", text, process.Output())
+		}
+	}
+}

@@ -1,0 +1,153 @@
+{{- $embedded := empty .Values.etcd.endpoints }}
+{{- $several := gt (int .Values.replicas) 1 }}
+{{- if and $embedded $several }}
+{{- fail "more than one replica needs etcd.endpoints" }}
+{{- end }}
+{{- $ingressURL := printf "%s://%s" (ternary "http" "https" (empty .Values.ingress.tlsSecret)) .Values.ingress.host }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ include "name" . }}
+  namespace: {{ .Release.Namespace }}
+  labels: {{ include "labels" . }}
+spec:
+  replicas: {{ .Values.replicas }}
+  strategy:
+    type: {{ ternary "Recreate" "RollingUpdate" $embedded }}
+  selector:
+    matchLabels: {{ include "labels" . }}
+  template:
+    metadata:
+      labels: {{ include "labels" . }}
+    spec:
+      serviceAccountName: {{ include "name" . }}
+      # Kubernetes would else set NODEYARD_… variables of its own for the Service.
+      enableServiceLinks: false
+      imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
+      nodeSelector: {{ toJson .Values.nodeSelector }}
+      tolerations: {{ toJson .Values.tolerations }}
+      {{- if $several }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{ include "labels" . }}
+      {{- end }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        fsGroupChangePolicy: OnRootMismatch
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: nodeyard
+          image: {{ quote .Values.image }}
+          args:
+            - --listen=:8080
+            {{- if $embedded }}
+            - --data-dir=/data/nodeyard
+            {{- else }}
+            - {{ printf "--etcd-endpoints=%s" (join "," .Values.etcd.endpoints) | quote }}
+            {{- end }}
+            {{- if not .Values.writes.enabled }}
+            - --read-only
+            {{- end }}
+            {{- if .Values.diskStats }}
+            - --disk-stats
+            {{- end }}
+            {{- with .Values.clusterName }}
+            - {{ printf "--cluster-name=%s" . | quote }}
+            {{- end }}
+            {{- if or .Values.publicURL .Values.ingress.host }}
+            - {{ printf "--public-url=%s" (default $ingressURL .Values.publicURL) | quote }}
+            {{- end }}
+            {{- if .Values.tokensSecret }}
+            - --tokens-file=/etc/nodeyard/tokens/tokens
+            {{- end }}
+            {{- with .Values.onboarding.cidrs }}
+            - {{ printf "--onboard-cidrs=%s" (join "," .) | quote }}
+            {{- end }}
+            {{- if .Values.onboarding.recipes }}
+            - --recipes-dir=/etc/nodeyard/recipes
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          {{- with .Values.environmentSecret }}
+          envFrom:
+            - secretRef: {name: {{ quote . }}}
+          {{- end }}
+          ports:
+            - {name: http, containerPort: 8080}
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 5
+          resources: {{ toJson .Values.resources }}
+          securityContext:
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            {{- if $embedded }}
+            - {name: data, mountPath: /data}
+            {{- end }}
+            {{- range $name, $source := dict "tokens" .Values.tokensSecret "files" .Values.filesSecret "recipes" .Values.onboarding.recipes }}
+            {{- if $source }}
+            - {name: {{ $name }}, mountPath: /etc/nodeyard/{{ $name }}, readOnly: true}
+            {{- end }}
+            {{- end }}
+      volumes:
+        {{- if $embedded }}
+        - name: data
+          persistentVolumeClaim: {claimName: {{ include "name" . }}}
+        {{- end }}
+        {{- range $name, $secret := dict "tokens" .Values.tokensSecret "files" .Values.filesSecret }}
+        {{- if $secret }}
+        - name: {{ $name }}
+          secret: {secretName: {{ quote $secret }}}
+        {{- end }}
+        {{- end }}
+        {{- with .Values.onboarding.recipes }}
+        - name: recipes
+          configMap: {name: {{ quote . }}}
+        {{- end }}
+{{- if $embedded }}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: {{ include "name" . }}
+  namespace: {{ .Release.Namespace }}
+  labels: {{ include "labels" . }}
+  annotations: {helm.sh/resource-policy: keep}
+spec:
+  accessModes: [ReadWriteOnce]
+  {{- with .Values.volume.storageClass }}
+  storageClassName: {{ quote . }}
+  {{- end }}
+  resources:
+    requests: {storage: {{ quote .Values.volume.size }}}
+{{- end }}
+{{- if $several }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: {{ include "name" . }}
+  namespace: {{ .Release.Namespace }}
+  labels: {{ include "labels" . }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{ include "labels" . }}
+{{- end }}

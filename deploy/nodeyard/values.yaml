@@ -1,0 +1,57 @@
+# No image is published. Build the Dockerfile, push it, and name it here.
+image: nodeyard:latest
+imagePullSecrets: []
+
+clusterName: ""
+# Defaults to the ingress's address.
+publicURL: ""
+
+# A Secret with the key "tokens". With neither this nor single sign-on, the pod's log has a sign-in link.
+tokensSecret: ""
+# Any other flags, such as --oidc-issuer=… or --frame-ancestors=….
+extraArgs: []
+# A Secret of variables, such as NODEYARD_OIDC_CLIENT_SECRET or NODEYARD_ETCD_PASSWORD.
+environmentSecret: ""
+# A Secret of files, such as certificates and tokens, mounted at /etc/nodeyard/files.
+filesSecret: ""
+
+# Each of these grants a permission. The manual says what it would let a thief do.
+diskStats: false
+writes:
+  enabled: false
+  disableEviction: false
+  replaceFirst: false
+  hostDownUp: false
+onboarding:
+  cidrs: []
+  kubeadm: false
+  # A ConfigMap of recipes.
+  recipes: ""
+
+# More than one needs an external etcd.
+replicas: 1
+etcd:
+  endpoints: []
+volume:
+  size: 4Gi
+  storageClass: ""
+
+ingress:
+  host: ""
+  className: ""
+  tlsSecret: ""
+  annotations: {}
+
+networkPolicy:
+  enabled: true
+  # Who may connect. Narrow it to your ingress controller and Prometheus.
+  from:
+    - namespaceSelector: {}
+  # Rules for where it may connect. With none, anywhere.
+  egress: []
+
+resources:
+  requests: {cpu: 100m, memory: 256Mi}
+  limits: {memory: 1Gi}
+nodeSelector: {}
+tolerations: []

@@ -1,0 +1,86 @@
+package web_test
+
+import (
+	"net/http"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/nodeyard/nodeyard/services/drain"
+	"github.com/nodeyard/nodeyard/services/hosts"
+	"github.com/nodeyard/nodeyard/services/lab/labtest"
+	"github.com/nodeyard/nodeyard/services/usage"
+)
+
+// install renders the chart with real Helm, applies it, and runs the binary as its pod would: with the pod's arguments and its account alone.
+func install(pool *labtest.Pool, values ...string) (*server, func(action ...string) bool) {
+	t := pool.T
+	helm := findProgram(t, "helm", "../.tools/helm/bin/helm")
+	args := []string{"template", pool.Name, "../deploy/nodeyard", "--namespace", pool.Name}
+	for _, value := range values {
+		args = append(args, "--set", value)
+	}
+	rendered, err := exec.CommandContext(t.Context(), helm, args...).Output()
+	labtest.Must(t, err)
+	pool.Kubectl("label", "--overwrite", "namespace", pool.Name, "pod-security.kubernetes.io/warn=restricted")
+	pool.Kubectl("apply", "--warnings-as-errors", "-f", writeFile(t, "chart.yaml", string(rendered)))
+
+	deployment, err := pool.Client.AppsV1().Deployments(pool.Name).Get(t.Context(), pool.Name+"-nodeyard", metav1.GetOptions{})
+	labtest.Must(t, err)
+	pod, account := deployment.Spec.Template.Spec, rest.CopyConfig(pool.Config)
+	account.BearerToken = strings.TrimSpace(pool.Kubectl("create", "token", "-n", pool.Name, pod.ServiceAccountName))
+	kubeconfig := labtest.Kubeconfig(t, account)
+	may := func(action ...string) bool {
+		return labtest.KubectlCommand(t, kubeconfig, append([]string{"auth", "can-i"}, action...)...).Run() == nil
+	}
+	labtest.Eventually(t, "its roles are in force", func() bool { return may("list", "events") && may("list", "nodes") })
+	return serve(t, kubeconfig, slices.DeleteFunc(pod.Containers[0].Args, func(arg string) bool {
+		return strings.HasPrefix(arg, "--listen=") || strings.HasPrefix(arg, "--data-dir=")
+	})...), may
+}
+
+func TestTheChartIsReadOnlyUntilWritesAreSwitchedOn(t *testing.T) {
+	pool, node := newPool(t, labtest.Full)
+	s, may := install(pool, "ingress.host=nodes.example.com", "nodeSelector.none=such")
+	ana := s.as(admin)
+
+	ana.get("/api/v1/cluster").is(http.StatusOK, `"unreadable":[]`)
+	ana.get("/api/v1/nodes/" + node + "/events").is(http.StatusOK)
+	labtest.Eventually(t, "usage is read", func() bool { return ana.node(node).Resources["cpu"].Usage != nil })
+	ana.post("/api/v1/nodes/"+node+"/cordon", "").isProblem(http.StatusForbidden, "read-only")
+	for _, action := range []string{"patch nodes", "create pods --subresource=eviction", "get nodes --subresource=proxy", "get secrets -A"} {
+		if may(strings.Fields(action)...) {
+			t.Errorf("by default it may %s", action)
+		}
+	}
+}
+
+func TestTheMainFlowsRunUnderTheChartsAccountAlone(t *testing.T) {
+	pool, node := newPool(t, labtest.Full)
+	web := pool.App("web")
+	pool.Run(web.Deployment(3), web.Budget(1), pool.App("single").Deployment(1))
+	other := pool.Node()
+	s, may := install(pool, "writes.enabled=true", "writes.replaceFirst=true", "writes.hostDownUp=true", "diskStats=true", "nodeSelector.none=such",
+		"replicas=2", "etcd.endpoints={"+labtest.StartEtcd(t).Endpoint+"}")
+	ana := s.as(admin)
+
+	ana.do(http.MethodPatch, "/api/v1/nodes/"+node+"/labels", `{"a":"b"}`).is(http.StatusOK)
+	ana.post("/api/v1/plans", `{"nodes":["`+node+`"]}`).is(http.StatusOK, `"verdict":"waits"`, `"fit":"yes"`)
+	ana.awaitEnd(ana.drain(node, `"waitForReplacements":true`).ID, drain.Succeeded)
+	ana.post("/api/v1/nodes/"+node+"/uncordon", "").is(http.StatusOK)
+	ana.maintain(selecting(pool) + `,"afterDrain":"none","options":{"replaceFirst":true}`).await("succeeded: done done")
+	labtest.Eventually(t, "its disks are read", func() bool { return ana.node(node).Disks.Status == usage.DisksOK })
+	ana.addHost(other, "")
+	for _, move := range []string{"down", "up"} {
+		ana.post("/api/v1/hosts/"+other+"/"+move, "").is(http.StatusAccepted)
+		ana.awaitMove(other, hosts.Moved)
+	}
+	labtest.Eventually(t, "its Events are posted", func() bool { return strings.Contains(pool.Kubectl("describe", "node", node), "NodeyardAudit") })
+	if may("delete", "pods") || may("create", "secrets", "-n", "kube-system") {
+		t.Error("it has a permission that was not asked for")
+	}
+}

@@ -51,6 +51,8 @@ var (
 	EditNodes    = Permission{"edit labels or taints", Admin, true}
 	ManageHosts  = Permission{"manage hosts", Admin, true}
 	ReadAudit    = Permission{"read the audit log", Operator, false}
+	BackUp       = Permission{"back the store up", Admin, false}
+	Profile      = Permission{"profile the server", Admin, false}
 	ManageLinks  = Permission{"manage embed links", Admin, false}
 )
 

@@ -24,6 +24,10 @@ type Key struct {
 func LoadKey(ctx context.Context, s *store.Store) (Key, error) {
 	const name = "signing"
 	keys := store.NewCollection[Key](s, "keys", 1)
+	// Reading first lets a server start while its store takes no writes.
+	if record, err := keys.Get(ctx, name); err != nil || record.Revision != 0 {
+		return record.Value, err
+	}
 	fresh := Key{Secret: make([]byte, sha256.Size)}
 	_, _ = rand.Read(fresh.Secret) // It never fails.
 	if _, err := s.Commit(ctx, keys.Unchanged(name, 0), keys.Put(name, fresh)); err != nil && !errors.Is(err, store.ErrConflict) {

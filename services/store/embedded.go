@@ -28,6 +28,11 @@ func openEmbedded(ctx context.Context, config Config) (*Store, error) {
 	if err := os.MkdirAll(config.DataDir, 0o700); err != nil {
 		return nil, unusable(err)
 	}
+	if err := checkFolder(config.DataDir); fault.Is(err, fault.Unavailable) {
+		return nil, err
+	} else if err != nil {
+		return nil, unusable(err)
+	}
 	// A second etcd on the same folder would hang without a word.
 	lock := flock.New(filepath.Join(config.DataDir, "lock"))
 	locked, err := lock.TryLock()

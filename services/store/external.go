@@ -46,7 +46,7 @@ func openExternal(ctx context.Context, config Config) (*Store, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	if _, err := client.Get(ctx, "/nodeyard/"); err != nil {
+	if _, err := client.Get(ctx, root); err != nil {
 		_ = client.Close()
 		return nil, refuse(err)
 	}

@@ -35,6 +35,7 @@ type Config struct {
 // Store is one cluster's part of an etcd.
 type Store struct {
 	client *clientv3.Client
+	prefix string
 	// stop ends the embedded server. It is nil for an external one.
 	stop  func()
 	renew func(context.Context, clientv3.LeaseID) error
@@ -46,18 +47,32 @@ type Store struct {
 // Open connects, and confines every key to the cluster with the given identity,
 // so that a changed context can't resume work on another cluster.
 func Open(ctx context.Context, config Config, clusterID string) (*Store, error) {
-	open := openEmbedded
-	if len(config.Endpoints) > 0 {
-		open = openExternal
-	}
-	s, err := open(ctx, config)
+	s, err := connect(ctx, config)
 	if err != nil {
 		return nil, err
 	}
-	prefix := "/nodeyard/" + clusterID + "/"
-	s.client.KV = namespace.NewKV(s.client.KV, prefix)
-	s.client.Watcher = namespace.NewWatcher(s.client.Watcher, prefix)
+	unfinished, err := s.do(ctx, clientv3.OpGet(restoringKey))
+	if s.confine(root + clusterID + "/"); err == nil && unfinished.Get().Count > 0 {
+		err = fault.New(fault.Unavailable, "restore-unfinished", "A restore into this store did not finish. Run it again.")
+	} else if err == nil {
+		err = s.admit(ctx)
+	}
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
 	return s, nil
+}
+
+func connect(ctx context.Context, config Config) (*Store, error) {
+	if len(config.Endpoints) > 0 {
+		return openExternal(ctx, config)
+	}
+	return openEmbedded(ctx, config)
+}
+
+func (s *Store) confine(prefix string) {
+	s.prefix, s.client.KV, s.client.Watcher = prefix, namespace.NewKV(s.client.KV, prefix), namespace.NewWatcher(s.client.Watcher, prefix)
 }
 
 // Close disconnects, and stops the embedded server.

@@ -1,0 +1,58 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/nodeyard/nodeyard/services/fault"
+)
+
+// Format is the version of the store as a whole. It rises when an older Nodeyard could no longer use the store safely.
+const Format = 1
+
+const (
+	formatKey = "format"
+	// restoringKey exists while a restore is under way, or was cut short.
+	restoringKey = root + "restoring"
+	root         = "/nodeyard/"
+)
+
+func checkFormat(what, stored string) error {
+	if format, err := strconv.Atoi(strings.TrimSpace(stored)); err != nil || format > Format {
+		return fault.New(fault.Unavailable, "store-too-new", "%s has format %q, and this Nodeyard reads up to %d. Run the newer version that wrote it. Nothing was changed.",
+			what, fault.Clip(strings.TrimSpace(stored), 20), Format)
+	}
+	return nil
+}
+
+// checkFolder looks before etcd starts, since that rewrites its files.
+func checkFolder(dir string) error {
+	path := filepath.Join(dir, formatKey)
+	stored, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && len(stored) == 0 {
+		return os.WriteFile(path, fmt.Appendln(nil, Format), 0o600)
+	}
+	return cmp.Or(err, checkFormat("The data folder "+dir, string(stored)))
+}
+
+// admit checks the cluster's part of the store, and marks a new one.
+func (s *Store) admit(ctx context.Context) error {
+	stored, err := s.do(ctx, clientv3.OpGet(formatKey))
+	if err != nil {
+		return err
+	}
+	if stored.Get().Count > 0 {
+		return checkFormat("The store", string(stored.Get().Kvs[0].Value))
+	}
+	_, err = s.Commit(ctx, Step{op: new(clientv3.OpPut(formatKey, strconv.Itoa(Format)))})
+	return err
+}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"math"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -36,6 +37,8 @@ type commands struct {
 	Serve   serve     `cmd:"" default:"withargs" help:"Serve the dashboard for a cluster (the default)."`
 	Demo    demo      `cmd:"" help:"Serve the dashboard for a throwaway cluster of its own."`
 	Agent   hostAgent `cmd:"" help:"Report this host's facts and checks to a server."`
+	Backup  backup    `cmd:"" help:"Write the store of a stopped Nodeyard, or an external one, to a file."`
+	Restore restore   `cmd:"" help:"Fill an empty store from a backup."`
 	Version version   `cmd:"" help:"Print the version."`
 }
 
@@ -70,15 +73,9 @@ type flags struct {
 	OIDCOperatorGroups []string      `group:"Sign-in" placeholder:"GROUP" help:"Groups whose members are operators."`
 	OIDCViewerGroups   []string      `group:"Sign-in" placeholder:"GROUP" help:"Groups whose members are viewers."`
 
-	DataDir       string        `group:"Store" default:"${dataDir}" help:"The embedded etcd's folder."`
-	EtcdEndpoints []string      `group:"Store" placeholder:"URL" help:"An external etcd instead, for several replicas. Never the cluster's own."`
-	EtcdCAFile    string        `group:"Store" placeholder:"FILE" help:"The authority of its certificate."`
-	EtcdCertFile  string        `group:"Store" placeholder:"FILE" help:"A client certificate for it."`
-	EtcdKeyFile   string        `group:"Store" placeholder:"FILE" help:"That certificate's key."`
-	EtcdUsername  string        `group:"Store" placeholder:"NAME" help:"A user for it."`
-	EtcdPassword  string        `group:"Store" placeholder:"SECRET" help:"That user's password."`
-	KeepDrains    time.Duration `group:"Store" default:"2160h" help:"How long finished drains and maintenances are kept (90 days)."`
-	KeepAudit     time.Duration `group:"Store" default:"2160h" help:"How long audit entries are kept (90 days)."`
+	storeFlags
+	KeepDrains time.Duration `group:"Store" default:"2160h" help:"How long finished drains and maintenances are kept (90 days)."`
+	KeepAudit  time.Duration `group:"Store" default:"2160h" help:"How long audit entries are kept (90 days)."`
 
 	VolumeWait   time.Duration `group:"Drains" default:"30s" help:"How long a drain waits for volumes to detach."`
 	DrainClaim   time.Duration `group:"Drains" default:"45s" help:"How long a stopped Nodeyard's drain keeps others off its node."`
@@ -100,13 +97,28 @@ type flags struct {
 	AgentBinariesDir     string        `group:"Hosts" placeholder:"DIR" help:"Builds for hosts of other systems, named nodeyard-OS-ARCHITECTURE."`
 }
 
+type storeFlags struct {
+	DataDir       string   `group:"Store" default:"${dataDir}" help:"The embedded etcd's folder."`
+	DataReserve   int64    `group:"Store" default:"200" placeholder:"MIB" help:"The free disk space, in MiB, below which it takes no write (200)."`
+	EtcdEndpoints []string `group:"Store" placeholder:"URL" help:"An external etcd instead, for several replicas. Never the cluster's own."`
+	EtcdCAFile    string   `group:"Store" placeholder:"FILE" help:"The authority of its certificate."`
+	EtcdCertFile  string   `group:"Store" placeholder:"FILE" help:"A client certificate for it."`
+	EtcdKeyFile   string   `group:"Store" placeholder:"FILE" help:"That certificate's key."`
+	EtcdUsername  string   `group:"Store" placeholder:"NAME" help:"A user for it."`
+	EtcdPassword  string   `group:"Store" placeholder:"SECRET" help:"That user's password."`
+}
+
+func (f storeFlags) store() store.Config {
+	return store.Config{
+		DataDir: f.DataDir, Reserve: min(f.DataReserve, math.MaxInt64>>20) << 20, Endpoints: f.EtcdEndpoints, Username: f.EtcdUsername, Password: f.EtcdPassword,
+		CAFile: f.EtcdCAFile, CertFile: f.EtcdCertFile, KeyFile: f.EtcdKeyFile,
+	}
+}
+
 func (f flags) config() web.Config {
 	return web.Config{
 		Cluster: cluster.Target{Kubeconfig: f.Kubeconfig, Context: f.Context, Name: f.ClusterName, ReadOnly: f.ReadOnly},
-		Store: store.Config{
-			DataDir: f.DataDir, Endpoints: f.EtcdEndpoints, Username: f.EtcdUsername, Password: f.EtcdPassword,
-			CAFile: f.EtcdCAFile, CertFile: f.EtcdCertFile, KeyFile: f.EtcdKeyFile,
-		},
+		Store:   f.store(),
 		Drains: drain.Config{
 			Self: cluster.OwnPod(types.NamespacedName{Namespace: f.PodNamespace, Name: f.PodName}),
 			Keep: f.KeepDrains, VolumeWait: f.VolumeWait, ClaimFor: f.DrainClaim,
@@ -200,6 +212,35 @@ func (a *hostAgent) Run(ctx context.Context) error {
 	send, err := agent.To(a.Server, a.TokenFile, a.CAFile)
 	if err = cmp.Or(badConfig, err); err == nil {
 		agent.Run(ctx, config, agent.Facts(ownVersion()), send)
+	}
+	return err
+}
+
+type backup struct {
+	storeFlags
+	File string `arg:"" help:"The file to create."`
+}
+
+func (b *backup) Run(ctx context.Context) error {
+	file, err := os.OpenFile(b.File, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	if err = cmp.Or(store.BackupAll(ctx, b.store(), file), file.Sync(), file.Close()); err != nil {
+		_ = os.Remove(b.File)
+	}
+	return err
+}
+
+type restore struct {
+	storeFlags
+	File *os.File `arg:"" help:"The backup, or - for standard input."`
+}
+
+func (r *restore) Run(ctx context.Context) error {
+	count, err := store.Restore(ctx, r.store(), r.File)
+	if err == nil {
+		fmt.Printf("Restored %d records.\n", count)
 	}
 	return err
 }

@@ -148,7 +148,7 @@ func (p *Pages) ImportForm(c echo.Context) error {
 // ImportHosts previews a file or typed text, and imports the text that was previewed.
 func (p *Pages) ImportHosts(c echo.Context) error {
 	content := []byte(c.FormValue("text"))
-	if file, _, err := c.Request().FormFile("file"); err == nil {
+	if file, header, err := c.Request().FormFile("file"); err == nil && header.Size > 0 {
 		content, _ = io.ReadAll(file) // The body is in memory.
 	}
 	var page views.ImportPage

@@ -159,3 +159,30 @@ func TestASlowClientIsCutOff(t *testing.T) {
 		t.Errorf("the server kept the connection: %v", err)
 	}
 }
+
+func TestASharedRefreshKeepsRolesAndLinksApart(t *testing.T) {
+	pool, node := newPool(t, labtest.Bare)
+	s := serve(t, pool.Kubeconfig)
+	_, own := s.embed(`"labelSelector":"` + pool.Selector() + `"`)
+	_, foreign := s.embed(`"labelSelector":"no=such"`)
+	live, added := s.as(viewer).socket("/api/v1/live"), ""
+	refresh := func(token, path, edition string) answer {
+		return s.as(token).with("Nodeyard-Edition", edition).get(path)
+	}
+
+	var changed api.Changed
+	for added == "" || !strings.Contains(refresh(admin, "/?q="+pool.Selector(), changed.Edition).body, added) {
+		labtest.Must(t, live.ReadJSON(&changed))
+		if added == "" {
+			added = pool.Node()
+			labtest.Must(t, live.ReadJSON(&changed))
+		}
+	}
+	if page := refresh(viewer, "/?q="+pool.Selector(), changed.Edition).says("#nodes", node); changed.Edition == "" || strings.Contains(page.text("body"), "Cordon…") || strings.Contains(page.text(".who"), "ana") {
+		t.Errorf("in edition %q a viewer gets %s", changed.Edition, page.text("body"))
+	}
+	refresh("", own, changed.Edition).says("#embedded", node)
+	refresh("", foreign, changed.Edition).says("#embedded", "no nodes")
+	refresh("", "/?q="+pool.Selector(), changed.Edition).is(http.StatusUnauthorized)
+	s.as(operator).get("/debug/pprof/heap").is(http.StatusForbidden)
+}

@@ -16,11 +16,11 @@ import (
 
 // browser is a real Chromium with one tab. A script error or a policy violation in it fails the test.
 type browser struct {
-	t   *testing.T
+	t   testing.TB
 	ctx context.Context //nolint:containedctx // It is the tab.
 }
 
-func findProgram(t *testing.T, names ...string) string {
+func findProgram(t testing.TB, names ...string) string {
 	t.Helper()
 	for _, name := range names {
 		for _, candidate := range []string{name, "/usr/sbin/" + name} {
@@ -33,7 +33,7 @@ func findProgram(t *testing.T, names ...string) string {
 	return ""
 }
 
-func openBrowser(t *testing.T, extra ...chromedp.ExecAllocatorOption) *browser {
+func openBrowser(t testing.TB, extra ...chromedp.ExecAllocatorOption) *browser {
 	t.Helper()
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(findProgram(t, os.Getenv("NODEYARD_BROWSER"), "chromium", "chromium-browser", "google-chrome")),

@@ -18,7 +18,6 @@ import (
 	"github.com/nodeyard/nodeyard/handlers/api"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
-	"github.com/nodeyard/nodeyard/web"
 )
 
 // client makes requests as one caller. It follows no redirect.
@@ -80,7 +79,9 @@ func (c client) do(method, path, body string) answer {
 	defer func() { _ = response.Body.Close() }()
 	content, err := io.ReadAll(response.Body)
 	labtest.Must(c.t, err)
-	return answer{c.t, method + " " + path, response.StatusCode, response.Header, string(content)}
+	a := answer{c.t, method + " " + path, response.StatusCode, response.Header, string(content)}
+	a.checkDescribed(method, path)
+	return a
 }
 
 func (c client) get(path string) answer {
@@ -112,9 +113,9 @@ func (a answer) is(status int, words ...string) answer {
 	return a
 }
 
-func (a answer) isProblem(status int, code string, words ...string) web.Problem {
+func (a answer) isProblem(status int, code string, words ...string) api.Problem {
 	a.t.Helper()
-	problem := decoded[web.Problem](a.is(status, words...))
+	problem := decoded[api.Problem](a.is(status, words...))
 	if problem.Code != code || problem.Status != status || problem.Title == "" || a.header.Get("Content-Type") != "application/problem+json" {
 		a.t.Fatalf("%s answered %+v as %s, want code %s", a.asked, problem, a.header.Get("Content-Type"), code)
 	}

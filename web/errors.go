@@ -9,21 +9,11 @@ import (
 	"github.com/labstack/echo/v4"
 	"golang.org/x/text/language"
 
+	"github.com/nodeyard/nodeyard/handlers/api"
 	"github.com/nodeyard/nodeyard/handlers/visit"
 	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/onboard"
 )
-
-// Problem is an RFC 9457 problem.
-type Problem struct {
-	Type   string `json:"type"`
-	Title  string `json:"title"`
-	Status int    `json:"status"`
-	Code   string `json:"code"`
-	Detail string `json:"detail"`
-	// HostKey is the fingerprint that an SSH server showed.
-	HostKey string `json:"hostKey,omitempty"`
-}
 
 var (
 	languages = []language.Tag{language.English, language.Chinese}
@@ -68,7 +58,7 @@ func (s *Server) answerError(err error, c echo.Context) {
 		_, chosen := language.MatchStrings(spoken, c.Request().Header.Get("Accept-Language"))
 		header.Set(echo.HeaderContentType, "application/problem+json")
 		header.Add(echo.HeaderVary, "Accept-Language")
-		problem := Problem{Type: "about:blank", Title: titles[status][chosen], Status: status, Code: cause.Code, Detail: cause.Message}
+		problem := api.Problem{Type: "about:blank", Title: titles[status][chosen], Status: status, Code: cause.Code, Detail: cause.Message}
 		if seen, ok := errors.AsType[*onboard.SeenKeyError](cause); ok {
 			problem.HostKey = seen.Fingerprint
 		}

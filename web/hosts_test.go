@@ -15,7 +15,6 @@ import (
 	"github.com/nodeyard/nodeyard/handlers/api"
 	"github.com/nodeyard/nodeyard/services/hosts"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
-	"github.com/nodeyard/nodeyard/web"
 )
 
 func (c client) host(name string) api.Host {
@@ -58,7 +57,7 @@ func TestHostsAreEditedAcrossReplicasAndPatchedOntoTheirNodes(t *testing.T) {
 		`"name":"web"`: "host-exists", `"name":"b","internalIP":"2001:db8::1"`: "address-taken",
 		`"name":"b","internalIP":"192.0.2"`: "bad-host", `"name":"b","roles":["chef"]`: "bad-host", `"name":"b","labels":{"a b":""}`: "bad-label",
 	} {
-		if got := decoded[web.Problem](there.post("/api/v1/hosts", "{"+body+"}")); got.Code != code {
+		if got := decoded[api.Problem](there.post("/api/v1/hosts", "{"+body+"}")); got.Code != code {
 			t.Errorf("%s gives %+v", body, got)
 		}
 	}

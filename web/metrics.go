@@ -1,6 +1,7 @@
 package web
 
 import (
+	"net/http/pprof"
 	"strconv"
 	"time"
 
@@ -9,6 +10,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/nodeyard/nodeyard/handlers/visit"
+	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/drain"
 )
 
@@ -60,4 +63,17 @@ func (m *metrics) timeRequests(next echo.HandlerFunc) echo.HandlerFunc {
 
 func (m *metrics) handler() echo.HandlerFunc {
 	return echo.WrapHandler(promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{DisableCompression: true, MaxRequestsInFlight: 4}))
+}
+
+// profile serves Go's profiles. They hold stacks and counts, and no memory's content.
+func (s *Server) profile(c echo.Context) error {
+	if err := s.services.Policy.Check(visit.Of(c).Caller, access.Profile); err != nil {
+		return err
+	}
+	if c.Param("profile") == "profile" {
+		pprof.Profile(c.Response(), c.Request())
+	} else {
+		pprof.Handler(c.Param("profile")).ServeHTTP(c.Response(), c.Request())
+	}
+	return nil
 }

@@ -25,9 +25,7 @@ const (
 )
 
 var (
-	compression = middleware.GzipConfig{Level: gzip.BestSpeed, MinLength: 1024, Skipper: func(c echo.Context) bool {
-		return c.IsWebSocket() || strings.HasSuffix(c.Path(), heartbeatPath)
-	}}
+	compression = middleware.GzipConfig{Level: gzip.BestSpeed, MinLength: 1024, Skipper: echo.Context.IsWebSocket}
 )
 
 func recoverPanics() echo.MiddlewareFunc {

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -14,10 +15,10 @@ import (
 
 	sshagent "golang.org/x/crypto/ssh/agent"
 
+	"github.com/nodeyard/nodeyard/handlers/api"
 	"github.com/nodeyard/nodeyard/services/hosts"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
 	"github.com/nodeyard/nodeyard/services/onboard"
-	"github.com/nodeyard/nodeyard/web"
 )
 
 func TestTheWizardInstallsTheAgentUpToALiveHeartbeat(t *testing.T) {
@@ -104,7 +105,7 @@ func TestEachWayInWorksAndEachFailureHasItsOwnMessage(t *testing.T) {
 		"sudo-refused":        func(l *onboard.SSH) { l.User = "plain" },
 		"bad-ssh":             func(l *onboard.SSH) { l.PrivateKey, l.Passphrase = pemOf(h.key, "right"), "wrong" },
 	} {
-		if got := decoded[web.Problem](ana.onboard("box", "who", changed(edit))); got.Code != code {
+		if got := decoded[api.Problem](ana.onboard("box", "who", changed(edit))); got.Code != code {
 			t.Errorf("want %s, got %+v", code, got)
 		}
 	}
@@ -145,8 +146,7 @@ steps:
   - {name: there already, check: "true", run: "false"}
   - name: waits
     run: |
-      echo waiting; trap 'echo stopped >>/srv/stops; exit 1' TERM
-      until [ -e /srv/go ]; do sleep 0.1; done
+      flock /srv/lock sh -c "trap '' TERM; echo waiting; until [ -e /srv/go ]; do sleep 0.1; done"
 `
 
 func TestARunIsCancelledInterruptedAndResumedWhereItStopped(t *testing.T) {
@@ -173,7 +173,7 @@ func TestARunIsCancelledInterruptedAndResumedWhereItStopped(t *testing.T) {
 	if log := run.Steps[0].Log; !strings.HasSuffix(log, "20000\n[hidden]") || len(log) > 17<<10 || run.Steps[1].State != onboard.Skipped {
 		t.Errorf("the log has %d bytes and ends with %q; the second step is %s", len(log), log[max(len(log)-40, 0):], run.Steps[1].State)
 	}
-	labtest.Eventually(t, "the script was stopped", func() bool { return h.read("stops") == "stopped\n" })
+	labtest.Eventually(t, "the script was stopped", func() bool { return exec.Command("flock", "-n", filepath.Join(h.folder, "lock"), "true").Run() == nil })
 
 	startAndAwaitWaiting()
 	s.Kill()

@@ -27,6 +27,8 @@ type gate int
 const (
 	anyone gate = iota
 	readers
+	// crowds are readers of a page whose live parts are the same for all of one role.
+	crowds
 	linkHolders
 	agents
 )
@@ -57,7 +59,7 @@ func routes(p *handlers.Pages, a *api.API) []route {
 		{get, embedPrefix + ":token", linkHolders, p.Embed},
 		{get, embedPrefix + ":token/live", linkHolders, a.Live},
 
-		{get, "/", readers, p.NodeList},
+		{get, "/", crowds, p.NodeList},
 		{get, "/nodes/:name", readers, p.Node},
 		{post, "/nodes/:name/cordon", readers, p.Cordon},
 		{post, "/nodes/:name/uncordon", readers, p.Uncordon},
@@ -77,7 +79,7 @@ func routes(p *handlers.Pages, a *api.API) []route {
 		{get, "/maintenances/new", readers, p.PreviewMaintenance},
 		{post, "/maintenances/new", readers, p.StartMaintenance},
 		{get, "/maintenances/:id", readers, p.Maintenance},
-		{get, "/hosts", readers, p.HostList},
+		{get, "/hosts", crowds, p.HostList},
 		{get, "/new-host", readers, p.HostForm},
 		{post, "/new-host", readers, p.SaveHost},
 		{get, importPath, readers, p.ImportForm},
@@ -98,8 +100,8 @@ func routes(p *handlers.Pages, a *api.API) []route {
 		{post, "/hosts/:name/onboarding/approve", readers, p.ApproveOnboarding},
 		{post, "/hosts/:name/onboarding/cancel", readers, p.CancelOnboarding},
 		{post, "/hosts/:name/forget-key", readers, p.ForgetHostKey},
-		{get, "/capacity", readers, p.Capacity},
-		{get, "/workloads", readers, p.Workloads},
+		{get, "/capacity", crowds, p.Capacity},
+		{get, "/workloads", crowds, p.Workloads},
 		{get, "/audit", readers, p.AuditLog},
 		{get, "/embeds", readers, p.EmbedList},
 		{post, "/embeds", readers, p.CreateEmbed},
@@ -154,6 +156,8 @@ func routes(p *handlers.Pages, a *api.API) []route {
 		{get, apiPrefix + "/recipes", readers, a.ListRecipes},
 		{get, apiPrefix + "/endpoints", readers, a.ListEndpoints},
 		{get, apiPrefix + "/advice", readers, a.ListAdvice},
+		{post, apiPrefix + "/backup", readers, a.Backup},
+		{get, apiPrefix + "/openapi.json", readers, a.GetOpenAPI},
 		{post, heartbeatPath, agents, a.Heartbeat},
 		{get, apiPrefix + "/capacity", readers, a.GetCapacity},
 		{get, apiPrefix + "/workloads", readers, a.ListWorkloads},
@@ -177,19 +181,21 @@ func routes(p *handlers.Pages, a *api.API) []route {
 func (s *Server) router() http.Handler {
 	e, base := echo.New(), s.listener.site.Base
 	e.HTTPErrorHandler, e.IPExtractor = s.answerError, s.addressFinder()
-	e.Use(s.metrics.timeRequests, recoverPanics(), s.secureHeaders, middleware.GzipWithConfig(compression), s.refuseCrossSite())
-
+	e.Use(s.metrics.timeRequests, recoverPanics(), s.secureHeaders, s.refuseCrossSite())
+	compress := middleware.GzipWithConfig(compression)
 	gates := map[gate][]echo.MiddlewareFunc{
-		anyone:      {s.readBody},
+		anyone:      {s.readBody, compress},
+		readers:     {s.admitReaders, s.requireSynced, s.readBody, compress},
+		crowds:      {s.admitReaders, s.requireSynced, s.readBody, s.shareRefreshes, compress},
+		linkHolders: {s.admitLinkHolders, s.requireSynced, s.readBody, s.shareRefreshes, compress},
 		agents:      {s.admitAgents, s.readBody},
-		readers:     {s.admitReaders, s.requireSynced, s.readBody},
-		linkHolders: {s.admitLinkHolders, s.requireSynced, s.readBody},
 	}
 	for _, r := range routes(s.pages, s.api) {
 		e.Add(r.method, base+r.path, r.handle, gates[r.gate]...)
 	}
-	// A scrape must work while the cluster is still being read.
-	e.GET(base+"/metrics", s.metrics.handler(), s.admitReaders)
+	// Scrapes and profiles must work while the cluster is still being read.
+	e.GET(base+"/metrics", s.metrics.handler(), s.admitReaders, compress)
+	e.GET(base+"/debug/pprof/:profile", s.profile, s.admitReaders)
 	// Probes don't know the base path.
 	for _, prefix := range []string{"", base} {
 		e.GET(prefix+"/healthz", answerOK)

@@ -12,6 +12,7 @@ import (
 	"github.com/nodeyard/nodeyard/handlers/api"
 	"github.com/nodeyard/nodeyard/handlers/visit"
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/change"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/store"
 )
@@ -27,13 +28,14 @@ const (
 
 // Server is a wired Nodeyard.
 type Server struct {
-	config   Config
-	listener *Listener
-	store    *store.Store
-	services visit.Services
-	pages    *handlers.Pages
-	api      *api.API
-	metrics  *metrics
+	config    Config
+	listener  *Listener
+	store     *store.Store
+	services  visit.Services
+	pages     *handlers.Pages
+	api       *api.API
+	metrics   *metrics
+	refreshes *change.Memo[sharedKey, *recording]
 	// loops run for as long as the server does.
 	loops []func(context.Context)
 }
@@ -44,7 +46,7 @@ func New(ctx context.Context, config Config, listener *Listener) (*Server, error
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{config: config, listener: listener, metrics: newMetrics()}
+	s := &Server{config: config, listener: listener, metrics: newMetrics(), refreshes: change.NewMemo[sharedKey, *recording](sharedFor)}
 	if s.store, err = store.Open(ctx, config.Store, conn.ID); err != nil {
 		return nil, err
 	}
@@ -72,7 +74,7 @@ func (s *Server) buildHandlers(ctx context.Context, key access.Key) error {
 	if s.config.OIDC.Issuer != "" {
 		s.pages.OIDC = access.NewOIDC(s.config.OIDC, s.listener.URL()+oidcCallback, sessions)
 	}
-	s.api = &api.API{Services: s.services, Site: site, Sockets: api.NewSockets(site, s.config.SocketsPerUser, s.config.Sockets)}
+	s.api = &api.API{Services: s.services, Store: s.store, Site: site, Sockets: api.NewSockets(site, s.config.SocketsPerUser, s.config.Sockets)}
 	s.loops = append(s.loops, tokens.Run, sessions.Run)
 	s.exportHealth()
 	return nil

@@ -19,6 +19,7 @@ import (
 	"github.com/nodeyard/nodeyard/handlers/visit"
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/store"
 )
 
 const (
@@ -31,6 +32,7 @@ type API struct {
 	visit.Services
 	Site    visit.Site
 	Sockets *Sockets
+	Store   *store.Store
 }
 
 // List is a part of a longer list.

@@ -165,11 +165,13 @@ func (a *API) ImportHosts(c echo.Context) error {
 	return answerImported(c, result, err)
 }
 
+type adoption struct {
+	Nodes []string `json:"nodes"`
+}
+
 // AdoptNodes makes hosts of Nodes.
 func (a *API) AdoptNodes(c echo.Context) error {
-	body, err := decode[struct {
-		Nodes []string `json:"nodes"`
-	}](c)
+	body, err := decode[adoption](c)
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,8 @@ import (
 type Changed struct {
 	Type string    `json:"type"`
 	Time time.Time `json:"time"`
+	// Edition, sent back with the fetch, lets pages share one rendering.
+	Edition string `json:"edition,omitempty"`
 }
 
 // Live says "changed" over a websocket, at most once a second.
@@ -24,6 +26,6 @@ func (a *API) Live(c echo.Context) error {
 		interest.Node = visitor.Link.Node
 	}
 	return a.Sockets.serve(c, func(ctx context.Context, s *socket) error {
-		return a.Overview.Follow(ctx, interest, func() error { return send(s, Changed{"changed", time.Now().UTC()}) })
+		return a.Overview.Follow(ctx, interest, func(edition string) error { return send(s, Changed{"changed", time.Now().UTC(), edition}) })
 	})
 }

@@ -78,6 +78,11 @@ type reasoned struct {
 	Reason string `json:"reason"`
 }
 
+type confirmed struct {
+	reasoned
+	Confirm string `json:"confirm"`
+}
+
 // Cordon cordons a node.
 func (a *API) Cordon(c echo.Context) error { return a.changeNode(c, a.Nodes.Cordon) }
 
@@ -97,10 +102,7 @@ func (a *API) changeNode(c echo.Context, change func(ctx context.Context, caller
 
 // MarkOutOfService declares a node powered off.
 func (a *API) MarkOutOfService(c echo.Context) error {
-	body, err := decode[struct {
-		reasoned
-		Confirm string `json:"confirm"`
-	}](c)
+	body, err := decode[confirmed](c)
 	if err != nil {
 		return err
 	}

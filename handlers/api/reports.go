@@ -1,12 +1,15 @@
 package api
 
 import (
+	"bytes"
+	"context"
 	"net/http"
 	"time"
 
 	"github.com/labstack/echo/v4"
 
 	"github.com/nodeyard/nodeyard/handlers/visit"
+	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/audit"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/overview"
@@ -99,4 +102,15 @@ func (a *API) ListAudit(c echo.Context) error {
 	return answerList(c, found, func(e *audit.Entry) AuditEntry {
 		return AuditEntry{e.Time, e.Actor, e.Action, e.Target, e.Reason, e.Outcome, e.Detail, e.Count}
 	})
+}
+
+// Backup sends the store. It is made in full first, so that a failure is an error and no short file.
+func (a *API) Backup(c echo.Context) error {
+	var backup bytes.Buffer
+	if err := a.Audit.Do(c.Request().Context(), visit.Of(c).Caller, audit.Change{Needs: access.BackUp, Action: "backup", Target: "store"}, func(ctx context.Context) error {
+		return a.Store.Backup(ctx, &backup)
+	}); err != nil {
+		return err
+	}
+	return download(c, "nodeyard.backup", echo.MIMEOctetStream, backup.Bytes())
 }

@@ -102,7 +102,8 @@ func (l *Lab) StopAPIServer() {
 	}
 }
 
-func (l *Lab) startControllers() error {
+// StartControllers starts the controller manager and the scheduler of a lab that began without them.
+func (l *Lab) StartControllers() error {
 	shared := []string{
 		"--kubeconfig=" + l.Kubeconfig, "--secure-port=0", "--leader-elect=false",
 		"--kube-api-qps=2000", "--kube-api-burst=2000",

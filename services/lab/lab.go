@@ -28,6 +28,8 @@ type Options struct {
 	APIServerOnly bool
 	// Metrics serves metrics.k8s.io through the API server.
 	Metrics bool
+	// Still kubelets only answer for metrics and disks: they run no pod and renew no lease.
+	Still bool
 	// PodStart and PodStop are how long a pod takes to become Ready, and to stop.
 	PodStart, PodStop time.Duration
 }
@@ -83,11 +85,13 @@ func (l *Lab) boot(ctx, lifetime context.Context) (err error) {
 		return err
 	}
 	if !l.APIServerOnly {
-		if err := l.startControllers(); err != nil {
+		if err := l.StartControllers(); err != nil {
 			return err
 		}
 	}
-	l.running.Go(func() { l.kubelets.run(lifetime) })
+	if !l.Still {
+		l.running.Go(func() { l.kubelets.run(lifetime) })
+	}
 	if l.Metrics {
 		return l.registerMetrics(ctx)
 	}

@@ -24,8 +24,7 @@ type Outlook struct {
 	Short, Message string
 }
 
-// Run plans every node, again after each change to the cluster, until ctx ends.
-func (s *Service) Run(ctx context.Context) {
+func (s *Service) keepOutlooks(ctx context.Context) {
 	for {
 		changed, began := s.model.Changes().Changed(), time.Now()
 		if s.model.Freshness().Synced {

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/nodeyard/nodeyard/services/allocation"
 	"github.com/nodeyard/nodeyard/services/change"
@@ -25,15 +26,21 @@ type Service struct {
 
 	outlooks atomic.Pointer[map[string]Outlook]
 	// changes signals new outlooks, and whatever is relayed to it.
-	changes change.Signal
+	changes  change.Signal
+	editions publisher
+	sights   *change.Memo[sightKey, *sight]
 }
 
-// New returns the service. Run keeps its outlooks current.
+// New returns the service. Run keeps it current.
 func New(model *cluster.Model, monitor *usage.Monitor, disks *usage.DiskMonitor, drains *drain.Service) *Service {
-	s := &Service{model: model, usage: monitor, disks: disks, drains: drains}
+	s := &Service{model: model, usage: monitor, disks: disks, drains: drains, sights: change.NewMemo[sightKey, *sight](editionGap)}
+	s.editions.name = string(uuid.NewUUID())[:8] + "-"
 	s.outlooks.Store(&map[string]Outlook{})
 	return s
 }
+
+// Run plans every node and publishes editions, until ctx ends.
+func (s *Service) Run(ctx context.Context) { change.Together(ctx, s.keepOutlooks, s.publish) }
 
 // Relay returns the loop by which another source's changes refresh the pages too.
 func (s *Service) Relay(from *change.Signal) func(context.Context) { return s.changes.Relay(from) }

@@ -8,6 +8,8 @@ const refreshTimeout = 15000;
 const trouble = { socket: false, refresh: false };
 let refreshing = false;
 let refreshWanted = false;
+/** The edition that the server last told of, by which it can share one rendering among viewers. */
+let edition = "";
 
 /** Fetches the page again and patches its live parts. Calls that pile up become one. */
 async function refresh() {
@@ -27,7 +29,7 @@ async function refresh() {
 /** @returns {Promise<boolean>} whether the page is now current */
 async function fetchAndPatch() {
   const source = document.body.dataset.source ?? location.href;
-  const response = await fetch(source, { signal: AbortSignal.timeout(refreshTimeout) });
+  const response = await fetch(source, { signal: AbortSignal.timeout(refreshTimeout), headers: { "Nodeyard-Edition": edition } });
   if ([401, 403, 404].includes(response.status)) {
     // The session, the link or the object is gone, and the server's page says which.
     location.replace(source);

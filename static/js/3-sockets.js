@@ -46,7 +46,10 @@ function keepOpen(plan, delay = firstReconnect) {
 function followChanges(path) {
   keepOpen({
     path: () => path,
-    onMessage: refresh,
+    onMessage(data) {
+      edition = JSON.parse(data).edition ?? "";
+      refresh();
+    },
     onState(open) {
       trouble.socket = !open;
       showConnection();

@@ -3,7 +3,6 @@
 package handlers
 
 import (
-	"bytes"
 	"math"
 	"net/http"
 	"net/url"
@@ -51,8 +50,9 @@ func (p *Pages) render(c echo.Context, status int, page templ.Component) error {
 
 // renderIn buffers the page, so that an error midway can still become an error page.
 func renderIn(c echo.Context, frame views.Frame, status int, page templ.Component) error {
-	var html bytes.Buffer
-	if err := page.Render(views.WithFrame(c.Request().Context(), frame), &html); err != nil {
+	html := templ.GetBuffer()
+	defer templ.ReleaseBuffer(html)
+	if err := page.Render(views.WithFrame(c.Request().Context(), frame), html); err != nil {
 		return err
 	}
 	return c.HTMLBlob(status, html.Bytes())

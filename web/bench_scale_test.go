@@ -66,7 +66,11 @@ func BenchmarkScale(b *testing.B) {
 }
 
 func (r *scale) compare(what, baseline string, theirs, ours time.Duration) {
-	r.add(what, baseline+": "+short(theirs), short(ours), fmt.Sprintf("%.1f times faster", theirs.Seconds()/ours.Seconds()))
+	ratio := fmt.Sprintf("%.1f times faster", theirs.Seconds()/ours.Seconds())
+	if ours > theirs {
+		ratio = fmt.Sprintf("%.1f times as long", ours.Seconds()/theirs.Seconds())
+	}
+	r.add(what, baseline+": "+short(theirs), short(ours), ratio)
 	r.figures = append(r.figures, ours.Seconds())
 }
 
@@ -82,6 +86,7 @@ func (r *scale) start() {
 	})
 	debug.FreeOSMemory()
 	r.compare("Start to ready", "one raw list of the pods", raw, timed(func() { r.s = serve(r.B, r.Kubeconfig, "--disk-stats") }))
+	r.add("Peak resident memory until then", "", fmt.Sprintf("%.0f MB", peakMB(r.B, r.s.PID())), "")
 	saveProfile(r.s, "heap", "heap?gc=1")
 	r.add("Drainable column, first round after ready", "", short(timed(func() {
 		labtest.Eventually(r.B, "every node is planned", func() bool { return r.s.as(viewer).node(lab.CrowdNode(0)).Drainable != nil })
@@ -163,7 +168,7 @@ func (r *scale) live() {
 		})
 	}
 	r.add("A pod changes → Chromium shows it, under churn, p95", "", short(rank(0.95, shown)), "")
-	b.visit("about:blank")
+	b.close()
 
 	var slowest time.Duration
 	go saveProfile(r.s, "outlooks", "profile?seconds=10")
@@ -177,6 +182,7 @@ func (r *scale) live() {
 	})
 	r.add("Drainable column under churn: slowest refresh; the whole server's CPU", "", fmt.Sprintf("%s; %.2f cores", short(slowest), cores), "")
 
+	r.add("Peak resident memory until then", "", fmt.Sprintf("%.0f MB", peakMB(r.B, r.s.PID())), "")
 	var viewers audience
 	stop := labtest.Background(r.B, func(ctx context.Context) {
 		var watching sync.WaitGroup

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -16,8 +17,9 @@ import (
 
 // browser is a real Chromium with one tab. A script error or a policy violation in it fails the test.
 type browser struct {
-	t   testing.TB
-	ctx context.Context //nolint:containedctx // It is the tab.
+	t     testing.TB
+	ctx   context.Context //nolint:containedctx // It is the tab.
+	close func()
 }
 
 func findProgram(t testing.TB, names ...string) string {
@@ -55,12 +57,14 @@ func openBrowser(t testing.TB, extra ...chromedp.ExecAllocatorOption) *browser {
 			}
 		}
 	})
-	t.Cleanup(func() {
+	b := &browser{t, ctx, func() {
 		_ = chromedp.Cancel(ctx) // Closing it gently lets it finish with its profile folder.
 		closeTab()
 		closeBrowser()
-	})
-	return &browser{t, ctx}
+	}}
+	b.close = sync.OnceFunc(b.close)
+	t.Cleanup(b.close)
+	return b
 }
 
 func (b *browser) do(steps ...chromedp.Action[chromedp.Void]) {

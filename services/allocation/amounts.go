@@ -7,6 +7,8 @@ import (
 	"iter"
 	"math"
 	"slices"
+	"sync"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -37,7 +39,7 @@ func FromList(list corev1.ResourceList) Amounts {
 		case corev1.ResourceMemory:
 			a.Memory = scaled(quantity, 0)
 		default:
-			a.other = append(a.other, amount{name, scaled(quantity, 0)})
+			a.other = append(a.other, amount{Shared(name), scaled(quantity, 0)})
 		}
 	}
 	slices.SortFunc(a.other, func(x, y amount) int { return byName(x, y.name) })
@@ -82,6 +84,18 @@ func (a Amounts) All() iter.Seq2[corev1.ResourceName, int64] {
 
 // Plus adds b to a.
 func (a Amounts) Plus(b Amounts) Amounts { return a.combine(b, add) }
+
+// Accumulate adds b in place, for a sum that began as zero and that nobody else holds yet.
+func (a *Amounts) Accumulate(b Amounts) {
+	if len(b.other) > 0 && !slices.EqualFunc(a.other, b.other, func(x, y amount) bool { return x.name == y.name }) {
+		*a = a.Plus(b)
+		return
+	}
+	a.CPU, a.Memory = add(a.CPU, b.CPU), add(a.Memory, b.Memory)
+	for i, o := range b.other {
+		a.other[i].value = add(a.other[i].value, o.value)
+	}
+}
 
 // Minus takes b from a, stopping at 0.
 func (a Amounts) Minus(b Amounts) Amounts {
@@ -132,4 +146,20 @@ func add(x, y int64) int64 {
 		return math.MaxInt64
 	}
 	return x + y
+}
+
+var (
+	sharedTexts sync.Map
+	sharedCount atomic.Int64
+)
+
+// Shared returns the one copy of a name that many objects repeat, which compares without being read. Only the first few thousand are kept.
+func Shared[T ~string](text T) T {
+	if known, found := sharedTexts.Load(string(text)); found {
+		return T(known.(string))
+	}
+	if sharedCount.Add(1) < 5000 {
+		sharedTexts.Store(string(text), string(text))
+	}
+	return text
 }

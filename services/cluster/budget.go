@@ -40,7 +40,13 @@ func (b *Budget) Counts() string {
 
 // BudgetsOf returns the budgets that select a pod, by name.
 func (r *related) BudgetsOf(pod *Identity) []*Budget {
-	return slices.DeleteFunc(r.budgets.group(pod.Namespace), func(b *Budget) bool { return !b.selector.Matches(pod.Labels) })
+	var selecting []*Budget
+	for _, b := range r.budgets.group(pod.Namespace) {
+		if b.selector.Matches(pod.Labels) {
+			selecting = append(selecting, b)
+		}
+	}
+	return selecting
 }
 
 func newBudget(b *policyv1.PodDisruptionBudget) *Budget {

@@ -1,10 +1,12 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,7 +20,7 @@ import (
 )
 
 const (
-	pageSize     = 500
+	pageSize     = 1000
 	pageTimeout  = time.Minute
 	watchSeconds = 480
 	// A watch counts as working once it has stayed open this long: client-go
@@ -97,26 +99,32 @@ func (f *feed) step(ctx context.Context, working func()) (verb string, err error
 	return "", nil
 }
 
-// relist compacts each page as it arrives, then drops whatever it didn't see.
+// relist compacts each page while the next is on its way, then drops whatever it didn't see.
 func (f *feed) relist(ctx context.Context) error {
 	seen := sets.New[types.UID]()
+	var compacting errgroup.Group
+	compacting.SetLimit(1)
 	for options := (metav1.ListOptions{Limit: pageSize}); ; {
 		page, err := f.list(ctx, options)
 		if err != nil {
-			return err
+			return cmp.Or(err, compacting.Wait())
 		}
-		if err := meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
-			seen.Insert(item.(metav1.Object).GetUID())
-			f.model.Put(item)
-			return nil
-		}); err != nil {
-			return err
+		options.Continue = page.GetContinue()
+		compacting.Go(func() error {
+			return meta.EachListItem(page, func(item runtime.Object) error {
+				seen.Insert(item.(metav1.Object).GetUID())
+				f.model.Put(item)
+				return nil
+			})
+		})
+		if options.Continue != "" {
+			continue
 		}
-		if options.Continue = page.GetContinue(); options.Continue == "" {
+		if err = compacting.Wait(); err == nil {
 			f.model.retain(f.resource, seen)
 			f.version = page.GetResourceVersion()
-			return nil
 		}
+		return err
 	}
 }
 

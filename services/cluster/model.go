@@ -60,7 +60,7 @@ func NewModel() *Model {
 // Changes signals each change to the model or its freshness.
 func (m *Model) Changes() *change.Signal { return &m.changes }
 
-// Put adds or replaces an object of any Resource.
+// Put adds or replaces an object of any Resource. It keeps no pointer into the object itself, which may be part of a whole page.
 func (m *Model) Put(object runtime.Object) {
 	switch o := object.(type) {
 	case *corev1.Pod:

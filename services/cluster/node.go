@@ -30,6 +30,10 @@ type Machine struct {
 	Holds       []Hold
 	Allocatable allocation.Amounts
 	Capacity    allocation.Amounts
+
+	// A list reads these of every node, so they are kept close, and their text is shared.
+	ready, cordoned    bool
+	architecture, pool string
 }
 
 // Node is a machine with its pods and their sums. It is immutable.
@@ -37,6 +41,8 @@ type Node struct {
 	*Machine
 	// Pods are sorted by namespace and name, and include finished ones.
 	Pods []*Pod
+	// Identities are the Pods', or nil for a finished one. A scan of all pods reads only these.
+	Identities []*Identity
 	// PodCount, Requests and Limits leave finished pods out.
 	PodCount int
 	Requests allocation.Amounts
@@ -49,10 +55,10 @@ type Node struct {
 }
 
 // Ready reports whether the kubelet says that the node is healthy.
-func (m *Machine) Ready() bool { return m.Readiness.Status == corev1.ConditionTrue }
+func (m *Machine) Ready() bool { return m.ready }
 
 // Cordoned reports whether the node is marked unschedulable.
-func (m *Machine) Cordoned() bool { return m.Spec.Unschedulable }
+func (m *Machine) Cordoned() bool { return m.cordoned }
 
 // OutOfService reports whether the node has been declared powered off.
 func (m *Machine) OutOfService() bool {
@@ -75,10 +81,11 @@ func NewMachine(node *corev1.Node) *Machine {
 	trimmed.TypeMeta, trimmed.ManagedFields, trimmed.Status.Images = metav1.TypeMeta{}, nil, nil
 	m := &Machine{
 		Node: &trimmed, Roles: rolesOf(node), Holds: holdsOf(node),
-		Zone:        cmp.Or(node.Labels[corev1.LabelTopologyZone], node.Labels[corev1.LabelFailureDomainBetaZone]),
-		Readiness:   corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionUnknown},
-		Allocatable: allocation.FromList(node.Status.Allocatable),
-		Capacity:    allocation.FromList(node.Status.Capacity),
+		Zone:         allocation.Shared(cmp.Or(node.Labels[corev1.LabelTopologyZone], node.Labels[corev1.LabelFailureDomainBetaZone])),
+		architecture: allocation.Shared(cmp.Or(node.Status.NodeInfo.Architecture, node.Labels[corev1.LabelArchStable])),
+		Readiness:    corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionUnknown},
+		Allocatable:  allocation.FromList(node.Status.Allocatable),
+		Capacity:     allocation.FromList(node.Status.Capacity),
 	}
 	m.Kubelet, _ = version.ParseGeneric(node.Status.NodeInfo.KubeletVersion) // Nil stands for unknown.
 	for _, condition := range node.Status.Conditions {
@@ -86,6 +93,8 @@ func NewMachine(node *corev1.Node) *Machine {
 			m.Readiness = condition
 		}
 	}
+	m.pool = m.Labels[m.PoolLabel()]
+	m.ready, m.cordoned = m.Readiness.Status == corev1.ConditionTrue, node.Spec.Unschedulable
 	return m
 }
 
@@ -93,7 +102,7 @@ func rolesOf(node *corev1.Node) []string {
 	roles := []string{}
 	for key, value := range node.Labels {
 		if role, found := strings.CutPrefix(key, roleLabelPrefix); found && role != "" {
-			roles = append(roles, role)
+			roles = append(roles, allocation.Shared(role))
 		} else if key == legacyRoleLabel && value != "" {
 			roles = append(roles, value)
 		}
@@ -104,17 +113,18 @@ func rolesOf(node *corev1.Node) []string {
 
 // newNode sums afresh: a node has few pods, and a running total could drift.
 func newNode(machine *Machine, pods []*Pod) *Node {
-	n := &Node{Machine: machine, Pods: pods}
-	for _, pod := range pods {
+	n := &Node{Machine: machine, Pods: pods, Identities: make([]*Identity, len(pods))}
+	for i, pod := range pods {
 		if pod.Finished() {
 			continue
 		}
 		n.PodCount++
-		n.Requests = n.Requests.Plus(pod.Spec.Requests)
-		n.Limits = n.Limits.Plus(pod.Spec.Limits)
+		n.Identities[i] = pod.Identity
+		n.Requests.Accumulate(pod.Spec.Requests)
+		n.Limits.Accumulate(pod.Spec.Limits)
 		if pod.Deletion != nil {
 			n.StoppingCount++
-			n.Stopping = n.Stopping.Plus(pod.Spec.Requests)
+			n.Stopping.Accumulate(pod.Spec.Requests)
 		}
 		if a := pod.Spec.Affinity; a != nil && a.PodAntiAffinity != nil && len(a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0 {
 			n.Repellers = append(n.Repellers, pod)
@@ -124,9 +134,7 @@ func newNode(machine *Machine, pods []*Pod) *Node {
 }
 
 // Architecture is the node's CPU architecture, or "".
-func (m *Machine) Architecture() string {
-	return cmp.Or(m.Status.NodeInfo.Architecture, m.Labels[corev1.LabelArchStable])
-}
+func (m *Machine) Architecture() string { return m.architecture }
 
 // Schedulable reports whether a pod with no tolerations could land on the node.
 func (m *Machine) Schedulable() bool {

@@ -42,7 +42,7 @@ func (m *Machine) PoolLabel() string {
 }
 
 // Pool is the node's pool, or "".
-func (m *Machine) Pool() string { return m.Labels[m.PoolLabel()] }
+func (m *Machine) Pool() string { return m.pool }
 
 // Spot reports whether the cloud may take the machine back.
 func (m *Machine) Spot() bool {

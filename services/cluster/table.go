@@ -14,6 +14,8 @@ type table[V any] struct {
 	mu     sync.RWMutex
 	groups map[string]map[string]row[V]
 	places map[types.UID]place
+	// sorted holds groups by name until they change.
+	sorted map[string][]*V
 }
 
 type row[V any] struct {
@@ -33,8 +35,9 @@ func (t *table[V]) put(uid types.UID, group, name string, value *V) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.groups == nil {
-		t.groups, t.places = map[string]map[string]row[V]{}, map[types.UID]place{}
+		t.groups, t.places, t.sorted = map[string]map[string]row[V]{}, map[types.UID]place{}, map[string][]*V{}
 	}
+	delete(t.sorted, group)
 	if t.groups[group] == nil {
 		t.groups[group] = map[string]row[V]{}
 	}
@@ -48,13 +51,16 @@ func (t *table[V]) get(group, name string) *V {
 	return t.groups[group][name].value
 }
 
-// group returns a group's values by name.
+// group returns a group's values by name. Don't change the slice.
 func (t *table[V]) group(group string) []*V {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	var values []*V
-	for _, name := range slices.Sorted(maps.Keys(t.groups[group])) {
-		values = append(values, t.groups[group][name].value)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	values := t.sorted[group]
+	if values == nil && len(t.groups[group]) > 0 {
+		for _, name := range slices.Sorted(maps.Keys(t.groups[group])) {
+			values = append(values, t.groups[group][name].value)
+		}
+		t.sorted[group] = values
 	}
 	return values
 }
@@ -78,6 +84,7 @@ func (t *table[V]) retain(keep sets.Set[types.UID]) {
 func (t *table[V]) drop(uid types.UID) {
 	at := t.places[uid]
 	delete(t.places, uid)
+	delete(t.sorted, at.group)
 	// The name may by now belong to a successor.
 	if t.groups[at.group][at.name].uid == uid {
 		delete(t.groups[at.group], at.name)

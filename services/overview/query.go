@@ -66,23 +66,22 @@ func (s *Service) List(q Query, scope labels.Selector) (*Listing, error) {
 	if l.Columns, err = ParseColumns(q.Columns); err != nil {
 		return nil, err
 	}
-	roles, zones := map[string]bool{}, map[string]bool{}
+	var roles, zones few
 	for _, node := range nodes {
-		if !scope.Matches(labels.Set(node.Labels)) {
+		if !scope.Empty() && !scope.Matches(labels.Set(node.Labels)) {
 			continue
 		}
 		l.Of++
 		for _, role := range node.Roles {
-			roles[role] = true
+			roles.add(role)
 		}
-		zones[node.Zone] = true
+		zones.add(node.Zone)
 		row := Row{node, source}
 		if !slices.ContainsFunc(tests, func(test func(Row) bool) bool { return !test(row) }) {
 			l.Rows = append(l.Rows, row)
 		}
 	}
-	delete(zones, "")
-	l.Roles, l.Zones, l.Totals = slices.Sorted(maps.Keys(roles)), slices.Sorted(maps.Keys(zones)), Sum(l.Rows)
+	l.Roles, l.Zones, l.Totals = roles, zones, Sum(l.Rows)
 	l.Rows, err = sorted(l.Rows, q.Sort, l.Columns)
 	return l, err
 }
@@ -116,13 +115,13 @@ func (q Query) tests() (tests []func(Row) bool, err error) {
 	add(q.Text, text)
 	verdicts := map[*cluster.Identity]bool{}
 	add(q.PodSelector, func(r Row) bool {
-		return slices.ContainsFunc(r.Pods, func(pod *cluster.Pod) bool {
-			matches, known := verdicts[pod.Identity]
+		return slices.ContainsFunc(r.Identities, func(pod *cluster.Identity) bool {
+			matches, known := verdicts[pod]
 			if !known {
-				matches = byPods.Matches(pod.Labels)
-				verdicts[pod.Identity] = matches
+				matches = pod != nil && byPods.Matches(pod.Labels)
+				verdicts[pod] = matches
 			}
-			return matches && !pod.Finished()
+			return matches
 		})
 	})
 	return tests, nil

@@ -1,7 +1,6 @@
 package overview
 
 import (
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,7 +24,18 @@ type Totals struct {
 
 	allocatable, capacity, requests, limits allocation.Amounts
 	used, measuredAllocatable               allocation.Amounts
-	architectures                           map[string]bool
+	architectures                           few
+}
+
+// few is a sorted set of names that mostly repeat.
+type few []string
+
+func (f *few) add(name string) {
+	if name != "" && !slices.Contains((*f)[:min(len(*f), 8)], name) {
+		if at, found := slices.BinarySearch(*f, name); !found {
+			*f = slices.Insert(*f, at, name)
+		}
+	}
 }
 
 // Totals is the sums of one node.
@@ -41,7 +51,7 @@ func (r Row) Totals() *Totals {
 
 // Sum adds rows up.
 func Sum(rows []Row) *Totals {
-	t := &Totals{Nodes: len(rows), architectures: map[string]bool{}}
+	t := &Totals{Nodes: len(rows)}
 	for _, r := range rows {
 		if r.Ready() {
 			t.Ready++
@@ -51,22 +61,22 @@ func Sum(rows []Row) *Totals {
 		}
 		if used := r.Used(); used != nil {
 			t.Measured++
-			t.used = t.used.Plus(*used)
-			t.measuredAllocatable = t.measuredAllocatable.Plus(allocation.Amounts{CPU: r.Allocatable.CPU, Memory: r.Allocatable.Memory})
+			t.used.Accumulate(*used)
+			t.measuredAllocatable.Accumulate(allocation.Amounts{CPU: r.Allocatable.CPU, Memory: r.Allocatable.Memory})
 		}
 		t.Pods += r.PodCount
-		t.allocatable, t.capacity = t.allocatable.Plus(r.Allocatable), t.capacity.Plus(r.Capacity)
-		t.requests, t.limits = t.requests.Plus(r.Requests), t.limits.Plus(r.Limits)
-		if architecture := r.Architecture(); architecture != "" {
-			t.architectures[architecture] = true
-		}
+		t.allocatable.Accumulate(r.Allocatable)
+		t.capacity.Accumulate(r.Capacity)
+		t.requests.Accumulate(r.Requests)
+		t.limits.Accumulate(r.Limits)
+		t.architectures.add(r.Architecture())
 	}
 	return t
 }
 
 // Architectures lists the nodes' CPU architectures.
 func (t *Totals) Architectures() []string {
-	return append([]string{}, slices.Sorted(maps.Keys(t.architectures))...)
+	return append([]string{}, t.architectures...)
 }
 
 // Resource returns one resource. For "pods", the requests are the pod count.

@@ -83,7 +83,10 @@ func sorted(rows []Row, order string, columns []Column) ([]Row, error) {
 		case reversed:
 			a, b = b, a
 		}
-		return cmp.Or(cmp.Compare(a.number, b.number), cmp.Compare(a.text, b.text), i-j)
+		if a.number != b.number {
+			return cmp.Compare(a.number, b.number)
+		}
+		return cmp.Or(strings.Compare(a.text, b.text), i-j)
 	})
 	ordered := make([]Row, len(rows))
 	for i, position := range positions {

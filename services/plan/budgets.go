@@ -25,13 +25,22 @@ type BudgetUse struct {
 	Reason *Reason
 }
 
-func (p *Plan) weighBudgets(model *cluster.Model) {
+func (w *World) budgetsOf(pod *cluster.Identity) []*cluster.Budget {
+	budgets, known := w.budgets[pod]
+	if !known {
+		budgets = w.model.BudgetsOf(pod)
+		w.budgets[pod] = budgets
+	}
+	return budgets
+}
+
+func (p *Plan) weighBudgets(w *World) {
 	uses := map[string]*BudgetUse{}
 	for _, pod := range p.Pods {
 		if !pod.Leaves() {
 			continue
 		}
-		pod.Budgets = model.BudgetsOf(pod.Identity)
+		pod.Budgets = w.budgetsOf(pod.Identity)
 		switch {
 		case len(pod.Budgets) == 0 || ignoresBudgets(pod.Pod) || pod.Restart != nil:
 		case len(pod.Budgets) > 1 && !p.Policy.DisableEviction:

@@ -34,15 +34,10 @@ func (s *scene) newFilter(c *class, hopeful bool) *filter {
 			}
 		}
 	}
-	for _, h := range s.repellers {
-		for _, t := range h.repels {
-			if !t.matches(f.shape.identity) {
-				continue
-			}
-			for _, r := range h.members {
-				if f.inTheWay(r.pod) {
-					f.repelled.add(t.key, r.site)
-				}
+	for _, h := range s.repellersOf(f.shape.identity) {
+		for _, r := range h.members {
+			if f.inTheWay(r.pod) {
+				f.repelled.add(h.key, r.site)
 			}
 		}
 	}

@@ -128,7 +128,7 @@ func (w *World) plan(nodes []*cluster.Node, policy Policy, destinations bool) *P
 			w.checkRoomBeside(nodes, pod)
 		}
 	}
-	p.weighBudgets(w.model)
+	p.weighBudgets(w)
 	p.warn(s)
 
 	p.Verdict = Ready

@@ -30,7 +30,7 @@ type contest struct {
 // newContest sets the pod against the other replacements, the Pending pods,
 // and siblings of its own class. The spreads given act like anti-affinities.
 func (f *filter) newContest(siblings int, spreads []*spread) *contest {
-	c := &contest{filter: f}
+	c := &contest{filter: f, rivals: make([]rival, 0, len(f.classes)+len(f.waiting))}
 	for _, other := range slices.Concat(f.classes, f.waiting) {
 		r := rival{class: other, count: other.possible, clashes: portsClash(f.shape.ports, other.cautious.ports)}
 		if other == f.class {
@@ -98,7 +98,7 @@ func (c *contest) survives(open iter.Seq[*site]) bool {
 // closing finds the fewest rivals that close a node, and raises each rival's share to what it could use up here.
 func (c *contest) closing(at *site, shares []float64) (fewest int, closable bool) {
 	fewest = math.MaxInt
-	var comers []int
+	comers := make([]int, 0, len(c.rivals))
 	for i, r := range c.rivals {
 		comes := c.mayTake(r.class, at)
 		if comes {

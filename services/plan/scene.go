@@ -40,6 +40,8 @@ type class struct {
 	settled bool
 	// atVolumeLimit is set once a node was passed over for its volume count.
 	atVolumeLimit bool
+	// asked and takenBy remember mayTake for the 64 roomiest nodes, where most proofs end.
+	asked, takenBy uint64
 }
 
 type classKey struct {
@@ -126,7 +128,18 @@ func (s *scene) closed(c *class, at *site, hopeful bool) string {
 
 // mayTake reports whether one of the class could land on a node, going by the node and its room alone.
 func (s *scene) mayTake(c *class, at *site) bool {
-	return copiesThatFit(c.hopeful, at, true) > 0 && s.closed(c, at, true) == ""
+	// Pending pods' classes outlive the scene, and so does what they remember.
+	if s.leaving.Has(at.Node) {
+		return false
+	}
+	if c.asked>>at.index&1 == 1 {
+		return c.takenBy>>at.index&1 == 1
+	}
+	takes := copiesThatFit(c.hopeful, at, true) > 0 && s.closed(c, at, true) == ""
+	if c.asked |= 1 << at.index; takes {
+		c.takenBy |= 1 << at.index
+	}
+	return takes
 }
 
 func copiesThatFit(s *shape, at *site, hopeful bool) int {

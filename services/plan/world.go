@@ -23,6 +23,8 @@ type World struct {
 	repellers []*household
 	nodeRules map[string]*nodeRules
 	needs     map[needKey]*need
+	budgets   map[*cluster.Identity][]*cluster.Budget
+	repelling map[*cluster.Identity][]repeller
 	waiting   []*class
 }
 
@@ -47,13 +49,16 @@ type resident struct {
 
 // NewWorld takes a snapshot of the model's nodes and pods.
 func NewWorld(model *cluster.Model) *World {
-	w := &World{model: model, byName: model.Nodes(), nodeRules: map[string]*nodeRules{}, needs: map[needKey]*need{}}
+	w := &World{
+		model: model, byName: model.Nodes(), nodeRules: map[string]*nodeRules{}, needs: map[needKey]*need{},
+		budgets: map[*cluster.Identity][]*cluster.Budget{}, repelling: map[*cluster.Identity][]repeller{},
+	}
 	sites := make([]site, len(w.byName))
 	for i, node := range w.byName {
-		sites[i] = site{Node: node, room: roomLeft(node.Allocatable, node.Requests)}
+		sites[i] = site{Node: node, index: i, room: roomLeft(node.Allocatable, node.Requests)}
 		w.sites = append(w.sites, &sites[i])
 	}
-	slices.SortStableFunc(w.sites, func(a, b *site) int { return cmp.Compare(b.room, a.room) })
+	slices.SortFunc(w.sites, func(a, b *site) int { return cmp.Or(cmp.Compare(b.room, a.room), a.index-b.index) })
 	for i, s := range w.sites {
 		s.index = i
 	}
@@ -107,6 +112,27 @@ func (w *World) indexRepellers() {
 	}
 }
 
+// repeller is pods whose anti-affinity keeps another out of their domains of a key.
+type repeller struct {
+	*household
+	key string
+}
+
+func (w *World) repellersOf(pod *cluster.Identity) []repeller {
+	found, known := w.repelling[pod]
+	if !known {
+		for _, h := range w.repellers {
+			for _, t := range h.repels {
+				if t.matches(pod) {
+					found = append(found, repeller{h, t.key})
+				}
+			}
+		}
+		w.repelling[pod] = found
+	}
+	return found
+}
+
 // indexWaiting groups the pods that are Pending already: they compete for the same room.
 func (w *World) indexWaiting() {
 	known := map[needKey]*class{}
@@ -150,17 +176,17 @@ func (w *World) indexResidents() {
 	w.residents = map[string][]*household{}
 	known := map[*cluster.Identity]*household{}
 	for _, s := range w.sites {
-		for _, pod := range s.Pods {
-			if pod.Finished() {
+		for i, identity := range s.Identities {
+			if identity == nil {
 				continue
 			}
-			h := known[pod.Identity]
+			h := known[identity]
 			if h == nil {
-				h = &household{identity: pod.Identity}
-				known[pod.Identity] = h
-				w.residents[pod.Namespace] = append(w.residents[pod.Namespace], h)
+				h = &household{identity: identity}
+				known[identity] = h
+				w.residents[identity.Namespace] = append(w.residents[identity.Namespace], h)
 			}
-			h.members = append(h.members, resident{pod, s})
+			h.members = append(h.members, resident{s.Pods[i], s})
 		}
 	}
 }

@@ -8,13 +8,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/nodeyard/nodeyard/services/change"
 )
@@ -48,7 +48,7 @@ type listWatcher[L objectList] interface {
 // which holds every full object while it lists and can't say that its watch is lost.
 type feed struct {
 	resource Resource
-	list     func(context.Context, metav1.ListOptions) (objectList, error)
+	list     func(context.Context, metav1.ListOptions) (page, error)
 	watch    func(context.Context, metav1.ListOptions) (watch.Interface, error)
 	model    *Model
 	// version is where the watch resumes; empty asks for a new list.
@@ -56,12 +56,18 @@ type feed struct {
 }
 
 func newFeed[L objectList](model *Model, resource Resource, source listWatcher[L]) *feed {
-	list := func(ctx context.Context, options metav1.ListOptions) (objectList, error) {
-		ctx, cancel := context.WithTimeout(ctx, pageTimeout)
-		defer cancel()
-		return source.List(ctx, options)
+	list := func(ctx context.Context, options metav1.ListOptions) (page, error) {
+		items, err := source.List(ctx, options)
+		return decodedPage(items), err
 	}
 	return &feed{resource: resource, list: list, watch: source.Watch, model: model}
+}
+
+func newPodFeed(model *Model, core typedcorev1.CoreV1Interface) *feed {
+	list := func(ctx context.Context, options metav1.ListOptions) (page, error) {
+		return podPage(ctx, core.RESTClient(), options)
+	}
+	return &feed{resource: Pods, list: list, watch: core.Pods("").Watch, model: model}
 }
 
 func (f *feed) run(ctx context.Context, conn *Connection) {
@@ -105,13 +111,15 @@ func (f *feed) relist(ctx context.Context) error {
 	var compacting errgroup.Group
 	compacting.SetLimit(1)
 	for options := (metav1.ListOptions{Limit: pageSize}); ; {
-		page, err := f.list(ctx, options)
+		limited, cancel := context.WithTimeout(ctx, pageTimeout)
+		page, err := f.list(limited, options)
+		cancel()
 		if err != nil {
 			return cmp.Or(err, compacting.Wait())
 		}
 		options.Continue = page.GetContinue()
 		compacting.Go(func() error {
-			return meta.EachListItem(page, func(item runtime.Object) error {
+			return page.eachItem(func(item runtime.Object) error {
 				seen.Insert(item.(metav1.Object).GetUID())
 				f.model.Put(item)
 				return nil

@@ -48,7 +48,7 @@ func Follow(conn *Connection) (*Model, func(context.Context)) {
 	core, apps, storage := conn.Client.CoreV1(), conn.Client.AppsV1(), conn.Client.StorageV1()
 	feeds := []*feed{
 		newFeed(m, Nodes, core.Nodes()),
-		newFeed(m, Pods, core.Pods("")),
+		newPodFeed(m, core),
 		newFeed(m, Namespaces, core.Namespaces()),
 		newFeed(m, Budgets, conn.Client.PolicyV1().PodDisruptionBudgets("")),
 		newFeed(m, Deployments, apps.Deployments("")),

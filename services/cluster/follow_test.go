@@ -30,6 +30,7 @@ func TestALostWatchIsStaleUntilARelistHasCaughtUp(t *testing.T) {
 		case r.URL.Query().Has("watch") && expired.CompareAndSwap(false, true):
 			w.WriteHeader(http.StatusGone)
 		default:
+			r.Header.Set("Accept", "application/json") // Some proxies pass nothing else.
 			server.ServeHTTP(w, r)
 		}
 	})

@@ -130,7 +130,7 @@ func (s *scene) allowForPreemption(classes []*class) {
 		for _, other := range classes {
 			near := slices.ContainsFunc(p.sites, func(at *site) bool { return s.closed(other, at, true) == "" })
 			frees := other.possible < other.size && (near || len(other.hopeful.attract)+len(other.hopeful.spread)+len(other.hopeful.repel) > 0)
-			crowds := other != c && other.sure > 0 && (near || other.rank <= p.highestVictim)
+			crowds := other != c && other.sure > 0 && (near || other.rank <= p.highestVictim || len(other.cautious.attract) > 0)
 			if frees {
 				other.possible = other.size
 			}

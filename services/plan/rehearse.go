@@ -47,6 +47,10 @@ func (s *scene) rehearse() []*Receiver {
 	}
 	for _, c := range s.classes {
 		for _, pod := range c.pods {
+			// A yes needs both its proof and a place in the rehearsal.
+			if pod.Fit == Yes && pod.Destination == "" {
+				pod.Fit = Unknown
+			}
 			if !c.settled && pod.Fit == Unknown && !pod.Stranded() {
 				pod.add(cmp.Or(c.doubt, unsure(OrderDependent, "Whether it fits depends on where the other pods go, and in what order.")))
 			}

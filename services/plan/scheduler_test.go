@@ -229,6 +229,7 @@ func (g *generator) compare(p *plan.Plan, pending map[string]int) {
 		}
 		if got := pending[app.Name]; got < with(plan.No) || got > with(plan.No)+with(plan.Unknown) {
 			g.T.Errorf("%s: planned %d yes, %d no, %d unknown, but %d are Pending", app.Name, with(plan.Yes), with(plan.No), with(plan.Unknown), got)
+			g.T.Log(g.Kubectl("get", "pods", "-n", g.Name, "-l", "app="+app.Name, "-o", "jsonpath={.items[0].spec} {.items[*].status.conditions[0].message}"))
 		}
 	}
 	if g.T.Failed() {

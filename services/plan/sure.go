@@ -37,8 +37,14 @@ func (f *filter) certain(siblings int) bool {
 		return true
 	}
 	return slices.ContainsFunc(f.classes, func(leader *class) bool {
-		placed := leader.sure > 0 && leader != f.class || leader == f.class && siblings > 0
-		return placed && matchesAll(f.shape.attract, leader.cautious.identity) && f.canFollow(leader, siblings)
+		if !matchesAll(f.shape.attract, leader.cautious.identity) {
+			return false
+		}
+		placed := leader.sure > 0
+		if leader == f.class {
+			placed = siblings > 0 && f.certain(0)
+		}
+		return placed && f.canFollow(leader, siblings)
 	})
 }
 

@@ -92,6 +92,15 @@ func TestBudgetsAreCountedAcrossThePlan(t *testing.T) {
 	s.expect("a", plan.Options{DisableEviction: true}, plan.Ready, plan.Yes, plan.BudgetBypassed, "breaks budget web")
 }
 
+func TestPodsThatFollowEachOtherNeedRoomForTheFirst(t *testing.T) {
+	s := newSketch(t)
+	s.node(lab.Machine{Name: "b", CPU: "50m"})
+	app := small()
+	attract(&app.Template.Spec, app, hostKey)
+	s.run(app, "a", "a", "a")
+	s.expect("a", plan.Options{}, plan.Blocked, plan.No, plan.FitsNowhere, "1 too little CPU")
+}
+
 func TestWarningsBlockNothing(t *testing.T) {
 	for code, app := range map[plan.Code]*lab.App{
 		plan.LastReplica: small(),

@@ -114,15 +114,18 @@ func tileClass(row overview.Row) string {
 	return class
 }
 
-func tileLine(row overview.Row) string {
-	line := fmt.Sprintf("CPU %s · Mem %s", requested(row.Node, cpuAndMemory[0]), requested(row.Node, cpuAndMemory[1]))
+func tileShares(row overview.Row) string {
+	return fmt.Sprintf("CPU %s · Mem %s", requested(row.Node, cpuAndMemory[0]), requested(row.Node, cpuAndMemory[1]))
+}
+
+func tileState(row overview.Row) string {
 	switch {
 	case !row.Ready():
-		return "Not ready · " + line
+		return "Not ready"
 	case row.Cordoned():
-		return "Cordoned · " + line
+		return "Cordoned"
 	}
-	return line
+	return ""
 }
 
 func kindOf(m *cluster.Machine) string {

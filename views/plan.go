@@ -58,7 +58,7 @@ func describeVerdict(p *plan.Plan) (tone, text string) {
 	case p.Verdict == plan.Blocked:
 		return "bad", "Blocked"
 	case p.Verdict == plan.Waits:
-		return "warn", "Waits for budgets"
+		return "warn", "Waits"
 	case p.FirstReason() != nil:
 		return "warn", "Ready, with unknowns"
 	}

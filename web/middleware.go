@@ -24,9 +24,7 @@ const (
 		"form-action 'self'; base-uri 'none'; frame-ancestors "
 )
 
-var (
-	compression = middleware.GzipConfig{Level: gzip.BestSpeed, MinLength: 1024, Skipper: echo.Context.IsWebSocket}
-)
+var compression = middleware.GzipConfig{Level: gzip.BestSpeed, MinLength: 1024, Skipper: echo.Context.IsWebSocket}
 
 func recoverPanics() echo.MiddlewareFunc {
 	return middleware.RecoverWithConfig(middleware.RecoverConfig{
@@ -78,13 +76,20 @@ func (s *Server) readBody(next echo.HandlerFunc) echo.HandlerFunc {
 			return tooLarge(limit)
 		}
 		if r.Body = io.NopCloser(bytes.NewReader(body)); err == nil && !s.isAPI(c) {
-			err = r.ParseForm()
+			err = parseForm(r, limit)
 		}
 		if err != nil {
 			return fault.New(fault.Invalid, "bad-body", "The request's body can't be read: %s.", fault.Clip(err.Error(), 100))
 		}
 		return next(c)
 	}
+}
+
+func parseForm(r *http.Request, inMemory int64) error {
+	if strings.HasPrefix(r.Header.Get(echo.HeaderContentType), echo.MIMEMultipartForm) {
+		return r.ParseMultipartForm(inMemory) //nolint:gosec // The body is bounded.
+	}
+	return r.ParseForm()
 }
 
 func tooLarge(limit int64) error {

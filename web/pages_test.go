@@ -153,18 +153,25 @@ func TestUsersTextStaysTextAndEveryPageFitsAPhone(t *testing.T) {
 	reason := fmt.Sprintf("%q", hostile+"\n{\"level\":\"forged\"}")
 	d := decoded[api.Drain](s.as(admin).post("/api/v1/drains", `{"node":"`+node+`","reason":`+reason+`}`).is(http.StatusAccepted))
 	s.as(admin).post("/api/v1/embeds", "").is(http.StatusCreated)
+	s.as(admin).post("/api/v1/hosts", `{"name":"`+node+`","roles":["compute"]}`).is(http.StatusCreated)
+	other := pool.Node()
+	pool.Node()
+	labtest.Eventually(t, "the node is known", func() bool { return s.as(admin).get("/nodes/"+other).status == http.StatusOK })
+	m := decoded[api.Maintenance](s.as(admin).post("/api/v1/maintenances", `{"nodes":["`+other+`"],"reason":`+reason+`}`).is(http.StatusAccepted))
 
 	b.signIn(s.URL, admin)
 	b.do(chromedp.EmulateViewport(390, 800))
 	for _, path := range []string{
 		"/?q=" + pool.Selector(), "/?view=map", "/nodes/" + node, "/nodes/" + node + "/drain", "/plan?node=" + node, "/drains", "/drains/" + d.ID,
 		"/capacity?cpu=1&lose=" + pool.Selector(), "/workloads?namespace=" + pool.Name, "/audit", "/embeds?labelSelector=" + pool.Selector(), "/nodes/%3Cimg%20id=injected%3E",
+		"/edit?node=" + node, "/maintenances", "/maintenances/" + m.ID, "/maintenances/new?node=" + node,
+		"/hosts", "/hosts/import", "/new-host", "/hosts/" + node, "/hosts/" + node + "/down", "/hosts/" + node + "/onboard",
 	} {
 		b.visit(s.URL + path)
 		b.sees(".cluster", "<img id=injected")
 		b.until("!document.getElementById('injected') && document.scripts.length === 1 && document.documentElement.scrollWidth <= 390")
 	}
-	if strings.Contains(s.Output(), "\n{\"level\":\"forged\"}") || !strings.Contains(s.Output(), `"msg":"audit","actor":"ana","action":"drain"`) {
+	if strings.Contains(s.Output(), "\n{\"level\":\"forged\"}") || !strings.Contains(s.Output(), `"msg":"audit","actor":"ana","action":"drain"`) || !strings.Contains(s.Output(), `"outcome":"accepted"`) {
 		t.Error("the log lacks the drain, or has a forged line")
 	}
 }

@@ -135,7 +135,7 @@ var enumerations = map[reflect.Type]string{
 	of[onboard.State]():          "running succeeded failed",
 	of[onboard.StepState]():      "pending running done skipped failed",
 	of[usage.DiskStatus]():       "ok partial unavailable notRequested",
-	of[audit.Outcome]():          "started succeeded refused failed cancelled",
+	of[audit.Outcome]():          "started accepted succeeded refused failed cancelled",
 	of[nodes.Action]():           "cordon uncordon edit",
 	of[embeds.View]():            "nodes map totals node drains",
 }

@@ -28,9 +28,11 @@ const (
 // Outcome is how a change ended.
 type Outcome string
 
-// The outcomes. Started stays if the server died before it knew.
+// The outcomes. Started stays if the server died before it knew. Accepted is
+// the start of long work, whose end has an entry of its own.
 const (
 	Started   Outcome = "started"
+	Accepted  Outcome = "accepted"
 	Succeeded Outcome = "succeeded"
 	Refused   Outcome = "refused"
 	Failed    Outcome = "failed"
@@ -57,6 +59,8 @@ type Change struct {
 	Action, Target, Reason string
 	// Detail says more than the action, such as a drain's options.
 	Detail string
+	// Continues is set if the work goes on after the request.
+	Continues bool
 }
 
 // Log is the audit log.
@@ -93,8 +97,13 @@ func (l *Log) Do(ctx context.Context, caller access.Caller, change Change, act f
 		return err
 	}
 	err := act(ctx)
-	if entry.Outcome = Succeeded; err != nil {
+	switch {
+	case err != nil:
 		entry.fail(err)
+	case change.Continues:
+		entry.Outcome = Accepted
+	default:
+		entry.Outcome = Succeeded
 	}
 	l.save(context.WithoutCancel(ctx), entry)
 	l.Announce(entry)

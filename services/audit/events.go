@@ -53,7 +53,7 @@ func (e *events) post(entry Entry) {
 		Source:         corev1.EventSource{Component: "nodeyard"},
 		FirstTimestamp: metav1.NewTime(entry.Time), LastTimestamp: metav1.Now(), Count: 1,
 	}
-	if entry.Outcome == Succeeded {
+	if entry.Outcome == Succeeded || entry.Outcome == Accepted {
 		event.Type = corev1.EventTypeNormal
 	}
 	select {

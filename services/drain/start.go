@@ -50,7 +50,7 @@ func (s *Service) Start(ctx context.Context, caller access.Caller, request Reque
 
 // Change describes an action that drains with the request's options, for the audit log.
 func (r Request) Change(action string) audit.Change {
-	change := audit.Change{Needs: access.Operate, Action: action, Target: r.Node, Reason: r.Reason}
+	change := audit.Change{Needs: access.Operate, Action: action, Target: r.Node, Reason: r.Reason, Continues: true}
 	if r.Options.DisableEviction {
 		change.Needs = access.BypassBudget
 	}

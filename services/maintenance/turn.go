@@ -132,7 +132,7 @@ func (r *run) take(ctx context.Context, n *Node, node *cluster.Node) {
 		n.move(Draining, "")
 		n.Drain, n.Holding, n.Forced, n.BootID, n.Expected = id, true, false, node.Status.NodeInfo.BootID, r.expect(n.Expected, node)
 		r.steps = steps
-		r.record("drain", n.Name, audit.Succeeded, "Drain "+id+".")
+		r.record("drain", n.Name, audit.Accepted, "Drain "+id+".")
 	}
 }
 

@@ -88,7 +88,7 @@ func (r *run) carryOut(lifetime context.Context) {
 	}
 }
 
-var errTakenOver = errors.New(interrupted)
+var errTakenOver = fault.New(fault.Conflict, "interrupted", "%s", interrupted)
 
 func (r *run) stored(ctx context.Context) (store.Record[Onboarding], error) {
 	record, err := r.records.Get(ctx, r.HostID)

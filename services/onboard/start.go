@@ -31,7 +31,7 @@ var errOff = fault.New(fault.Forbidden, "onboarding-off", "Onboarding is off. St
 
 // Start connects, surveys the host and queues the run. If it returns a refusal, the host is unchanged.
 func (s *Service) Start(ctx context.Context, caller access.Caller, name string, request Request) (started Onboarding, err error) {
-	change := audit.Change{Needs: access.ManageHosts, Action: "onboard", Target: hosts.Target(name), Detail: "Recipe " + fault.Clip(request.Recipe, 64) + "."}
+	change := audit.Change{Needs: access.ManageHosts, Action: "onboard", Target: hosts.Target(name), Detail: "Recipe " + fault.Clip(request.Recipe, 64) + ".", Continues: true}
 	err = s.audit.Do(ctx, caller, change, func(ctx context.Context) error {
 		r, err := s.newRun(caller, name, request)
 		if err != nil {

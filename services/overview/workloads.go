@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/fault"
@@ -18,14 +20,18 @@ type Workload struct {
 	Name   string
 	Pods   []*cluster.Pod
 	Drains []*drain.Summary
+	// DownNodes are its pods' nodes that are not Ready.
+	DownNodes sets.Set[string]
+	// byPod is set if only a pod's name matches.
+	byPod bool
 }
 
 // WorkloadQuery finds workloads. Text is words to find in the namespace, the
 // workload or a pod's name; Namespace, if set, must match exactly.
 type WorkloadQuery struct{ Text, Namespace string }
 
-// Workloads returns the matching workloads by namespace and name, also those
-// of which a drain left no pod. An empty query finds none.
+// Workloads returns the matching workloads by namespace and name, also those of which a drain
+// left no pod. Matches in a pod's name, which may be chance, come last. An empty query finds none.
 func (s *Service) Workloads(q WorkloadQuery) ([]*Workload, error) {
 	words := strings.Fields(strings.ToLower(q.Text))
 	if err := fault.CheckLength("search", q.Text, cluster.MaxSelectorLength); err != nil || len(words) == 0 && q.Namespace == "" {
@@ -35,7 +41,7 @@ func (s *Service) Workloads(q WorkloadQuery) ([]*Workload, error) {
 	visit := func(key, podName string) *Workload {
 		namespace, name, _ := strings.Cut(key, "/")
 		if found[key] == nil && (q.Namespace == "" || q.Namespace == namespace) && mentionsAll(words, strings.ToLower(key), namespace+"/"+podName) {
-			found[key] = &Workload{Namespace: namespace, Name: name}
+			found[key] = &Workload{Namespace: namespace, Name: name, DownNodes: sets.New[string](), byPod: !mentionsAll(words, strings.ToLower(key), "")}
 		}
 		return found[key]
 	}
@@ -54,9 +60,18 @@ func (s *Service) Workloads(q WorkloadQuery) ([]*Workload, error) {
 	for _, pod := range pods {
 		if w := found[keys.of(pod)]; w != nil {
 			w.Pods = append(w.Pods, pod)
+			if node := s.model.Node(pod.Node); node != nil && !node.Ready() {
+				w.DownNodes.Insert(pod.Node)
+			}
 		}
 	}
 	return slices.SortedFunc(maps.Values(found), func(a, b *Workload) int {
+		switch {
+		case a.byPod && !b.byPod:
+			return 1
+		case b.byPod && !a.byPod:
+			return -1
+		}
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	}), nil
 }

@@ -101,6 +101,15 @@ func TestPodsThatFollowEachOtherNeedRoomForTheFirst(t *testing.T) {
 	s.expect("a", plan.Options{}, plan.Blocked, plan.No, plan.FitsNowhere, "1 too little CPU")
 }
 
+func TestADeadNodeIsNeverReady(t *testing.T) {
+	s := newSketch(t)
+	dead := lab.Machine{Name: "a"}.Node()
+	dead.Status.Conditions = nil
+	s.put(dead)
+	s.run(small(), "a", "b")
+	s.expect("a", plan.Options{}, plan.Waits, plan.Yes, plan.NodeNotReady, "never confirmed stopped")
+}
+
 func TestWarningsBlockNothing(t *testing.T) {
 	for code, app := range map[plan.Code]*lab.App{
 		plan.LastReplica: small(),

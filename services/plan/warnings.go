@@ -89,7 +89,7 @@ func (p *Plan) warnOfNode(node *cluster.Node) {
 	if !node.Ready() {
 		reason := warning(NodeNotReady, "%s is not Ready. If its kubelet is down, evicted pods are never confirmed stopped, and the drain waits.", node.Name)
 		if p.Count(func(pod *Pod) bool { return pod.Node == node.Name && pod.Leaves() && !pod.Finished() }) > 0 {
-			reason.Short = "Node not ready"
+			reason.Short, reason.Weight = "Node not ready", Delay
 		}
 		p.Warnings = append(p.Warnings, reason)
 	}

@@ -53,7 +53,7 @@ func (f filesystem) share() allocation.Share {
 	default:
 		return allocation.Share{}
 	}
-	return allocation.Share{Part: int64(used), Whole: int64(*f.CapacityBytes)} //nolint:gosec // Both are bounded above.
+	return allocation.Share{Part: int64(used), Whole: int64(*f.CapacityBytes)}
 }
 
 // ReadSummary reads a kubelet's /stats/summary.

@@ -32,6 +32,7 @@ func badFile(format string, args ...any) error {
 // Parse reads a file of any of the formats, which it tells apart by content. No error repeats a field that might be a password.
 func Parse(content []byte) (entries []Entry, err error) {
 	text, err := textfile.Decode(content)
+	text = strings.ReplaceAll(text, "\u00a0", " ") // It comes with text copied from a web page.
 	switch {
 	case bytes.HasPrefix(content, []byte("PK\x03\x04")) || bytes.HasPrefix(content, []byte("\xd0\xcf\x11\xe0")):
 		return nil, badFile("This is a workbook or an archive. Save the sheet as CSV, and import that.")

@@ -43,7 +43,9 @@ var samples = map[string]string{
 		"[compute:children]\nweb\n[storage]\ndb-a\n[all:vars]\nntp = time\n": "bastion   [] |web08.dc   [compute] |web10.dc   [compute] |" +
 		"2001-0db8-0000-0000-0000-0000-0000-0002 2001:db8::2  [compute] |db-a 192.0.2.5  [storage] |db-b   [] |",
 	"---\nall:\n  children:\n    gateways:\n      children:\n        edge:\n          hosts:\n            gw[1:2]:\n    manage:\n      hosts:\n        gw1:\n          ansible_host: 192.0.2.7\n": "gw1 192.0.2.7  [manage gateway] |gw2   [gateway] |",
-	"web-1\n192.0.2.9\n": "web-1   [] |192.0.2.9 192.0.2.9  [] |",
+	"name,ip,roles,cpu\ntotal,N/A,-,2\nTotal,,,2\n":      "total   [] |",
+	"all:\n  hosts:\n    a:\n      ip:\u00a0192.0.2.1\n": "a 192.0.2.1  [] |",
+	"web-1\n192.0.2.9\n":                                 "web-1   [] |192.0.2.9 192.0.2.9  [] |",
 }
 
 func TestEachFormatIsRead(t *testing.T) {
@@ -62,6 +64,7 @@ func TestABadFileNamesEachLineAndNoPassword(t *testing.T) {
 		"[{\"name\":\"a\"},\n{hunter2}]":                               {"line 2: The JSON"},
 		"[web]\nweb[3:1]\nweb ansible_password=\"hunter2\n":            {"line 2: The range", "line 3: An Ansible line"},
 		"all:\n  hosts:\n    - web\n":                                  {"line 3", "no list"},
+		"all:\n  hosts:\n    web:\n      ip=192.0.2.1\n":               {"line 4", "key: value"},
 		"all: &a\n  children:\n    again: *a\n":                        {"nested or repeated"},
 		"[web]\nweb[1:999][1:999]\n":                                   {"20,000"},
 		"name\n" + strings.Repeat("a\n", 20_001):                       {"20,000"},

@@ -4,6 +4,7 @@ import (
 	"encoding/csv"
 	"errors"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -15,6 +16,12 @@ import (
 const headerWithin = 20
 
 var errNoHeader = badFile("The file is no JSON, no Ansible inventory, and no CSV with a header. A header has a name column, and any of internal IP, external IP, roles and labels.")
+
+var (
+	// sumRow has a capital, so that an export's host of that name is none.
+	sumRow      = regexp.MustCompile(`^((Grand [Tt]|Subt|T)otals?|TOTALS?|Sum|合计|总计):?$`)
+	placeholder = regexp.MustCompile(`^(?i:[-–—]|n/a|<none>)$`)
+)
 
 // The columns, with their spellings in lower case and without punctuation. An earlier spelling wins over a later one.
 var columns = []struct {
@@ -115,7 +122,7 @@ func parseSheet(text string) (entries []Entry, err error) {
 			return nil, badFile("The CSV can't be read: %v.", err)
 		}
 		line, _ := reader.FieldPos(0)
-		if filled := strings.TrimSpace(strings.Join(row, "")); line > h.line && filled != "" && filled[0] != '#' && !slices.Equal(row, h.cells) {
+		if filled := strings.TrimSpace(strings.Join(row, "")); line > h.line && filled != "" && filled[0] != '#' && !slices.Equal(row, h.cells) && !sumRow.MatchString(strings.TrimSpace(row[0])) {
 			entry := Entry{Line: line}
 			entry.Draft, entry.Err = h.read(row)
 			entries = append(entries, entry)
@@ -138,7 +145,7 @@ func (h header) read(row []string) (Draft, error) {
 	}
 	for i, column := range columns[1:] {
 		if at := h.at[i+1]; at >= 0 {
-			*column.field(&fields) = new(cell(at))
+			*column.field(&fields) = new(placeholder.ReplaceAllString(cell(at), ""))
 		}
 	}
 	return fields.Draft()

@@ -64,6 +64,9 @@ func (a *ansible) addHosts(group string, hosts *yaml.Node) error {
 		return a.add(group, hosts.Value, hosts.Line, func(string) string { return "" })
 	}
 	for host, variables := range pairs(hosts) {
+		if variables.Kind == yaml.ScalarNode && variables.Value != "" && variables.Tag != "!!null" {
+			a.entries = append(a.entries, Entry{Line: variables.Line, Err: Invalid("A host's variables are lines of \"key: value\".")})
+		}
 		own := map[string]*yaml.Node{}
 		for key, value := range pairs(variables) {
 			own[key.Value] = value

@@ -4,7 +4,9 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"math"
 	"os"
@@ -223,6 +225,9 @@ type backup struct {
 
 func (b *backup) Run(ctx context.Context) error {
 	file, err := os.OpenFile(b.File, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%s exists, and a backup overwrites no file; choose another name", b.File)
+	}
 	if err != nil {
 		return err
 	}

@@ -91,7 +91,9 @@ func (p *Pages) Problem(c echo.Context, status int, title string, cause *fault.E
 			return p.render(c, status, views.Syncing())
 		}
 		return p.render(c, status, views.Problem("One moment", "Nodeyard is reading the cluster.", ""))
-	case cause.Kind == fault.Unauthenticated && cause.Code != "link-invalid":
+	case cause.Code == "link-invalid":
+		title = "This link has ended"
+	case cause.Kind == fault.Unauthenticated:
 		return p.loginForm(c, cause)
 	}
 	return p.render(c, status, views.Problem(title, cause.Message, fault.Clip(c.Request().PostForm.Get("reason"), 2000)))

@@ -34,14 +34,20 @@ func (p MaintenancePage) lanes() []lane {
 		}
 		lanes[at].Nodes = append(lanes[at].Nodes, &p.Nodes[i])
 	}
+	if p.Count(maintenance.Skipped) > 0 {
+		lanes[len(states)].Title = "Done or skipped"
+	}
 	return lanes
 }
 
-func describeMaintenance(state maintenance.State) (tone, text string) {
-	if state == maintenance.Paused {
+func describeMaintenance(m *maintenance.Maintenance) (tone, text string) {
+	switch {
+	case m.State == maintenance.Paused:
 		return "warn", "Paused"
+	case m.State == maintenance.Running && m.Stalled:
+		return "warn", "Held up"
 	}
-	return describeState(drain.State(state))
+	return describeState(drain.State(m.State))
 }
 
 func nodeTone(state maintenance.NodeState) string {

@@ -127,7 +127,7 @@ func Maintenances(list []*maintenance.Maintenance, paging Paging) templ.Componen
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = mark(describeMaintenance(m.State)).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = mark(describeMaintenance(m)).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -250,7 +250,7 @@ func maintenanceBar(m *maintenance.Maintenance) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		tone, _ := describeMaintenance(m.State)
+		tone, _ := describeMaintenance(m)
 		templ_7745c5c3_Err = progressLine("Nodes done", tone, maintenanceProgress(m)).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
@@ -277,7 +277,7 @@ func Maintenance(p MaintenancePage) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		tone, text := describeMaintenance(p.State)
+		tone, text := describeMaintenance(p.Maintenance)
 		templ_7745c5c3_Var12 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 			templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 			templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)

@@ -131,6 +131,18 @@ func TestHeartbeatsWriteNothingAndOutagesMarkNobodyLost(t *testing.T) {
 	}
 }
 
+func TestAReadOnlyServerStillNoticesALostHost(t *testing.T) {
+	pool, _ := newPool(t, labtest.Bare)
+	s := serve(t, pool.Kubeconfig, "--host-timeout=5s")
+	s.as(admin).addHost("nas", "")
+	m := startAgent(t, s, "nas", "")
+	s.Kill()
+	m.Kill()
+	s.args = append(s.args, "--read-only")
+	s.start()
+	s.as(admin).awaitStatus("nas", hosts.Unknown)
+}
+
 func TestABadAgentConfigurationIsNamed(t *testing.T) {
 	t.Parallel()
 	for content, says := range map[string]string{

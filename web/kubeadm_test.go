@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -62,6 +63,10 @@ func TestRealKubeadmAcceptsTheJoinTokenAndTheNodeGetsItsLabels(t *testing.T) {
 
 	ana.onboard(name, "join", h.login()).isProblem(http.StatusConflict, "not-kubeadm")
 	publishAsKubeadmDoes(pool)
+	labtest.Must(t, os.MkdirAll(filepath.Join(h.folder, "etc/kubernetes"), 0o700))
+	h.write("etc/kubernetes/kubelet.conf", "clusters:\n- cluster:\n    server: https://192.0.2.1:6443\n")
+	ana.onboard(name, "join", h.login()).isProblem(http.StatusConflict, "other-cluster", "192.0.2.1")
+	labtest.Must(t, os.Remove(filepath.Join(h.folder, "etc/kubernetes/kubelet.conf")))
 	ana.onboard(name, "join", h.login()).is(http.StatusAccepted)
 	labtest.Eventually(t, "it waits for the Node, or has failed", func() bool {
 		return regexp.MustCompile(`Node to register|"state":"failed"`).MatchString(ana.get("/api/v1/hosts/" + name + "/onboarding").body)

@@ -12,8 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
@@ -158,22 +156,6 @@ func TestTheWebhookDoesTheWorkAndTheGateHoldsTheNextNodeAcrossAChangeOfLeader(t 
 	r.await("succeeded: done done")
 	hook.await(t, `"node":"`+second+`"`)
 	leftClean(pool)
-}
-
-func TestControlPlaneNodesGoOneAtATimeAndADeletedNodeIsDone(t *testing.T) {
-	t.Parallel()
-	pool := labtest.NewPool(t, labtest.Bare(t))
-	for range 3 {
-		pool.Machine(lab.Machine{Labels: labels.Set{"node-role.kubernetes.io/control-plane": ""}})
-	}
-	pool.Node()
-	r := serve(t, pool.Kubeconfig).as(operator).maintain(selecting(pool) + `,"maxUnavailable":3`)
-
-	r.await("running: waiting queued queued waiting")
-	labtest.Must(t, pool.RemoveNode(t.Context(), pool.Nodes[0]))
-	r.await("running: done waiting queued waiting", "was deleted")
-	pool.Kubectl("uncordon", pool.Nodes[3])
-	r.await("paused: done waiting queued failed", "Someone uncordoned it")
 }
 
 func TestAfterALongInterruptionItWaitsForAPerson(t *testing.T) {

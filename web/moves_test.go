@@ -33,7 +33,7 @@ func exists(pool *labtest.Pool, node string) bool {
 
 func withCIDR(cidr string) func(*corev1.Node) {
 	return func(n *corev1.Node) {
-		n.Spec.PodCIDR, n.Labels["rack"], n.Spec.Taints = cidr, "r1", []corev1.Taint{{Key: "own", Effect: "PreferNoSchedule"}}
+		n.Spec.PodCIDR, n.Labels["rack"], n.Spec.Taints = cidr, "r1", []corev1.Taint{{Key: "kubernetes.io/own", Effect: "PreferNoSchedule"}}
 	}
 }
 
@@ -75,6 +75,7 @@ func TestDownDeletesOnlyAfterATrueDrainAndUpBringsTheNodeBack(t *testing.T) {
 	if got := pool.ReadNode(node); got.Labels["rack"] != "r1" || got.Spec.PodCIDR != "198.51.100.0/26" || !strings.Contains(taintsOf(got), "own:PreferNoSchedule") || got.Spec.Unschedulable {
 		t.Errorf("the Node is %+v with %v", got.Spec, got.Labels)
 	}
+	labtest.Eventually(t, "its kubelet has reported", func() bool { return ana.node(node).Ready })
 }
 
 func TestADeadMachineNeedsTypingAndAKubeletThatCameBackKeepsWhatItHas(t *testing.T) {
@@ -94,9 +95,10 @@ func TestADeadMachineNeedsTypingAndAKubeletThatCameBackKeepsWhatItHas(t *testing
 	thief := pool.Node(withCIDR("198.51.100.64/27"))
 	pool.Make(lab.Machine{Name: node, Labels: labels.Set{corev1.LabelArchStable: "arm64"}}.Node())
 	labtest.Eventually(t, "the page warns", func() bool { return ana.get("/hosts/"+node).text("#registered-again") != "" })
+	ana.do(http.MethodPatch, at, `{"labels":{"rack":"r2"}}`).is(http.StatusOK)
 	ana.post(at+"/up", "").is(http.StatusAccepted)
 	ana.awaitMove(node, hosts.Moved, "now belongs to "+thief)
-	if got := pool.ReadNode(node); got.Labels["rack"] != "r1" || got.Labels[corev1.LabelArchStable] != "arm64" || got.Spec.PodCIDR != "" || taintsOf(got) != "own:PreferNoSchedule" {
+	if got := pool.ReadNode(node); got.Labels["rack"] != "r2" || got.Labels["pool"] != pool.Name || got.Labels[corev1.LabelArchStable] != "arm64" || got.Spec.PodCIDR != "" || taintsOf(got) != "kubernetes.io/own:PreferNoSchedule" {
 		t.Errorf("the Node is %+v with %v", got.Spec, got.Labels)
 	}
 }

@@ -194,6 +194,37 @@ func TestARunIsCancelledInterruptedAndResumedWhereItStopped(t *testing.T) {
 	other.onboard("nas", "slow", h.login()).isProblem(http.StatusConflict, "other-cluster")
 }
 
+func TestARetryReplacesARevokedTokenAndAnOldAgentProvesNothing(t *testing.T) {
+	pool, _ := newPool(t, labtest.Bare)
+	h := startSSHHost(t, 0)
+	s := serve(t, pool.Kubeconfig, recipes(t, `
+name: silent
+steps:
+  - name: token
+    needs: agentToken
+    check: sha256sum /srv/token | grep -q "^${NODEYARD_AGENT_TOKEN_SHA256:-none} "
+    run: printf %s "$NODEYARD_AGENT_TOKEN" >/srv/token
+  - {name: start, run: echo started >>/srv/starts}
+  - {name: beat, await: heartbeat, timeoutSeconds: 1}
+`)...)
+	ana := s.as(admin)
+	ana.addHost("box", "")
+	startAgent(t, s, "box", "")
+	tryAndCountStarts := func() int {
+		ana.onboard("box", "silent", h.login()).is(http.StatusAccepted)
+		ana.followOnboarding("box", onboard.Failed, "timed out")
+		return strings.Count(h.read("starts"), "started")
+	}
+
+	if first, again := tryAndCountStarts(), tryAndCountStarts(); first != 1 || again != 1 {
+		t.Errorf("the agent was started %d and then %d times", first, again)
+	}
+	ana.do(http.MethodDelete, "/api/v1/hosts/box/token", "").is(http.StatusNoContent)
+	if starts := tryAndCountStarts(); starts != 2 {
+		t.Errorf("with a revoked token, the agent was started %d times", starts)
+	}
+}
+
 func TestOnboardingIsOffUntilRangesAreAllowedAndABrokenRecipeIsNamed(t *testing.T) {
 	pool, _ := newPool(t, labtest.Bare)
 	ana := serve(t, pool.Kubeconfig).as(admin)

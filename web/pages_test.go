@@ -152,7 +152,7 @@ func TestUsersTextStaysTextAndEveryPageFitsAPhone(t *testing.T) {
 	s, b := serve(t, pool.Kubeconfig, "--cluster-name", hostile), openBrowser(t)
 	reason := fmt.Sprintf("%q", hostile+"\n{\"level\":\"forged\"}")
 	d := decoded[api.Drain](s.as(admin).post("/api/v1/drains", `{"node":"`+node+`","reason":`+reason+`}`).is(http.StatusAccepted))
-	s.as(admin).post("/api/v1/embeds", "").is(http.StatusCreated)
+	s.as(admin).post("/api/v1/embeds", `{"view":"nodes"}`).is(http.StatusCreated)
 	s.as(admin).post("/api/v1/hosts", `{"name":"`+node+`","roles":["compute"]}`).is(http.StatusCreated)
 	other := pool.Node()
 	pool.Node()

@@ -2,6 +2,7 @@ package web
 
 import (
 	"net/http"
+	"strings"
 
 	"github.com/labstack/echo/v4"
 	"github.com/labstack/echo/v4/middleware"
@@ -191,6 +192,9 @@ func (s *Server) router() http.Handler {
 		agents:      {s.admitAgents, s.readBody},
 	}
 	for _, r := range routes(s.pages, s.api) {
+		if path, isAPI := strings.CutPrefix(r.path, apiPrefix); isAPI {
+			r.handle = api.CheckQuery(r.method, path)(r.handle)
+		}
 		e.Add(r.method, base+r.path, r.handle, gates[r.gate]...)
 	}
 	// Scrapes and profiles must work while the cluster is still being read.

@@ -38,7 +38,9 @@ func (s *Server) buildServices(ctx context.Context, conn *cluster.Connection, ke
 			return err
 		}
 	}
-	if !s.services.Policy.ReadOnly {
+	if s.services.Policy.ReadOnly {
+		w.loop(s.services.Hosts.NoticeSilence)
+	} else {
 		w.loop(func(ctx context.Context) { s.store.Lead(ctx, w.act) })
 	}
 	return nil

@@ -107,7 +107,8 @@ func decode[T any](c echo.Context) (value T, err error) {
 	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mistyped.Field != "" {
 		return value, fault.New(fault.Invalid, "bad-json", "The field %s must be %s, not %s.", mistyped.Field, jsonKind(mistyped.Type), fault.Clip(mistyped.Value, 64))
 	} else if ok {
-		return value, fault.New(fault.Invalid, "bad-json", "The body has %s where it needs %s.", fault.Clip(mistyped.Value, 64), jsonKind(mistyped.Type))
+		return value, fault.New(fault.Invalid, "bad-json", "The body has %s where it needs %s, at the end of: %s", fault.Clip(mistyped.Value, 64), jsonKind(mistyped.Type),
+			strings.ToValidUTF8(string(body[max(mistyped.Offset-60, 0):min(mistyped.Offset, int64(len(body)))]), ""))
 	}
 	return value, fault.New(fault.Invalid, "bad-json", "The body is not the JSON that this route takes: %s.", fault.Clip(strings.TrimPrefix(err.Error(), "json: "), 200))
 }

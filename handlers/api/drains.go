@@ -105,6 +105,9 @@ func (a *API) StartDrain(c echo.Context) error {
 // ListDrains lists drains, newest first.
 func (a *API) ListDrains(c echo.Context) error {
 	node, state := c.QueryParam("node"), drain.State(c.QueryParam("state"))
+	if err := fault.CheckChoice("state", state, []drain.State{drain.Running, drain.Succeeded, drain.Failed, drain.Cancelled}); err != nil {
+		return err
+	}
 	all := a.Drains.List(func(d *drain.Summary) bool {
 		return cmp.Or(node, d.Node) == d.Node && cmp.Or(state, d.State) == d.State
 	})

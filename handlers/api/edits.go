@@ -79,7 +79,7 @@ func (a *API) PatchLabels(c echo.Context) error {
 
 // PutLabels replaces the labels that the system doesn't own.
 func (a *API) PutLabels(c echo.Context) error {
-	wanted, err := decode[labels.Set](c)
+	wanted, err := decode[nodes.LabelPatch](c)
 	if err == nil {
 		err = a.Nodes.ReplaceLabels(c.Request().Context(), visit.Of(c).Caller, c.Param("name"), wanted)
 	}

@@ -41,6 +41,8 @@ type MaintainedNode struct {
 type MaintenancePreview struct {
 	MaxUnavailable int    `json:"maxUnavailable"`
 	Steps          []Step `json:"steps"`
+	// Down are the nodes that are cordoned or not Ready, and so count against maxUnavailable.
+	Down []string `json:"down"`
 }
 
 // Step is one node's turn in a preview.
@@ -73,7 +75,7 @@ func (a *API) StartMaintenance(c echo.Context) error {
 		}
 		return c.JSON(http.StatusOK, MaintenancePreview{preview.Limit, each(preview.Steps, func(p *plan.Plan) Step {
 			return Step{p.Nodes[0].Name, orNull(p.Nodes[0].Zone), planOf(p)}
-		})})
+		}), each(preview.Down, same)})
 	}
 	m, err := a.Maintenances.Start(c.Request().Context(), visit.Of(c).Caller, request)
 	if err != nil {

@@ -79,30 +79,38 @@ func (o operation) describe(named schemas) method {
 	m := method{Summary: o.summary, Responses: map[string]*content{
 		strconv.Itoa(status): contentOf(named, http.StatusText(status), o.answer), "default": contentOf(named, "A problem", of[Problem]()),
 	}}
-	ask := func(kind string, names ...string) {
-		for _, name := range names {
-			m.Parameters = append(m.Parameters, parameter{Name: name, In: "query", Schema: &schema{Type: kind}})
-		}
-	}
 	for _, match := range pathParameter.FindAllStringSubmatch(o.route, -1) {
 		m.Parameters = append(m.Parameters, parameter{match[1], "path", true, &schema{Type: "string"}})
 	}
-	if ask("string", strings.Fields(o.query)...); o.answer != nil && strings.HasPrefix(o.answer.Name(), "List[") && strings.HasPrefix(o.route, "GET") && !strings.Contains(o.route, ".") {
-		ask("integer", "limit", "offset")
-	}
+	m.Parameters = append(m.Parameters, o.queryParameters()...)
 	if o.body != nil {
 		m.Body = contentOf(nil, "Every field may be left out, unless the answer says otherwise.", o.body)
 	}
 	if o.preview == nil {
 		return m
 	}
-	ask("boolean", "dryRun")
 	if status != http.StatusOK {
 		m.Responses["200"] = contentOf(named, "What a dry run found", o.preview)
 	} else if o.preview != o.answer {
 		m.Responses["200"].Media[echo.MIMEApplicationJSON] = media{&schema{AnyOf: []*schema{named.of(o.answer), named.of(o.preview)}}}
 	}
 	return m
+}
+
+func (o operation) queryParameters() (parameters []parameter) {
+	ask := func(kind string, names ...string) {
+		for _, name := range names {
+			parameters = append(parameters, parameter{Name: name, In: "query", Schema: &schema{Type: kind}})
+		}
+	}
+	ask("string", strings.Fields(o.query)...)
+	if o.answer != nil && strings.HasPrefix(o.answer.Name(), "List[") && strings.HasPrefix(o.route, "GET") && !strings.Contains(o.route, ".") {
+		ask("integer", "limit", "offset")
+	}
+	if o.preview != nil {
+		ask("boolean", "dryRun")
+	}
+	return parameters
 }
 
 // GetOpenAPI serves the API's description.

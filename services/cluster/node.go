@@ -83,7 +83,7 @@ func NewMachine(node *corev1.Node) *Machine {
 		Node: &trimmed, Roles: rolesOf(node), Holds: holdsOf(node),
 		Zone:         allocation.Shared(cmp.Or(node.Labels[corev1.LabelTopologyZone], node.Labels[corev1.LabelFailureDomainBetaZone])),
 		architecture: allocation.Shared(cmp.Or(node.Status.NodeInfo.Architecture, node.Labels[corev1.LabelArchStable])),
-		Readiness:    corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionUnknown},
+		Readiness:    corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionUnknown, Message: "Its kubelet has not reported yet."},
 		Allocatable:  allocation.FromList(node.Status.Allocatable),
 		Capacity:     allocation.FromList(node.Status.Capacity),
 	}

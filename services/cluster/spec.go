@@ -108,7 +108,7 @@ func trimSpec(spec *corev1.PodSpec) corev1.PodSpec {
 		TopologySpreadConstraints: spec.TopologySpreadConstraints, HostNetwork: spec.HostNetwork,
 		SchedulerName: spec.SchedulerName, SchedulingGates: spec.SchedulingGates,
 		Priority: spec.Priority, PreemptionPolicy: spec.PreemptionPolicy,
-		TerminationGracePeriodSeconds: spec.TerminationGracePeriodSeconds,
+		TerminationGracePeriodSeconds: spec.TerminationGracePeriodSeconds, RestartPolicy: spec.RestartPolicy,
 	}
 	for _, v := range spec.Volumes {
 		kept := corev1.VolumeSource{

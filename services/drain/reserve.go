@@ -7,7 +7,6 @@ import (
 
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/plan"
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
@@ -99,7 +98,7 @@ func (s *Service) StillDrained(ctx context.Context, id string) (*cluster.Node, e
 		return nil, fault.New(fault.Conflict, "uncordoned", "%s has been uncordoned or replaced since its drain.", r.Node)
 	}
 	for _, pod := range node.Pods {
-		if !pod.Finished() && r.policy.Decide(s.model, pod).Action != plan.Skip {
+		if r.policy.Awaits(s.model, pod) {
 			return nil, fault.New(fault.Conflict, "not-empty", "Pod %s has come to %s since its drain.", pod.Key(), r.Node)
 		}
 	}

@@ -60,7 +60,7 @@ func (s *Service) Evict(ctx context.Context, caller access.Caller, nodeName stri
 			return err
 		}
 		if decision.Action == plan.NeedsConsent {
-			return fault.New(fault.NeedsConsent, "needs-consent", "Evicting %s needs consent: set %s. %s", pod.Key(), strings.Join(decision.Missing(), " and "), decision.Explanation())
+			return fault.New(fault.NeedsConsent, "needs-consent", "Evicting %s needs consent: set %s to true. %s", pod.Key(), strings.Join(decision.Missing(), " and "), decision.Explanation())
 		}
 		version, err := s.evictionVersion(ctx)
 		if err != nil {

@@ -146,7 +146,7 @@ func (s *Service) toRemove(policy plan.Policy, node *cluster.Node) ([]*cluster.P
 		}
 	}
 	if len(unasked) > 0 {
-		return nil, fault.New(fault.NeedsConsent, "needs-consent", "Draining %s needs consent: set %s. Nothing was changed. %s",
+		return nil, fault.New(fault.NeedsConsent, "needs-consent", "Draining %s needs consent: set %s to true. Nothing was changed. %s",
 			node.Name, strings.Join(sets.List(missing), " and "), fault.Some(unasked, " "))
 	}
 	return removed, nil

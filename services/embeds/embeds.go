@@ -80,6 +80,9 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request Requ
 		Detail: fmt.Sprintf("View %s of %q.", cmp.Or(request.View, Nodes), cmp.Or(request.Node, request.LabelSelector, "all nodes")),
 	}
 	err := s.audit.Do(ctx, caller, change, func(ctx context.Context) (err error) {
+		if request == (Request{}) {
+			return fault.New(fault.Invalid, "bad-embed", `Say what the link shows, such as {"view": "nodes"} for all nodes.`)
+		}
 		if link.Spec, err = request.Check(); err != nil {
 			return err
 		}

@@ -15,8 +15,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/nodeyard/nodeyard/services/change"
 	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/store"
 )
 
 const (
@@ -58,6 +58,8 @@ type Check struct {
 type Report struct {
 	Beat
 	Host string `json:"host"`
+	// TokenHash tells a new agent from the one whose token it replaced.
+	TokenHash string `json:"tokenHash,omitempty"`
 	// Lost is set once the agent has been silent for too long.
 	Lost bool `json:"lost,omitempty"`
 	// Changed is when it was written, by the server's clock.
@@ -111,7 +113,7 @@ func (r *Report) says(b Beat) bool {
 // Hear takes a heartbeat of a host that Authenticate returned.
 func (s *Service) Hear(ctx context.Context, h *Host, beat Beat) error {
 	last, _ := s.reported.Get(h.ID)
-	known := last.says(beat)
+	known := last.says(beat) && last.TokenHash == h.TokenHash
 	if !known {
 		if err := beat.validate(); err != nil {
 			return err
@@ -124,12 +126,25 @@ func (s *Service) Hear(ctx context.Context, h *Host, beat Beat) error {
 	if known {
 		beat = last.Beat
 	}
-	revision, err := s.store.Commit(ctx, s.reports.Put(h.ID, Report{Beat: beat, Host: h.Name, Changed: time.Now().UTC()}))
+	revision, err := s.store.Commit(ctx, s.reports.Put(h.ID, Report{Beat: beat, Host: h.Name, TokenHash: h.TokenHash, Changed: time.Now().UTC()}))
 	s.reported.CatchUp(ctx, revision)
 	return err
 }
 
-func (s *Service) markLost(ctx context.Context, term *store.Term) {
+// NoticeSilence marks silent hosts as lost, until ctx ends. It changes nothing in the cluster, so it needs no term.
+func (s *Service) NoticeSilence(ctx context.Context) {
+	listening := time.Now()
+	change.Every(time.Second, func(ctx context.Context) {
+		// Agents could not report while no replica was there to hear them.
+		if s.store.Down() {
+			listening = time.Now()
+		} else if time.Since(listening) > s.timeout {
+			s.markLost(ctx)
+		}
+	})(ctx)
+}
+
+func (s *Service) markLost(ctx context.Context) {
 	for _, h := range s.now().hosts {
 		if report, _ := s.reported.Get(h.ID); report == nil || report.Lost || report.Stopping || s.pulses.Alive(h.ID) {
 			continue
@@ -141,7 +156,7 @@ func (s *Service) markLost(ctx context.Context, term *store.Term) {
 		stored.Value.Lost, stored.Value.Changed = true, time.Now().UTC()
 		if stored.Revision != 0 {
 			// If it conflicts, the agent has spoken.
-			_, _ = s.store.Commit(ctx, term.Fence(), s.pulses.Silent(h.ID), s.reports.Unchanged(h.ID, stored.Revision), s.reports.Put(h.ID, stored.Value))
+			_, _ = s.store.Commit(ctx, s.pulses.Silent(h.ID), s.reports.Unchanged(h.ID, stored.Revision), s.reports.Put(h.ID, stored.Value))
 		}
 	}
 }

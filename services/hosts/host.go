@@ -70,6 +70,19 @@ func (h Host) with(spec inventory.Spec) *Host {
 			changed.Insert(key)
 		}
 	}
+	if h.Saved != nil {
+		// Or an up would bring the old labels back.
+		h.Saved = new(*h.Saved)
+		h.Saved.Labels = labels.Merge(h.Saved.Labels, nil)
+		for key := range changed {
+			if nodes.IsSystemLabel(key) {
+				continue
+			}
+			if delete(h.Saved.Labels, key); after.Has(key) {
+				h.Saved.Labels[key] = after[key]
+			}
+		}
+	}
 	h.Spec, h.Unsynced, h.Version = spec, sets.List(changed), h.Version+1
 	if h.ID == "" {
 		h.ID = rand.Text()

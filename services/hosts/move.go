@@ -116,7 +116,7 @@ func (s *Service) TakeDown(ctx context.Context, caller access.Caller, name strin
 			return steps, s.nodes.CheckSilent(ctx, v.Node.Machine)
 		case v.Node.Readiness.Status == corev1.ConditionUnknown:
 			// Even with no pod to evict, nothing says that its DaemonSet pods have stopped.
-			return nil, fault.New(fault.NeedsConsent, "needs-confirmation", "The kubelet of %s is silent, so no drain can be confirmed. If the machine is powered off, confirm that with the host's name.", name)
+			return nil, fault.New(fault.NeedsConsent, "needs-confirmation", "The kubelet of %s is silent, so no drain can be confirmed. If the machine is powered off, type the host's name, or send it as \"confirm\".", name)
 		}
 		id, start, err := s.drains.Prepare(ctx, caller.Name, drain.Request{Node: v.Node.Name, Reason: r.Reason, Options: r.Options, Holder: h.holder()})
 		h.Move.Drain, h.Move.Message = id, "Draining "+v.Node.Name+"."

@@ -64,14 +64,8 @@ func (s *Service) Run(ctx context.Context) {
 
 // Act marks silent hosts, carries downs and ups on, and tells Nodes of their labels, for the length of a term.
 func (s *Service) Act(ctx context.Context, term *store.Term) {
-	began := time.Now()
 	change.Together(ctx,
-		change.Every(time.Second, func(ctx context.Context) {
-			// Agents could not report while no replica was there to hear them.
-			if time.Since(began) > s.timeout {
-				s.markLost(ctx, term)
-			}
-		}),
+		s.NoticeSilence,
 		change.Every(time.Second/2, func(ctx context.Context) { s.advanceMoves(ctx, term) }),
 		change.Every(time.Second, func(ctx context.Context) { s.syncAll(ctx, term) }),
 	)

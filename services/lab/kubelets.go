@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -34,11 +35,13 @@ type kubelets struct {
 	queue       workqueue.TypedDelayingInterface[cache.ObjectName]
 
 	// renewing keeps a late renewal from overwriting the lease of a node just powered off.
-	renewing  sync.Mutex
-	mu        sync.Mutex
-	alive     map[string]bool
-	began     map[transition]time.Time
-	nodeAt    map[string]string // by address
+	renewing sync.Mutex
+	mu       sync.Mutex
+	alive    map[string]bool
+	began    map[transition]time.Time
+	nodeAt   map[string]string // by address
+	// statuses are what each kubelet registered.
+	statuses  map[string]corev1.NodeStatus
 	summaries map[string]http.HandlerFunc
 }
 
@@ -55,7 +58,7 @@ func newKubelets(client kubernetes.Interface, start, stop time.Duration) *kubele
 		informer: informer, pods: corelisters.NewPodLister(informer.GetIndexer()),
 		queue: workqueue.NewTypedDelayingQueue[cache.ObjectName](),
 		alive: map[string]bool{}, began: map[transition]time.Time{},
-		nodeAt: map[string]string{}, summaries: map[string]http.HandlerFunc{},
+		statuses: map[string]corev1.NodeStatus{}, nodeAt: map[string]string{}, summaries: map[string]http.HandlerFunc{},
 	}
 	enqueue := func(pod any) { k.queue.Add(cache.MetaObjectToName(pod.(*corev1.Pod))) }
 	// Adding a handler fails only on an informer that has stopped.
@@ -75,6 +78,7 @@ func (k *kubelets) run(ctx context.Context) {
 	var running sync.WaitGroup
 	running.Go(func() { k.informer.RunWithContext(ctx) })
 	running.Go(func() { wait.UntilWithContext(ctx, k.renewLeases, leaseInterval) })
+	running.Go(func() { wait.UntilWithContext(ctx, k.reportAgain, leaseInterval) })
 	for range kubeletWorkers {
 		running.Go(func() { k.work(ctx) })
 	}
@@ -105,6 +109,22 @@ func (k *kubelets) renewLeases(ctx context.Context) {
 			_ = renewLease(ctx, k.client, node, time.Now()) // The next round tries again.
 		}
 		k.renewing.Unlock()
+	}
+}
+
+// reportAgain fills in the status of a Node that someone has deleted and made anew.
+func (k *kubelets) reportAgain(ctx context.Context) {
+	nodes, err := k.client.CoreV1().Nodes().List(ctx, metav1.ListOptions{ResourceVersion: "0"})
+	for i := 0; err == nil && i < len(nodes.Items); i++ {
+		node := &nodes.Items[i]
+		k.mu.Lock()
+		status, registered := k.statuses[node.Name]
+		k.mu.Unlock()
+		if registered && node.Status.NodeInfo.KubeletVersion == "" && k.isAlive(node.Name) {
+			node.Status = status
+			node.Status.Conditions = conditions(true, time.Now())
+			_, _ = k.client.CoreV1().Nodes().UpdateStatus(ctx, node, metav1.UpdateOptions{FieldManager: "kubelet"}) // The next round tries again.
+		}
 	}
 }
 

@@ -27,7 +27,7 @@ func (k *kubelets) address(node *corev1.Node) {
 		number := len(k.nodeAt) + 1
 		node.Status.Addresses = slices.Insert(node.Status.Addresses, 0, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: fmt.Sprintf("198.18.%d.%d", number/256, number%256)})
 	}
-	k.nodeAt[node.Status.Addresses[max(at, 0)].Address] = node.Name
+	k.nodeAt[node.Status.Addresses[max(at, 0)].Address], k.statuses[node.Name] = node.Name, node.Status
 }
 
 func (k *kubelets) serveSummary(w http.ResponseWriter, r *http.Request) {

@@ -31,6 +31,10 @@ type call struct {
 	err      error
 	ended    time.Time
 	failures int
+	// seen is set once a pass has had the answer.
+	seen bool
+	// final is set on an answer that must not be asked for again, even if storing it fails.
+	final bool
 	// earlier is what to show while the next call is under way.
 	earlier string
 }
@@ -44,7 +48,8 @@ func (r *run) ask(ctx context.Context, n *Node, timeout time.Duration, good func
 	switch {
 	case last != nil && !last.done.Load():
 		return nil
-	case last != nil && time.Since(last.ended) < callEvery:
+	case last != nil && (!last.seen || last.err == nil && last.final || time.Since(last.ended) < callEvery):
+		last.seen = true
 		return last
 	case !r.term.Valid():
 		return nil
@@ -87,6 +92,9 @@ func (r *run) callWebhook(ctx context.Context, n *Node) {
 		body, _ := json.Marshal(work) // Text always encodes.
 		return notify.Call(ctx, r.client, http.MethodPost, r.config.WebhookURL, body, http.Header{"Idempotency-Key": {work.IdempotencyKey}})
 	})
+	if c != nil {
+		c.final = true
+	}
 	switch {
 	case c == nil || c.err != nil && c.failures < maxFailures && !fault.Is(c.err, fault.Conflict):
 		n.Message = "Drained. Calling the webhook."

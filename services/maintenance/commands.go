@@ -95,7 +95,7 @@ func (s *Service) obey(m *Maintenance, by string, command Command, name string, 
 		return fault.New(fault.Conflict, "maintenance-state", format, args...)
 	}
 	switch n := m.node(name); {
-	case name != "" && n == nil:
+	case n == nil && (name != "" || !slices.Contains([]Command{Pause, Resume, Cancel}, command)):
 		return fault.New(fault.NotFound, "node-not-found", "Maintenance %s has no node named %q.", m.ID, fault.Clip(name, 253))
 	case command == ConfirmWork && n.Confirmed:
 		return nil // A script may say it twice.
@@ -177,10 +177,10 @@ func (n *Node) giveUp(message string) {
 // conclude sets the state and the message from the nodes and from what people have said.
 func (m *Maintenance) conclude(obstacle string) {
 	failed := slices.IndexFunc(m.Nodes, func(n Node) bool { return n.State == Failed })
-	m.State = Paused
+	m.State, m.Stalled = Paused, obstacle != ""
 	switch {
 	case m.CancelledBy != "":
-		m.State, m.Message = Running, "Cancelling."
+		m.State, m.Message = Running, strings.TrimSpace("Cancelling. "+obstacle)
 	case m.Interrupted:
 		m.Message = "Nodeyard was away or cut off for a long time, so it waits for a person. Check the nodes, then resume."
 	case failed >= 0:

@@ -61,8 +61,10 @@ type Maintenance struct {
 	// ReturnSeconds is how long a node may take to be back, and again to recover.
 	ReturnSeconds int64 `json:"returnSeconds"`
 
-	State   State     `json:"state"`
-	Message string    `json:"message"`
+	State   State  `json:"state"`
+	Message string `json:"message"`
+	// Stalled is set while it runs, but can't go on until someone removes an obstacle.
+	Stalled bool      `json:"stalled,omitempty"`
 	Started time.Time `json:"started"`
 	Ended   time.Time `json:"ended,omitzero"`
 	Nodes   []Node    `json:"nodes"`
@@ -81,6 +83,8 @@ type Node struct {
 	UID          types.UID `json:"uid"`
 	Zone         string    `json:"zone,omitempty"`
 	ControlPlane bool      `json:"controlPlane,omitempty"`
+	// Peers is the size of the control plane at the start, for one of its nodes.
+	Peers int `json:"peers,omitempty"`
 
 	State   NodeState `json:"state"`
 	Message string    `json:"message,omitempty"`
@@ -96,6 +100,8 @@ type Node struct {
 	Expected     []Expectation `json:"expected,omitempty"`
 	HealthySince time.Time     `json:"healthySince,omitzero"`
 
+	// Deferred is set while a pause holds the webhook back, and so its deadline.
+	Deferred bool `json:"deferred,omitempty"`
 	// Accepted is set once the webhook has answered 202, and Confirmed once the work is done.
 	Accepted  bool `json:"accepted,omitempty"`
 	Confirmed bool `json:"confirmed,omitempty"`

@@ -24,10 +24,10 @@ type Expectation struct {
 
 func (e Expectation) perNode() bool { return e.Owner.Kind == "DaemonSet" }
 
-// expect adds to what an earlier try at the node found.
+// expect adds to what an earlier try at the node found. A pod that runs to its end need not come back.
 func (r *run) expect(expected []Expectation, node *cluster.Node) []Expectation {
 	for _, pod := range node.Pods {
-		if !pod.Ready || !pod.Active() || pod.Owner == nil || pod.Owner.Kind == "Job" || pod.Spec.Mirror ||
+		if !pod.Ready || !pod.Active() || pod.Owner == nil || pod.Spec.RestartPolicy != corev1.RestartPolicyAlways || pod.Spec.Mirror ||
 			slices.ContainsFunc(expected, func(e Expectation) bool { return e.Owner.UID == pod.Owner.UID }) {
 			continue
 		}

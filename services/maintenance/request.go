@@ -38,6 +38,8 @@ type Request struct {
 type Preview struct {
 	Limit int
 	Steps []*plan.Plan
+	// Down are the nodes that already count against the limit.
+	Down []string
 }
 
 // Preview changes nothing.
@@ -51,6 +53,11 @@ func (s *Service) Preview(request Request) (*Preview, error) {
 	for _, node := range nodes {
 		if current := world.Node(node.Name); current != nil {
 			preview.Steps = append(preview.Steps, world.Check(current, policy))
+		}
+	}
+	for i := range m.Nodes {
+		if s.Down(&m.Nodes[i]) {
+			preview.Down = append(preview.Down, m.Nodes[i].Name)
 		}
 	}
 	return preview, err
@@ -75,7 +82,11 @@ func (s *Service) resolve(r Request) (*Maintenance, []*cluster.Node, error) {
 		SoakSeconds: r.SoakSeconds, ReturnSeconds: cmp.Or(r.ReturnTimeoutSeconds, defaultReturn),
 	}
 	for _, node := range nodes {
-		m.Nodes = append(m.Nodes, Node{Name: node.Name, UID: node.UID, Zone: node.Zone, ControlPlane: node.ControlPlane(), State: Queued})
+		n := Node{Name: node.Name, UID: node.UID, Zone: node.Zone, ControlPlane: node.ControlPlane(), State: Queued}
+		if n.ControlPlane {
+			n.Peers = len(s.controlPlane())
+		}
+		m.Nodes = append(m.Nodes, n)
 	}
 	m.Limit, err = limitOf(r.MaxUnavailable, len(nodes))
 	return m, nodes, err

@@ -117,7 +117,7 @@ func (r *run) advance(ctx context.Context) {
 		return
 	}
 	if outage != nil {
-		m.conclude("Waiting for the cluster.")
+		m.conclude("It waits for the cluster to answer.")
 		return
 	}
 	if time.Since(m.Tended) > r.config.Interruption/15 {
@@ -129,7 +129,7 @@ func (r *run) advance(ctx context.Context) {
 	marked, err := r.markQueued(ctx)
 	obstacle := ""
 	switch m.conclude(""); {
-	case err != nil:
+	case err != nil && !fault.Is(err, fault.Unavailable):
 		obstacle = "The taint that steers pods away can't be changed. " + fault.From(err).Message
 	case !marked:
 	case !slices.ContainsFunc(m.Nodes, func(n Node) bool { return !n.finished() || n.Holding }):
@@ -137,6 +137,9 @@ func (r *run) advance(ctx context.Context) {
 		return
 	case m.State == Running:
 		obstacle = r.takeNext(ctx)
+	}
+	if obstacle != "" && obstacle != r.toldOf {
+		r.toldOf, r.news = obstacle, append(r.news, "needs a person. "+obstacle)
 	}
 	m.conclude(obstacle)
 }
@@ -151,7 +154,7 @@ func (r *run) end() {
 	if m.Message += "."; m.CancelledBy != "" {
 		m.State, m.Message = Cancelled, "Cancelled by "+m.CancelledBy+". "+m.Message
 	}
-	held := slices.DeleteFunc(m.names(Skipped), func(name string) bool {
+	held := slices.DeleteFunc(m.names(Skipped, Done), func(name string) bool {
 		node := r.model.Node(name)
 		return node == nil || !node.HeldBy(m.holder())
 	})

@@ -110,6 +110,10 @@ func (s *Service) checkSafe(m *Maintenance, nodes []*cluster.Node) error {
 		if s.model.IsLastSchedulable(node.Machine) {
 			return fault.New(fault.Conflict, "last-node", "%s", lastNode(node.Name))
 		}
+		if id := s.foreignMaintenance(node); id != "" {
+			return fault.New(fault.Conflict, "node-reserved", "%s belongs to maintenance %s of another Nodeyard. If that one is gone, uncordon the node and run: kubectl taint node %[1]s %[3]s-",
+				node.Name, fault.Clip(id, 64), QueuedTaint)
+		}
 		err = cmp.Or(err, s.drains.CheckConsent(policy, node))
 	}
 	return err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/nodeyard/nodeyard/services/audit"
@@ -60,12 +61,20 @@ func (r *run) release(ctx context.Context, n *Node) {
 	if !r.term.Valid() {
 		return
 	}
-	if err := r.nodes.Release(ctx, n.Name, r.m.holder()); err != nil {
-		n.Message = "It can't be uncordoned. " + fault.From(err).Message
+	err := r.nodes.Release(ctx, n.Name, r.m.holder())
+	if err == nil {
+		n.Holding = false
+		r.record("uncordon", n.Name, audit.Succeeded, "Its own hold was lifted.")
 		return
 	}
-	n.Holding = false
-	r.record("uncordon", n.Name, audit.Succeeded, "Its own hold was lifted.")
+	switch n.Message = "It can't be uncordoned. " + fault.From(err).Message; {
+	case fault.Is(err, fault.Unavailable):
+	case n.finished():
+		n.Holding = false
+		r.record("uncordon", n.Name, audit.Failed, n.Message)
+	default:
+		r.fail(n, n.Message)
+	}
 }
 
 func (r *run) followDrain(n *Node, node *cluster.Node) {
@@ -79,7 +88,7 @@ func (r *run) followDrain(n *Node, node *cluster.Node) {
 	case d.State != drain.Succeeded:
 		r.fail(n, "Its drain ended as "+string(d.State)+". "+d.Message)
 	default:
-		if n.move(Waiting, ""); r.m.AfterDrain == Confirm {
+		if n.move(Waiting, ""); r.m.AfterDrain == Confirm && r.otherControlPlaneOut(n) == "" {
 			r.news = append(r.news, "needs a person: "+n.Name+" is drained. Do the work, then confirm.")
 		}
 	}
@@ -93,10 +102,13 @@ func (r *run) awaitWork(ctx context.Context, n *Node, node *cluster.Node) {
 		n.move(Recovering, "")
 	case !rebooted && !node.HeldBy(r.m.holder()):
 		r.fail(n, "Someone uncordoned it before the work was done, so it may run pods again.")
+	case !rebooted && !n.Accepted && node.Ready() && r.calls[n.Name] == nil && r.failIfUnsafe(ctx, n, node):
 	case how == Confirm:
 		n.Message = "Drained. Do the work, then confirm."
 	case how == Webhook && !n.Accepted && r.m.State == Paused && r.calls[n.Name] == nil:
-		n.Message = "Drained. The webhook is called when the maintenance resumes."
+		n.Deferred, n.Message = true, "Drained. The webhook is called when the maintenance resumes."
+	case n.Deferred:
+		n.Deferred, n.Since = false, time.Now().UTC()
 	case time.Since(n.Since) > time.Duration(r.m.ReturnSeconds)*time.Second:
 		r.fail(n, fmt.Sprintf("It is not back after %s.", time.Duration(r.m.ReturnSeconds)*time.Second))
 	case rebooted:
@@ -108,6 +120,20 @@ func (r *run) awaitWork(ctx context.Context, n *Node, node *cluster.Node) {
 	default:
 		r.callWebhook(ctx, n)
 	}
+}
+
+// failIfUnsafe looks again at what made the node safe to work on, since the work may come days after the drain.
+func (r *run) failIfUnsafe(ctx context.Context, n *Node, node *cluster.Node) bool {
+	policy, _ := r.m.Options.Check() // They were valid at the start.
+	if other := r.otherControlPlaneOut(n); other != "" {
+		r.fail(n, "Do no work on it yet: "+other+" is cordoned or down too, and only one control-plane node may be.")
+	} else if n.Drain != "" && slices.ContainsFunc(node.Pods, func(pod *cluster.Pod) bool { return policy.Awaits(r.model, pod) }) {
+		if _, err := r.drains.StillDrained(ctx, n.Drain); fault.Is(err, fault.Conflict) {
+			n.Drain = "" // A retry has to drain it again.
+			r.fail(n, "Do no work on it. "+err.Error())
+		}
+	}
+	return n.State == Failed
 }
 
 func (r *run) awaitRecovery(ctx context.Context, n *Node, node *cluster.Node) {

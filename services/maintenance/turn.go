@@ -1,6 +1,7 @@
 package maintenance
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -39,7 +40,7 @@ func (r *run) markQueued(ctx context.Context) (bool, error) {
 		node := r.model.Node(n.Name)
 		// It stays until the drain's cordon has taken over.
 		wanted := n.stage() == Queued || n.State == Draining && node != nil && !node.Cordoned()
-		if node == nil || wanted == slices.Contains(node.Spec.Taints, taint) {
+		if node == nil || wanted == slices.Contains(node.Spec.Taints, taint) || wanted && r.foreignMaintenance(node) != "" {
 			continue
 		}
 		edit := nodes.Edit{RemoveTaints: []corev1.Taint{taint}}
@@ -53,10 +54,26 @@ func (r *run) markQueued(ctx context.Context) (bool, error) {
 	return wrong == 0, editing.Wait()
 }
 
+// foreignMaintenance returns the ID of another Nodeyard's maintenance that has marked the node, if any.
+func (s *Service) foreignMaintenance(node *cluster.Node) string {
+	var marks []string
+	for _, taint := range node.Spec.Taints {
+		if taint.Key == QueuedTaint {
+			marks = append(marks, taint.Value)
+		}
+	}
+	for _, hold := range node.Holds {
+		if hold.Kind == cluster.ByMaintenance {
+			marks = append(marks, hold.ID)
+		}
+	}
+	return cmp.Or(slices.DeleteFunc(marks, func(id string) bool { _, ours := s.mirror.Get(id); return ours })...)
+}
+
 // Down reports whether a node counts against the limit for a reason other than the maintenance's own work.
 func (s *Service) Down(n *Node) bool {
 	node := s.model.Node(n.Name)
-	return node != nil && (!node.Ready() || node.Cordoned()) && !n.out() && n.State != Skipped && !n.Excused
+	return (node != nil && (!node.Ready() || node.Cordoned()) || s.unreplaced(n)) && !n.out() && n.State != Skipped && !n.Excused
 }
 
 // takeNext starts the drain of at most one node. If none may go and none is under way, it says why.
@@ -82,8 +99,8 @@ func (r *run) takeNext(ctx context.Context) (obstacle string) {
 			obstacle = fmt.Sprintf("Down for other reasons, and counted against maxUnavailable %d: %s. Bring them back, or skip them.", m.Limit, fault.Some(down, ", "))
 		case !node.Ready():
 			obstacle = n.Name + " is not Ready, so it can't be drained. Bring it back, or skip it."
-		case n.ControlPlane && r.otherControlPlaneOut(n.Name, unavailable) != "":
-			obstacle = fmt.Sprintf("%s waits for %s: only one control-plane node may be down.", n.Name, r.otherControlPlaneOut(n.Name, unavailable))
+		case r.otherControlPlaneOut(n) != "":
+			obstacle = fmt.Sprintf("%s waits for %s: only one control-plane node may be cordoned or down.", n.Name, r.otherControlPlaneOut(n))
 		default:
 			r.take(ctx, n, node)
 			return ""
@@ -92,21 +109,7 @@ func (r *run) takeNext(ctx context.Context) (obstacle string) {
 	if obstacle == "" || m.Count(Draining, Waiting, Recovering) > 0 {
 		return ""
 	}
-	if obstacle != r.toldOf {
-		r.toldOf, r.news = obstacle, append(r.news, "needs a person. "+obstacle)
-	}
 	return obstacle
-}
-
-// otherControlPlaneOut also looks beyond the selection: the quorum is the cluster's.
-func (r *run) otherControlPlaneOut(name string, unavailable sets.Set[string]) string {
-	for _, other := range r.model.Nodes() {
-		if holder, reserved := r.drains.ReservedBy(other.Name); other.Name != name && other.ControlPlane() &&
-			(!other.Ready() || unavailable.Has(other.Name) || r.drains.RunningOn(other.Name) != nil || reserved && other.HeldBy(holder)) {
-			return other.Name
-		}
-	}
-	return ""
 }
 
 func (r *run) take(ctx context.Context, n *Node, node *cluster.Node) {

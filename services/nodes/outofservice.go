@@ -64,7 +64,7 @@ func (s *Service) MarkOutOfService(ctx context.Context, caller access.Caller, na
 		_, err := s.edit(ctx, name, func(ctx context.Context, machine *cluster.Machine) (*corev1.Node, error) {
 			if typed != name {
 				return nil, fault.New(fault.NeedsConsent, "needs-confirmation",
-					"Confirm that %s is powered off by typing its name. If it still runs, two copies of a pod could write to one volume.", name)
+					"Confirm that %s is powered off by typing exactly its name, or sending it as \"confirm\". If it still runs, two copies of a pod could write to one volume.", name)
 			}
 			if err := s.CheckSilent(ctx, machine); err != nil {
 				return nil, err

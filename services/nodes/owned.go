@@ -33,3 +33,10 @@ func IsSystemLabel(key string) bool {
 func IsSystemTaint(key string) bool {
 	return inSystemDomain(key) || strings.HasSuffix(key, "ClusterAutoscaler")
 }
+
+// isPassingTaint reports whether a taint tells of a state, which its controller will set again, and not of what the node is.
+func isPassingTaint(key string) bool {
+	domain, _, _ := strings.Cut(key, "/")
+	return strings.HasSuffix(key, "ClusterAutoscaler") || strings.HasSuffix(key, "not-ready") ||
+		slices.Contains([]string{"node.kubernetes.io", "node.cloudprovider.kubernetes.io", "nodeyard.io", "karpenter.sh"}, domain)
+}

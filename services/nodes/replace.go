@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/audit"
@@ -14,11 +13,12 @@ import (
 	"github.com/nodeyard/nodeyard/services/fault"
 )
 
-// ReplaceLabels makes wanted the node's labels, beside those that the system owns.
-// A label that someone adds while it runs is kept.
-func (s *Service) ReplaceLabels(ctx context.Context, caller access.Caller, name string, wanted labels.Set) error {
+// ReplaceLabels makes the given ones the node's labels, beside those that the system owns.
+// One that is nil is left out. A label that someone adds while it runs is kept.
+func (s *Service) ReplaceLabels(ctx context.Context, caller access.Caller, name string, given LabelPatch) error {
+	wanted := given.Over(nil)
 	return s.replace(ctx, caller, name, "Labels set to "+wanted.String()+".", func(machine *cluster.Machine) (Edit, error) {
-		if wanted == nil {
+		if given == nil {
 			return Edit{}, fault.New(fault.Invalid, "bad-json", "Send the labels as an object; {} removes them all.")
 		}
 		patch := LabelPatch{}

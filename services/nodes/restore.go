@@ -31,7 +31,7 @@ func Save(machine *cluster.Machine, earlier *Saved) *Saved {
 	saved := &Saved{
 		Name: machine.Name, Labels: labels.Merge(earlier.Labels, machine.Labels), PodCIDRs: machine.Spec.PodCIDRs,
 		ProviderID: cmp.Or(machine.Spec.ProviderID, earlier.ProviderID),
-		Taints:     slices.DeleteFunc(Edit{AddTaints: earlier.Taints}.taintsFor(machine), func(t corev1.Taint) bool { return IsSystemTaint(t.Key) }),
+		Taints:     slices.DeleteFunc(Edit{AddTaints: earlier.Taints}.taintsFor(machine), func(t corev1.Taint) bool { return isPassingTaint(t.Key) }),
 	}
 	if len(saved.PodCIDRs) == 0 {
 		saved.PodCIDRs = earlier.PodCIDRs

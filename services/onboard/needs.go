@@ -123,8 +123,12 @@ func (s *Service) clusterInfo(ctx context.Context) (server, authorityHash string
 	for _, published := range config.Clusters {
 		address, badAddress := url.Parse(published.Server)
 		if authorities, err := cert.ParseCertsPEM(published.CertificateAuthorityData); err == nil && badAddress == nil {
-			return net.JoinHostPort(address.Hostname(), cmp.Or(address.Port(), "443")), fmt.Sprintf("sha256:%x", sha256.Sum256(authorities[0].RawSubjectPublicKeyInfo)), nil
+			return hostPort(address), fmt.Sprintf("sha256:%x", sha256.Sum256(authorities[0].RawSubjectPublicKeyInfo)), nil
 		}
 	}
 	return "", "", notKubeadm
+}
+
+func hostPort(server *url.URL) string {
+	return net.JoinHostPort(server.Hostname(), cmp.Or(server.Port(), "443"))
 }

@@ -77,10 +77,11 @@ type order struct {
 }
 
 // stepsOf keeps what a failed run of the same recipe has done, up to the first step that differs.
-func stepsOf(recipe Recipe, earlier Onboarding) []Step {
+// All do once the server has another address.
+func stepsOf(recipe Recipe, server string, earlier Onboarding) []Step {
 	steps, resuming := make([]Step, len(recipe.Steps)), earlier.State == Failed && earlier.Recipe == recipe.Name
 	for i, step := range recipe.Steps {
-		steps[i] = Step{Name: step.Name, State: Pending, Digest: step.digest()}
+		steps[i] = Step{Name: step.Name, State: Pending, Digest: step.digest(server)}
 		if resuming = resuming && i < len(earlier.Steps) && earlier.Steps[i].Digest == steps[i].Digest && earlier.Steps[i].finished(); resuming {
 			steps[i] = earlier.Steps[i]
 		}

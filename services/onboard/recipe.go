@@ -143,8 +143,8 @@ func (s RecipeStep) timeout() time.Duration {
 }
 
 // digest tells a resumed run whether a step is still the one that was done.
-func (s RecipeStep) digest() string {
-	sum := sha256.Sum256(fmt.Append(nil, s))
+func (s RecipeStep) digest(server string) string {
+	sum := sha256.Sum256(fmt.Append(nil, s, server))
 	return hex.EncodeToString(sum[:8])
 }
 

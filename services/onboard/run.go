@@ -153,8 +153,9 @@ func (r *run) install(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	resuming := true
 	for i, step := range r.recipe.Steps {
-		if r.Steps[i].finished() {
+		if resuming = resuming && r.Steps[i].finished() && !r.lapsed(ctx, step); resuming {
 			continue
 		}
 		if err := r.takeStep(ctx, i, step); err != nil {

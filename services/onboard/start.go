@@ -115,7 +115,16 @@ func (r *run) checkFit(ctx context.Context) (err error) {
 		r.binary, err = r.agentBinary(r.Survey)
 	}
 	if err == nil && r.recipe.has(func(s RecipeStep) bool { return s.Needs == JoinToken }) {
-		_, _, err = r.clusterInfo(ctx)
+		err = r.checkJoinable(ctx)
+	}
+	return err
+}
+
+// checkJoinable protects a machine that was joined to another cluster without Nodeyard, and so has no marker.
+func (r *run) checkJoinable(ctx context.Context) error {
+	server, _, err := r.clusterInfo(ctx)
+	if joined, bad := url.Parse(r.Survey.KubeletServer); err == nil && r.Survey.KubeletServer != "" && (bad != nil || hostPort(joined) != server) {
+		return fault.New(fault.Conflict, "other-cluster", "The kubelet on %s belongs to the cluster at %s, not to the one at %s. Run kubeadm reset on it first.", r.Host, r.Survey.KubeletServer, server)
 	}
 	return err
 }
@@ -133,10 +142,10 @@ func (r *run) begin(ctx context.Context, hostKey string) error {
 		if err = cmp.Or(err, h.CheckIdle()); err != nil {
 			return nil, err
 		}
-		r.Before, r.Serial, r.Steps = h.Install, earlier.Value.Serial+1, stepsOf(r.recipe, Onboarding{})
+		r.Before, r.Serial, r.Steps = h.Install, earlier.Value.Serial+1, stepsOf(r.recipe, r.config.Server, Onboarding{})
 		// A forgotten key means a reinstalled machine, on which nothing is done any more.
 		if h.HostKey != "" {
-			r.Steps = stepsOf(r.recipe, earlier.Value)
+			r.Steps = stepsOf(r.recipe, r.config.Server, earlier.Value)
 		}
 		h.Install, h.HostKey = hosts.Installing, hostKey
 		return []store.Step{r.records.Put(r.HostID, r.Onboarding)}, nil

@@ -32,6 +32,13 @@ func (r *run) takeStep(ctx context.Context, i int, step RecipeStep) error {
 	return err
 }
 
+// lapsed reports whether the agent's token, which a finished step installed, has since been revoked or replaced.
+func (r *run) lapsed(ctx context.Context, step RecipeStep) bool {
+	ctx, cancel := context.WithTimeout(ctx, step.timeout())
+	defer cancel()
+	return step.Needs == AgentToken && step.Check != "" && r.shell.run(ctx, script{text: step.Check, variables: r.variables()}, io.Discard) != nil
+}
+
 func (r *run) perform(ctx context.Context, step RecipeStep, log *transcript) (StepState, error) {
 	s := script{text: step.Check, variables: r.variables()}
 	if step.Needs == AgentBinary {
@@ -103,7 +110,7 @@ func (r *run) await(ctx context.Context, goal Goal, log io.Writer) error {
 
 func (r *run) missing(goal Goal, host hosts.View) string {
 	switch {
-	case goal == Heartbeat && !host.Heard():
+	case goal == Heartbeat && (!host.Heard() || host.Report.TokenHash != host.TokenHash):
 		return "Waiting for the agent to reach " + r.config.Server + "."
 	case goal == Heartbeat:
 	case host.Node == nil:

@@ -21,6 +21,7 @@ if [ -d /run/systemd/system ]; then echo program=systemd; fi
 for name in containerd docker kubelet kubeadm nodeyard; do
   if command -v "$name" >/dev/null; then echo "program=$name"; fi
 done
+sed -n 's/^ *server: */kubelet=/p' /etc/kubernetes/kubelet.conf 2>/dev/null || true
 cat ` + marker + ` 2>/dev/null || true
 echo "time=$(date +%s)"
 `
@@ -42,6 +43,8 @@ type Survey struct {
 	// Roles are the recipes that have been installed, for Cluster.
 	Roles   []string `json:"roles"`
 	Cluster string   `json:"cluster"`
+	// KubeletServer is the API server that kubeadm has joined it to, or empty.
+	KubeletServer string `json:"kubeletServer"`
 }
 
 var goArchitectures = strings.NewReplacer("x86_64", "amd64", "aarch64", "arm64", "armv7l", "arm", "i686", "386")
@@ -75,6 +78,8 @@ func (sh *shell) survey(ctx context.Context, address string) (Survey, error) {
 			s.ClockSkewSeconds = number - time.Now().Unix()
 		case "program":
 			s.Programs = append(s.Programs, value)
+		case "kubelet":
+			s.KubeletServer = value
 		case "role":
 			s.Roles = append(s.Roles, value)
 		case "cluster":

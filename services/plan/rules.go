@@ -153,3 +153,8 @@ func decide(reasons ...Reason) Decision {
 	}
 	return d
 }
+
+// Awaits reports whether a node is not drained while the pod is on it.
+func (p Policy) Awaits(model *cluster.Model, pod *cluster.Pod) bool {
+	return !pod.Finished() && p.Decide(model, pod).Action != Skip
+}

@@ -31,6 +31,13 @@ document.addEventListener("keydown", (event) => {
   search.select();
 });
 
+// A dialog takes the keyboard as it opens.
+document.addEventListener("toggle", ({ target }) => {
+  if (!(target instanceof HTMLElement) || !target.matches(":popover-open")) return;
+  const first = target.querySelector("input:not([type=hidden]), [popovertargetaction=hide]");
+  if (first instanceof HTMLElement) first.focus();
+}, true);
+
 // A preview follows its form.
 document.addEventListener("input", ({ target }) => {
   const form = target instanceof Element ? target.closest("form[data-previews]") : null;

@@ -26,7 +26,7 @@ func TestNoChangingRouteServesAnAnonymousCallerAViewerOrALink(t *testing.T) {
 	pool, node := newPool(t, labtest.Bare)
 	pool.Run(labtest.Managed(pool.App("web"), node))
 	closed, open := serve(t, pool.Kubeconfig), serve(t, pool.Kubeconfig, "--anonymous=viewer")
-	link := decoded[api.Embed](closed.as(admin).post("/api/v1/embeds", "").is(http.StatusCreated))
+	link := decoded[api.Embed](closed.as(admin).post("/api/v1/embeds", `{"view":"nodes"}`).is(http.StatusCreated))
 	linkToken := path.Base(link.URL)
 	fill := strings.NewReplacer(":name", node, ":id", link.ID, ":token", linkToken, ":node", node)
 	changesNothing := []string{"/login", "/logout", "/api/v1/plans"}

@@ -51,7 +51,7 @@ func TestNoParameterWidensALink(t *testing.T) {
 func TestALinkEndsWhenRevokedOrExpiredAndStaysOutOfLogs(t *testing.T) {
 	pool, node := newPool(t, labtest.Bare)
 	s := serve(t, pool.Kubeconfig, "--frame-ancestors=https://portal.example")
-	link, path := s.embed("")
+	link, path := s.embed(`"view":"nodes"`)
 	_, brief := s.embed(`"ttlSeconds":8`)
 	revoked, expiring := s.as("").socket(path+"/live"), s.as("").socket(brief+"/live")
 

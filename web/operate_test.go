@@ -28,7 +28,7 @@ func TestABackupRestoresWhole(t *testing.T) {
 	d := ana.drain(node, "")
 	history := ana.history(d.ID)
 	ana.post("/api/v1/hosts/import", manyHosts(250, "a")).is(http.StatusOK)
-	_, link := s.embed("")
+	_, link := s.embed(`"view":"nodes"`)
 	exported := ana.get("/api/v1/hosts.json").body
 	s.as(operator).post("/api/v1/backup", "").is(http.StatusForbidden)
 	online := ana.post("/api/v1/backup", "").is(http.StatusOK).body

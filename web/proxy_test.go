@@ -68,7 +68,7 @@ func TestEverythingWorksUnderABasePathBehindNginx(t *testing.T) {
 	b.sees("#drain-state", "Succeeded")
 	b.click(".who button")
 	b.sees("h1", "Sign in")
-	if link, _ := s.embed(""); !strings.HasPrefix(link.URL, public+"/embed/") {
+	if link, _ := s.embed(`"view":"nodes"`); !strings.HasPrefix(link.URL, public+"/embed/") {
 		t.Errorf("a link is %s", link.URL)
 	}
 }

@@ -52,8 +52,8 @@ func TestEachLossNeedsItsOwnConsent(t *testing.T) {
 		r.App("done").With(here, lab.EmptyDir).Annotated(lab.Behaviour, lab.Completes).Pod(),
 	)
 	r.refused(plan.Options{}, fault.NeedsConsent, "set deleteEmptyDirData and force", "/bare", "/scratch")
-	r.refused(plan.Options{Force: true}, fault.NeedsConsent, "set deleteEmptyDirData.")
-	r.refused(plan.Options{DeleteEmptyDirData: true}, fault.NeedsConsent, "set force.")
+	r.refused(plan.Options{Force: true}, fault.NeedsConsent, "set deleteEmptyDirData to true.")
+	r.refused(plan.Options{DeleteEmptyDirData: true}, fault.NeedsConsent, "set force to true.")
 	r.untouched()
 
 	d := r.ends(r.start(plan.Options{Force: true, DeleteEmptyDirData: true}), drain.Succeeded)

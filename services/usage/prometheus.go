@@ -52,7 +52,7 @@ func (p *Prometheus) history(ctx context.Context, node string, length time.Durat
 	return p.answers.Get(ctx, question{node, length}, func(ctx context.Context) (History, error) {
 		ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 		defer cancel()
-		now := time.Now().UTC().Truncate(time.Second)
+		now := time.Now().UTC().Truncate(time.Second).Add(time.Second) // Rounding down would miss the latest scrape.
 		h := History{From: now.Add(-length), To: now, Step: length / pointsPerChart}
 		points := map[corev1.ResourceName]map[model.Time]*Point{corev1.ResourceCPU: {}, corev1.ResourceMemory: {}}
 		for _, metric := range []string{allocatableMetric, requestsMetric, limitsMetric, usageMetric} {

@@ -265,10 +265,16 @@ func ownVersion() string {
 	return "(unknown)"
 }
 
+// gcPercent trades a little CPU for about a fifth of the peak memory, against Go's 100.
+const gcPercent = 65
+
 func main() { os.Exit(execute()) }
 
 func execute() int {
 	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, nil)))
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	klog.SetLogger(logr.Discard()) // client-go's errors come back to us, and are said once.
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)

@@ -17,6 +17,9 @@ import (
 
 const eventsWait = 250 * time.Millisecond
 
+// Nobody reads through a list this long, so its pages are shorter, and quicker to draw each second.
+const longList = 300
+
 // NodeList shows the table or the map. A bad query keeps the filters on the page.
 func (p *Pages) NodeList(c echo.Context) error {
 	list, err := p.nodeList(c, c.QueryParam("view") == "map", c.QueryParam("groupBy"), visit.NodeQuery(c), labels.Everything())
@@ -36,7 +39,11 @@ func (p *Pages) nodeList(c echo.Context, asMap bool, groupBy string, query overv
 	if list.Listing, err = p.Overview.List(query, scope); err != nil {
 		return list, err
 	}
-	if list.Rows, list.Paging = views.PageOf(list.Listing.Rows, page, rowsPerPage); asMap {
+	size := rowsPerPage
+	if len(list.Listing.Rows) > longList {
+		size = rowsPerPage / 2
+	}
+	if list.Rows, list.Paging = views.PageOf(list.Listing.Rows, page, size); asMap {
 		list.Groups, err = overview.GroupBy(list.Listing.Rows, groupBy)
 	}
 	p.Overview.Viewed(list.Rows)

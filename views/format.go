@@ -2,12 +2,12 @@ package views
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/a-h/templ"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
@@ -86,15 +86,22 @@ func overcommitted(r overview.Resource) bool {
 	return r.Limits.Known() && r.Limits.Part > r.Limits.Whole
 }
 
+func limitsTone(r overview.Resource) string {
+	if overcommitted(r) {
+		return "warn"
+	}
+	return ""
+}
+
 func describeResource(r overview.Resource) string {
-	parts := []string{fmt.Sprintf("%s: requests %s (%s)", resourceTitle(r.Name), partOfWhole(r.Name, r.Requests), r.Requests)}
+	var used, limits string
 	if r.Usage != nil {
-		parts = append(parts, fmt.Sprintf("used %s (%s)", allocation.Format(r.Name, r.Usage.Part), r.Usage))
+		used = ", used " + allocation.Format(r.Name, r.Usage.Part) + " (" + r.Usage.String() + ")"
 	}
 	if r.Limits.Part > 0 {
-		parts = append(parts, fmt.Sprintf("limits %s (%s)", allocation.Format(r.Name, r.Limits.Part), r.Limits))
+		limits = ", limits " + allocation.Format(r.Name, r.Limits.Part) + " (" + r.Limits.String() + ")"
 	}
-	return strings.Join(parts, ", ")
+	return resourceTitle(r.Name) + ": requests " + partOfWhole(r.Name, r.Requests) + " (" + r.Requests.String() + ")" + used + limits
 }
 
 // cpuAndMemory are the two resources that tables have columns for.
@@ -121,4 +128,10 @@ func dotted(parts ...string) string {
 
 func bytesOf(share allocation.Share) string {
 	return partOfWhole(corev1.ResourceEphemeralStorage, share)
+}
+
+// classes stands for class={ … } in what every row of a list has. templ's own makes a map each time,
+// which came to a third of the nodes page's garbage.
+func classes(names ...string) templ.OrderedAttributes {
+	return templ.OrderedAttributes{{Key: "class", Value: strings.TrimSpace(strings.Join(names, " "))}}
 }

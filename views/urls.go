@@ -9,7 +9,6 @@ import (
 	"github.com/a-h/templ"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/plan"
 	"github.com/nodeyard/nodeyard/static"
 )
 
@@ -45,10 +44,10 @@ func EmbedPath(token string) string { return "/embed/" + url.PathEscape(token) }
 
 // PlanPath is the confirmation of a node's drain, with its form filled in.
 func PlanPath(node string, form DrainForm) string {
-	return withQuery(NodePath(node)+"/drain", form.values())
+	return withQuery(planPath(node), form.values())
 }
 
-func planPath(node string) string { return PlanPath(node, DrainFormOf("", plan.Options{})) }
+func planPath(node string) string { return NodePath(node) + "/drain" }
 
 func nodeLivePath(name string) string { return withQuery(livePath, url.Values{"node": {name}}) }
 

@@ -21,6 +21,7 @@ type Model struct {
 	related
 
 	identities    interner[Identity]
+	identityCount atomic.Uint32
 	specs         interner[Spec]
 	templates     interner[Spec]
 	changes       change.Signal
@@ -105,6 +106,9 @@ func (m *Model) putPod(pod *Pod) {
 		return
 	}
 	s := m.editSlot(pod.Node)
+	if len(s.pods) > 0 {
+		pod.Node = s.pods[0].Node // One copy of the name serves them all.
+	}
 	at, _ := slices.BinarySearchFunc(s.pods, pod, byKey)
 	s.pods = slices.Insert(s.pods, at, pod)
 }

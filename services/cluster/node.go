@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/nodeyard/nodeyard/services/allocation"
@@ -20,10 +20,14 @@ const (
 
 // Machine is a Node object and what follows from it alone. It is immutable.
 type Machine struct {
-	// Node lacks its image list and managed fields.
+	// Node lacks its image list and managed fields, and its resources, which are below.
 	*corev1.Node
+	// Key is the name, as a map key that is quick to hash.
+	Key   unique.Handle[string]
 	Roles []string
 	Zone  string
+	// Words are what a search looks through, in lower case: its name, zone, pool, roles and addresses.
+	Words string
 	// Kubelet is its version, or nil.
 	Kubelet     *version.Version
 	Readiness   corev1.NodeCondition
@@ -79,7 +83,9 @@ func (m *Machine) Address(kind corev1.NodeAddressType) string {
 func NewMachine(node *corev1.Node) *Machine {
 	trimmed := *node
 	trimmed.TypeMeta, trimmed.ManagedFields, trimmed.Status.Images = metav1.TypeMeta{}, nil, nil
+	trimmed.Status.Allocatable, trimmed.Status.Capacity = nil, nil
 	m := &Machine{
+		Key:  unique.Make(node.Name),
 		Node: &trimmed, Roles: rolesOf(node), Holds: holdsOf(node),
 		Zone:         allocation.Shared(cmp.Or(node.Labels[corev1.LabelTopologyZone], node.Labels[corev1.LabelFailureDomainBetaZone])),
 		architecture: allocation.Shared(cmp.Or(node.Status.NodeInfo.Architecture, node.Labels[corev1.LabelArchStable])),
@@ -94,6 +100,11 @@ func NewMachine(node *corev1.Node) *Machine {
 		}
 	}
 	m.pool = m.Labels[m.PoolLabel()]
+	words := append([]string{m.Name, m.Zone, m.pool}, m.Roles...)
+	for _, address := range node.Status.Addresses {
+		words = append(words, address.Address)
+	}
+	m.Words = strings.ToLower(strings.Join(words, " "))
 	m.ready, m.cordoned = m.Readiness.Status == corev1.ConditionTrue, node.Spec.Unschedulable
 	return m
 }

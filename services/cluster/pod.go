@@ -43,6 +43,8 @@ type Identity struct {
 	Labels    labels.Set
 	// Owner is the pod's controller, or nil for a bare pod.
 	Owner *Owner
+	// serial numbers the model's identities, for PodMatcher.
+	serial uint32
 }
 
 // Owner is a pod's controller.
@@ -112,7 +114,7 @@ func (m *Model) Compact(pod *corev1.Pod) *Pod {
 	identity := m.identity(&pod.ObjectMeta)
 	out := &Pod{
 		Identity: identity, Spec: m.spec(pod, identity.Owner),
-		Name: pod.Name, UID: pod.UID, Node: pod.Spec.NodeName, Phase: cmp.Or(pod.Status.Phase, corev1.PodPending),
+		Name: pod.Name, UID: pod.UID, Node: pod.Spec.NodeName, Phase: allocation.Shared(cmp.Or(pod.Status.Phase, corev1.PodPending)),
 		Created: pod.CreationTimestamp.Unix(), FirstVersion: Version(pod), Trouble: troubleOf(pod),
 	}
 	for _, condition := range pod.Status.Conditions {
@@ -147,7 +149,7 @@ func (m *Model) identity(pod *metav1.ObjectMeta) *Identity {
 	if owner != nil {
 		content = append(content, "\x01"+string(owner.UID)+owner.Group+"/"+owner.Kind+"/"+owner.Name...)
 	}
-	return m.identities.get(content, func() *Identity { return &Identity{pod.Namespace, pod.Labels, owner} })
+	return m.identities.get(content, func() *Identity { return &Identity{pod.Namespace, pod.Labels, owner, m.identityCount.Add(1)} })
 }
 
 func ownerOf(object metav1.Object) *Owner {

@@ -26,3 +26,21 @@ func ParseSelector(what, text string) (labels.Selector, error) {
 
 // LooksLikeSelector reports whether a search has a selector's punctuation, which no name has.
 func LooksLikeSelector(text string) bool { return strings.ContainsAny(text, "=!(/") }
+
+// PodMatcher returns a test, for one goroutine, that a scan of all pods can afford: it remembers
+// its answers in a table, where a map's hashing would be most of the scan. Nil matches nothing.
+func PodMatcher(selector labels.Selector) func(*Identity) bool {
+	const slots = 4096
+	var asked [slots]*Identity
+	var answers [slots]bool
+	return func(pod *Identity) bool {
+		if pod == nil {
+			return false
+		}
+		slot := pod.serial % slots
+		if asked[slot] != pod {
+			asked[slot], answers[slot] = pod, selector.Matches(pod.Labels)
+		}
+		return answers[slot]
+	}
+}

@@ -62,7 +62,7 @@ type source struct {
 func (s *Service) now() *source { return &source{s, s.usage.Readings(), *s.outlooks.Load()} }
 
 // Used is what the node uses, or nil if that is unknown.
-func (r Row) Used() *allocation.Amounts { return r.source.readings.Node(r.Name) }
+func (r Row) Used() *allocation.Amounts { return r.source.readings.Node(r.Machine) }
 
 // Drain is the drain that runs on the node, or nil.
 func (r Row) Drain() *drain.Summary { return r.source.drains.RunningOn(r.Name) }

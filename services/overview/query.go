@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
@@ -82,8 +81,7 @@ func (s *Service) List(q Query, scope labels.Selector) (*Listing, error) {
 		}
 	}
 	l.Roles, l.Zones, l.Totals = roles, zones, Sum(l.Rows)
-	l.Rows, err = sorted(l.Rows, q.Sort, l.Columns)
-	return l, err
+	return l, sortRows(l.Rows, q.Sort, l.Columns)
 }
 
 func (q Query) tests() (tests []func(Row) bool, err error) {
@@ -113,17 +111,10 @@ func (q Query) tests() (tests []func(Row) bool, err error) {
 	add(q.Drainable, func(r Row) bool { return string(r.Outlook().Verdict) == q.Drainable })
 	add(q.LabelSelector, func(r Row) bool { return byLabels.Matches(labels.Set(r.Labels)) })
 	add(q.Text, text)
-	verdicts := map[*cluster.Identity]bool{}
-	add(q.PodSelector, func(r Row) bool {
-		return slices.ContainsFunc(r.Identities, func(pod *cluster.Identity) bool {
-			matches, known := verdicts[pod]
-			if !known {
-				matches = pod != nil && byPods.Matches(pod.Labels)
-				verdicts[pod] = matches
-			}
-			return matches
-		})
-	})
+	if q.PodSelector != "" {
+		matches := cluster.PodMatcher(byPods)
+		tests = append(tests, func(r Row) bool { return slices.ContainsFunc(r.Identities, matches) })
+	}
 	return tests, nil
 }
 
@@ -134,12 +125,6 @@ func textTest(text string) (func(Row) bool, error) {
 	}
 	words := strings.Fields(strings.ToLower(text))
 	return func(r Row) bool {
-		return !slices.ContainsFunc(words, func(word string) bool { return !r.mentions(word) })
+		return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(r.Words, word) })
 	}, fault.CheckLength("search", text, cluster.MaxSelectorLength)
-}
-
-func (r Row) mentions(word string) bool {
-	has := func(text string) bool { return strings.Contains(strings.ToLower(text), word) }
-	return has(r.Name) || has(r.Zone) || has(r.Pool()) || slices.ContainsFunc(r.Roles, has) ||
-		slices.ContainsFunc(r.Status.Addresses, func(a corev1.NodeAddress) bool { return has(a.Address) })
 }

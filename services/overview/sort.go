@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/nodeyard/nodeyard/services/allocation"
 	"github.com/nodeyard/nodeyard/services/fault"
@@ -56,23 +57,35 @@ var sortKeys = map[string]func(Row) sortKey{
 	},
 }
 
-// sorted keeps rows with equal keys in the order of their names.
-func sorted(rows []Row, order string, columns []Column) ([]Row, error) {
+// scratch is a sort's working memory, which at 5,000 nodes is worth reusing.
+type scratch struct {
+	keys      []sortKey
+	positions []int
+	rows      []Row
+}
+
+var scratches = sync.Pool{New: func() any { return &scratch{} }}
+
+// sortRows keeps rows with equal keys in the order of their names.
+func sortRows(rows []Row, order string, columns []Column) error {
 	column, reversed := strings.CutPrefix(order, "-")
 	if order == "" || order == "name" {
-		return rows, nil
+		return nil
 	}
 	keyOf := sortKeys[column]
 	if at := slices.IndexFunc(columns, func(c Column) bool { return c.Key == column }); at >= 0 {
 		keyOf = columns[at].sortKey
 	}
 	if keyOf == nil {
-		return nil, fault.CheckChoice("sort", order, slices.Sorted(maps.Keys(sortKeys)))
+		return fault.CheckChoice("sort", order, slices.Sorted(maps.Keys(sortKeys)))
 	}
-	keys, positions := make([]sortKey, len(rows)), make([]int, len(rows))
+	s := scratches.Get().(*scratch)
+	defer scratches.Put(s)
+	keys, positions := s.keys[:0], s.positions[:0]
 	for i, row := range rows {
-		keys[i], positions[i] = keyOf(row), i
+		keys, positions = append(keys, keyOf(row)), append(positions, i)
 	}
+	s.keys, s.positions, s.rows = keys, positions, append(s.rows[:0], rows...)
 	slices.SortFunc(positions, func(i, j int) int {
 		a, b := &keys[i], &keys[j]
 		switch {
@@ -88,9 +101,8 @@ func sorted(rows []Row, order string, columns []Column) ([]Row, error) {
 		}
 		return cmp.Or(strings.Compare(a.text, b.text), i-j)
 	})
-	ordered := make([]Row, len(rows))
 	for i, position := range positions {
-		ordered[i] = rows[position]
+		rows[i] = s.rows[position]
 	}
-	return ordered, nil
+	return nil
 }

@@ -80,7 +80,7 @@ func (r *Recorder) Run(ctx context.Context) {
 
 func (r *Recorder) sample(node *cluster.Node) sample {
 	s := sample{&level{pairOf(node.Allocatable), pairOf(node.Requests), pairOf(node.Limits)}, pair{-1, -1}}
-	if used := r.monitor.Readings().Node(node.Name); used != nil {
+	if used := r.monitor.Readings().Node(node.Machine); used != nil {
 		s.used = pairOf(*used)
 	}
 	return s

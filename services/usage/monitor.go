@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"unique"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -84,10 +85,12 @@ func (m *Monitor) poll(ctx context.Context) *Readings {
 	if err != nil {
 		return &Readings{Hint: m.hint(err, "nodes")}
 	}
-	r := &Readings{nodes: map[string]*allocation.Amounts{}, pods: map[podName]PodUsage{}}
+	r := &Readings{nodes: map[unique.Handle[string]]*allocation.Amounts{}, pods: map[podName]PodUsage{}}
+	used := make([]allocation.Amounts, len(nodes.Items)) // In one piece, since a list's totals read them all.
 	for i := range nodes.Items {
 		if node := &nodes.Items[i]; time.Since(node.Timestamp.Time) < maxSampleAge {
-			r.nodes[node.Name] = new(allocation.FromList(node.Usage))
+			used[i] = allocation.FromList(node.Usage)
+			r.nodes[unique.Make(node.Name)] = &used[i]
 		}
 	}
 	pods, err := m.podMetrics(ctx)

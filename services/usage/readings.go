@@ -3,6 +3,8 @@
 package usage
 
 import (
+	"unique"
+
 	"github.com/nodeyard/nodeyard/services/allocation"
 	"github.com/nodeyard/nodeyard/services/cluster"
 )
@@ -14,7 +16,7 @@ type Readings struct {
 	// PodHint is the same for pods.
 	PodHint string
 	polled  bool
-	nodes   map[string]*allocation.Amounts
+	nodes   map[unique.Handle[string]]*allocation.Amounts
 	pods    map[podName]PodUsage
 }
 
@@ -27,8 +29,8 @@ type PodUsage struct {
 }
 
 // Node returns what a node uses, or nil if that is unknown.
-func (r *Readings) Node(name string) *allocation.Amounts {
-	return r.nodes[name]
+func (r *Readings) Node(node *cluster.Machine) *allocation.Amounts {
+	return r.nodes[node.Key]
 }
 
 // Pod returns what a pod uses, or nil if that is unknown.

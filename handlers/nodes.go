@@ -56,7 +56,7 @@ func (p *Pages) Node(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	page := views.NodePage{Detail: detail, PodSort: c.QueryParam("sort"), Host: p.Hosts.NameOf(detail.Node), Advice: p.adviceOn(detail.Node)}
+	page := views.NodePage{Events: p.fetchEvents(c, detail.Name), Detail: detail, PodSort: c.QueryParam("sort"), Host: p.Hosts.NameOf(detail.Node), Advice: p.adviceOn(detail.Node)}
 	if page.Page, err = pageNumber(c); err != nil {
 		return err
 	}
@@ -66,12 +66,20 @@ func (p *Pages) Node(c echo.Context) error {
 	page.Span, page.Spans = cmp.Or(c.QueryParam("range"), "hour"), p.History.Spans()
 	page.History, err = p.History.History(c.Request().Context(), detail.Name, page.Span)
 	page.HistoryProblem = messageOf(err)
-	// A slow API server holds up the events, and not the page.
-	ctx, cancel := context.WithTimeout(c.Request().Context(), eventsWait)
-	defer cancel()
-	page.Events, err = p.Nodes.Events(ctx, visit.Of(c).Caller, detail.Name)
-	page.EventsProblem = messageOf(err)
+
 	return p.render(c, http.StatusOK, views.Node(page))
+}
+
+// fetchEvents asks while the rest of the page is drawn. A slow API server holds up the events, and not the page.
+func (p *Pages) fetchEvents(c echo.Context, node string) <-chan views.NodeEvents {
+	ctx, cancel := context.WithTimeout(c.Request().Context(), eventsWait)
+	caller, fetched := visit.Of(c).Caller, make(chan views.NodeEvents, 1)
+	go func() {
+		defer cancel()
+		events, err := p.Nodes.Events(ctx, caller, node)
+		fetched <- views.NodeEvents{List: events, Problem: messageOf(err)}
+	}()
+	return fetched
 }
 
 // Cordon cordons a node.

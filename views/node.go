@@ -35,12 +35,18 @@ type NodePage struct {
 	Page int
 
 	// Span is the one of Spans that History covers.
-	Span    string
-	Spans   []string
-	History usage.History
-	Events  []nodes.Event
+	Span           string
+	Spans          []string
+	History        usage.History
+	HistoryProblem string
+	// Events arrive while the parts above them are drawn.
+	Events <-chan NodeEvents
+}
 
-	HistoryProblem, EventsProblem string
+// NodeEvents is a node's Kubernetes Events, or why they are missing.
+type NodeEvents struct {
+	List    []nodes.Event
+	Problem string
 }
 
 func (p NodePage) subtitle() string {

@@ -52,6 +52,18 @@ func (m *Model) Siblings(owner types.UID) []*Pod {
 	return slices.Collect(maps.Values(m.siblings[owner]))
 }
 
+// HasSibling reports whether one of a controller's pods passes a test, which must not use the model.
+func (m *Model) HasSibling(owner types.UID, test func(*Pod) bool) bool {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	for _, pod := range m.siblings[owner] {
+		if test(pod) {
+			return true
+		}
+	}
+	return false
+}
+
 // Unscheduled returns the pods that wait for a node, by namespace and name.
 func (m *Model) Unscheduled() []*Pod {
 	m.mu.RLock()

@@ -119,11 +119,9 @@ func (f *filter) drawn(at *site) bool {
 // othersMatching counts the other replacements and Pending pods that pass a test.
 func (f *filter) othersMatching(test func(*cluster.Identity) bool) int {
 	count := 0
-	for _, group := range [][]*class{f.classes, f.waiting} {
-		for _, other := range group {
-			if other != f.class && test(other.cautious.identity) {
-				count += other.size
-			}
+	for _, other := range f.contenders {
+		if other != f.class && test(other.cautious.identity) {
+			count += other.size
 		}
 	}
 	return count

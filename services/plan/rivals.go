@@ -28,10 +28,10 @@ type contest struct {
 }
 
 // newContest sets the pod against the other replacements, the Pending pods,
-// and siblings of its own class. The spreads given act like anti-affinities.
+// and siblings of its own class. The spreads given act like anti-affinities. It ends the contest before it.
 func (f *filter) newContest(siblings int, spreads []*spread) *contest {
-	c := &contest{filter: f, rivals: make([]rival, 0, len(f.classes)+len(f.waiting))}
-	for _, other := range slices.Concat(f.classes, f.waiting) {
+	c := &contest{filter: f, rivals: f.arena.rivals[:0]}
+	for _, other := range f.contenders {
 		r := rival{class: other, count: other.possible, clashes: portsClash(f.shape.ports, other.cautious.ports)}
 		if other == f.class {
 			r.count = siblings
@@ -54,6 +54,7 @@ func (f *filter) newContest(siblings int, spreads []*spread) *contest {
 		}
 		c.rivals = append(c.rivals, r)
 	}
+	f.arena.rivals = c.rivals
 	return c
 }
 
@@ -64,7 +65,8 @@ func (f *filter) newContest(siblings int, spreads []*spread) *contest {
 // node, and the largest share of any one node's slack that each pod can use up.
 func (c *contest) survives(open iter.Seq[*site]) bool {
 	const rounding = 1e-9
-	shares := make([]float64, len(c.rivals))
+	c.arena.shares = append(c.arena.shares[:0], make([]float64, len(c.rivals))...)
+	shares := c.arena.shares
 	counted := domains{}
 	var nodes, podsNeeded int
 	for at := range open {
@@ -98,7 +100,8 @@ func (c *contest) survives(open iter.Seq[*site]) bool {
 // closing finds the fewest rivals that close a node, and raises each rival's share to what it could use up here.
 func (c *contest) closing(at *site, shares []float64) (fewest int, closable bool) {
 	fewest = math.MaxInt
-	comers := make([]int, 0, len(c.rivals))
+	c.arena.comers = slices.Grow(c.arena.comers[:0], len(c.rivals))
+	comers := c.arena.comers
 	for i, r := range c.rivals {
 		comes := c.mayTake(r.class, at)
 		if comes {

@@ -18,6 +18,8 @@ type scene struct {
 	removed sets.Set[*cluster.Pod]
 	// classes are the replacements, largest first.
 	classes []*class
+	// contenders are the classes, and then the pods that are Pending already.
+	contenders []*class
 	// claims counts the volumes that they bring along.
 	claims int
 	// effort counts the steps spent on proofs, which maxEffort bounds.
@@ -78,6 +80,7 @@ func newScene(w *World, nodes []*cluster.Node, pods []*Pod) *scene {
 		return cmp.Or(cmp.Compare(len(x.attract), len(y.attract)), cmp.Compare(b.rank, a.rank),
 			cmp.Compare(y.requests.CPU, x.requests.CPU), cmp.Compare(y.requests.Memory, x.requests.Memory))
 	})
+	s.contenders = slices.Concat(s.classes, w.waiting)
 	return s
 }
 

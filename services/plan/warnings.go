@@ -34,16 +34,16 @@ func (p *Plan) warn(s *scene) {
 			Message: fmt.Sprintf("Nodeyard may not list %s, so any pod may have to wait for one. The drain still keeps them.", cluster.Budgets),
 		})
 	}
-	ready := map[types.UID]readiness{}
+	lastReady := map[types.UID]int{}
 	for _, pod := range p.Pods {
 		if !pod.Leaves() || !pod.Active() {
 			continue
 		}
 		if pod.Replaced && pod.Ready && pod.Owner.Kind != "Job" && pod.Restart == nil {
-			if _, counted := ready[pod.Owner.UID]; !counted {
-				ready[pod.Owner.UID] = p.readinessOf(s.model, pod.Owner)
+			if _, counted := lastReady[pod.Owner.UID]; !counted {
+				lastReady[pod.Owner.UID] = p.countLastReady(s.model, pod.Owner)
 			}
-			p.warnOfOutage(pod, ready[pod.Owner.UID])
+			p.warnOfOutage(pod, lastReady[pod.Owner.UID])
 		}
 		if pod.Replaced && !pod.Has(ComesBack) && s.needOf(pod.Pod).hopeful.rules.ignoresCordon {
 			pod.add(warning(ComesBack, "It tolerates the cordon, so it may come back to this node and fail the drain."))
@@ -57,31 +57,28 @@ func (p *Plan) warn(s *scene) {
 	}
 }
 
-// readiness counts a workload's ready pods.
-type readiness struct{ leaving, staying int }
-
-func (p *Plan) readinessOf(model *cluster.Model, owner *cluster.Owner) (r readiness) {
-	for _, sibling := range model.Siblings(owner.UID) {
-		switch {
-		case !sibling.Ready || !sibling.Active():
-		case p.Policy.selector.Matches(sibling.Labels) && slices.ContainsFunc(p.Nodes, func(n *cluster.Node) bool { return n.Name == sibling.Node }):
-			r.leaving++
-		default:
-			r.staying++
-			return r
+// countLastReady counts a workload's ready pods if all of them leave, and is else 0.
+func (p *Plan) countLastReady(model *cluster.Model, owner *cluster.Owner) (leaving int) {
+	if model.HasSibling(owner.UID, func(pod *cluster.Pod) bool {
+		if !pod.Ready || !pod.Active() {
+			return false
 		}
+		leaving++
+		return !p.Policy.selector.Matches(pod.Labels) || !slices.ContainsFunc(p.Nodes, func(n *cluster.Node) bool { return n.Name == pod.Node })
+	}) {
+		return 0
 	}
-	return r
+	return leaving
 }
 
-func (p *Plan) warnOfOutage(pod *Pod, r readiness) {
+func (p *Plan) warnOfOutage(pod *Pod, lastReady int) {
 	guarded := !p.Policy.DisableEviction && len(pod.Budgets) > 0 && pod.Budgets[0].Needed > 0
 	switch {
-	case r.staying > 0:
-	case r.leaving <= 1:
+	case lastReady == 0:
+	case lastReady == 1:
 		pod.add(warning(LastReplica, "It is the last ready replica of %s, which is down until its replacement is Ready.", pod.Workload()))
 	case !guarded && p.Policy.MaxParallel != 1:
-		pod.add(warning(LastReplica, "All %d ready replicas of %s leave, and no budget keeps one running. maxParallel 1 would.", r.leaving, pod.Workload()))
+		pod.add(warning(LastReplica, "All %d ready replicas of %s leave, and no budget keeps one running. maxParallel 1 would.", lastReady, pod.Workload()))
 	}
 }
 

@@ -26,6 +26,12 @@ type World struct {
 	budgets   map[*cluster.Identity][]*cluster.Budget
 	repelling map[*cluster.Identity][]repeller
 	waiting   []*class
+	// arena is reused by each contest in turn. A round over all nodes holds one for every pod.
+	arena struct {
+		rivals []rival
+		shares []float64
+		comers []int
+	}
 }
 
 // site is a node as a place for more pods.

@@ -1,6 +1,7 @@
 package usage
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -23,6 +24,8 @@ const (
 	// Together these bound the load at 40 requests a second, 10 of them for nodes that nobody looks at.
 	diskRound      = 200 * time.Millisecond
 	othersPerRound = 2
+	// A round looks at only so many of the others, since pages wait for its lock.
+	othersLookedAt = 100
 )
 
 // DiskMonitor asks kubelets for their disks in the background.
@@ -32,18 +35,21 @@ type DiskMonitor struct {
 	enabled bool
 	changes change.Signal
 
-	mu    sync.RWMutex
-	nodes map[string]*diskEntry
+	mu     sync.RWMutex
+	nodes  map[string]*diskEntry
+	viewed map[string]time.Time
+	// next is the position of the node at which the walk over all of them goes on.
+	next int
 }
 
 type diskEntry struct {
-	disks         Disks
-	asked, viewed time.Time
+	disks Disks
+	asked time.Time
 }
 
 // NewDiskMonitor returns a monitor. One that isn't enabled asks nothing.
 func NewDiskMonitor(conn *cluster.Connection, model *cluster.Model, enabled bool) *DiskMonitor {
-	return &DiskMonitor{conn: conn, model: model, enabled: enabled, nodes: map[string]*diskEntry{}}
+	return &DiskMonitor{conn: conn, model: model, enabled: enabled, nodes: map[string]*diskEntry{}, viewed: map[string]time.Time{}}
 }
 
 // Enabled reports whether disks are read at all.
@@ -67,7 +73,7 @@ func (m *DiskMonitor) Viewed(node string) {
 	if m.enabled {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		m.entry(node).viewed = time.Now()
+		m.viewed[node] = time.Now()
 	}
 }
 
@@ -94,7 +100,7 @@ func (m *DiskMonitor) Run(ctx context.Context) {
 	}
 }
 
-// takeDue picks up to limit nodes: the viewed ones first, and among each kind those that have waited longest.
+// takeDue picks up to limit nodes: the viewed ones that have waited longest, and then the others in turn.
 func (m *DiskMonitor) takeDue(limit int) []string {
 	nodes, now := m.model.Nodes(), time.Now()
 	m.mu.Lock()
@@ -102,21 +108,24 @@ func (m *DiskMonitor) takeDue(limit int) []string {
 	if len(m.nodes) > len(nodes) {
 		maps.DeleteFunc(m.nodes, func(name string, _ *diskEntry) bool { return m.model.Node(name) == nil })
 	}
-	var viewed, others []string
-	for _, node := range nodes {
-		switch entry := m.entry(node.Name); {
-		case now.Sub(entry.viewed) < viewedFor && now.Sub(entry.asked) > viewedDisksEvery:
-			viewed = append(viewed, node.Name)
-		case now.Sub(entry.asked) > otherDisksEvery:
-			others = append(others, node.Name)
+	var due []string
+	for name, at := range m.viewed {
+		if now.Sub(at) > viewedFor {
+			delete(m.viewed, name)
+		} else if now.Sub(m.entry(name).asked) > viewedDisksEvery {
+			due = append(due, name)
 		}
 	}
-	oldest := func(names []string, count int) []string {
-		slices.SortStableFunc(names, func(a, b string) int { return m.nodes[a].asked.Compare(m.nodes[b].asked) })
-		return names[:min(len(names), count)]
+	slices.SortFunc(due, func(a, b string) int { return cmp.Or(m.nodes[a].asked.Compare(m.nodes[b].asked), cmp.Compare(a, b)) })
+	due = due[:min(len(due), limit)]
+	limit = min(limit, len(due)+othersPerRound)
+	for looked := 0; looked < min(len(nodes), othersLookedAt) && len(due) < limit; looked++ {
+		m.next %= len(nodes)
+		if name := nodes[m.next].Name; now.Sub(m.entry(name).asked) > otherDisksEvery && !slices.Contains(due, name) {
+			due = append(due, name)
+		}
+		m.next++
 	}
-	due := oldest(viewed, limit)
-	due = append(due, oldest(others, min(limit-len(due), othersPerRound))...)
 	for _, name := range due {
 		m.nodes[name].asked = now
 	}
@@ -127,7 +136,7 @@ func (m *DiskMonitor) keep(node string, disks Disks) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	entry := m.entry(node)
-	if entry.disks != disks && time.Since(entry.viewed) < viewedFor {
+	if _, viewed := m.viewed[node]; viewed && entry.disks != disks {
 		defer m.changes.Notify()
 	}
 	entry.disks = disks

@@ -5,6 +5,7 @@ package web_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -38,7 +39,7 @@ func BenchmarkHeartbeats(b *testing.B) {
 		sends[i], _ = agent.To(s.URL, file, "")
 	}
 	var heard atomic.Int64
-	labtest.Background(b, repeat(interval/count, func(ctx context.Context, i int) {
+	stop := labtest.Background(b, repeat(interval/count, func(ctx context.Context, i int) {
 		if sends[i%count](ctx, beat) == nil {
 			heard.Add(1)
 		}
@@ -62,4 +63,20 @@ func BenchmarkHeartbeats(b *testing.B) {
 	b.ReportMetric(peakMB(b, s.PID()), "peak-MB")
 	b.ReportMetric(0, "ns/op")
 	saveProfile(s, "heartbeats", "profile?seconds=10")
+
+	// The baseline is what HTTP alone costs: as many requests, on as many connections, for /healthz.
+	stop()
+	clients := make([]http.Client, count)
+	for i := range clients {
+		clients[i].Transport = &http.Transport{}
+	}
+	labtest.Background(b, repeat(interval/count, func(_ context.Context, i int) {
+		if response, err := clients[i%count].Get(s.URL + "/healthz"); err == nil {
+			_, _ = io.Copy(io.Discard, response.Body)
+			_ = response.Body.Close()
+			heard.Add(1)
+		}
+	}))
+	awaitRounds(1)
+	b.ReportMetric(coresDuring(b, s.PID(), func() { awaitRounds(2) }), "healthz-cores")
 }

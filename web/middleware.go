@@ -87,7 +87,7 @@ func (s *Server) readBody(next echo.HandlerFunc) echo.HandlerFunc {
 
 func parseForm(r *http.Request, inMemory int64) error {
 	if strings.HasPrefix(r.Header.Get(echo.HeaderContentType), echo.MIMEMultipartForm) {
-		return r.ParseMultipartForm(inMemory) //nolint:gosec // The body is bounded.
+		return r.ParseMultipartForm(inMemory)
 	}
 	return r.ParseForm()
 }

@@ -6,19 +6,17 @@ import (
 	"fmt"
 	"net/http"
 	"sync"
-	"sync/atomic"
 	"testing"
-	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/nodeyard/nodeyard/services/change"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/lab"
@@ -88,7 +86,7 @@ func TestThrottlingIsNotBlamedOnABudget(t *testing.T) {
 	r.Make(&flowcontrolv1.PriorityLevelConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: account},
 		Spec: flowcontrolv1.PriorityLevelConfigurationSpec{Type: flowcontrolv1.PriorityLevelEnablementLimited, Limited: &flowcontrolv1.LimitedPriorityLevelConfiguration{
-			NominalConcurrencyShares: new(int32(0)), BorrowingLimitPercent: new(int32(0)),
+			NominalConcurrencyShares: new(int32(1)), BorrowingLimitPercent: new(int32(0)),
 			LimitResponse: flowcontrolv1.LimitResponse{Type: flowcontrolv1.LimitResponseTypeReject},
 		}},
 	}, &flowcontrolv1.FlowSchema{
@@ -103,28 +101,31 @@ func TestThrottlingIsNotBlamedOnABudget(t *testing.T) {
 			}},
 		},
 	})
-	// Even a level with no shares runs one request, so another has to sit in that seat.
-	released, release := context.WithCancel(t.Context())
-	defer release()
-	var seated atomic.Bool
-	r.admitEvictions(func(pod string) *metav1.Status {
-		if pod == "sitter" {
-			seated.Store(true)
-			<-released.Done()
-		}
-		return nil
-	})
 	labtest.Eventually(t, "the flow schema is in force", func() bool {
 		schema, err := r.Client.FlowcontrolV1().FlowSchemas().Get(t.Context(), account, metav1.GetOptions{})
 		return err == nil && len(schema.Status.Conditions) > 0
 	})
-	labtest.Background(t, func(context.Context) {
-		for change.Pause(released, 10*time.Millisecond) {
-			_ = r.dryRun(released, "sitter")
+	// The level has a few seats. Sitters take them one by one, held in a webhook, until one is turned away.
+	released, release := context.WithCancel(t.Context())
+	defer release()
+	seated := make(chan struct{}, 1)
+	r.admitEvictions(func(pod string) *metav1.Status {
+		if pod == "sitter" {
+			seated <- struct{}{}
+			<-released.Done()
+		}
+		return nil
+	})
+	labtest.Eventually(t, "every seat is taken", func() bool {
+		answer := make(chan error, 1)
+		go func() { answer <- r.dryRun(released, "sitter") }()
+		select {
+		case <-seated:
+			return false
+		case err := <-answer:
+			return apierrors.IsTooManyRequests(err)
 		}
 	})
-	labtest.Eventually(t, "the seat is taken", seated.Load)
-	r.awaitRefusal("web")
 
 	d := r.start(plan.Options{})
 	r.awaitPod(d, "web", drain.Blocked, "throttling")

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/labstack/echo/v4"
 	"github.com/labstack/echo/v4/middleware"
@@ -20,6 +21,7 @@ import (
 const (
 	maxBodyBytes   = 1 << 20
 	maxImportBytes = 16 << 20
+	discardTimeout = time.Second
 	contentPolicy  = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 		"form-action 'self'; base-uri 'none'; frame-ancestors "
 )
@@ -69,10 +71,15 @@ func (s *Server) readBody(next echo.HandlerFunc) echo.HandlerFunc {
 			limit = maxImportBytes
 		}
 		if r.ContentLength > limit {
+			// A client that asked first sends nothing.
+			if r.Header.Get("Expect") == "" {
+				discardBody(c)
+			}
 			return tooLarge(limit)
 		}
 		body, err := io.ReadAll(http.MaxBytesReader(c.Response(), r.Body, limit))
 		if _, past := errors.AsType[*http.MaxBytesError](err); past {
+			discardBody(c)
 			return tooLarge(limit)
 		}
 		if r.Body = io.NopCloser(bytes.NewReader(body)); err == nil && !s.isAPI(c) {
@@ -90,6 +97,13 @@ func parseForm(r *http.Request, inMemory int64) error {
 		return r.ParseMultipartForm(inMemory)
 	}
 	return r.ParseForm()
+}
+
+// discardBody lets a client finish sending. Cut off midway, it would see a broken pipe and not the refusal.
+func discardBody(c echo.Context) {
+	if http.NewResponseController(c.Response()).SetReadDeadline(time.Now().Add(discardTimeout)) == nil {
+		_, _ = io.Copy(io.Discard, c.Request().Body)
+	}
 }
 
 func tooLarge(limit int64) error {

@@ -84,6 +84,8 @@ func TestBadInputSaysWhy(t *testing.T) {
 		{"/nodes/" + node + "/cordon", `{} {}`, 400, "bad-json", "follows"},
 		{"/nodes/" + node + "/cordon", `{"reason":"` + strings.Repeat("长", 501) + `"}`, 400, "too-long", "500"},
 		{"/nodes/" + node + "/cordon", strings.Repeat(" ", 1<<20+1), 413, "body-too-large", "1 MiB"},
+		// More than the sockets' buffers hold, so the client is still sending when it is refused.
+		{"/nodes/" + node + "/cordon", strings.Repeat(" ", 16<<20), 413, "body-too-large", "1 MiB"},
 		{"/drains?dryRun=true", drainWith(""), 400, "bad-parameter", "takes none"},
 		{"/hosts/import?dryrun=true", "a", 400, "bad-parameter", "takes dryRun"},
 		{"/nodes?label_selector=a", "", 400, "bad-parameter", "labelSelector"},

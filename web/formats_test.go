@@ -1,0 +1,94 @@
+//go:build unix
+
+package web_test
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodeyard/nodeyard/handlers/api"
+	"github.com/nodeyard/nodeyard/services/lab/labtest"
+	"github.com/nodeyard/nodeyard/services/store"
+)
+
+// release is what a server handed out, and answered, while it held a store in testdata.
+type release struct {
+	AgentToken string
+	EmbedPath  string
+	Answers    []struct {
+		Path   string
+		Answer json.RawMessage
+	}
+}
+
+// The samples are never rewritten: a new format adds its own pair of files.
+func TestAStoreOfEveryFormatOpensWhole(t *testing.T) {
+	for format := 1; format <= store.Format; format++ {
+		t.Run(fmt.Sprint(format), func(t *testing.T) {
+			pool, _ := newPool(t, labtest.Bare)
+			sample, folder := fmt.Sprint("testdata/format-", format), "--data-dir="+t.TempDir()
+			text, err := os.ReadFile(sample + ".json")
+			var then release
+			labtest.Must(t, cmp.Or(err, json.Unmarshal(text, &then)))
+
+			runToEnd(t, 0, "Restored", "restore", backupFor(t, pool, sample+".jsonl"), folder)
+			s := serve(t, pool.Kubeconfig, folder, "--keep-drains=876000h", "--keep-audit=876000h")
+			for _, was := range then.Answers {
+				if lost := firstLoss(was.Answer, []byte(s.as(admin).get(was.Path).is(http.StatusOK).body)); lost != "" {
+					t.Errorf("%s: %s", was.Path, lost)
+				}
+			}
+			for _, d := range decoded[api.List[api.Drain]](s.as(admin).get("/api/v1/drains")).Items {
+				if events := s.as(admin).history(d.ID); len(events) != int(d.Seq) {
+					t.Errorf("drain %s has %d of its %d events", d.ID, len(events), d.Seq)
+				}
+			}
+			s.as("").get(then.EmbedPath).is(http.StatusOK)
+			s.as(then.AgentToken).post("/api/v1/heartbeat", "{}").is(http.StatusNoContent)
+		})
+	}
+}
+
+// backupFor packs a sample's lines as a backup of the pool's cluster.
+func backupFor(t *testing.T, pool *labtest.Pool, sample string) string {
+	system, err := pool.Client.CoreV1().Namespaces().Get(t.Context(), metav1.NamespaceSystem, metav1.GetOptions{})
+	lines, unread := os.ReadFile(sample)
+	labtest.Must(t, cmp.Or(err, unread))
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	_, err = packer.Write(bytes.ReplaceAll(lines, []byte("/nodeyard/CLUSTER/"), []byte("/nodeyard/"+system.UID+"/")))
+	labtest.Must(t, cmp.Or(err, packer.Close()))
+	return writeFile(t, "backup", packed.String())
+}
+
+// firstLoss names a value that an answer no longer has. New fields are no loss.
+func firstLoss(was, now json.RawMessage) string {
+	var fields, fieldsNow map[string]json.RawMessage
+	var items, itemsNow []json.RawMessage
+	switch {
+	case bytes.Equal(was, now):
+	case was[0] == '{' && json.Unmarshal(was, &fields) == nil && json.Unmarshal(now, &fieldsNow) == nil:
+		for name := range fields {
+			if lost := firstLoss(fields[name], fieldsNow[name]); lost != "" {
+				return "." + name + lost
+			}
+		}
+	case was[0] == '[' && json.Unmarshal(was, &items) == nil && json.Unmarshal(now, &itemsNow) == nil && len(items) == len(itemsNow):
+		for i := range items {
+			if lost := firstLoss(items[i], itemsNow[i]); lost != "" {
+				return fmt.Sprintf("[%d]%s", i, lost)
+			}
+		}
+	default:
+		return fmt.Sprintf(" was %s, and is %s", was, cmp.Or(string(now), "missing"))
+	}
+	return ""
+}

@@ -12,9 +12,8 @@ import (
 	"os"
 	"testing"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/nodeyard/nodeyard/handlers/api"
+	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
 	"github.com/nodeyard/nodeyard/services/store"
 )
@@ -59,12 +58,12 @@ func TestAStoreOfEveryFormatOpensWhole(t *testing.T) {
 
 // backupFor packs a sample's lines as a backup of the pool's cluster.
 func backupFor(t *testing.T, pool *labtest.Pool, sample string) string {
-	system, err := pool.Client.CoreV1().Namespaces().Get(t.Context(), metav1.NamespaceSystem, metav1.GetOptions{})
+	conn, err := cluster.Connect(t.Context(), cluster.Target{Kubeconfig: pool.Kubeconfig})
 	lines, unread := os.ReadFile(sample)
 	labtest.Must(t, cmp.Or(err, unread))
 	var packed bytes.Buffer
 	packer := gzip.NewWriter(&packed)
-	_, err = packer.Write(bytes.ReplaceAll(lines, []byte("/nodeyard/CLUSTER/"), []byte("/nodeyard/"+system.UID+"/")))
+	_, err = packer.Write(bytes.ReplaceAll(lines, []byte("/nodeyard/CLUSTER/"), []byte("/nodeyard/"+conn.ID+"/")))
 	labtest.Must(t, cmp.Or(err, packer.Close()))
 	return writeFile(t, "backup", packed.String())
 }

@@ -12,13 +12,11 @@ build_root() {
 		--include=systemd,systemd-sysv,udev,dbus,kmod,openssh-server,linux-image-cloud-amd64,iproute2,procps,ca-certificates,curl,busybox-static \
 		bookworm root
 	cp root/boot/vmlinuz-* kernel
-	cp root/boot/initrd.img-* initrd
 	cp root/bin/busybox busybox
 	# Guests get their kernel from QEMU, and their name and address from its command line.
 	rm root/boot/vmlinuz-* root/boot/initrd.img-* root/etc/hostname
 	: >root/etc/machine-id
 	systemctl --root=root enable systemd-networkd systemd-network-generator
-	systemctl --root=root mask getty.target apt-daily.timer apt-daily-upgrade.timer e2scrub_reap.service systemd-networkd-wait-online.service
 	echo '/dev/vda1 / ext4 defaults 0 0' >root/etc/fstab
 
 	ssh-keygen -q -t ed25519 -N '' -f login_key
@@ -26,6 +24,41 @@ build_root() {
 	cp root/etc/ssh/ssh_host_ed25519_key.pub host_key.pub
 	# These make a login quick on an emulated processor.
 	printf '%s\n' 'UsePAM no' 'HostKey /etc/ssh/ssh_host_ed25519_key' >root/etc/ssh/sshd_config.d/lab.conf
+}
+
+# Debian's initrd runs udev, which takes an emulated processor twenty seconds. This one only loads the drivers.
+make_initrd() {
+	mkdir -p small/dev small/root
+	cp busybox small
+	drivers='virtio virtio_ring virtio_pci_legacy_dev virtio_pci_modern_dev virtio_pci virtio_blk virtio-rng failover net_failover virtio_net'
+	for driver in $drivers; do
+		find root/usr/lib/modules -name "$driver.ko" -exec cp {} small ';'
+	done
+	install -m 755 /dev/stdin small/init <<-INIT
+		#!/busybox sh
+		for driver in $drivers; do /busybox insmod "/\$driver.ko"; done
+		/busybox mount -t devtmpfs devtmpfs /dev
+		/busybox mount -t ext4 /dev/vda1 /root
+		exec /busybox switch_root /root /sbin/init
+	INIT
+	(cd small && find . | ./busybox cpio -o -H newc) >initrd
+	rm -r small
+}
+
+# Each unit, generator and udev rule costs time at every boot.
+remove_unused_startup() {
+	systemctl --root=root mask getty.target apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer e2scrub_all.timer fstrim.timer \
+		e2scrub_reap.service systemd-networkd-wait-online.service systemd-journal-flush.service systemd-random-seed.service \
+		systemd-update-utmp.service systemd-update-utmp-runlevel.service systemd-binfmt.service proc-sys-fs-binfmt_misc.automount \
+		kmod-static-nodes.service modprobe@.service dev-hugepages.mount dev-mqueue.mount \
+		sys-fs-fuse-connections.mount sys-kernel-config.mount sys-kernel-debug.mount sys-kernel-tracing.mount
+	find root/usr/lib/systemd/system-generators -type f ! -name '*-fstab-*' ! -name '*-gpt-auto-*' -delete
+	find root/usr/lib/udev/rules.d -type f ! -name '50-udev-default.*' ! -name '60-persistent-storage.*' ! -name '99-systemd.*' -delete
+	install -D -m 644 /dev/stdin root/etc/systemd/system/systemd-udev-trigger.service.d/lab.conf <<-'UNIT'
+		[Service]
+		ExecStart=
+		ExecStart=udevadm trigger --action=add --subsystem-match=block --subsystem-match=net
+	UNIT
 }
 
 # Debian's packages are fetched and not installed, so that a recipe has to install them.
@@ -115,6 +148,8 @@ make_disk() {
 }
 
 build_root
+make_initrd
+remove_unused_startup
 fetch_debian_packages
 make_kubernetes_packages
 sign_kubernetes_packages

@@ -17,7 +17,11 @@ import (
 	"github.com/nodeyard/nodeyard/services/lab"
 )
 
-const dialTimeout = 3 * time.Second
+const (
+	dialTimeout = 3 * time.Second
+	// These cost an emulated processor much time, and guard nothing in a lab.
+	withoutHardening = "mitigations=off init_on_alloc=0 nokaslr norandmaps audit=0 apparmor=0 transparent_hugepage=never nowatchdog cryptomgr.notests"
+)
 
 // Guest is one machine. Its disk starts as the kit's, and lasts across power cycles.
 type Guest struct {
@@ -70,8 +74,8 @@ func (g *Guest) disk() string { return filepath.Join(g.folder, g.Name+".qcow2") 
 
 // PowerOn starts the guest, and doesn't wait for its boot.
 func (g *Guest) PowerOn() (err error) {
-	kernelArgs := fmt.Sprintf("root=/dev/vda1 rw console=ttyS0 quiet mitigations=off net.ifnames=0 systemd.hostname=%s ip=%s::%s:24::eth0:none",
-		g.Name, g.Address, lab.BridgeAddress)
+	kernelArgs := fmt.Sprintf("root=/dev/vda1 rw console=ttyS0 quiet %s net.ifnames=0 systemd.hostname=%s ip=%s::%s:24::eth0:none",
+		withoutHardening, g.Name, g.Address, lab.BridgeAddress)
 	qemu := exec.Command("qemu-system-x86_64", "-accel", "tcg", "-m", "1536", "-nodefaults", "-display", "none", "-serial", "file:/dev/stdout",
 		"-kernel", g.kit.Path("kernel"), "-initrd", g.kit.Path("initrd"), "-append", kernelArgs,
 		"-drive", "if=virtio,cache=unsafe,file="+g.disk(), "-device", "virtio-rng-pci",

@@ -41,7 +41,7 @@ test-oldest: packages $(TOOLS)/helm
 # Two Debian guests with real kubelets. It builds as a release does, and so shares that build's cache.
 test-machines: $(TOOLS)/helm
 	@sh .ci/packages machines
-	PATH="$$PATH:/usr/sbin:/sbin" CGO_ENABLED=0 GOFLAGS=-trimpath go test -tags machines -vet=off -count=1 -timeout 60m -v ./web -run OnRealMachines
+	PATH="$$PATH:/usr/sbin:/sbin" CGO_ENABLED=0 GOFLAGS='-trimpath -ldflags=-s' go test -tags machines -vet=off -count=1 -timeout 60m -v ./web -run OnRealMachines
 
 # The archives, and "go install" of the last commit.
 test-install: dist
@@ -65,7 +65,7 @@ lint: packages $(TOOLS)/golangci-lint-$(GOLANGCI_LINT)
 	go vet -tags machines ./...
 	$(TOOLS)/golangci-lint-$(GOLANGCI_LINT)/bin/golangci-lint run ./...
 	npx --yes --package typescript@$(TYPESCRIPT) tsc --allowJs --checkJs --strict --noEmit --target es2022 --lib es2022,dom,dom.iterable static/js/*.js
-	shellcheck .ci/run .ci/packages .ci/install services/lab/machines/build-kit.sh
+	shellcheck .ci/run .ci/packages .ci/install services/lab/machines/build-kit.sh services/action/once.sh
 
 generate:
 	go tool templ generate

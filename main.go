@@ -25,6 +25,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/action"
 	"github.com/nodeyard/nodeyard/services/agent"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drain"
@@ -51,7 +52,7 @@ type flags struct {
 	ReadOnly    bool   `group:"Cluster" help:"Change nothing in the cluster, for anyone."`
 
 	DiskStats           bool   `group:"Sources" help:"Read disk use from the kubelets. Needs nodes/proxy, which also allows exec on nodes."`
-	PrometheusURL       string `group:"Sources" placeholder:"URL" help:"A Prometheus that scrapes /metrics, for charts past an hour."`
+	PrometheusURL       string `group:"Sources" placeholder:"URL" help:"A Prometheus that scrapes /metrics, for charts past an hour and for the alert gate."`
 	PrometheusTokenFile string `group:"Sources" placeholder:"FILE" help:"A bearer token for it."`
 
 	Listen            string   `group:"Serving" default:"127.0.0.1:8080" help:"The address to listen on."`
@@ -85,12 +86,17 @@ type flags struct {
 	DrainClaim   time.Duration `group:"Drains" default:"45s" help:"How long a stopped Nodeyard's drain keeps others off its node."`
 	PodName      string        `group:"Drains" placeholder:"NAME" help:"Nodeyard's own pod, which is evicted last. In a cluster: the host name."`
 	PodNamespace string        `group:"Drains" placeholder:"NAME" help:"Its namespace. In a cluster: the service account's."`
-	NotifyURL    string        `group:"Drains" placeholder:"URL" help:"A Slack-compatible webhook that hears when work ends or needs a person."`
+	NotifyURL    string        `group:"Drains" placeholder:"URL" help:"A Slack-compatible webhook that hears when work starts, ends or needs a person."`
 
 	MaintenanceWebhookURL   string        `group:"Maintenance" placeholder:"URL" help:"Called to do the work on each drained node."`
 	MaintenanceGateURL      string        `group:"Maintenance" placeholder:"URL" help:"Must answer 200 before the next node is taken."`
 	MaintenanceTokenFile    string        `group:"Maintenance" placeholder:"FILE" help:"A bearer token for both."`
 	MaintenanceInterruption time.Duration `group:"Maintenance" default:"15m" help:"After a longer interruption, a maintenance waits for a person."`
+	MaintenanceAlertQuery   string        `group:"Maintenance" default:"ALERTS{alertstate=\"firing\",severity=\"critical\"}" placeholder:"PROMQL" help:"With alertGate, nothing starts while this returns a series. By default: firing alerts of severity critical."`
+	ActionNamespace         string        `group:"Maintenance" placeholder:"NAME" help:"Where the privileged pods of actions run. With none, actions are off."`
+	ActionImage             string        `group:"Maintenance" placeholder:"IMAGE" help:"The image of those pods, which needs nsenter. In a cluster: Nodeyard's own."`
+	ActionsDir              string        `group:"Maintenance" placeholder:"DIR" help:"Your own actions, *.yaml. reboot is built in."`
+	NodeConditions          bool          `group:"Maintenance" help:"Keep Kubernetes' conditions for maintenance and drains on the Nodes."`
 
 	HostTimeout          time.Duration `group:"Hosts" default:"60s" help:"The silence after which a host is unknown."`
 	AutoCordonAfter      time.Duration `group:"Hosts" default:"0" help:"How long a check fails before the cordon; 0 only shows the advice."`
@@ -136,10 +142,11 @@ func (f flags) config() web.Config {
 		},
 		HostTimeout: f.HostTimeout, OnboardCIDRs: f.OnboardCIDRs, RecipesDir: f.RecipesDir, AgentBinariesDir: f.AgentBinariesDir, KubernetesAptURL: f.KubernetesAptURL,
 		Health:    health.Config{After: f.AutoCordonAfter, Max: intstr.Parse(f.AutoCordonMax), Conditions: f.AutoCordonConditions},
-		NotifyURL: f.NotifyURL,
+		NotifyURL: f.NotifyURL, AlertQuery: f.MaintenanceAlertQuery, ActionsDir: f.ActionsDir, NodeConditions: f.NodeConditions,
 		Maintenance: maintenance.Config{
 			WebhookURL: f.MaintenanceWebhookURL, GateURL: f.MaintenanceGateURL, TokenFile: f.MaintenanceTokenFile,
 			Interruption: f.MaintenanceInterruption, Keep: f.KeepDrains,
+			Actions: action.Config{Namespace: f.ActionNamespace, Image: f.ActionImage},
 		},
 		OIDC: access.OIDCConfig{
 			Issuer: f.OIDCIssuer, ClientID: f.OIDCClientID, ClientSecret: f.OIDCClientSecret, Scopes: f.OIDCScopes, GroupsClaim: f.OIDCGroupsClaim,
@@ -202,12 +209,15 @@ func (d *demo) Run(ctx context.Context) error {
 	// Whatever the flags and the environment say, the user's own cluster and store stay untouched.
 	config.Cluster.Kubeconfig, config.Cluster.Context, config.Cluster.Name = demoLab.Kubeconfig, "", ""
 	config.Store = store.Config{DataDir: demoLab.Path("nodeyard"), Quota: config.Store.Quota}
-	config.DiskStats = true
+	config.DiskStats, config.NodeConditions = true, true
+	config.Maintenance.Actions = action.Config{Namespace: lab.DemoActionNamespace, Image: "nodeyard"}
+	listener.AddDemoActions()
 	server, err := web.New(ctx, config, listener)
 	if err != nil {
 		return err
 	}
 	server.SeedDemo()
+	fmt.Printf("Once signed in, watch a pool get patched: %s\n", listener.DemoNightLink(time.Now()))
 	return run(ctx, server, listener)
 }
 
@@ -298,6 +308,12 @@ func parserOptions(dataHome string) []kong.Option {
 func main() { os.Exit(execute()) }
 
 func execute() int {
+	// The image links this name to the program, for the pods of actions.
+	if filepath.Base(os.Args[0]) == "nsenter" {
+		fmt.Fprintln(os.Stderr, "nsenter:", action.Nsenter(os.Args[1:]))
+		const cannotRun = 126
+		return cannotRun
+	}
 	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, nil)))
 	tuneCollector()
 	klog.SetLogger(logr.Discard()) // client-go's errors come back to us, and are said once.

@@ -35,11 +35,15 @@ func (p *Pages) previewMaintenance(c echo.Context) error {
 }
 
 func (p *Pages) showMaintenanceForm(c echo.Context, form views.MaintenanceForm, refusal error) error {
+	setup, err := p.Query.MaintenanceSetup(auth.Caller(c))
+	if err != nil {
+		return err
+	}
 	preview, err := p.previewOf(c, form)
 	if preview != nil && updateTicks(&form.DrainForm, preview.Steps...) {
 		preview, err = p.previewOf(c, form)
 	}
-	page := views.MaintenancePreviewPage{Form: form, Preview: preview, HasWebhook: p.Query.HasMaintenanceWebhook(auth.Caller(c))}
+	page := views.MaintenancePreviewPage{Form: form, Preview: preview, MaintenanceSetup: setup}
 	if err == nil && preview != nil {
 		page.UnderWay, err = p.Query.MaintenancesUnderWay(auth.Caller(c), preview)
 	}
@@ -58,7 +62,7 @@ func (p *Pages) showMaintenanceForm(c echo.Context, form views.MaintenanceForm, 
 // previewOf is nil until the form selects nodes.
 func (p *Pages) previewOf(c echo.Context, form views.MaintenanceForm) (*maintenance.Preview, error) {
 	request, err := form.Request()
-	if err != nil || len(form.Nodes) == 0 && form.LabelSelector == "" {
+	if err != nil || !form.SelectsNodes() {
 		return nil, err
 	}
 	return p.Query.PreviewMaintenance(c.Request().Context(), auth.Caller(c), request)
@@ -87,7 +91,20 @@ func (p *Pages) maintenance(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return p.render(c, http.StatusOK, views.Maintenance(views.MaintenancePage{MaintenanceReport: report}))
+	page := views.MaintenancePage{MaintenanceReport: report}
+	if page.Logs, err = p.Query.ActionLogs(c.Request().Context(), auth.Caller(c), report.Maintenance, views.ShowsOutput); err != nil {
+		return err
+	}
+	return p.render(c, http.StatusOK, views.Maintenance(page))
+}
+
+// actionOutput shows what the action has printed on one node.
+func (p *Pages) actionOutput(c echo.Context) error {
+	m, text, err := p.Query.ActionLog(c.Request().Context(), auth.Caller(c), c.Param("id"), c.Param("name"))
+	if err != nil {
+		return err
+	}
+	return p.render(c, http.StatusOK, views.ActionOutput(views.ActionOutputPage{Maintenance: m, Node: c.Param("name"), Text: text}))
 }
 
 // commandMaintenance returns the handler of one command.

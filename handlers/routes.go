@@ -65,6 +65,7 @@ func (p *Pages) Routes() []route.Route {
 		preview("/maintenances/new", p.previewMaintenance),
 		page(post, "/maintenances/new", p.startMaintenance),
 		page(get, "/maintenances/:id", p.maintenance),
+		page(get, "/maintenances/:id/nodes/:name/output", p.actionOutput),
 		page(post, "/maintenances/:id/pause", p.commandMaintenance(maintenance.Pause)),
 		page(post, "/maintenances/:id/resume", p.commandMaintenance(maintenance.Resume)),
 		page(post, "/maintenances/:id/cancel", p.commandMaintenance(maintenance.Cancel)),

@@ -133,3 +133,7 @@ func optionsIn(section drainability.Section, kinds ...drainability.OptionKind) [
 		return option.Section != section || !slices.Contains(kinds, option.Kind)
 	})
 }
+
+func optionsNamed(name string) []drainability.Option {
+	return slices.DeleteFunc(slices.Clone(drainability.AllOptions), func(option drainability.Option) bool { return option.Name != name })
+}

@@ -3,8 +3,11 @@ package views
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/nodeyard/nodeyard/services/action"
 	"github.com/nodeyard/nodeyard/services/allocation"
 	"github.com/nodeyard/nodeyard/services/disruption"
 	"github.com/nodeyard/nodeyard/services/drain"
@@ -14,7 +17,42 @@ import (
 )
 
 // MaintenancePage is one maintenance.
-type MaintenancePage struct{ query.MaintenanceReport }
+type MaintenancePage struct {
+	query.MaintenanceReport
+	// Logs has the action's output on the nodes for which ShowsOutput holds.
+	Logs map[string]string
+}
+
+// ShowsOutput reports whether the board shows a node's output. The report links to that of the others.
+func ShowsOutput(n *maintenance.Node) bool {
+	return n.State == maintenance.Waiting || n.State == maintenance.Failed
+}
+
+// settings lists what was asked for.
+func (p MaintenancePage) settings() string {
+	parts := []string{p.Reason, fmt.Sprint("maxUnavailable=", p.Limit), strings.TrimSpace("afterDrain=" + string(p.AfterDrain) + " " + p.Action)}
+	if p.HasWindow() {
+		parts = append(parts, "window "+p.Window.String())
+	}
+	if !p.Expect.IsZero() {
+		parts = append(parts, "expects "+p.Expect.String())
+	}
+	if p.AlertGate {
+		parts = append(parts, "only while no alert fires")
+	}
+	if p.OnBlocked == maintenance.Defer {
+		parts = append(parts, "blocked nodes go last")
+	}
+	return joinWithDots(append(parts, p.Options.String())...)
+}
+
+func (p MaintenancePage) cancelWarning() string {
+	text := "Running drains stop, and it lifts its own cordon from their nodes. It lifts none from a node that waits for the work."
+	if p.AfterDrain == maintenance.RunAction {
+		text += " A script that is running is stopped midway. Pause would let it finish."
+	}
+	return text
+}
 
 // MaintenanceNotices are what can hold up a maintenance that has yet to start.
 type MaintenanceNotices struct {
@@ -31,12 +69,15 @@ type boardColumn struct {
 func (p MaintenancePage) boardColumns() []boardColumn {
 	states := []maintenance.NodeState{maintenance.Queued, maintenance.Draining, maintenance.Waiting, maintenance.Recovering}
 	boardColumns := []boardColumn{{Title: "Queued"}, {Title: "Draining"}, {Title: "Waiting for the work"}, {Title: "Recovering"}, {Title: "Done"}}
-	for i := range p.Nodes {
-		at := slices.Index(states, cmp.Or(p.Nodes[i].FailedIn, p.Nodes[i].State))
+	for _, n := range p.Queue() {
+		at := slices.Index(states, cmp.Or(n.FailedIn, n.State))
 		if at < 0 {
 			at = len(states)
 		}
-		boardColumns[at].Nodes = append(boardColumns[at].Nodes, &p.Nodes[i])
+		boardColumns[at].Nodes = append(boardColumns[at].Nodes, n)
+	}
+	if p.AfterDrain == maintenance.RunAction {
+		boardColumns[2].Title = "Running the action"
 	}
 	if p.Count(maintenance.Skipped) > 0 {
 		boardColumns[len(states)].Title = "Done or skipped"
@@ -50,11 +91,17 @@ func describeMaintenance(m *maintenance.Maintenance) (tone, text string) {
 		return "warn", "Paused"
 	case m.State == maintenance.Running && m.Stalled:
 		return "warn", "Held up"
+	case m.WaitingFor.Code == maintenance.WaitAlerts:
+		return "warn", "Waiting"
+	case !m.WaitingFor.Until.IsZero() && m.Count(maintenance.Draining, maintenance.Waiting, maintenance.Recovering) == 0:
+		return "muted", "Scheduled"
+	case m.State == maintenance.Succeeded && len(m.Unmet()) > 0:
+		return "warn", "Ended, with " + phrase.Count(len(m.Unmet()), "node") + " not as expected"
 	case m.State == maintenance.Succeeded && len(m.HarmedOn) > 0:
 		return "warn", "Ended, with workloads harmed"
 	case m.State == maintenance.Succeeded && len(m.StillOut) > 0:
 		return "warn", "Ended, with " + phrase.Count(len(m.StillOut), "node") + " still out"
-	case m.State == maintenance.Succeeded && m.Count(maintenance.Done) == 0:
+	case m.State == maintenance.Succeeded && m.Count(maintenance.Done)+m.CountComplying() == 0:
 		return "warn", "Ended, with no node done"
 	}
 	return describeState(drain.State(m.State))
@@ -74,7 +121,7 @@ func nodeTone(state maintenance.NodeState) string {
 }
 
 func maintenanceProgress(m *maintenance.Maintenance) allocation.Share {
-	return allocation.Share{Part: int64(m.Count(maintenance.Done)), Whole: int64(len(m.Nodes))}
+	return allocation.Share{Part: int64(m.Count(maintenance.Done)), Whole: int64(len(m.Nodes) - m.CountComplying())}
 }
 
 // command is a button that posts. One with a warning asks first.
@@ -91,21 +138,45 @@ var proceedWarnings = map[maintenance.NodeState]string{
 }
 
 func proceedWarning(n *maintenance.Node) string {
-	if n.HeldByGateURL() {
+	switch {
+	case n.HeldByGateURL():
 		return "It is drained though the gate has not agreed."
+	case n.BlockedBy == maintenance.BlockedByWindow:
+		return "It is drained while the window is open, though it is not likely to be finished before that closes."
+	case n.BlockedBy == maintenance.BlockedByAlerts:
+		return "It is drained again, and the work is then done whatever Prometheus says."
+	case n.WorkEnded:
+		return "It is uncordoned though it lacks what is expected, and the next node gets the same work."
+	case n.GivenBack != "":
+		return "It is queued again, though it or its workloads have not recovered."
 	}
 	return proceedWarnings[n.FailedIn]
+}
+
+func retryWarning(n *maintenance.Node) string {
+	if n.FailedIn == maintenance.Waiting && n.Run.Step != "" {
+		return "Unless the node has come back as expected meanwhile, the action runs on it again."
+	}
+	return ""
+}
+
+func skipWarning(n *maintenance.Node) string {
+	text := "The maintenance goes on without it, and no longer counts it as unavailable, even if it is down."
+	if n.State == maintenance.Waiting && n.Run.Step == action.Script {
+		text += " Its script is stopped midway."
+	}
+	return text
 }
 
 func (p MaintenancePage) commands(ctx context.Context, n *maintenance.Node) []command {
 	commands := []command{
 		{Command: maintenance.ConfirmWork, Text: "The work is done"},
-		{Command: maintenance.Retry, Text: "Retry"},
+		{maintenance.Retry, "Retry", retryWarning(n)},
 		{maintenance.Proceed, "Go ahead anyway", proceedWarning(n)},
-		{maintenance.Skip, "Skip", "The maintenance goes on without it, and no longer counts it as unavailable, even if it is down."},
+		{maintenance.Skip, "Skip", skipWarning(n)},
 	}
 	return slices.DeleteFunc(commands, func(c command) bool {
 		needless := c.Command == maintenance.ConfirmWork && n.State == maintenance.Failed || c.Command == maintenance.Skip && n.State == maintenance.Done && !p.Down.Has(n.Name)
-		return p.Over() || needless || !n.Takes(c.Command) || !may(ctx, n.Needs(c.Command))
+		return p.Over() || needless || !p.Takes(c.Command, n) || !may(ctx, p.Needs(c.Command, n))
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/clock"
 
 	"github.com/nodeyard/nodeyard/handlers/route"
@@ -28,11 +29,13 @@ import (
 
 // Config is everything that the flags set.
 type Config struct {
-	Cluster     cluster.Target
-	Store       store.Config
-	Drains      drain.Config
-	Maintenance maintenance.Config
-	NotifyURL   string
+	Cluster                cluster.Target
+	Store                  store.Config
+	Drains                 drain.Config
+	Maintenance            maintenance.Config
+	NotifyURL              string
+	AlertQuery, ActionsDir string
+	NodeConditions         bool
 
 	HostTimeout                  time.Duration
 	Health                       health.Config
@@ -85,6 +88,10 @@ func (c Config) check() error {
 		return badFlag("--drain-claim must be at least 3s.")
 	case c.Maintenance.WebhookURL != "" && c.Maintenance.TokenFile == "":
 		return badFlag("--maintenance-webhook-url needs --maintenance-token-file, so that the webhook can tell Nodeyard's calls from others.")
+	case strings.TrimSpace(c.AlertQuery) == "":
+		return badFlag("--maintenance-alert-query must not be empty.")
+	case c.Maintenance.Actions.Namespace != "" && len(validation.IsDNS1123Label(c.Maintenance.Actions.Namespace)) > 0:
+		return badFlag("--action-namespace must be the name of a namespace, not %q.", c.Maintenance.Actions.Namespace)
 	case c.Maintenance.Interruption < 5*time.Second:
 		return badFlag("--maintenance-interruption must be at least 5s.")
 	case c.HostTimeout < time.Second || c.Health.After < 0:
@@ -102,12 +109,13 @@ func (c Config) check() error {
 }
 
 func (c Config) fleet(listener *Listener) fleet.Config {
+	c.Maintenance.Actions.Catalog = listener.actions
 	return fleet.Config{Clusters: []cluster.Target{c.Cluster}, Store: c.Store, Runtime: fleet.RuntimeConfig{
 		Clock: clock.RealClock{}, Drains: c.Drains, Maintenance: c.Maintenance, Health: c.Health, HostTimeout: c.HostTimeout, KeepAudit: c.KeepAudit,
 		Onboard: onboard.Config{
 			Ranges: listener.onboardRanges, Recipes: listener.recipes, BinariesDir: c.AgentBinariesDir, KubernetesAptURL: c.KubernetesAptURL, Server: listener.URL(),
 		},
-		NotifyURL: c.NotifyURL, SiteURL: listener.URL(),
+		NotifyURL: c.NotifyURL, SiteURL: listener.URL(), AlertQuery: c.AlertQuery, NodeConditions: c.NodeConditions,
 		DiskStats: c.DiskStats, PrometheusURL: c.PrometheusURL, PrometheusTokenFile: c.PrometheusTokenFile,
 	}}
 }

@@ -5,9 +5,12 @@ import (
 	"context"
 	"log/slog"
 	"net"
+	"net/url"
 	"sync"
+	"time"
 
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/action"
 	"github.com/nodeyard/nodeyard/services/agent"
 	"github.com/nodeyard/nodeyard/services/heartbeat"
 	"github.com/nodeyard/nodeyard/services/hosts"
@@ -20,6 +23,25 @@ func (s *Server) SeedDemo() {
 			slog.Warn("the demo has no hosts", "cause", err)
 		}
 	})
+}
+
+const demoKernel = "6.1.0-41"
+
+// AddDemoActions offers an action that the simulated kubelets can play. Call it before New.
+func (l *Listener) AddDemoActions() {
+	l.actions = append(l.actions, action.Action{
+		Name: "demo-patch", Description: "Install a new kernel, then reboot.", TimeoutSeconds: 120, Reboot: true,
+		Run: "apt-get update\nsleep 1\napt-get install -y linux-image-" + demoKernel + "\n",
+	})
+}
+
+// DemoNightLink opens the form for a maintenance whose window has just opened.
+func (l *Listener) DemoNightLink(now time.Time) string {
+	return l.URL() + "/maintenances/new?" + url.Values{
+		"pool": {"general"}, "afterDrain": {"action:demo-patch"}, "expectKernelVersion": {demoKernel},
+		"windowStart": {now.UTC().Format("15:04")}, "windowEnd": {now.UTC().Add(8 * time.Hour).Format("15:04")},
+		"maxUnavailable": {"3"}, "deferBlocked": {"true"}, "reason": {"Kernel update"},
+	}.Encode()
 }
 
 const demoInventory = `name,internal IP,external IP,roles,labels,cpu,memory

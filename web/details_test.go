@@ -9,8 +9,6 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -61,7 +59,7 @@ func TestDisksComeThroughTheNodeProxyAndAHungKubeletSlowsNothing(t *testing.T) {
 func TestHistoryComesFromMemoryAndFromPrometheusWithReplicasCountedOnce(t *testing.T) {
 	pool, node := newPool(t, labtest.Bare)
 	pool.Run(labtest.Managed(pool.Sized("web", "1500m", "1Gi"), node))
-	address, folder := freeAddress(t), t.TempDir()
+	address := freeAddress(t)
 	forward := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: address})
 	guard := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") != "Bearer for-prometheus" {
@@ -75,10 +73,7 @@ func TestHistoryComesFromMemoryAndFromPrometheusWithReplicasCountedOnce(t *testi
 	first, second := replicas(t, pool.Kubeconfig, "--prometheus-url", guard.URL, "--prometheus-token-file", tokenFile)
 	config := writeFile(t, "prometheus.yml", fmt.Sprintf(`{global: {scrape_interval: 2s}, scrape_configs: [{job_name: nodeyard, authorization: {credentials: %s},
   static_configs: [{targets: [%q]}, {targets: [%q], labels: {node: the-replicas-own}}]}]}`, viewer, first.URL[len("http://"):], second.URL[len("http://"):]))
-	server, err := lab.StartProcess(exec.Command(findProgram(t, "prometheus"), "--config.file", config, "--storage.tsdb.path", folder, "--web.listen-address", address), filepath.Join(folder, "log"))
-	labtest.Must(t, err)
-	t.Cleanup(server.Kill)
-	awaitListening(t, address)
+	startPrometheus(t, config, address)
 	labtest.Eventually(t, "both replicas have been scraped", func() bool {
 		return strings.Count(client{t: t, base: "http://" + address}.get("/api/v1/query?query=nodeyard_sockets").body, `"instance"`) == 2
 	})

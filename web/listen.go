@@ -11,6 +11,7 @@ import (
 
 	"github.com/nodeyard/nodeyard/handlers/route"
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/action"
 	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/onboard"
 )
@@ -22,6 +23,7 @@ type Listener struct {
 	site                   route.Site
 	proxies, onboardRanges []netip.Prefix
 	recipes                []onboard.Recipe
+	actions                action.Catalog
 	tokens                 *access.Tokens
 	secure                 bool
 	// adminToken is set if no other way to sign in is configured.
@@ -41,6 +43,9 @@ func Listen(ctx context.Context, config Config) (_ *Listener, err error) {
 		return nil, err
 	}
 	if l.recipes, err = onboard.LoadRecipes(config.RecipesDir); err != nil {
+		return nil, err
+	}
+	if l.actions, err = action.Load(config.ActionsDir); err != nil {
 		return nil, err
 	}
 	if l.proxies, err = parseRanges("--trusted-proxies", config.TrustedProxies); err != nil {

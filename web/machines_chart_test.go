@@ -14,14 +14,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/image"
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
 )
 
-const nodeyardImage = "registry.example.com/nodeyard:1"
-
 func (r rack) installChart(values ...string) {
+	r.importNodeyard()
 	r.Make(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: r.Name, Name: "tokens"}, StringData: map[string]string{"tokens": tokens}})
 	applyChart(r.Pool, append(values, "image="+nodeyardImage, "tokensSecret=tokens")...)
 }
@@ -30,7 +28,9 @@ func (r rack) installChart(values ...string) {
 func (r rack) awaitChartPod(notThis string) (pod corev1.Pod, ana client) {
 	r.T.Helper()
 	if !labtest.Soon(func() bool {
-		ready := slices.DeleteFunc(r.Pods(""), func(p corev1.Pod) bool { return !lab.IsReady(&p) || p.Name == notThis })
+		ready := slices.DeleteFunc(r.Pods(""), func(p corev1.Pod) bool {
+			return p.Spec.Containers[0].Image != nodeyardImage || !lab.IsReady(&p) || p.Name == notThis
+		})
 		if len(ready) > 0 {
 			pod = ready[0]
 		}
@@ -43,9 +43,6 @@ func (r rack) awaitChartPod(notThis string) (pod corev1.Pod, ana client) {
 }
 
 func testChartWithVolume(t *testing.T, r rack) {
-	index, err := image.Build(t.Context(), "..", "amd64")
-	labtest.Must(t, err)
-	r.importImage(index, nodeyardImage)
 	r.on(r.first, "mkdir /var/volume")
 	r.Make(&corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: r.Name}, Spec: corev1.PersistentVolumeSpec{
 		Capacity:               corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("4Gi")},
@@ -60,6 +57,8 @@ func testChartWithVolume(t *testing.T, r rack) {
 	ana.get("/").is(http.StatusOK, r.first.Name, r.second.Name)
 	ana.get("/api/v1/cluster").is(http.StatusOK, `"unreadable":[]`)
 	ana.post("/api/v1/nodes/"+r.first.Name+"/cordon", "").isProblem(http.StatusForbidden, "read-only")
+	// The image has no zone files.
+	ana.post("/api/v1/maintenances?dryRun=true", `{"nodes":["`+r.first.Name+`"],"window":{"start":"22:00","end":"05:00","timeZone":"Europe/Berlin"}}`).is(http.StatusOK)
 	if mounts := r.on(r.first, "cat /proc/$(pgrep --uid 1000700000 nodeyard)/mounts"); !strings.Contains(mounts, " / overlay ro,") {
 		t.Errorf("its root is not read-only:\n%s", mounts)
 	}

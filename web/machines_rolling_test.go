@@ -17,7 +17,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
+	"github.com/nodeyard/nodeyard/services/lab/machines"
 )
 
 // serviceClient asks a Service's ready endpoints in turn. It reads them from its EndpointSlices, as an ingress controller does.
@@ -73,7 +75,24 @@ func (c *serviceClient) run(ctx context.Context) {
 	}
 }
 
-func testRollingReboot(t *testing.T, r rack) {
+const (
+	actionNamespace = "actions"
+	patchedOS       = "Debian 12, patched"
+	// Its $$ and $(…) would be rewritten by the kubelet, if they were not escaped.
+	patchAction = `name: patch
+run: |
+  echo "Patching $(cat /proc/sys/kernel/hostname) as $(id -un) for $NODEYARD_NODE."
+  test "$$" -gt 1
+  echo patched >>/var/patches
+  sed -i 's/^PRETTY_NAME=.*/PRETTY_NAME="` + patchedOS + `"/' /usr/lib/os-release
+reboot: true
+`
+)
+
+func rebootsOf(g *machines.Guest) int { return strings.Count(g.Console(), "reboot: Restarting system") }
+
+// serveWithoutAGap starts a service of two pods that stop gracefully, and returns its client.
+func (r rack) serveWithoutAGap() *serviceClient {
 	web := r.shellApp("web", "trap 'exit 0' TERM; httpd -p 8080 -h /etc", 60).With(func(spec *corev1.PodSpec) {
 		spec.Containers[0].Lifecycle = &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: 10}}}
 		spec.Containers[0].ReadinessProbe = &corev1.Probe{
@@ -85,19 +104,27 @@ func testRollingReboot(t *testing.T, r rack) {
 		Spec:       corev1.ServiceSpec{Selector: web.Selector().MatchLabels, Ports: []corev1.ServicePort{{Port: 8080}}},
 	})
 	customer := &serviceClient{pool: r.Pool, service: web.Name, answers: map[string]int{}}
-	labtest.Eventually(t, "both pods serve", func() bool {
+	labtest.Eventually(r.T, "both pods serve", func() bool {
 		addresses, _ := customer.readyAddresses()
 		return len(addresses) == 2
 	})
 	r.Run(web.Budget(1))
+	return customer
+}
+
+func testPatchNight(t *testing.T, r rack) {
+	r.importNodeyard()
+	customer := r.serveWithoutAGap()
 	stopAsking := labtest.Background(t, customer.run)
 
-	run := r.ana.maintain(`"nodes":["` + r.first.Name + `","` + r.second.Name + `"],"afterDrain":"reboot"`)
-	run.await("running: waiting queued", "Waiting for it to reboot.")
-	r.on(r.first, "systemd-run --on-active=1 --timer-property=AccuracySec=1 systemctl reboot")
-	run.await("running: done waiting", "Waiting for it to reboot.")
-	r.on(r.second, "systemd-run --on-active=1 --timer-property=AccuracySec=1 systemctl reboot")
-	run.await("succeeded: done done")
+	run := r.ana.maintain(`"match":{"kubeletVersion":"v` + lab.DefaultVersion + `"},"afterDrain":"action","action":"patch","expect":{"osImage":"` + patchedOS + `"},` + openWindow())
+	run.await("running: waiting queued", "Patching guest-1 as root for guest-1.")
+	labtest.Eventually(t, "the first guest reboots", func() bool { return rebootsOf(r.first) > 0 })
+	r.server.Kill()
+	labtest.Eventually(t, "it is back", func() bool { return r.ReadNode(r.first.Name).Status.NodeInfo.OSImage == patchedOS })
+	r.server.start()
+	run.await("running: done waiting")
+	run.await("succeeded: done done", "Patching guest-2 as root")
 	stopAsking()
 
 	// Two pods at first, one in place of the first guest's, and two in place of the second's.
@@ -105,10 +132,13 @@ func testRollingReboot(t *testing.T, r rack) {
 		t.Errorf("the pods answered %v, and these requests were lost: %v", customer.answers, customer.lost)
 	}
 	t.Logf("the pods answered %v", customer.answers)
-	for _, g := range r.guests() {
-		if boot := r.on(g, "cat /proc/sys/kernel/random/boot_id"); boot != r.ReadNode(g.Name).Status.NodeInfo.BootID+"\n" {
-			t.Errorf("%s is in boot %s, which its Node doesn't report", g.Name, boot)
+	for i, g := range r.guests() {
+		report := run.now().Nodes[i]
+		if seen := r.on(g, "cat /proc/sys/kernel/random/boot_id /var/patches"); seen != report.After.BootID+"\npatched\n" || rebootsOf(g) != 1 || !*report.AsExpected {
+			t.Errorf("%s has rebooted %d times, and has the boot and the patches %q. The report has %+v", g.Name, rebootsOf(g), seen, report.After)
 		}
 		r.checkInstalled(g)
+		awaitConditions(r.Pool, g.Name, "")
 	}
+	awaitNoActionPods(r.Pool, actionNamespace)
 }

@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -18,6 +19,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodeyard/nodeyard/services/image"
 	"github.com/nodeyard/nodeyard/services/lab"
@@ -44,7 +46,7 @@ func TestOnRealMachines(t *testing.T) {
 		{"BareGuestsBecomeReadyNodesWithAgents", testOnboarding},
 		{"ADrainGivesSIGTERMAndTheGracePeriodAndLeavesNoContainer", testGracefulDrain},
 		{"DiskFiguresAgreeWithTheKubelets", testDiskFigures},
-		{"ARollingRebootLosesNoRequestAndKeepsWhatWasInstalled", testRollingReboot},
+		{"OneRequestPatchesAndRebootsEachGuestOnceThroughAKillAndLosesNoRequest", testPatchNight},
 		{"AGuestThatLosesPowerIsNeverDrainedAndComesBack", testPowerLoss},
 		{"DownAndUpWithTheKubeletRunningAndStopped", testDownAndUp},
 		{"TheChartsPodRunsOnAVolumeWithAReadOnlyRoot", testChartWithVolume},
@@ -75,21 +77,26 @@ func rerunInNewNetwork(t *testing.T) {
 // rack is two guests, a control plane for them, their package mirror, and a Nodeyard.
 type rack struct {
 	*labtest.Pool
+	server        *server
 	ana           client
 	kit           machines.Kit
 	first, second *machines.Guest
 	// badSignature makes the mirror of Kubernetes' packages one that apt rejects.
 	badSignature *atomic.Bool
+	hasNodeyard  *atomic.Bool
 }
 
 func startRack(t *testing.T, kit machines.Kit) rack {
 	labtest.Must(t, machines.SetUpNetwork(t.Context()))
-	r := rack{kit: kit, first: startGuest(t, kit, 1), second: startGuest(t, kit, 2), badSignature: &atomic.Bool{}}
+	r := rack{kit: kit, first: startGuest(t, kit, 1), second: startGuest(t, kit, 2), badSignature: &atomic.Bool{}, hasNodeyard: &atomic.Bool{}}
 	r.serveMirror(t)
 	r.Pool = labtest.NewPool(t, labtest.Own(t, lab.Options{Name: "machines", RealKubelets: true}))
 	r.PublishAsKubeadmDoes()
-	r.ana = serveAt(t, lab.BridgeAddress+":8080", "", r.Kubeconfig, "--disk-stats", "--onboard-cidrs="+machines.Range,
-		"--kubernetes-apt-url=http://"+lab.BridgeAddress+"/kubernetes/{minor}").as(admin)
+	r.Make(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: actionNamespace}})
+	r.server = serveAt(t, lab.BridgeAddress+":8080", "", r.Kubeconfig, "--disk-stats", "--onboard-cidrs="+machines.Range,
+		"--kubernetes-apt-url=http://"+lab.BridgeAddress+"/kubernetes/{minor}", "--node-conditions",
+		"--action-namespace="+actionNamespace, "--action-image="+nodeyardImage, "--actions-dir="+filepath.Dir(writeFile(t, "patch.yaml", patchAction)))
+	r.ana = r.server.as(admin)
 	return r
 }
 
@@ -190,6 +197,18 @@ func (r rack) importBusybox() {
 	index, err := image.Index(busybox)
 	labtest.Must(r.T, err)
 	r.importImage(index, busyboxImage)
+}
+
+const nodeyardImage = "registry.example.com/nodeyard:1"
+
+// importNodeyard does nothing if an earlier part has done it.
+func (r rack) importNodeyard() {
+	r.T.Helper()
+	if !r.hasNodeyard.Swap(true) {
+		index, err := image.Build(r.T.Context(), "..", "amd64")
+		labtest.Must(r.T, err)
+		r.importImage(index, nodeyardImage)
+	}
 }
 
 // shellApp runs a script, and then idles. Its /marks is the guest's /var/marks.

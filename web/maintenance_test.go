@@ -106,25 +106,32 @@ type listener struct {
 
 func listen(t *testing.T, status func(*http.Request) int) *listener {
 	l := &listener{}
-	l.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	l.Server = listenWith(t, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		l.mu.Lock()
 		l.heard += fmt.Sprintln(r.URL, r.Header.Get("Authorization"), string(body))
 		l.mu.Unlock()
 		w.WriteHeader(status(r))
-	}))
-	t.Cleanup(l.Close)
+	})
 	return l
+}
+
+func listenWith(t *testing.T, handle http.HandlerFunc) *httptest.Server {
+	server := httptest.NewServer(handle)
+	t.Cleanup(server.Close)
+	return server
+}
+
+func (l *listener) all() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.heard
 }
 
 func (l *listener) await(t *testing.T, words ...string) {
 	t.Helper()
 	for _, word := range words {
-		labtest.Eventually(t, "the listener has heard "+word, func() bool {
-			l.mu.Lock()
-			defer l.mu.Unlock()
-			return strings.Contains(l.heard, word)
-		})
+		labtest.Eventually(t, "the listener has heard "+word, func() bool { return strings.Contains(l.all(), word) })
 	}
 }
 

@@ -22,6 +22,14 @@ writes:
   disableEviction: false
   replaceFirst: false
   hostDownUp: false
+  nodeConditions: false
+# Lets admins run actions as root on any node, from privileged pods in a namespace that the chart makes.
+actions:
+  enabled: false
+  # Defaults to RELEASE_NAMESPACE-actions. Keep everything else out of it.
+  namespace: ""
+  # A ConfigMap of your own actions.
+  configMap: ""
 onboarding:
   cidrs: []
   kubeadm: false

@@ -29,8 +29,8 @@ func askedPage(r request) (page query.Page, err error) {
 	return page, err
 }
 
-// window cuts out the items that limit and offset ask for.
-func window[T any](r request, items []T) ([]T, error) {
+// askedItems cuts out the items that limit and offset ask for.
+func askedItems[T any](r request, items []T) ([]T, error) {
 	page, err := askedPage(r)
 	if err != nil {
 		return nil, err
@@ -41,7 +41,7 @@ func window[T any](r request, items []T) ([]T, error) {
 
 // pageOf converts the items that limit and offset ask for.
 func pageOf[S, T any](r request, all []S, convert func(S) T) (List[T], error) {
-	shown, err := window(r, all)
+	shown, err := askedItems(r, all)
 	return List[T]{Items: each(shown, convert), Total: len(all)}, err
 }
 

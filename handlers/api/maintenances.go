@@ -1,11 +1,14 @@
 package api
 
 import (
+	"cmp"
 	"time"
 
+	"github.com/nodeyard/nodeyard/services/action"
 	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/maintenance"
 	"github.com/nodeyard/nodeyard/services/plan"
+	"github.com/nodeyard/nodeyard/services/window"
 )
 
 // Maintenance drains many nodes, a few at a time.
@@ -25,6 +28,40 @@ type Maintenance struct {
 	Nodes                []MaintainedNode       `json:"nodes"`
 	// Restored is true while it is from a backup, and waits to be resumed.
 	Restored bool `json:"restored"`
+
+	NotBefore  *time.Time            `json:"notBefore"`
+	Window     *window.Window        `json:"window"`
+	OnBlocked  maintenance.OnBlocked `json:"onBlocked"`
+	AlertGate  bool                  `json:"alertGate"`
+	Action     *string               `json:"action"`
+	Expect     *maintenance.Versions `json:"expect"`
+	WaitingFor *WaitingFor           `json:"waitingFor"`
+	// ExpectedEnd is null while it waits for a person, and once it has ended.
+	ExpectedEnd *time.Time `json:"expectedEnd"`
+}
+
+// WaitingFor is what a running maintenance waits for, where that needs no person.
+type WaitingFor struct {
+	Code    maintenance.WaitCode `json:"code"`
+	Message string               `json:"message"`
+	Until   *time.Time           `json:"until"`
+}
+
+// NodeFacts are what a kubelet has reported in one boot.
+type NodeFacts struct {
+	KernelVersion  string `json:"kernelVersion"`
+	OSImage        string `json:"osImage"`
+	KubeletVersion string `json:"kubeletVersion"`
+	BootID         string `json:"bootID"`
+}
+
+// Action is what a maintenance can run on each drained node. Run is null for all but admins, and if it has no script.
+type Action struct {
+	Name           string  `json:"name"`
+	Description    string  `json:"description"`
+	Run            *string `json:"run"`
+	TimeoutSeconds int64   `json:"timeoutSeconds"`
+	Reboot         bool    `json:"reboot"`
 }
 
 // MaintainedNode is one node's part in a maintenance.
@@ -34,6 +71,15 @@ type MaintainedNode struct {
 	State   maintenance.NodeState `json:"state"`
 	Message string                `json:"message"`
 	Drain   *string               `json:"drain"`
+	// Deferred is true once it has been moved to the back of the queue.
+	Deferred      bool       `json:"deferred"`
+	ExpectedStart *time.Time `json:"expectedStart"`
+	Before        *NodeFacts `json:"before"`
+	After         *NodeFacts `json:"after"`
+	// AsExpected is null if nothing is expected, and before the check.
+	AsExpected *bool `json:"asExpected"`
+	// Log is the end of the action's output. Only an admin who gets one maintenance is given it.
+	Log *string `json:"log"`
 }
 
 // MaintenancePreview is the order and each step's plan.
@@ -42,24 +88,60 @@ type MaintenancePreview struct {
 	Steps          []Step `json:"steps"`
 	// Down are the nodes that are cordoned or not Ready, and so count against maxUnavailable.
 	Down []string `json:"down"`
+	// Complying are the nodes that have what is expected, and so have no step.
+	Complying   []string    `json:"complying"`
+	WaitingFor  *WaitingFor `json:"waitingFor"`
+	ExpectedEnd *time.Time  `json:"expectedEnd"`
 }
 
 // Step is one node's turn in a preview.
 type Step struct {
-	Node string  `json:"node"`
-	Zone *string `json:"zone"`
-	Plan Plan    `json:"plan"`
+	Node          string     `json:"node"`
+	Zone          *string    `json:"zone"`
+	Plan          Plan       `json:"plan"`
+	ExpectedStart *time.Time `json:"expectedStart"`
 }
 
-func maintenanceOf(m *maintenance.Maintenance) Maintenance {
-	return Maintenance{
+// maintenanceOf lists the nodes in the order of their turns. logs may be nil.
+func (a *API) maintenanceOf(r request, m *maintenance.Maintenance, logs map[string]string) Maintenance {
+	forecast := a.Query.MaintenanceForecast(r.caller(), m)
+	out := Maintenance{
 		ID: m.ID, State: m.State, Message: m.Message, By: m.By, Reason: m.Reason, Options: m.Options, AfterDrain: m.AfterDrain,
 		MaxUnavailable: m.Limit, SoakSeconds: m.SoakSeconds, ReturnTimeoutSeconds: m.ReturnSeconds, Started: m.Started, Ended: timeOrNull(m.Ended),
-		Restored: m.Restored,
-		Nodes: each(m.Nodes, func(n maintenance.Node) MaintainedNode {
-			return MaintainedNode{n.Name, orNull(n.Zone), n.State, n.Message, orNull(n.Drain)}
-		}),
+		Restored: m.Restored, NotBefore: timeOrNull(m.NotBefore), OnBlocked: cmp.Or(m.OnBlocked, maintenance.PauseOnBlocked),
+		AlertGate: m.AlertGate, Action: orNull(m.Action), WaitingFor: waitingForOf(m.WaitingFor), ExpectedEnd: timeOrNull(forecast.Ends),
 	}
+	if m.HasWindow() {
+		out.Window = &m.Window
+	}
+	if !m.Expect.IsZero() {
+		out.Expect = &m.Expect
+	}
+	out.Nodes = each(m.Queue(), func(n *maintenance.Node) MaintainedNode {
+		node := MaintainedNode{
+			Name: n.Name, Zone: orNull(n.Zone), State: n.State, Message: n.Message, Drain: orNull(n.Drain), Deferred: n.Deferral.Number > 0,
+			ExpectedStart: timeOrNull(forecast.Starts[n.Name]), Before: nodeFactsOf(n.Before), After: nodeFactsOf(n.After), Log: orNull(logs[n.Name]),
+		}
+		if met, known := m.AsExpected(n); known {
+			node.AsExpected = &met
+		}
+		return node
+	})
+	return out
+}
+
+func waitingForOf(wait maintenance.Wait) *WaitingFor {
+	if wait.Code == "" {
+		return nil
+	}
+	return &WaitingFor{wait.Code, wait.Message, timeOrNull(wait.Until)}
+}
+
+func nodeFactsOf(facts maintenance.Facts) *NodeFacts {
+	if facts.IsZero() {
+		return nil
+	}
+	return &NodeFacts{facts.KernelVersion, facts.OSImage, facts.KubeletVersion, facts.BootID}
 }
 
 func (a *API) startMaintenance(r request, body maintenance.Request) (Maintenance, error) {
@@ -68,7 +150,7 @@ func (a *API) startMaintenance(r request, body maintenance.Request) (Maintenance
 		return Maintenance{}, err
 	}
 	a.setLocation(r, "/maintenances/"+m.ID)
-	return maintenanceOf(m), nil
+	return a.maintenanceOf(r, m, nil), nil
 }
 
 func (a *API) previewMaintenance(r request, body maintenance.Request) (MaintenancePreview, error) {
@@ -76,8 +158,14 @@ func (a *API) previewMaintenance(r request, body maintenance.Request) (Maintenan
 	if err != nil {
 		return MaintenancePreview{}, err
 	}
-	steps := each(preview.Steps, func(p *plan.Plan) Step { return Step{p.Nodes[0].Name, orNull(p.Nodes[0].Zone), planOf(p)} })
-	return MaintenancePreview{MaxUnavailable: preview.Limit, Steps: steps, Down: each(preview.Down, same)}, nil
+	steps := each(preview.Steps, func(p *plan.Plan) Step {
+		node := p.Nodes[0]
+		return Step{node.Name, orNull(node.Zone), planOf(p), timeOrNull(preview.Forecast.Starts[node.Name])}
+	})
+	return MaintenancePreview{
+		MaxUnavailable: preview.Limit, Steps: steps, Down: each(preview.Down, same), Complying: each(preview.Complying, same),
+		WaitingFor: waitingForOf(preview.WaitingFor), ExpectedEnd: timeOrNull(preview.Forecast.Ends),
+	}, nil
 }
 
 func (a *API) listMaintenances(r request) (List[Maintenance], error) {
@@ -86,7 +174,8 @@ func (a *API) listMaintenances(r request) (List[Maintenance], error) {
 		return List[Maintenance]{}, err
 	}
 	shown, total, err := a.Query.Maintenances(r.ctx(), r.caller(), page)
-	return List[Maintenance]{Items: each(shown, maintenanceOf), Total: total}, err
+	items := each(shown, func(m *maintenance.Maintenance) Maintenance { return a.maintenanceOf(r, m, nil) })
+	return List[Maintenance]{Items: items, Total: total}, err
 }
 
 func (a *API) getMaintenance(r request) (Maintenance, error) {
@@ -94,7 +183,26 @@ func (a *API) getMaintenance(r request) (Maintenance, error) {
 	if err != nil {
 		return Maintenance{}, err
 	}
-	return maintenanceOf(m), nil
+	logs, err := a.Query.ActionLogs(r.ctx(), r.caller(), m, func(*maintenance.Node) bool { return true })
+	return a.maintenanceOf(r, m, logs), err
+}
+
+func (a *API) exportMaintenance(r request) (csvFile, error) {
+	report, err := a.Query.MaintenanceReport(r.ctx(), r.caller(), r.id())
+	if err != nil {
+		return csvFile{}, err
+	}
+	return csvFile{"maintenance-" + report.ID + ".csv", report.Sheet(report.Drains)}, nil
+}
+
+func (a *API) listActions(r request) (List[Action], error) {
+	actions, err := a.Query.Actions(r.caller())
+	if err != nil {
+		return List[Action]{}, err
+	}
+	return pageOf(r, actions, func(known action.Action) Action {
+		return Action{known.Name, known.Description, orNull(known.Run), int64(known.Timeout().Seconds()), known.Reboot}
+	})
 }
 
 func (a *API) commandMaintenance(command maintenance.Command) func(request, noBody) (Maintenance, error) {
@@ -103,6 +211,6 @@ func (a *API) commandMaintenance(command maintenance.Command) func(request, noBo
 		if err != nil {
 			return Maintenance{}, err
 		}
-		return maintenanceOf(m), nil
+		return a.maintenanceOf(r, m, nil), nil
 	}
 }

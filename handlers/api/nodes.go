@@ -59,7 +59,7 @@ func (a *API) listNodes(r request) (List[Node], error) {
 	if err != nil {
 		return List[Node]{}, err
 	}
-	shown, err := window(r, listing.Nodes)
+	shown, err := askedItems(r, listing.Nodes)
 	return List[Node]{Items: each(listing.Rows(shown), nodeOf), Total: len(listing.Nodes)}, err
 }
 

@@ -50,10 +50,22 @@ type Room struct {
 
 // Workload is where a workload's pods run, and the ids of the drains that move or moved them.
 type Workload struct {
-	Namespace string   `json:"namespace"`
-	Name      string   `json:"name"`
-	Pods      []Pod    `json:"pods"`
-	Drains    []string `json:"drains"`
+	Namespace       string             `json:"namespace"`
+	Name            string             `json:"name"`
+	Pods            []Pod              `json:"pods"`
+	Drains          []string           `json:"drains"`
+	NextMaintenance *PlannedDisruption `json:"nextMaintenance"`
+}
+
+// PlannedDisruption is the first node of a workload's pods that a maintenance has yet to take.
+type PlannedDisruption struct {
+	Maintenance string `json:"maintenance"`
+	Node        string `json:"node"`
+	// ExpectedStart is null while the maintenance waits for a person.
+	ExpectedStart *time.Time `json:"expectedStart"`
+	// Pods counts those on that node, and LaterPods those on nodes that come later.
+	Pods      int `json:"pods"`
+	LaterPods int `json:"laterPods"`
 }
 
 // AuditEntry is one record of the audit log.
@@ -95,7 +107,11 @@ func (a *API) listWorkloads(r request) (List[Workload], error) {
 		return List[Workload]{}, err
 	}
 	return pageOf(r, found, func(w *query.Workload) Workload {
-		return Workload{w.Namespace, w.Name, each(w.Pods, podOf), each(w.Drains, func(d *drain.Summary) string { return d.ID })}
+		out := Workload{Namespace: w.Namespace, Name: w.Name, Pods: each(w.Pods, podOf), Drains: each(w.Drains, func(d *drain.Summary) string { return d.ID })}
+		if next := w.NextMaintenance; next != nil {
+			out.NextMaintenance = &PlannedDisruption{next.Maintenance.ID, next.Node, timeOrNull(next.Starts), next.Pods, next.LaterPods}
+		}
+		return out
 	})
 }
 

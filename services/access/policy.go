@@ -15,6 +15,8 @@ const (
 	BackUp
 	Profile
 	ManageLinks
+	RunActions
+	ReadScripts
 )
 
 // requirements says what each permission takes. The action completes "may not …".
@@ -31,6 +33,8 @@ var requirements = [...]struct {
 	BackUp:       {"back the store up", Admin, false},
 	Profile:      {"profile the server", Admin, false},
 	ManageLinks:  {"manage embed links", Admin, false},
+	RunActions:   {"run actions on nodes", Admin, true},
+	ReadScripts:  {"read the scripts of actions, or their output", Admin, false},
 }
 
 // Policy decides what callers may do on this server.

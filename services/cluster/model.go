@@ -16,7 +16,8 @@ import (
 // Model is the read model. What it returns is immutable and may be kept.
 type Model struct {
 	relatedObjects
-	ownPod atomic.Pointer[types.NamespacedName]
+	ownPod          atomic.Pointer[types.NamespacedName]
+	actionNamespace atomic.Pointer[string]
 
 	podMetas         interner[PodMeta]
 	podMetaCount     atomic.Uint32

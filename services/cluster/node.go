@@ -164,3 +164,15 @@ var Pressures = map[corev1.NodeConditionType]string{
 	corev1.NodeMemoryPressure: "Memory pressure", corev1.NodeDiskPressure: "Disk pressure",
 	corev1.NodePIDPressure: "PID pressure", corev1.NodeNetworkUnavailable: "No network",
 }
+
+// LifecycleCondition is one by which an admin's tools announce work on a node.
+type LifecycleCondition struct {
+	Type  corev1.NodeConditionType
+	Title string
+}
+
+// LifecycleConditions are in the order in which they come about.
+var LifecycleConditions = []LifecycleCondition{
+	{corev1.NodeMaintenancePlanned, "Maintenance planned"}, {corev1.NodeMaintenanceInProgress, "In maintenance"},
+	{corev1.NodeDrainInProgress, "Drain in progress"}, {corev1.NodeDrained, "Drained"},
+}

@@ -9,6 +9,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/store"
+	"github.com/nodeyard/nodeyard/services/window"
 )
 
 // Reservation is what a maintenance, a host down or an automatic cordon has of the cluster.
@@ -24,6 +25,8 @@ type Reservation struct {
 	Restored bool `json:"restored,omitempty"`
 	// Until, if set, is when the holder's drains stop unless it renews the reservation.
 	Until time.Time `json:"until,omitzero"`
+	// Window, if set, is when the holder may disturb pods.
+	Window window.Window `json:"window,omitzero"`
 }
 
 // Equal reports whether two reservations say the same.
@@ -109,6 +112,13 @@ func (s *Service) WaitForReservation(ctx context.Context, revision int64) {
 func (s *Service) Expired(holder cluster.Holder, now time.Time) bool {
 	reservation, _ := s.reservationMirror.Get(reservationKey(holder))
 	return !reservation.Until.IsZero() && now.After(reservation.Until)
+}
+
+// WindowClosed reports whether a holder has a window, and that is closed.
+func (s *Service) WindowClosed(holder cluster.Holder, now time.Time) bool {
+	reservation, _ := s.reservationMirror.Get(reservationKey(holder))
+	weekly, err := reservation.Window.Check()
+	return err == nil && !weekly.IsOpen(now)
 }
 
 func (s *Service) checkUnreserved(own cluster.Holder, nodes ...string) error {

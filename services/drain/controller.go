@@ -99,6 +99,7 @@ func (r *reconciler) advance(ctx context.Context) (actions, error) {
 		config: r.config, policy: r.policy, model: r.model, pairings: &r.pairings, outage: r.model.Freshness().Err(), known: r.known,
 		cancelledBy: lock.CancelledBy, evictProtected: lock.EvictProtected, holderExpired: r.disruption.Expired(r.state.Holder, r.work.Clock.Now()),
 		awaitsResume: r.disruption.AwaitsResume(lock, r.state.Holder), answers: r.takeAnswers(), inFlight: r.inFlight,
+		windowClosed: r.disruption.WindowClosed(r.state.Holder, r.work.Clock.Now()),
 	}
 	var events []Event
 	for {
@@ -170,14 +171,14 @@ func (r *reconciler) save(ctx context.Context, events []Event) (err error) {
 	ended := audit.Change{Action: "drain-ended", Target: d.Node, Reason: d.Reason, Detail: d.Headline() + " Drain " + d.ID + ". " + d.Message}
 	entry := audit.NewEntry(d.Ended, audit.Automation, ended, audit.Outcome(d.State))
 	entry.Harmed = d.Harmed()
+	// A maintenance or a host down reports on its own drains, but harm to a workload can't wait for that.
+	if d.Holder == (cluster.Holder{}) || d.Harmed() {
+		ops = append(ops, r.config.Chat.Post(d.Ended, fmt.Sprintf("%s The drain of %s by %s ended as %s. %s", d.Headline(), d.Node, d.By, d.State, d.Message), "/drains/"+d.ID))
+	}
 	if r.stored.Revision, err = r.store.Commit(ctx, append(ops, r.operations.Audit.Put(entry))...); err != nil {
 		return err
 	}
 	r.operations.Audit.Announce(entry)
-	// A maintenance or a host down reports on its own drains, but harm to a workload can't wait for that.
-	if d.Holder == (cluster.Holder{}) || d.Harmed() {
-		r.config.Chat.Post(fmt.Sprintf("%s The drain of %s by %s ended as %s. %s", d.Headline(), d.Node, d.By, d.State, d.Message), "/drains/"+d.ID)
-	}
 	return nil
 }
 

@@ -71,7 +71,7 @@ func (s *step) dispatch(node *cluster.Node) {
 		if len(s.inFlight)+len(s.removals) >= maxInFlight {
 			return
 		}
-		if s.inFlight.has(entry.UID) || !entry.Remains() || entry.EvictionGroup > group {
+		if s.inFlight.has(entry.UID) || !entry.Remains() || entry.EvictionGroup > group || s.windowHoldsBack(entry) {
 			continue
 		}
 		// The API server spends the budget before it checks the UID, so check it here first.

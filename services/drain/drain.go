@@ -70,6 +70,8 @@ type Drain struct {
 	// WaitingSince is set while it waits for protected pods. Waited is how long such waits have put off its Deadline.
 	WaitingSince time.Time     `json:"waitingSince,omitzero"`
 	Waited       time.Duration `json:"waited,omitempty"`
+	// WindowClosedSince is set while it waits for its maintenance's window.
+	WindowClosedSince time.Time `json:"windowClosedSince,omitzero"`
 	// Emptied is set while the last fresh read showed no pod left. NodeDeleted is set if the Node was deleted after that.
 	Emptied     bool `json:"emptied,omitempty"`
 	NodeDeleted bool `json:"nodeDeleted,omitempty"`

@@ -83,7 +83,7 @@ func (s *step) finishEnding(note string) {
 		if entry.Remains() {
 			s.setPodStatus(entry, entry.statusAtEnd())
 			remaining = append(remaining, entry.Key()+": "+entry.Message)
-		} else if s.policy.WaitForReplacements && (entry.awaitsReplacement() || entry.Result.Cause == causeJobFailed) {
+		} else if s.awaitsNewNode(entry) || s.policy.WaitForReplacements && (entry.awaitsReplacement() || entry.Result.Cause == causeJobFailed) {
 			unreplaced = append(unreplaced, entry.Key())
 			causes = append(causes, entry.Result.Message)
 		}
@@ -118,7 +118,7 @@ func (p *Pod) statusAtEnd() podStatus {
 
 func (s *step) finish(outcome State, message string) {
 	s.State, s.Message, s.Ended = outcome, message, s.now
-	s.WaitingSince, s.Restored = time.Time{}, false
+	s.WaitingSince, s.WindowClosedSince, s.Restored = time.Time{}, time.Time{}, false
 	s.Following = s.anyPod((*Pod).unresolved)
 	s.addEvent(message, nil)
 }

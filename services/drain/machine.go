@@ -56,6 +56,7 @@ type observation struct {
 	// holderExpired is set if the drain's maintenance has been away so long that a person must look first.
 	holderExpired bool
 	awaitsResume  bool
+	windowClosed  bool
 
 	// answers have come since the last step, and inFlight are the removals that still have none.
 	answers  []answer
@@ -130,6 +131,7 @@ func (s *step) proceed() {
 	if s.Restored && s.cancelledBy == "" {
 		s.resume()
 	}
+	s.trackWindow()
 	node, err := s.inspect()
 	if s.Emptied && isNodeGone(err) {
 		s.NodeDeleted, s.Volumes = true, nil

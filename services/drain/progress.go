@@ -37,6 +37,9 @@ func (d *Drain) entryOf(uid types.UID) *Pod {
 
 // settled reports whether waiting can change nothing more.
 func (s *step) settled() bool {
+	if s.HeldForWindow() {
+		return false
+	}
 	if !s.anyRemains() {
 		return s.awaited() == "" && !s.awaitsVolumes() && !s.awaitsOutcomes()
 	}
@@ -60,7 +63,14 @@ func (s *step) awaited() string {
 	if s.policy.WaitForReplacements && s.anyPod((*Pod).awaitsReplacement) {
 		return "Waiting for the replacements to be Ready."
 	}
+	if s.anyPod(s.awaitsNewNode) {
+		return "Waiting for the replacements that may need a new node to be Ready."
+	}
 	return ""
+}
+
+func (s *step) awaitsNewNode(p *Pod) bool {
+	return s.policy.WaitForNewNodes && p.AtRisk && !p.Pinned && p.awaitsReplacement()
 }
 
 // awaitsOutcomes lets the drain's last words name a Job that fails or a pod that stays Pending. Pods that are certain to fit are not waited for.
@@ -84,6 +94,8 @@ func (s *step) returnedUnlisted(replacement *Replacement) bool {
 
 func (s *step) progressMessage() string {
 	switch {
+	case s.HeldForWindow():
+		return heldMessage
 	case s.anyPod(func(p *Pod) bool { return p.State == Pending }) && s.parallelRoom() <= 0 && len(s.inFlight) == 0:
 		return s.parallelMessage()
 	case !s.WaitingSince.IsZero() && s.anyPod(func(p *Pod) bool { return p.Remains() && p.State != Waiting }):

@@ -32,22 +32,26 @@ func (d *Drain) WaitingFor() []Pod {
 
 // trackWait notes since when the drain waits for protected pods. The default timeout stands still meanwhile.
 func (s *step) trackWait() {
-	waiting := s.anyPod(func(p *Pod) bool { return p.State == Waiting })
+	waiting := s.HeldForWindow() || s.anyPod(func(p *Pod) bool { return p.State == Waiting })
 	switch {
 	case waiting && s.WaitingSince.IsZero():
 		s.WaitingSince = s.now
 	case !waiting && !s.WaitingSince.IsZero():
 		if s.TimeoutPaused() {
-			s.Deadline = s.Deadline.Add(s.now.Sub(s.WaitingSince))
-			s.Waited += s.now.Sub(s.WaitingSince)
+			s.putOffDeadline(s.now.Sub(s.WaitingSince))
 		}
 		s.WaitingSince = time.Time{}
 	}
 }
 
-// TimeoutPaused reports whether the drain waits for protected pods, with no timeout that was asked for.
+func (s *step) putOffDeadline(by time.Duration) {
+	s.Deadline = s.Deadline.Add(by)
+	s.Waited += by
+}
+
+// TimeoutPaused reports whether the drain waits for its window, or for protected pods with no timeout that was asked for.
 func (d *Drain) TimeoutPaused() bool {
-	return !d.WaitingSince.IsZero() && d.Options.TimeoutSeconds == nil
+	return d.HeldForWindow() || !d.WaitingSince.IsZero() && d.Options.TimeoutSeconds == nil
 }
 
 func (s *step) waitMessage() string {

@@ -73,6 +73,12 @@ func (s *Service) known(id string) (known, running bool) {
 	return known, State(heading.State) == Running
 }
 
+// HasSucceeded reports whether the store has a drain that did. It makes no request.
+func (s *Service) HasSucceeded(id string) bool {
+	heading, _ := s.drains.Heading(id)
+	return State(heading.State) == Succeeded
+}
+
 // RunningOn returns the drain that runs on a node, or nil.
 func (s *Service) RunningOn(node string) *Summary {
 	if lock, locked := s.disruption.LockOf(node); locked {

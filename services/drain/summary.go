@@ -21,6 +21,9 @@ type Summary struct {
 	Following bool   `json:"-"`
 	// Restored is set while it waits to be resumed.
 	Restored bool
+	// WaitsForProtected is set while it waits for protected pods, and HeldForWindow while it waits for its maintenance's window.
+	WaitsForProtected bool `json:"-"`
+	HeldForWindow     bool `json:"-"`
 	// Partial is set if a pod selector leaves pods on the node, and Unconfirmed if pods went while its kubelet was silent.
 	Partial     bool      `json:"partial,omitempty"`
 	Unconfirmed bool      `json:"unconfirmed,omitempty"`
@@ -80,6 +83,7 @@ func (d Drain) Summary() *Summary {
 		ID: d.ID, Node: d.Node, By: d.By, Reason: d.Reason, Message: phrase.Clip(d.Message, 200), State: d.State,
 		Restored: d.Restored, Started: d.Started, Ended: d.Ended, seq: d.Seq, cordoned: d.Cordoned,
 		Headline: d.Headline(), Harmed: d.Harmed(), Following: d.Following, Partial: d.anyPod(func(p *Pod) bool { return p.LeftOut }),
+		WaitsForProtected: !d.WaitingSince.IsZero(), HeldForWindow: d.HeldForWindow(),
 		Unconfirmed: d.countUnconfirmed() > 0,
 		Total:       d.countPods(func(p *Pod) bool { return p.State != Skipped }),
 		Gone:        d.countPods(func(p *Pod) bool { return p.State == Gone }),

@@ -34,6 +34,7 @@ const (
 	Unmanaged   Code = "unmanaged"
 	EmptyDir    Code = "emptyDir"
 	Protected   Code = "protected"
+	RunsAction  Code = "runsAction"
 )
 
 // Whether anything makes a pod again.
@@ -74,6 +75,7 @@ const (
 	NotModelled     Code = "notModelled"
 	ReturnsWithNode Code = "returnsWithNode"
 	ComesBack       Code = "comesBack"
+	NeedsNewNode    Code = "needsNewNode"
 )
 
 // EvictedFirst is for a pod that is certain to fit only if it goes ahead of the others.

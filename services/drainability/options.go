@@ -23,6 +23,8 @@ type Options struct {
 	// MaxParallel caps the pods that are evicted but not yet replaced; 0 is no cap.
 	MaxParallel         int  `json:"maxParallel"`
 	WaitForReplacements bool `json:"waitForReplacements"`
+	// WaitForNewNodes expects an autoscaler to add a node for a pod that fits nowhere, and waits for that.
+	WaitForNewNodes bool `json:"waitForNewNodes,omitzero"`
 	// ReplaceFirst restarts a single replica's rollout instead of evicting it.
 	ReplaceFirst bool `json:"replaceFirst"`
 	// ProtectedPods is evict if empty. EvictProtected names protected pods to evict whatever that says.
@@ -88,6 +90,10 @@ var AllOptions = []Option{
 	{
 		Name: "waitForReplacements", Section: AdvancedSection, Label: "Succeed only when the replacements are Ready",
 		Field: flagField(func(o *Options) *bool { return &o.WaitForReplacements }),
+	},
+	{
+		Name: "waitForNewNodes", Section: AdvancedSection, Label: "An autoscaler adds nodes for pods that fit nowhere", Help: "Evicts them, and waits until their replacements are Ready.",
+		Field: flagField(func(o *Options) *bool { return &o.WaitForNewNodes }),
 	},
 	{
 		Name: "replaceFirst", Section: MainSection, Label: "Replace single replicas first", Help: "Restarts their rollouts, so that they have no gap.",

@@ -12,6 +12,7 @@ var filterRules = []struct {
 }{
 	{notSelectedRule, Skip},
 	{mirrorPodRule, Skip},
+	{actionPodRule, Skip},
 	{finishedRule, Evict},
 	{ignoredDaemonSetRule, Skip},
 	{refusedDaemonSetRule, NeedsConsent},
@@ -38,6 +39,13 @@ func mirrorPodRule(_ Policy, _ *cluster.Model, pod *cluster.Pod) (Finding, bool)
 		return Finding{}, false
 	}
 	return AboutPod(pod, Mirror, Note, nil), true
+}
+
+func actionPodRule(_ Policy, model *cluster.Model, pod *cluster.Pod) (Finding, bool) {
+	if !model.IsActionPod(pod) {
+		return Finding{}, false
+	}
+	return AboutPod(pod, RunsAction, Note, nil), true
 }
 
 func finishedRule(_ Policy, _ *cluster.Model, pod *cluster.Pod) (Finding, bool) {

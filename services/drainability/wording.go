@@ -63,6 +63,8 @@ func (f Finding) Advice() string {
 var fixedMessages = map[Code]string{
 	NotSelected:   "The pod selector leaves it out.",
 	Mirror:        "A static pod: the kubelet runs it from a file.",
+	RunsAction:    "It runs a maintenance's action, and Nodeyard removes it afterwards.",
+	NeedsNewNode:  "No present node has room for it, so the drain waits until its replacement is Ready on a new one.",
 	Finished:      "It has finished; only its record is removed.",
 	Terminating:   "It is already terminating.",
 	Unmanaged:     "No controller owns it, so nothing will start it again.",
@@ -79,6 +81,7 @@ var shortMessages = map[Code]string{
 	NoRoomBeside:     "No room beside it",
 	BudgetOverlap:    "Budgets overlap",
 	FitsNowhere:      "Pod fits nowhere",
+	NeedsNewNode:     "Needs a new node",
 	Crowded:          "Not enough room",
 	ComesBack:        "Pod is pinned",
 	NodeNotReady:     "Node not ready",

@@ -8,8 +8,11 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/action"
+	"github.com/nodeyard/nodeyard/services/alerts"
 	"github.com/nodeyard/nodeyard/services/audit"
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/conditions"
 	"github.com/nodeyard/nodeyard/services/controller"
 	"github.com/nodeyard/nodeyard/services/disruption"
 	"github.com/nodeyard/nodeyard/services/drain"
@@ -38,8 +41,10 @@ type RuntimeConfig struct {
 	// NotifyURL is the chat's webhook, and SiteURL is where its links lead.
 	NotifyURL, SiteURL string
 
-	DiskStats                          bool
+	DiskStats, NodeConditions          bool
 	PrometheusURL, PrometheusTokenFile string
+	// AlertQuery is the PromQL of the maintenances' alert gate.
+	AlertQuery string
 }
 
 // Runtime is one cluster's services.
@@ -95,7 +100,7 @@ func (r *Runtime) runElected(ctx context.Context) {
 func newRuntime(ctx context.Context, config RuntimeConfig, conn *cluster.Connection, scope *store.Scope, key access.Key) (*Runtime, error) {
 	r := &Runtime{ClusterName: conn.Name, Policy: access.Policy{ReadOnly: conn.ReadOnly}, Store: scope, clock: config.Clock}
 	b := &builder{Runtime: r, config: config, conn: conn, key: key}
-	for _, build := range []func(context.Context) error{b.suspendRestored, b.base, b.work, b.hosts, b.reads} {
+	for _, build := range []func(context.Context) error{b.suspendRestored, b.base, b.notifications, b.drains, b.maintenances, b.conditions, b.hosts, b.reads} {
 		if err := build(ctx); err != nil {
 			return nil, err
 		}
@@ -109,6 +114,7 @@ type builder struct {
 	config RuntimeConfig
 	conn   *cluster.Connection
 	key    access.Key
+	chat   *notify.Chat
 }
 
 func (b *builder) start(loops ...func(context.Context)) { b.loops = append(b.loops, loops...) }
@@ -132,27 +138,57 @@ func (b *builder) base(ctx context.Context) (err error) {
 	return nil
 }
 
-func (b *builder) work(ctx context.Context) (err error) {
+func (b *builder) notifications(ctx context.Context) (err error) {
+	b.chat, err = notify.NewChat(ctx, notify.Config{URL: b.config.NotifyURL, Cluster: b.conn.Name, Site: b.config.SiteURL}, b.Store)
+	if b.chat != nil {
+		b.start(b.chat.Run)
+		b.elected = append(b.elected, b.chat.Controller())
+	}
+	return err
+}
+
+func (b *builder) drains(ctx context.Context) (err error) {
 	if b.Disruptions, err = disruption.New(ctx, b.Store, b.Model, b.conn, b.Operations, b.clock); err != nil {
 		return err
 	}
-	chat := notify.NewChat(b.config.NotifyURL, b.conn.Name, b.config.SiteURL)
-	drains := b.config.Drains
-	drains.Chat, drains.Clock = chat, b.clock
-	if b.Drains, err = drain.New(ctx, drains, b.Store, b.conn, b.Model, b.Nodes, b.Disruptions, b.Operations); err != nil {
+	config := b.config.Drains
+	config.Chat, config.Clock = b.chat, b.clock
+	if b.Drains, err = drain.New(ctx, config, b.Store, b.conn, b.Model, b.Nodes, b.Disruptions, b.Operations); err != nil {
 		return err
 	}
-	maintenances := b.config.Maintenance
-	maintenances.Cluster, maintenances.Chat, maintenances.Clock = b.conn.Name, chat, b.clock
-	if b.Maintenances, err = maintenance.New(ctx, maintenances, b.Store, b.Model, b.Nodes, b.Disruptions, b.Drains, b.Operations); err != nil {
+	b.start(b.Disruptions.Run, b.Drains.Run)
+	b.local = append(b.local, b.Drains.Retention())
+	b.elected = append(b.elected, b.Drains.Packing(), b.Disruptions.MemberController(), b.Drains.Controller(), b.Drains.FollowUpController())
+	return nil
+}
+
+func (b *builder) maintenances(ctx context.Context) (err error) {
+	config := b.config.Maintenance
+	config.Cluster, config.Chat, config.Clock = b.conn.Name, b.chat, b.clock
+	if config.Alerts, err = alerts.NewSource(b.config.PrometheusURL, b.config.PrometheusTokenFile, b.config.AlertQuery); err != nil {
+		return err
+	}
+	actions, err := action.NewRunner(ctx, config.Actions, b.conn, b.config.Drains.Self)
+	if err != nil {
+		return err
+	}
+	if b.Maintenances, err = maintenance.New(ctx, config, b.Store, b.Model, b.Nodes, b.Disruptions, b.Drains, actions, b.Operations); err != nil {
 		return err
 	}
 	b.Disruptions.SeedMembers(b.Maintenances.DeletedMembers)
-	b.start(b.Disruptions.Run, chat.Run, b.Drains.Run, b.Maintenances.Run)
-	b.local = append(b.local, b.Drains.Retention(), b.Maintenances.Retention())
-	b.elected = append(b.elected, b.Drains.Packing(), b.Maintenances.Packing())
-	b.elected = append(b.elected, b.Disruptions.MemberController(), b.Drains.Controller(), b.Drains.FollowUpController(), b.Maintenances.Controller())
+	b.start(b.Maintenances.Run)
+	b.local = append(b.local, b.Maintenances.Retention())
+	b.elected = append(b.elected, b.Maintenances.Packing(), b.Maintenances.Controller(), b.Maintenances.PodCleaner())
 	return nil
+}
+
+func (b *builder) conditions(ctx context.Context) error {
+	if !b.config.NodeConditions || b.conn.ReadOnly {
+		return nil
+	}
+	publisher, err := conditions.New(ctx, b.conn, b.Model, b.Drains, b.Maintenances)
+	b.elected = append(b.elected, publisher.Controller())
+	return err
 }
 
 func (b *builder) hosts(ctx context.Context) (err error) {

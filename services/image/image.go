@@ -36,6 +36,8 @@ func Build(ctx context.Context, source string, architectures ...string) (v1.Imag
 			return nil, err
 		}
 		image, err := FromFiles(architecture, config,
+			// The pods of actions enter the host through this link.
+			File{Path: "bin/", Mode: 0o755}, File{Path: "bin/nsenter", Mode: 0o777, LinkTo: "/nodeyard"},
 			File{Path: "data/", Mode: 0o755, Owner: userID},
 			File{Path: "etc/", Mode: 0o755}, File{Path: "etc/ssl/", Mode: 0o755}, File{Path: "etc/ssl/certs/", Mode: 0o755},
 			File{Path: "etc/ssl/certs/ca-certificates.crt", Mode: 0o644, Content: publicAuthorities()},

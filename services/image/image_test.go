@@ -74,7 +74,11 @@ func listFiles(t *testing.T, image v1.Image) (files []string) {
 			return files
 		}
 		labtest.Must(t, err)
-		if header.Size > 0 || header.Uid != 0 {
+		// The Dockerfile copies a link by its folder, since COPY would follow the link itself.
+		if header.Typeflag == tar.TypeSymlink {
+			header.Name = path.Dir(header.Name)
+		}
+		if header.Size > 0 || header.Linkname != "" || header.Uid != 0 {
 			files = append(files, fmt.Sprintf("/%s %d:%d", path.Clean(header.Name), header.Uid, header.Gid))
 		}
 	}
@@ -102,6 +106,9 @@ func TestTheDockerfileMakesTheSameImage(t *testing.T) {
 	}
 	if files := listFiles(t, built); !slices.Equal(copied, files) {
 		t.Errorf("the Dockerfile copies %q, and the image has %q", copied, files)
+	}
+	if want := "ln -s /nodeyard /out/bin/nsenter"; !strings.Contains(string(dockerfile), want) {
+		t.Errorf("the Dockerfile doesn't run %s", want)
 	}
 	if want := "CGO_ENABLED=0 GOARCH=$TARGETARCH go " + strings.Join(buildArgs, " ") + " -o "; !strings.Contains(string(dockerfile), want) {
 		t.Errorf("the Dockerfile doesn't run %s", want)

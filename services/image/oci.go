@@ -26,6 +26,8 @@ type File struct {
 	// Owner is both its user and its group.
 	Owner   int
 	Content []byte
+	// LinkTo makes it a symbolic link.
+	LinkTo string
 }
 
 // FromFiles makes a Linux image of one layer. It holds no times, so the same files give the same digest.
@@ -33,7 +35,11 @@ func FromFiles(architecture string, config v1.Config, files ...File) (v1.Image, 
 	var packed bytes.Buffer
 	archive := tar.NewWriter(&packed)
 	for _, file := range files {
-		if err := archive.WriteHeader(&tar.Header{Name: file.Path, Mode: file.Mode, Uid: file.Owner, Gid: file.Owner, Size: int64(len(file.Content))}); err != nil {
+		header := &tar.Header{Name: file.Path, Mode: file.Mode, Uid: file.Owner, Gid: file.Owner, Size: int64(len(file.Content))}
+		if file.LinkTo != "" {
+			header.Typeflag, header.Linkname = tar.TypeSymlink, file.LinkTo
+		}
+		if err := archive.WriteHeader(header); err != nil {
 			return nil, err
 		}
 		if _, err := archive.Write(file.Content); err != nil {

@@ -63,7 +63,7 @@ func (l *Lab) StartAPIServer(ctx context.Context) (err error) {
 		"--service-account-key-file="+l.Path("accounts.key"),
 		"--service-account-signing-key-file="+l.Path("accounts.key"),
 		"--service-account-issuer=https://kubernetes.default.svc",
-		"--kubelet-preferred-address-types=InternalIP",
+		"--kubelet-preferred-address-types=InternalIP", "--allow-privileged",
 	)...)
 	if err != nil {
 		return err

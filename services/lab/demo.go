@@ -19,6 +19,9 @@ const (
 	deadNode     = "worker-09"
 )
 
+// DemoActionNamespace is for the pods of the demo's actions.
+const DemoActionNamespace = "nodeyard-actions"
+
 var demoZones = []string{"eu-west-1a", "eu-west-1b", "eu-west-1c"}
 
 // SeedDemo fills the lab with twelve nodes and a small company's workloads,
@@ -32,7 +35,7 @@ func (l *Lab) SeedDemo(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, name := range []string{"shop", "data", "monitoring", "ml", "tools"} {
+	for _, name := range []string{"shop", "data", "monitoring", "ml", "tools", DemoActionNamespace} {
 		if err := l.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}); err != nil {
 			return err
 		}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -44,6 +45,10 @@ type kubelets struct {
 	// statuses are what each kubelet registered.
 	statuses  map[string]corev1.NodeStatus
 	summaries map[string]http.HandlerFunc
+	// logs are those of the actions' pods, which actions plays.
+	logs    map[types.UID]*strings.Builder
+	hosts   map[string]host
+	actions sync.WaitGroup
 }
 
 // transition is one pod's start or stop.
@@ -60,6 +65,7 @@ func newKubelets(client kubernetes.Interface, start, stop time.Duration) *kubele
 		queue: workqueue.NewTypedDelayingQueue[cache.ObjectName](),
 		alive: map[string]bool{}, began: map[transition]time.Time{},
 		statuses: map[string]corev1.NodeStatus{}, nodeAt: map[string]string{}, summaries: map[string]http.HandlerFunc{},
+		logs: map[types.UID]*strings.Builder{}, hosts: map[string]host{},
 	}
 	enqueue := func(pod any) { k.queue.Add(cache.MetaObjectToName(pod.(*corev1.Pod))) }
 	// Adding a handler fails only on an informer that has stopped.
@@ -86,6 +92,7 @@ func (k *kubelets) run(ctx context.Context) {
 	<-ctx.Done()
 	k.queue.ShutDown()
 	running.Wait()
+	k.actions.Wait()
 }
 
 func (k *kubelets) work(ctx context.Context) {
@@ -180,4 +187,5 @@ func (k *kubelets) forget(pod types.UID) {
 	defer k.mu.Unlock()
 	delete(k.began, transition{pod, false})
 	delete(k.began, transition{pod, true})
+	delete(k.logs, pod)
 }

@@ -94,29 +94,31 @@ func (l *Lab) RemoveNode(ctx context.Context, name string) error {
 // PowerOff stops a node's kubelet as if it had gone silent at the given time.
 // It marks the node as the node controller would, without its minute's wait.
 func (l *Lab) PowerOff(ctx context.Context, name string, lastHeartbeat time.Time) error {
-	return l.setPower(ctx, name, false, lastHeartbeat)
+	return l.kubelets.setPower(ctx, name, false, lastHeartbeat)
 }
 
 // PowerOn brings a node's kubelet back.
-func (l *Lab) PowerOn(ctx context.Context, name string) error {
-	if err := l.setPower(ctx, name, true, time.Now()); err != nil {
+func (l *Lab) PowerOn(ctx context.Context, name string) error { return l.kubelets.powerOn(ctx, name) }
+
+func (k *kubelets) powerOn(ctx context.Context, name string) error {
+	if err := k.setPower(ctx, name, true, time.Now()); err != nil {
 		return err
 	}
 	// The node controller may have marked its pods unready meanwhile; the kubelet corrects that.
-	l.kubelets.setAlive(name, true)
+	k.setAlive(name, true)
 	return nil
 }
 
-func (l *Lab) setPower(ctx context.Context, name string, on bool, heartbeat time.Time) error {
-	l.kubelets.setAlive(name, on)
-	if err := renewLease(ctx, l.Client, name, heartbeat); err != nil {
+func (k *kubelets) setPower(ctx context.Context, name string, on bool, heartbeat time.Time) error {
+	k.setAlive(name, on)
+	if err := renewLease(ctx, k.client, name, heartbeat); err != nil {
 		return err
 	}
 	list, err := json.Marshal(conditions(on, heartbeat))
 	if err != nil {
 		return err
 	}
-	_, err = l.Client.CoreV1().Nodes().PatchStatus(ctx, name, fmt.Appendf(nil, `{"status":{"conditions":%s}}`, list))
+	_, err = k.client.CoreV1().Nodes().PatchStatus(ctx, name, fmt.Appendf(nil, `{"status":{"conditions":%s}}`, list))
 	return err
 }
 
@@ -144,7 +146,12 @@ func conditions(alive bool, heartbeat time.Time) []corev1.NodeCondition {
 
 // Reboot powers a node off, and on again with a new boot ID.
 func (l *Lab) Reboot(ctx context.Context, name string, downtime time.Duration) error {
-	if err := l.PowerOff(ctx, name, time.Now()); err != nil {
+	return l.kubelets.reboot(ctx, name, downtime, "")
+}
+
+// reboot keeps the kernel, unless another is named.
+func (k *kubelets) reboot(ctx context.Context, name string, downtime time.Duration, kernel string) error {
+	if err := k.setPower(ctx, name, false, time.Now()); err != nil {
 		return err
 	}
 	select {
@@ -152,8 +159,12 @@ func (l *Lab) Reboot(ctx context.Context, name string, downtime time.Duration) e
 		return ctx.Err()
 	case <-time.After(downtime):
 	}
-	if _, err := l.Client.CoreV1().Nodes().PatchStatus(ctx, name, fmt.Appendf(nil, `{"status":{"nodeInfo":{"bootID":%q}}}`, rand.Text())); err != nil {
+	changed := fmt.Sprintf(`"bootID":%q`, rand.Text())
+	if kernel != "" {
+		changed += fmt.Sprintf(`,"kernelVersion":%q`, kernel)
+	}
+	if _, err := k.client.CoreV1().Nodes().PatchStatus(ctx, name, fmt.Appendf(nil, `{"status":{"nodeInfo":{%s}}}`, changed)); err != nil {
 		return err
 	}
-	return l.PowerOn(ctx, name)
+	return k.powerOn(ctx, name)
 }

@@ -53,6 +53,9 @@ func (k *kubelets) syncPod(ctx context.Context, pod *corev1.Pod) time.Duration {
 			return left
 		}
 		_, err = pods.UpdateStatus(ctx, started(pod), metav1.UpdateOptions{FieldManager: "kubelet"})
+		if err == nil {
+			k.startAction(ctx, pod)
+		}
 	}
 	if err != nil && !apierrors.IsNotFound(err) {
 		return retryInterval

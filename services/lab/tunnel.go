@@ -52,6 +52,7 @@ func (l *Lab) serveTunnel(lifetime context.Context) error {
 	}
 	routes := l.kubelets.metricsRoutes()
 	routes.HandleFunc("GET /stats/summary", l.kubelets.serveSummary)
+	routes.HandleFunc("GET /containerLogs/{namespace}/{pod}/{container}", l.kubelets.serveLog)
 	server := &http.Server{Handler: routes, ReadHeaderTimeout: time.Minute, ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)}
 	l.running.Go(func() { _ = server.ServeTLS(tunnel{listener}, l.Path("serving.crt"), l.Path("serving.key")) })
 	context.AfterFunc(lifetime, func() { _ = server.Close() })

@@ -21,8 +21,9 @@ const (
 
 // call is the latest call to the webhook or the gate URL for one node.
 type call struct {
-	// madeIn is the state that the node was in. The call is forgotten once the node has left it.
+	// madeIn and try are the node's at the time. The call is forgotten once either has changed.
 	madeIn NodeState
+	try    int
 	// While the next call is in flight, the other fields are still those of the last.
 	inFlight bool
 	reply    outbound.Reply
@@ -33,16 +34,18 @@ type call struct {
 
 // answered returns the call with its outcome.
 func (c call) answered(reply outbound.Reply, err error, now time.Time) call {
-	next := call{madeIn: c.madeIn, reply: reply, err: err, ended: now}
+	next := call{madeIn: c.madeIn, try: c.try, reply: reply, err: err, ended: now}
 	if err != nil {
 		next.failures = c.failures + 1
 	}
 	return next
 }
 
+func (c call) isFor(n *Node) bool { return c.madeIn == n.State && c.try == n.Try }
+
 // lastCall returns the latest call, if one was made in the node's present state.
 func (s *step) lastCall(n *Node) (last call, called bool) {
-	if last, found := s.calls[n.Name]; found && last.madeIn == n.State {
+	if last, found := s.calls[n.Name]; found && last.isFor(n) {
 		return last, true
 	}
 	return call{}, false
@@ -65,9 +68,9 @@ func (s *step) awaitWebhook(n *Node) {
 		n.Accepted = true
 	case last.reply.Status == http.StatusOK:
 		n.Confirmed = true
-		s.enter(n, Recovering, "")
+		s.endWork(n, "")
 	default:
-		n.Message = "Drained. Calling the webhook."
+		n.Message = s.describeDrain(n) + " Calling the webhook."
 		s.callIfDue(callWebhook, n, last)
 	}
 }
@@ -85,7 +88,7 @@ func (s *step) awaitGateURLToStart(n *Node) (agrees bool) {
 	if n.State == Queued && s.now.Sub(n.GateAsked) > s.returnTimeout() {
 		s.fail(n, fmt.Sprintf("The gate has not agreed after %s. %s", s.returnTimeout(), n.Message))
 	}
-	s.waitsFor = n.Name + ": " + n.Message
+	s.wait = Wait{Code: WaitGate, Message: n.Name + ": " + n.Message}
 	return false
 }
 

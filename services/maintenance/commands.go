@@ -5,9 +5,11 @@ import (
 	"time"
 
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/action"
+	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/store"
 )
 
 // Command is what a person tells a maintenance, or one of its nodes.
@@ -24,19 +26,24 @@ const (
 	Proceed     Command = "proceed"
 )
 
-// Needs is the permission for a command on a node. Work on a node whose drain failed kills its pods past their budgets.
-func (n *Node) Needs(command Command) access.Permission {
-	if command == Proceed && n.FailedIn == Draining {
+// Needs is the permission for a command. The node is nil for one on the whole maintenance.
+func (m *Maintenance) Needs(command Command, n *Node) access.Permission {
+	switch {
+	case m.AfterDrain == RunAction && slices.Contains([]Command{Resume, Retry, Proceed}, command):
+		return access.RunActions
+	// Work on a node whose drain failed kills its pods past their budgets.
+	case command == Proceed && n != nil && n.FailedIn == Draining:
 		return access.BypassBudget
 	}
 	return access.Operate
 }
 
-// Takes reports whether a command applies to the node as it stands.
-func (n *Node) Takes(command Command) bool {
+// Takes reports whether a command applies to a node as it stands.
+func (m *Maintenance) Takes(command Command, n *Node) bool {
 	switch command {
 	case ConfirmWork:
-		return n.stage() == Waiting
+		// An action's end is observed. A confirmation could uncordon a node that is about to reboot.
+		return n.stage() == Waiting && m.AfterDrain != RunAction && !n.WorkEnded
 	case Retry, Proceed:
 		return n.State == Failed
 	case Skip:
@@ -60,15 +67,17 @@ func applyCommand(m Maintenance, given instruction, observed observation, now ti
 	s := newStep(state{Maintenance: m}, observed, now)
 	n := s.node(given.node)
 	if n == nil && (given.node != "" || !slices.Contains([]Command{Pause, Resume, Cancel}, given.command)) {
-		return m, fault.New(fault.NotFound, "node-not-found", "Maintenance %s has no node named %q.", m.ID, phrase.Clip(given.node, 253))
+		return m, m.CheckHas(given.node)
 	}
 	switch {
 	case given.command == ConfirmWork && n.Confirmed:
 		return m, nil // A script may say it twice.
 	case m.Over() || m.CancelledBy != "":
 		return m, fault.New(fault.Conflict, "maintenance-state", "Maintenance %s has ended or is being cancelled.", m.ID)
-	case n != nil && (!n.Takes(given.command) || n.Needs(given.command) != given.granted):
+	case n != nil && (!m.Takes(given.command, n) || m.Needs(given.command, n) != given.granted):
 		return m, fault.New(fault.Conflict, "maintenance-state", "%s is %s, so %s doesn't apply to it.", n.Name, n.State, given.command)
+	case n == nil && m.Needs(given.command, nil) != given.granted:
+		return m, store.ErrConflict
 	case given.command == Resume && m.State != Paused:
 		return m, fault.New(fault.Conflict, "maintenance-state", "Maintenance %s is not paused.", m.ID)
 	}
@@ -83,7 +92,10 @@ func applyCommand(m Maintenance, given instruction, observed observation, now ti
 		s.retry(n)
 	case Skip:
 		s.skipOrExcuse(n, given.by)
-	case ConfirmWork, Proceed:
+	case ConfirmWork:
+		n.Confirmed = true
+		s.endWork(n, given.by+" said that the work is done.")
+	case Proceed:
 		s.proceed(n, given.by)
 	}
 	s.updateStatus("")
@@ -102,6 +114,7 @@ func (s *step) resume() {
 		case !n.finished():
 			// The pause doesn't count against its deadlines.
 			n.Since, n.GateAsked = s.now, time.Time{}
+			n.Delayed = true
 		}
 	}
 }
@@ -114,14 +127,40 @@ func (s *step) drainFailed(n *Node) bool {
 
 // retry goes back to the step that failed, or to the queue if the node is no longer drained.
 func (s *step) retry(n *Node) {
-	n.Accepted = false
-	switch node := s.model.Node(n.Name); {
+	node := s.current(n)
+	n.Accepted, n.AlertReturns = false, 0
+	if n.FailedIn == Waiting && !s.workHasSinceSucceeded(n, node) {
+		s.forgetWork(n, node)
+	}
+	switch {
 	case n.FailedIn == Recovering:
 		s.enter(n, Recovering, "")
 	case n.FailedIn == Waiting && n.Drain != "" && node != nil && node.HeldBy(s.holder()):
 		s.enter(n, Waiting, "")
 	default:
+		s.forgetWork(n, node)
 		s.enter(n, Queued, "")
+	}
+}
+
+// workHasSinceSucceeded holds for a node that was only late, which a retry must not reboot again.
+func (s *step) workHasSinceSucceeded(n *Node, node *cluster.Node) bool {
+	if n.WorkEnded {
+		return node != nil && s.complies(node)
+	}
+	// If the reboot was never asked for, the script need not run again.
+	return node != nil && n.Run.Step == action.Reboot && (n.Run.Pod == "" || n.hasRebooted(node))
+}
+
+// forgetWork begins a new try, if the work of the last has begun.
+func (s *step) forgetWork(n *Node, node *cluster.Node) {
+	if !n.WorkEnded && n.Run == (Run{}) {
+		return
+	}
+	n.Try++
+	n.Run, n.WorkEnded, n.Confirmed = Run{}, false, false
+	if node != nil {
+		n.BootID = node.Status.NodeInfo.BootID
 	}
 }
 
@@ -139,6 +178,12 @@ func (s *step) proceed(n *Node, by string) {
 	case n.HeldByGateURL():
 		n.GateWaived = true
 		s.enter(n, Queued, by+" said to go ahead without the gate.")
+	case stage == Queued && n.BlockedBy == BlockedByWindow:
+		n.WindowWaived = true
+		s.enter(n, Queued, by+" said to go ahead, though it may not finish within the window.")
+	case stage == Queued && n.BlockedBy == BlockedByAlerts:
+		n.AlertsWaived = true
+		s.enter(n, Queued, by+" said to do the work whatever Prometheus says after the drain.")
 	case stage == Queued:
 		n.Forced = true
 		s.enter(n, Queued, by+" said to go ahead despite its plan.")
@@ -148,7 +193,9 @@ func (s *step) proceed(n *Node, by string) {
 	case stage == Waiting:
 		n.Confirmed = true
 		s.enter(n, Recovering, by+" said that the work is done.")
+	case n.GivenBack != "":
+		s.requeue(n)
 	default:
-		s.enter(n, Done, by+" said to go ahead, though it had not recovered.")
+		s.complete(n, by+" said to go ahead, though it had not recovered.")
 	}
 }

@@ -5,10 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
-	"sync"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -30,13 +29,16 @@ const (
 	// A maintenance is reconciled on each change, but no more often than debounce, and on each tick for its timers.
 	debounce = 100 * time.Millisecond
 	tick     = 500 * time.Millisecond
+	// idleTick takes its place while only the schedule is waited for, which may be days.
+	idleTick = 5 * time.Second
 	// afterProgress is the delay before the step that takes up a request that succeeded.
 	afterProgress = 10 * time.Millisecond
 	// One reconcile changes only so many taints, so that commands are never kept waiting.
 	taintsPerReconcile = 64
 	taintsAtOnce       = 8
 	// One commit takes 128 writes. The server's log and the Events get every entry.
-	maxEntriesPerCommit = 100
+	maxEntriesPerCommit  = 80
+	maxMessagesPerCommit = 10
 )
 
 // Controller advances the maintenances that have not ended. It is for the elected replica.
@@ -54,7 +56,7 @@ func (s *Service) Controller() controller.Controller {
 			return sets.List(ids)
 		},
 		NewReconciler: func(work *controller.Work) controller.Reconciler {
-			return &reconciler{Service: s, work: work, calls: map[string]*call{}}
+			return &reconciler{Service: s, work: work, jobs: newJobResults()}
 		},
 	}
 }
@@ -68,10 +70,7 @@ type reconciler struct {
 	taints    []taintEdit
 	taintErr  error
 	summaries drainSummaries
-
-	// mu guards calls, which the jobs write.
-	mu    sync.Mutex
-	calls map[string]*call
+	jobs      *jobResults
 }
 
 // Reconcile acts only on stored state. If a command comes in between, the commit fails and the next step decides anew.
@@ -92,18 +91,22 @@ func (r *reconciler) Reconcile(ctx context.Context, id string) (time.Duration, e
 		return 0, err
 	}
 	observed := r.observe(r.summaries)
-	observed.replies, observed.taintErr, observed.calls = replies, r.taintErr, r.latestCalls()
+	observed.replies, observed.taintErr = replies, r.taintErr
+	r.jobs.addTo(&observed)
 	r.state.Maintenance = record.Value
 	next, asked := advance(r.state, observed, r.work.Clock.Now())
-	if !reflect.DeepEqual(next.Maintenance, record.Value) {
+	if len(asked.messages) > 0 || !reflect.DeepEqual(next.Maintenance, record.Value) {
 		if err := r.save(ctx, record, &next.Maintenance, asked); err != nil {
 			return 0, err
 		}
 	}
 	r.state = next
-	r.forgetCalls(&next.Maintenance)
+	r.jobs.forget(&next.Maintenance)
 	if r.perform(ctx, &next.Maintenance, asked) {
 		return afterProgress, nil
+	}
+	if until := next.WaitingFor.Until; !until.IsZero() && !next.anyUnderWay() {
+		return max(min(until.Sub(r.work.Clock.Now()), idleTick), afterProgress), nil
 	}
 	return tick, nil
 }
@@ -113,14 +116,19 @@ func (r *reconciler) save(ctx context.Context, stored store.Entry[Maintenance], 
 	for _, entry := range asked.entries[:min(len(asked.entries), maxEntriesPerCommit)] {
 		ops = append(ops, r.operations.Audit.Put(entry))
 	}
+	for _, written := range asked.outputs {
+		ops = append(ops, r.putOutput(m.ID, written))
+	}
+	// Many nodes that fail at once share messages.
+	for part := range slices.Chunk(asked.messages, len(asked.messages)/maxMessagesPerCommit+1) {
+		text := fmt.Sprintf("%s's maintenance %s %s", m.By, cmp.Or(m.Reason, m.ID), strings.Join(part, " It "))
+		ops = append(ops, r.config.Chat.Post(r.work.Clock.Now(), text, "/maintenances/"+m.ID))
+	}
 	if err := r.commit(ctx, ops...); err != nil {
 		return err
 	}
 	for _, entry := range asked.entries {
 		r.operations.Audit.Announce(entry)
-	}
-	for _, text := range asked.messages {
-		r.config.Chat.Post(fmt.Sprintf("%s's maintenance %s %s", m.By, cmp.Or(m.Reason, m.ID), text), "/maintenances/"+m.ID)
 	}
 	return nil
 }
@@ -136,6 +144,8 @@ func (r *reconciler) perform(ctx context.Context, m *Maintenance, asked actions)
 			r.call(request.node, func() (outbound.Reply, error) { return r.postWork(ctx, m, request.node) })
 		case callGateURL:
 			r.call(request.node, func() (outbound.Reply, error) { return r.getGateURL(ctx, m, request.node) })
+		case syncPod:
+			r.pollPod(ctx, m, request.node)
 		default:
 			answer := r.answer(ctx, m, request)
 			// Without a reply the next step asks again, and the end of the drain brings that step on.
@@ -144,6 +154,9 @@ func (r *reconciler) perform(ctx context.Context, m *Maintenance, asked actions)
 			}
 			progressed = progressed || answer.err == nil
 		}
+	}
+	if asked.askAlerts {
+		r.pollAlerts(ctx)
 	}
 	r.taintErr = r.editTaints(ctx, m, asked.taints)
 	// The same edits twice mean that something undoes them, which is no reason to hurry.
@@ -218,37 +231,4 @@ func (r *reconciler) editTaints(ctx context.Context, m *Maintenance, edits []tai
 		editing.Go(func() error { return r.nodes.Apply(ctx, wanted.node, edit) })
 	}
 	return editing.Wait()
-}
-
-func (r *reconciler) latestCalls() map[string]call {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	calls := make(map[string]call, len(r.calls))
-	for node, c := range r.calls {
-		calls[node] = *c
-	}
-	return calls
-}
-
-// forgetCalls is called only once the step is stored, so that a commit that fails doesn't repeat the work.
-func (r *reconciler) forgetCalls(m *Maintenance) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	maps.DeleteFunc(r.calls, func(node string, c *call) bool { return m.node(node).State != c.madeIn })
-}
-
-func (r *reconciler) call(n Node, send func() (outbound.Reply, error)) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.calls[n.Name] == nil {
-		r.calls[n.Name] = &call{madeIn: n.State}
-	}
-	sent := r.calls[n.Name]
-	sent.inFlight = true
-	r.work.Go(func() {
-		reply, err := send()
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		*sent = sent.answered(reply, err, r.work.Clock.Now())
-	})
 }

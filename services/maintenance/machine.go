@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nodeyard/nodeyard/services/action"
+	"github.com/nodeyard/nodeyard/services/alerts"
 	"github.com/nodeyard/nodeyard/services/audit"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/disruption"
@@ -23,6 +25,9 @@ type state struct {
 	blockedSince map[string]time.Time
 	// announcedObstacle is the last obstacle that the chat was told of.
 	announcedObstacle string
+	// alertsSince is set while alerts hold the next node back, and alertsAnnounced once the chat has been told.
+	alertsSince     time.Time
+	alertsAnnounced bool
 }
 
 // observation is what the controller knows of the world at one step.
@@ -41,14 +46,19 @@ type observation struct {
 	taintErr error
 	// calls are the latest calls to the webhook and the gate URL, by node.
 	calls map[string]call
+	// pods has what was last read of the actions' pods, by name.
+	pods   map[string]poll[action.Status]
+	alerts poll[[]alerts.Alert]
 }
 
-// actions is what a step asks for. The audit entries and the drain are stored with the record; the rest follows that commit.
+// actions is what a step asks for. The audit entries, the drain, the messages and the outputs are stored with the record; the rest follows that commit.
 type actions struct {
 	entries    []audit.Entry
 	startDrain []store.TxnOp
 	messages   []string
+	outputs    []output
 	requests   []request
+	askAlerts  bool
 	taints     []taintEdit
 }
 
@@ -60,13 +70,14 @@ type request struct {
 
 type verb string
 
-// The first three are answered at the next step. The calls run beside the steps, so that a slow one holds up no other node.
+// The first three are answered at the next step. The others run beside the steps, so that a slow one holds up no other node.
 const (
 	prepareDrain verb = "prepareDrain"
 	checkDrained verb = "checkDrained"
 	liftHold     verb = "liftHold"
 	callWebhook  verb = "callWebhook"
 	callGateURL  verb = "callGateURL"
+	syncPod      verb = "syncPod"
 )
 
 type reply struct {
@@ -88,14 +99,15 @@ type step struct {
 	state
 	observation
 	actions
-	now time.Time
-	// waitsFor says what the next node waits for, where that needs no person.
-	waitsFor string
+	now          time.Time
+	scheduleOpen bool
+	// wait becomes WaitingFor, unless something needs a person.
+	wait Wait
 }
 
 func newStep(current state, observed observation, now time.Time) *step {
 	s := &step{state: current, observation: observed, now: now.UTC()}
-	s.Nodes = slices.Clone(current.Nodes)
+	s.Nodes, s.scheduleOpen = slices.Clone(current.Nodes), s.schedule().isOpen(s.now)
 	s.blockedSince = map[string]time.Time{}
 	maps.Copy(s.blockedSince, current.blockedSince)
 	return s
@@ -106,7 +118,7 @@ const heartbeatsPerInterruption = 15
 
 func (s *step) run() {
 	away := s.now.Sub(s.LastReconciled)
-	if !s.Interrupted && s.CancelledBy == "" && away > s.config.Interruption {
+	if !s.Interrupted && s.CancelledBy == "" && away > s.config.Interruption && !s.onlyAwaitsSchedule() {
 		s.interrupt()
 		s.announcePause("", s.Message)
 	}
@@ -142,14 +154,15 @@ func (s *step) report(obstacle string) {
 		s.messages = append(s.messages, "needs a person. "+obstacle)
 	}
 	s.updateStatus(obstacle)
-	if s.State == Running && obstacle == "" && s.waitsFor != "" {
-		s.Message += " " + s.waitsFor
+	if s.State == Running && obstacle == "" && s.wait.Code != "" {
+		s.WaitingFor = s.wait
+		s.Message += " " + s.wait.Message
 	}
 }
 
 // updateStatus derives the state and the message from the nodes and from what people have said.
 func (m *Maintenance) updateStatus(obstacle string) {
-	m.Stalled = obstacle != ""
+	m.Stalled, m.WaitingFor = obstacle != "", Wait{}
 	switch failed := slices.IndexFunc(m.Nodes, func(n Node) bool { return n.State == Failed }); {
 	case m.CancelledBy != "":
 		m.State, m.Message = Running, strings.TrimSpace("Cancelling. "+obstacle)
@@ -160,10 +173,17 @@ func (m *Maintenance) updateStatus(obstacle string) {
 	case failed >= 0:
 		m.State, m.Message = Paused, m.Nodes[failed].Name+": "+m.Nodes[failed].Message
 	case m.PausedBy != "":
-		m.State, m.Message = Paused, "Paused by "+m.PausedBy+". Drains under way go on; no other starts, and no webhook is called."
+		m.State, m.Message = Paused, "Paused by "+m.PausedBy+". Drains under way go on; no other starts, and no "+m.describeWorkStart()+"."
 	default:
-		m.State, m.Message = Running, strings.TrimSpace(fmt.Sprintf("%d of %s done. %s", m.Count(Done), phrase.Count(len(m.Nodes), "node"), obstacle))
+		m.State, m.Message = Running, strings.TrimSpace(m.describeProgress()+". "+obstacle)
 	}
+}
+
+func (m *Maintenance) describeWorkStart() string {
+	if m.AfterDrain == RunAction {
+		return "script or reboot begins"
+	}
+	return "webhook is called"
 }
 
 // suspend makes a maintenance from a backup wait for a person. One that was being cancelled only finishes that.
@@ -185,14 +205,17 @@ func (m *Maintenance) interrupt() {
 
 func (s *step) finish() {
 	counts := phrase.Count(s.Count(Done), "node") + " done"
-	if skipped := s.Count(Skipped); skipped > 0 {
+	if complying := s.CountComplying(); complying > 0 {
+		counts += fmt.Sprint(", ", complying, " already as expected")
+	}
+	if skipped := s.Count(Skipped) - s.CountComplying(); skipped > 0 {
 		counts += fmt.Sprint(", ", skipped, " skipped")
 	}
 	s.State, s.Message, s.Ended = Succeeded, counts+".", s.now
 	if s.CancelledBy != "" {
 		s.State, s.Message = Cancelled, "Cancelled by "+s.CancelledBy+". "+s.Message
 	}
-	s.Message = s.noteHarm() + s.Message + s.noteStillOut()
+	s.Message = s.noteHarm() + s.Message + s.describeUnmet() + s.noteStillOut()
 	s.audit("maintenance-ended", "", audit.Outcome(s.State), s.Message)
 	s.entries[len(s.entries)-1].Harmed = len(s.HarmedOn) > 0
 	s.messages = append(s.messages, "ended as "+string(s.State)+". "+s.Message)
@@ -246,7 +269,7 @@ func (s *step) enter(n *Node, state NodeState, message string) {
 	n.State, n.Message, n.Since = state, message, s.now
 	n.FailedIn, n.HealthySince = "", time.Time{}
 	if state != Failed {
-		n.GateAsked = time.Time{}
+		n.GateAsked, n.BlockedBy = time.Time{}, ""
 	}
 	if n.finished() {
 		n.Expected = nil
@@ -257,7 +280,7 @@ func (s *step) enter(n *Node, state NodeState, message string) {
 func (s *step) fail(n *Node, why string) {
 	failedIn := n.State
 	s.enter(n, Failed, phrase.Clip(why, maxMessageLength))
-	n.FailedIn = failedIn
+	n.FailedIn, n.Delayed = failedIn, true
 	s.announcePause(n.Name, why)
 }
 

@@ -12,6 +12,9 @@ import (
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/disruption"
 	"github.com/nodeyard/nodeyard/services/drainability"
+	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/window"
 )
 
 // State is where a maintenance stands.
@@ -44,10 +47,41 @@ type AfterDrain string
 
 // The values of AfterDrain.
 const (
-	Confirm AfterDrain = "confirm"
-	Reboot  AfterDrain = "reboot"
-	Webhook AfterDrain = "webhook"
-	None    AfterDrain = "none"
+	Confirm   AfterDrain = "confirm"
+	Reboot    AfterDrain = "reboot"
+	Webhook   AfterDrain = "webhook"
+	None      AfterDrain = "none"
+	RunAction AfterDrain = "action"
+)
+
+// Wait is what a running maintenance waits for, where that needs no person. It is zero if there is nothing.
+type Wait struct {
+	Code    WaitCode `json:"code"`
+	Message string   `json:"message"`
+	// Until is zero if the end of the wait is not known.
+	Until time.Time `json:"until,omitzero"`
+}
+
+// WaitCode names a kind of Wait for programs.
+type WaitCode string
+
+// The kinds of Wait. WaitGuard is for other work, which must give a node back first.
+const (
+	WaitNotBefore     WaitCode = "notBefore"
+	WaitWindow        WaitCode = "window"
+	WaitAlerts        WaitCode = "alerts"
+	WaitGate          WaitCode = "gate"
+	WaitGuard         WaitCode = "guard"
+	WaitProtectedPods WaitCode = "protectedPods"
+)
+
+// Blocker is what has failed a queued node, other than its plan or the gate URL.
+type Blocker string
+
+// The blockers.
+const (
+	BlockedByWindow Blocker = "window"
+	BlockedByAlerts Blocker = "alerts"
 )
 
 // Maintenance is the stored record.
@@ -61,6 +95,18 @@ type Maintenance struct {
 	SoakSeconds int64                `json:"soakSeconds,omitempty"`
 	// ReturnSeconds is how long a node may take to be back, and again to recover.
 	ReturnSeconds int64 `json:"returnSeconds"`
+
+	NotBefore time.Time     `json:"notBefore,omitzero"`
+	Window    window.Window `json:"window,omitzero"`
+	OnBlocked OnBlocked     `json:"onBlocked,omitempty"`
+	AlertGate bool          `json:"alertGate,omitempty"`
+	Expect    Versions      `json:"expect,omitzero"`
+	// ActionDigest is that of the action when the maintenance was asked for.
+	Action       string `json:"action,omitempty"`
+	ActionDigest string `json:"actionDigest,omitempty"`
+
+	WaitingFor Wait         `json:"waitingFor,omitzero"`
+	Announced  announcement `json:"announced,omitempty"`
 
 	State   State  `json:"state"`
 	Message string `json:"message"`
@@ -107,8 +153,8 @@ type Node struct {
 	Expected     []Expectation `json:"expected,omitempty"`
 	HealthySince time.Time     `json:"healthySince,omitzero"`
 
-	// Deferred is set while a pause holds the webhook back, and so its deadline.
-	Deferred bool `json:"deferred,omitempty"`
+	// WorkHeld is set while a pause holds the webhook or the action back, and so its deadline.
+	WorkHeld bool `json:"deferred,omitempty"`
 	// Accepted is set once the webhook has answered 202, and Confirmed once the work is done.
 	Accepted  bool `json:"accepted,omitempty"`
 	Confirmed bool `json:"confirmed,omitempty"`
@@ -120,6 +166,29 @@ type Node struct {
 	GateWaived bool      `json:"gateWaived,omitempty"`
 	// Unconsented are the pods that lacked consent when its plan paused it. Going ahead gives it for these alone.
 	Unconsented []types.UID `json:"unconsented,omitempty"`
+	// BlockedBy says which of these Go ahead sets.
+	BlockedBy    Blocker `json:"blockedBy,omitempty"`
+	WindowWaived bool    `json:"windowWaived,omitempty"`
+	AlertsWaived bool    `json:"alertsWaived,omitempty"`
+
+	Deferral Deferral `json:"deferral,omitzero"`
+	// GivenBack says why, while it recovers without the work. AlertReturns and DrainReturns count how often each cause has led to that.
+	GivenBack    string `json:"givenBack,omitempty"`
+	AlertReturns int    `json:"alertReturns,omitempty"`
+	DrainReturns int    `json:"drainReturns,omitempty"`
+
+	// Taken is the start of its latest drain. Delayed is set if its time since then says nothing of the next node's.
+	Taken   time.Time `json:"taken,omitzero"`
+	Delayed bool      `json:"delayed,omitempty"`
+	// Try counts how often a person has had the work done again.
+	Try       int  `json:"try,omitempty"`
+	Run       Run  `json:"run,omitzero"`
+	HasOutput bool `json:"hasOutput,omitempty"`
+	// WorkEnded is set once only the check of the result is left. Complied is set if it was skipped for needing no work.
+	WorkEnded bool  `json:"workEnded,omitempty"`
+	Complied  bool  `json:"complied,omitempty"`
+	Before    Facts `json:"before,omitzero"`
+	After     Facts `json:"after,omitzero"`
 }
 
 // Over reports whether the maintenance has ended.
@@ -137,9 +206,37 @@ func (m *Maintenance) names(states ...NodeState) (names []string) {
 	return names
 }
 
+// Planned names the nodes that it has yet to take.
+func (m *Maintenance) Planned() (names []string) {
+	for i := range m.Nodes {
+		if n := &m.Nodes[i]; n.stage() == Queued && !n.takenOut() && m.CancelledBy == "" {
+			names = append(names, n.Name)
+		}
+	}
+	return names
+}
+
+// TakenOut names the nodes that it has taken, and not given back.
+func (m *Maintenance) TakenOut() (names []string) {
+	for i := range m.Nodes {
+		if m.Nodes[i].takenOut() {
+			names = append(names, m.Nodes[i].Name)
+		}
+	}
+	return names
+}
+
 func (m *Maintenance) node(name string) *Node {
 	if at := slices.IndexFunc(m.Nodes, func(n Node) bool { return n.Name == name }); at >= 0 {
 		return &m.Nodes[at]
+	}
+	return nil
+}
+
+// CheckHas refuses a node that is not one of its own.
+func (m *Maintenance) CheckHas(name string) error {
+	if m.node(name) == nil {
+		return fault.New(fault.NotFound, "node-not-found", "Maintenance %s has no node named %q.", m.ID, phrase.Clip(name, 253))
 	}
 	return nil
 }
@@ -170,7 +267,7 @@ func (m *Maintenance) holder() cluster.Holder {
 
 // reservation is what the maintenance has of the cluster. Its drains stop if it is not renewed within the interruption.
 func (m *Maintenance) reservation(interruption time.Duration) disruption.Reservation {
-	r := disruption.Reservation{Holder: m.holder(), Restored: m.Restored, Until: m.LastReconciled.Add(interruption)}
+	r := disruption.Reservation{Holder: m.holder(), Restored: m.Restored, Until: m.LastReconciled.Add(interruption), Window: m.Window}
 	for i := range m.Nodes {
 		n := &m.Nodes[i]
 		if m.Over() || !n.reserved() {

@@ -2,7 +2,7 @@ package maintenance
 
 import (
 	"fmt"
-	"slices"
+	"strings"
 	"time"
 
 	"github.com/nodeyard/nodeyard/services/audit"
@@ -32,6 +32,8 @@ func (s *step) reconcileNode(n *Node) {
 		s.skip(n, "The maintenance was cancelled.")
 	case node == nil && n.stage() != Recovering:
 		s.noteDeleted(n)
+	case n.State == Queued:
+		s.skipIfComplying(n, node, s.now)
 	case n.State == Draining:
 		s.awaitDrain(n, node)
 	case n.State == Waiting:
@@ -51,7 +53,8 @@ func (s *step) current(n *Node) *cluster.Node {
 
 // skip leaves a node cordoned if work on it may be under way.
 func (s *step) skip(n *Node, message string) {
-	if n.stage() == Waiting {
+	actionMayStillRun := n.stage() == Recovering && n.Holding && s.runsActionPod(s.current(n))
+	if n.stage() == Waiting || actionMayStillRun {
 		n.Holding = false
 		if node := s.current(n); node != nil && node.Cordoned() {
 			message += " It was left cordoned, since work on it may be under way."
@@ -72,6 +75,12 @@ func (s *step) noteDeleted(n *Node) {
 }
 
 func (s *step) uncordon(n *Node) {
+	// The pod could still reboot the node.
+	if s.runsActionPod(s.current(n)) && !n.finished() {
+		n.Message = "Waiting for the action's pod to stop."
+		s.failIfLate(n)
+		return
+	}
 	r, answered := s.ask(liftHold, n)
 	if !answered {
 		return
@@ -101,87 +110,62 @@ func (s *step) awaitDrain(n *Node, node *cluster.Node) {
 		}
 		return
 	}
-	switch d.State {
-	case drain.Running:
+	switch {
+	case d.State == drain.Running:
 		// A reboot counts only if it comes after the drain.
 		n.BootID = node.Status.NodeInfo.BootID
-	case drain.Succeeded:
-		s.enter(n, Waiting, "")
-		if s.AfterDrain == Confirm && !s.objections(n).Any() {
-			s.messages = append(s.messages, "needs a person: "+n.Name+" is drained. Do the work, then confirm.")
+		if d.WaitsForProtected {
+			n.Delayed = true
+			s.wait = Wait{Code: WaitProtectedPods, Message: n.Name + ": " + d.Message}
 		}
+	case d.State == drain.Succeeded:
+		s.endDrain(n, d)
+	case d.State == drain.Failed && s.OnBlocked == Defer && n.DrainReturns == 0 && s.anyOtherQueued(n, true):
+		n.DrainReturns++
+		s.giveBack(n, "Its drain failed. "+d.Message)
 	default:
 		s.fail(n, "Its drain ended as "+string(d.State)+". "+d.Message)
 	}
 }
 
-func (s *step) awaitWork(n *Node, node *cluster.Node) {
-	rebooted := s.AfterDrain == Reboot && node.Status.NodeInfo.BootID != n.BootID
-	if s.AfterDrain == None || rebooted && node.Ready() {
-		s.enter(n, Recovering, "")
+func (s *step) endDrain(n *Node, d *drain.Summary) {
+	// Others begin the work once they see the node waiting, so the alert gate comes first.
+	if (s.AfterDrain == Confirm || s.AfterDrain == Reboot) && !s.alertsAllowWork(n, d.Ended) {
 		return
 	}
-	if !rebooted && !node.HeldBy(s.holder()) {
-		s.fail(n, "Someone uncordoned it before the work was done, so it may run pods again.")
+	s.enter(n, Waiting, "")
+	if s.AfterDrain != Confirm || s.objections(n).Any() {
 		return
 	}
-	_, called := s.lastCall(n)
-	workMayHaveBegun := rebooted || called || n.Accepted || !node.Ready()
-	if !workMayHaveBegun && !s.recheckSafety(n, node) {
-		return
+	drained := n.Name + " is drained."
+	if d.Unconfirmed {
+		drained = n.Name + ": " + d.Headline
 	}
-	drained := "Drained. "
-	if n.Drain == "" {
-		drained = "Not drained, but told to go ahead. "
-	}
-	switch {
-	case s.AfterDrain == Confirm:
-		n.Message = drained + "Do the work, then confirm."
-	case s.AfterDrain == Webhook && s.State == Paused && !n.Accepted && !called:
-		n.Deferred, n.Message = true, drained+"The webhook is called when the maintenance resumes."
-	case n.Deferred:
-		n.Deferred, n.Since = false, s.now
-	case s.now.Sub(n.Since) > s.returnTimeout():
-		s.fail(n, fmt.Sprintf("It is not back after %s.", s.returnTimeout()))
-	case rebooted:
-		n.Message = "Rebooted. Waiting for it to be Ready."
-	case s.AfterDrain == Reboot:
-		n.Message = drained + "Waiting for it to reboot."
-	case n.Accepted:
-		n.Message = "The webhook has accepted it. Waiting for its confirmation."
-	default:
-		s.awaitWebhook(n)
-	}
+	s.messages = append(s.messages, "needs a person: "+drained+" Do the work, then confirm.")
 }
 
-// recheckSafety looks again at what made the node safe to work on, since the work may come days
-// after the drain. It reports false if it has failed the node, or still needs a fresh read.
-func (s *step) recheckSafety(n *Node, node *cluster.Node) (safe bool) {
-	if objections := s.objections(n); objections.Any() {
-		s.fail(n, "Do no work on it yet. "+objections.Err().Error())
-		return false
+// describeDrain says "Drained." only if the drain has seen every pod stop.
+func (s *step) describeDrain(n *Node) string {
+	switch d := s.drain(n.Drain); {
+	case n.Drain == "":
+		return "Not drained, but told to go ahead."
+	case d != nil && d.Unconfirmed:
+		return "Its pods are gone, but not confirmed stopped."
 	}
-	policy := s.policy(n, s.now)
-	if n.Drain == "" || !slices.ContainsFunc(node.Pods, func(pod *cluster.Pod) bool { return policy.Awaits(s.model, pod) }) {
-		return true
-	}
-	r, answered := s.ask(checkDrained, n)
-	if fault.Is(r.err, fault.Unavailable) {
-		n.Message = "Do no work on it yet. It seems to run a pod, and that can't be checked. " + fault.From(r.err).Message
-	} else if r.err != nil {
-		n.Drain = "" // A retry has to drain it again.
-		s.fail(n, "Do no work on it. "+r.err.Error())
-	}
-	return answered && r.err == nil
+	return "Drained."
 }
 
 // awaitRecovery waits for the node and its workloads, then for the soak time, then for the gate URL. The node may be nil.
 func (s *step) awaitRecovery(n *Node, node *cluster.Node) {
 	soak := time.Duration(s.SoakSeconds) * time.Second
 	n.Message = unrecovered(s.model, n.Expected, node)
-	if n.Message != "" {
+	switch {
+	case n.Message != "":
 		n.HealthySince = time.Time{}
-	} else {
+		n.Message = strings.TrimSpace(n.GivenBack + " " + n.Message)
+	case n.GivenBack != "":
+		s.requeue(n)
+	default:
 		s.awaitSoak(n, node, soak)
 	}
 	if limit := s.returnTimeout() + soak; n.State == Recovering && s.now.Sub(n.Since) > limit {
@@ -201,8 +185,16 @@ func (s *step) awaitSoak(n *Node, node *cluster.Node, soak time.Duration) {
 		return
 	}
 	if node == nil {
-		s.enter(n, Done, nodeDeleted)
+		s.complete(n, nodeDeleted)
 	} else {
-		s.enter(n, Done, "")
+		s.complete(n, "")
+	}
+}
+
+// complete records what the node has now.
+func (s *step) complete(n *Node, message string) {
+	s.enter(n, Done, message)
+	if node := s.current(n); node != nil {
+		n.After = factsOf(node)
 	}
 }

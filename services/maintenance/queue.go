@@ -1,6 +1,7 @@
 package maintenance
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -35,8 +36,8 @@ func (s *step) taintEdits() (edits []taintEdit) {
 		if node == nil {
 			continue
 		}
-		// It stays until the drain's cordon has taken over.
-		wanted := n.stage() == Queued || n.State == Draining && !node.Cordoned()
+		// It stays until the drain's cordon has taken over. Between two windows it would crowd the day's pods onto the other nodes.
+		wanted := n.stage() == Queued && s.scheduleOpen || n.State == Draining && !node.Cordoned()
 		if wanted == slices.Contains(node.Spec.Taints, taint) || wanted && disruption.CheckNoForeignMaintenance(node.NodeState, s.known) != nil {
 			continue
 		}
@@ -68,22 +69,37 @@ func (s *step) objections(n *Node) disruption.Objections {
 }
 
 // currentZone is the nodes from the first unfinished one to the end of its zone.
-func (s *step) currentZone() []Node {
-	first := slices.IndexFunc(s.Nodes, func(n Node) bool { return !n.finished() })
-	if first < 0 {
-		return nil
+func (s *step) currentZone() []*Node {
+	left := slices.DeleteFunc(s.Queue(), (*Node).finished)
+	if s.OnBlocked == Defer {
+		// A node that is not Ready must not keep its zone current, or the later zones would wait for it.
+		slices.SortStableFunc(left, func(a, b *Node) int { return cmp.Compare(s.urgency(a), s.urgency(b)) })
 	}
-	end := first
-	for end < len(s.Nodes) && s.Nodes[end].Zone == s.Nodes[first].Zone {
-		end++
+	end := slices.IndexFunc(left, func(n *Node) bool { return n.Zone != left[0].Zone })
+	if end < 0 {
+		return left
 	}
-	return s.Nodes[first:end]
+	return left[:end]
 }
 
-func (s *step) anyUnderWay() bool { return s.Count(Draining, Waiting, Recovering) > 0 }
+// urgency puts the nodes that are out first, so that no second zone is begun, and those that can't start last.
+func (s *step) urgency(n *Node) int {
+	switch {
+	case n.takenOut():
+		return 0
+	case s.couldStart(n):
+		return 1
+	}
+	return 2
+}
+
+func (m *Maintenance) anyUnderWay() bool { return m.Count(Draining, Waiting, Recovering) > 0 }
 
 // startNextNode takes at most one node. If none may go and none is under way, it says why.
 func (s *step) startNextNode() (obstacle string) {
+	if !s.awaitSchedule() {
+		return ""
+	}
 	var down []string
 	unavailable := sets.New[string]()
 	for i := range s.Nodes {
@@ -95,9 +111,10 @@ func (s *step) startNextNode() (obstacle string) {
 	}
 	unavailable.Insert(down...)
 
-	zone := s.currentZone()
-	for i := range zone {
-		n := &zone[i]
+	if s.limitNow() < s.Limit && s.anyUnderWay() {
+		return ""
+	}
+	for _, n := range s.currentZone() {
 		node := s.current(n)
 		if n.State != Queued || node == nil {
 			continue
@@ -111,7 +128,7 @@ func (s *step) startNextNode() (obstacle string) {
 			obstacle = n.Name + " is not Ready, so it can't be drained. Bring it back, or skip it."
 		case objections.WaitsFor != cluster.Holder{} && !n.Holding:
 			n.Message = fmt.Sprintf("%s waits for %s. %s", n.Name, objections.WaitsFor, objections.Reason())
-			s.waitsFor = n.Message
+			s.wait = Wait{Code: WaitGuard, Message: n.Message}
 		case len(objections.Peers) > 0 && !objections.LastSchedulable:
 			obstacle = fmt.Sprintf("%s waits for %s. %s", n.Name, phrase.List(objections.PeerNames(), ", "), objections.Err())
 		case objections.LastSchedulable:
@@ -128,7 +145,7 @@ func (s *step) startNextNode() (obstacle string) {
 	return obstacle
 }
 
-// holdBack fails a node that stays blocked. While other nodes are under way, they may be all that blocks it.
+// holdBack fails or defers a node that stays blocked. While other nodes are under way, they may be all that blocks it.
 func (s *step) holdBack(n *Node, why string) {
 	if s.anyUnderWay() || s.blockedSince[n.Name].IsZero() {
 		s.blockedSince[n.Name] = s.now
@@ -136,12 +153,15 @@ func (s *step) holdBack(n *Node, why string) {
 	n.Message = phrase.Clip(why, maxMessageLength)
 	if s.now.Sub(s.blockedSince[n.Name]) > blockedFor {
 		delete(s.blockedSince, n.Name)
-		s.fail(n, why)
+		s.deferOrFail(n, why)
 	}
 }
 
 // startNode plans the node again, together with those that are being drained, and starts its drain.
 func (s *step) startNode(n *Node, node *cluster.Node) {
+	if !s.awaitTimeToFinish(n, node) || !s.checkAlertReturns(n) || !s.alertsAllowCordon(n) {
+		return
+	}
 	if s.config.GateURL != "" && !n.GateWaived && !s.awaitGateURLToStart(n) {
 		return
 	}
@@ -156,6 +176,9 @@ func (s *step) startNode(n *Node, node *cluster.Node) {
 		return
 	}
 	delete(s.blockedSince, n.Name)
+	if s.deferIfBusy(n, p) {
+		return
+	}
 	r, answered := s.ask(prepareDrain, n)
 	if !answered {
 		return
@@ -170,9 +193,11 @@ func (s *step) startNode(n *Node, node *cluster.Node) {
 		n.Drain, n.Holding = r.prepared.Drain.ID, true
 		n.Forced, n.GateWaived = false, false
 		n.BootID = node.Status.NodeInfo.BootID
+		n.Taken, n.Delayed, n.Before = s.now, false, cmp.Or(n.Before, factsOf(node))
 		n.Expected = addExpectations(s.model, n.Expected, node)
 		s.startDrain = r.prepared.Ops
 		s.audit("drain", n.Name, audit.Accepted, "Drain "+n.Drain+".")
+		s.announceStart(n)
 	}
 }
 

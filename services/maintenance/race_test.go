@@ -141,7 +141,7 @@ func (a *rollingActor) command(w *world) {
 	if len(a.state.Nodes) > 0 && w.IntN(2) == 0 {
 		n := &a.state.Nodes[w.IntN(len(a.state.Nodes))]
 		given.command, given.node = []Command{ConfirmWork, Retry, Skip, Proceed}[w.IntN(4)], n.Name
-		given.granted = n.Needs(given.command)
+		given.granted = a.state.Needs(given.command, n)
 	}
 	next := a.state
 	var err error

@@ -17,6 +17,9 @@ func openRecords(ctx context.Context, scope *store.Scope) (*store.Journal[Mainte
 		Heading: func(m *Maintenance) store.Heading { return store.Heading{State: string(m.State), Ended: m.Ended} },
 		Digest:  func(m Maintenance) *Maintenance { return &m },
 		Final:   (*Maintenance).Over,
+		OnDelete: func(id string) []store.TxnOp {
+			return []store.TxnOp{outputsIn(scope).DeleteRange(store.Prefix(id + "/"))}
+		},
 	})
 }
 

@@ -2,32 +2,34 @@ package maintenance
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/nodeyard/nodeyard/services/action"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/phrase"
-	"github.com/nodeyard/nodeyard/services/plan"
+	"github.com/nodeyard/nodeyard/services/window"
 )
 
 const (
-	maxNodes      = 1000
-	defaultReturn = 30 * 60
-	maxSeconds    = 7 * 24 * 60 * 60
+	maxNodes         = 1000
+	defaultReturn    = 30 * 60
+	maxSeconds       = 7 * 24 * 60 * 60
+	maxLeadTime      = 90 * 24 * time.Hour
+	maxVersionLength = 256
 )
 
 // Request asks for a maintenance.
 type Request struct {
 	Nodes          []string             `json:"nodes"`
 	LabelSelector  string               `json:"labelSelector"`
+	Match          Match                `json:"match"`
 	Reason         string               `json:"reason"`
 	MaxUnavailable *intstr.IntOrString  `json:"maxUnavailable"`
 	AfterDrain     AfterDrain           `json:"afterDrain"`
@@ -35,75 +37,109 @@ type Request struct {
 	SoakSeconds    int64                `json:"soakSeconds"`
 	// ReturnTimeoutSeconds of 0 is half an hour.
 	ReturnTimeoutSeconds int64 `json:"returnTimeoutSeconds"`
+
+	// NotBefore is in RFC 3339. It is text here, so that a bad one is refused by its name.
+	NotBefore string         `json:"notBefore"`
+	Window    *window.Window `json:"window"`
+	OnBlocked OnBlocked      `json:"onBlocked"`
+	AlertGate bool           `json:"alertGate"`
+	Action    string         `json:"action"`
+	Expect    Versions       `json:"expect"`
 }
 
-// Preview is what a maintenance would do. Each step is planned against the cluster as it is now.
-type Preview struct {
-	Limit int
-	Steps []*plan.Plan
-	// Down are the nodes that already count against the limit.
-	Down []string
-}
-
-// NodeNames are the selected nodes.
-func (p *Preview) NodeNames() sets.Set[string] {
-	names := sets.New[string]()
-	for _, step := range p.Steps {
-		names.Insert(step.Nodes[0].Name)
-	}
-	return names
-}
-
-// SameNodesAs reports whether the maintenance is of just the selected nodes.
-func (p *Preview) SameNodesAs(m *Maintenance) bool {
-	names := p.NodeNames()
-	return len(m.Nodes) == len(names) && !slices.ContainsFunc(m.Nodes, func(n Node) bool { return !names.Has(n.Name) })
-}
-
-// Preview changes nothing. It stops early with the error of ctx.
-func (s *Service) Preview(ctx context.Context, request Request) (*Preview, error) {
-	m, nodes, err := s.resolve(request)
-	if err != nil {
-		return nil, err
-	}
-	policy, err := m.Options.Check()
-	policy.InMaintenance = true
-	preview, planner := &Preview{Limit: m.Limit}, plan.NewPlannerContext(ctx, s.model)
-	for _, node := range nodes {
-		if current := planner.Node(node.Name); current != nil {
-			preview.Steps = append(preview.Steps, planner.Check(current, policy))
-		}
-		if ctx.Err() != nil {
-			return nil, ctx.Err()
-		}
-	}
-	preview.Down = s.Down(m)
-	return preview, err
-}
+var errNoPrometheus = invalid("alertGate needs a server that was started with --prometheus-url.")
 
 func invalid(format string, args ...any) error {
 	return fault.New(fault.Invalid, "bad-maintenance", format, args...)
 }
 
-// resolve checks a request, and returns its record and its nodes in order.
-func (s *Service) resolve(r Request) (*Maintenance, []*cluster.Node, error) {
+// resolve checks a request, and returns its record and the nodes that need the work, in order.
+func (s *Service) resolve(r Request, now time.Time) (*Maintenance, []*cluster.Node, error) {
 	policy, err := r.Options.Check()
-	if err = cmp.Or(err, s.check(r)); err != nil {
+	m := &Maintenance{
+		State: Running, Reason: r.Reason, Options: policy.Options, AfterDrain: cmp.Or(r.AfterDrain, Confirm),
+		SoakSeconds: r.SoakSeconds, ReturnSeconds: cmp.Or(r.ReturnTimeoutSeconds, defaultReturn),
+		OnBlocked: r.OnBlocked, AlertGate: r.AlertGate, Expect: r.Expect,
+	}
+	if err = cmp.Or(err, s.check(r), m.setSchedule(r, now), m.setAction(r, s.config.Actions)); err != nil {
 		return nil, nil, err
 	}
-	nodes, err := s.selection(r)
+	selected, err := s.selection(r)
 	if err != nil {
 		return nil, nil, err
 	}
-	m := &Maintenance{
-		Reason: r.Reason, Options: policy.Options, AfterDrain: cmp.Or(r.AfterDrain, Confirm),
-		SoakSeconds: r.SoakSeconds, ReturnSeconds: cmp.Or(r.ReturnTimeoutSeconds, defaultReturn),
+	for _, node := range selected {
+		n := newNode(node)
+		m.skipIfComplying(&n, node, now)
+		m.Nodes = append(m.Nodes, n)
 	}
-	for _, node := range nodes {
-		m.Nodes = append(m.Nodes, newNode(node))
+	if m.Limit, err = limitOf(r.MaxUnavailable, len(selected)); err != nil {
+		return nil, nil, err
 	}
-	m.Limit, err = limitOf(r.MaxUnavailable, len(nodes))
-	return m, nodes, err
+	nodes := slices.DeleteFunc(selected, m.complies)
+	return m, nodes, m.setFirstWait(s.config, nodes, now)
+}
+
+func (m *Maintenance) setSchedule(r Request, now time.Time) (err error) {
+	if r.Window != nil {
+		if _, err := r.Window.Check(); err != nil {
+			return err
+		}
+		m.Window = *r.Window
+		// An empty list would be stored as none, and then differ from the reservation's.
+		if len(m.Window.Days) == 0 {
+			m.Window.Days = nil
+		}
+	}
+	if r.NotBefore == "" {
+		return nil
+	}
+	notBefore, err := time.Parse(time.RFC3339, r.NotBefore)
+	switch {
+	case err != nil:
+		return invalid("notBefore must be a time in RFC 3339, such as 2027-01-04T22:00:00+01:00, not %q.", phrase.Clip(r.NotBefore, 64))
+	case notBefore.Sub(now) > maxLeadTime:
+		return invalid("The start may be at most 90 days ahead, since the nodes are reserved from now on.")
+	}
+	m.NotBefore = notBefore.UTC()
+	return nil
+}
+
+// setFirstWait refuses a window that is too short for any of the nodes.
+func (m *Maintenance) setFirstWait(config Config, nodes []*cluster.Node, now time.Time) error {
+	estimate, schedule := m.estimator(config), m.schedule()
+	for i, node := range nodes {
+		length := estimate.likelyDuration(node)
+		start, fits := schedule.nextStart(now, length)
+		if !fits {
+			return errWindowTooShort(node.Name, length)
+		}
+		if i == 0 && start.After(now) {
+			m.WaitingFor = m.waitForSchedule(now, start)
+		}
+	}
+	return nil
+}
+
+func (m *Maintenance) setAction(r Request, config action.Config) error {
+	if r.AfterDrain != RunAction && r.Action == "" {
+		return nil
+	}
+	a, found := config.Catalog.Find(r.Action)
+	switch {
+	case r.AfterDrain != RunAction:
+		return invalid("An action needs afterDrain to be action.")
+	case config.Namespace == "":
+		return errActionsOff
+	case !found:
+		var names []string
+		for _, known := range config.Catalog {
+			names = append(names, known.Name)
+		}
+		return invalid("action must be one of %s, not %q.", phrase.List(names, ", "), phrase.Clip(r.Action, 64))
+	}
+	m.Action, m.ActionDigest = a.Name, a.Digest()
+	return nil
 }
 
 func newNode(node *cluster.Node) Node {
@@ -114,43 +150,24 @@ func (s *Service) check(r Request) error {
 	switch {
 	case r.Options.PodSelector != "":
 		return invalid("A maintenance takes no podSelector: a half-drained node must not be rebooted.")
-	case !slices.Contains([]AfterDrain{"", Confirm, Reboot, Webhook, None}, r.AfterDrain):
-		return invalid("afterDrain must be confirm, reboot, webhook or none, not %q.", phrase.Clip(string(r.AfterDrain), 64))
+	case !slices.Contains([]AfterDrain{"", Confirm, Reboot, Webhook, RunAction, None}, r.AfterDrain):
+		return invalid("afterDrain must be confirm, reboot, webhook, action or none, not %q.", phrase.Clip(string(r.AfterDrain), 64))
 	case r.AfterDrain == Webhook && !s.HasWebhook():
 		return invalid("afterDrain webhook needs a server that was started with --maintenance-webhook-url.")
 	case r.SoakSeconds < 0 || r.SoakSeconds > maxSeconds || r.ReturnTimeoutSeconds < 0 || r.ReturnTimeoutSeconds > maxSeconds:
 		return invalid("soakSeconds and returnTimeoutSeconds must be from 0 to %d (a week).", maxSeconds)
 	case len(r.Nodes) > 0 && r.LabelSelector != "":
 		return invalid("Give nodes or a labelSelector, not both.")
+	case len(r.Nodes) > 0 && !r.Match.IsZero():
+		return invalid("Give nodes or a match, not both.")
+	case !slices.Contains([]OnBlocked{"", PauseOnBlocked, Defer}, r.OnBlocked):
+		return invalid("onBlocked must be pause or defer, not %q.", phrase.Clip(string(r.OnBlocked), 64))
+	case r.AlertGate && !s.HasAlerts():
+		return errNoPrometheus
+	case slices.ContainsFunc(r.Expect.Parts(), func(part Part) bool { return len(part.Value) > maxVersionLength }):
+		return invalid("Each expected version may have at most %d characters.", maxVersionLength)
 	}
 	return nil
-}
-
-func (s *Service) selection(r Request) (nodes []*cluster.Node, err error) {
-	selector, err := cluster.ParseSelector("label selector", r.LabelSelector)
-	if err != nil {
-		return nil, err
-	}
-	for _, name := range sets.List(sets.New(r.Nodes...)) {
-		node := s.model.Node(name)
-		if node == nil {
-			return nil, cluster.NoSuchNode(phrase.Clip(name, 253))
-		}
-		nodes = append(nodes, node)
-	}
-	for _, node := range s.model.Nodes() {
-		if !selector.Empty() && selector.Matches(labels.Set(node.Labels)) {
-			nodes = append(nodes, node)
-		}
-	}
-	switch {
-	case len(nodes) == 0:
-		return nil, fault.New(fault.Invalid, "no-nodes", "The selection holds no node. Name some, or give a label selector that matches some.")
-	case len(nodes) > maxNodes:
-		return nil, fault.New(fault.Invalid, "too-many-nodes", "A maintenance takes at most %d nodes, not %d. Split the selection.", maxNodes, len(nodes))
-	}
-	slices.SortStableFunc(nodes, func(a, b *cluster.Node) int { return cmp.Compare(a.Zone, b.Zone) })
-	return nodes, nil
 }
 
 // limitOf rounds a percentage down, but not below one node.

@@ -10,6 +10,8 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/action"
+	"github.com/nodeyard/nodeyard/services/alerts"
 	"github.com/nodeyard/nodeyard/services/audit"
 	"github.com/nodeyard/nodeyard/services/change"
 	"github.com/nodeyard/nodeyard/services/cluster"
@@ -35,9 +37,13 @@ type Config struct {
 	Interruption time.Duration
 	// Keep is how long a finished one is kept.
 	Keep    time.Duration
+	Actions action.Config
+
 	Cluster string
-	Chat    *notify.Chat
-	Clock   clock.PassiveClock
+	// Alerts is nil without a Prometheus.
+	Alerts *alerts.Source
+	Chat   *notify.Chat
+	Clock  clock.PassiveClock
 }
 
 // Service starts, runs and reports maintenances.
@@ -49,20 +55,24 @@ type Service struct {
 	drains     *drain.Service
 	operations operation.Executor
 	client     *http.Client
+	// actions is nil while they are off.
+	actions *action.Runner
 
 	store   *store.Scope
 	records *store.Journal[Maintenance, Node, *Maintenance]
+	outputs store.Collection[string]
 }
 
 // New loads the stored maintenances. Run follows them, and Controller advances them.
 func New(ctx context.Context, config Config, scope *store.Scope, model *cluster.Model,
-	editor *nodes.Service, disruptions *disruption.Service, drains *drain.Service, operations operation.Executor,
+	editor *nodes.Service, disruptions *disruption.Service, drains *drain.Service, actions *action.Runner, operations operation.Executor,
 ) (*Service, error) {
 	records, err := openRecords(ctx, scope)
 	scope.TrimWhenFull(records)
+	model.SetActionNamespace(config.Actions.Namespace)
 	return &Service{
 		config: config, model: model, nodes: editor, disruption: disruptions, drains: drains, operations: operations,
-		client: outbound.Client(config.TokenFile), store: scope, records: records,
+		client: outbound.Client(config.TokenFile), actions: actions, store: scope, records: records, outputs: outputsIn(scope),
 	}, err
 }
 
@@ -71,6 +81,17 @@ func (s *Service) Run(ctx context.Context) { s.records.Run(ctx) }
 
 // HasWebhook reports whether afterDrain may be webhook.
 func (s *Service) HasWebhook() bool { return s.config.WebhookURL != "" }
+
+// HasAlerts reports whether alertGate may be set.
+func (s *Service) HasAlerts() bool { return s.config.Alerts != nil }
+
+// Actions lists those that may be run. It is empty while they are off.
+func (s *Service) Actions() action.Catalog {
+	if s.actions == nil {
+		return nil
+	}
+	return s.config.Actions.Catalog
+}
 
 // Changes signals each change to any maintenance.
 func (s *Service) Changes() *change.Signal { return s.records.Changes() }
@@ -110,14 +131,22 @@ func (s *Service) Start(ctx context.Context, caller access.Caller, request Reque
 	id := store.NewID(now)
 	asDrain := drain.Request{Node: target(id), Reason: request.Reason, Options: request.Options}
 	change := asDrain.Change("maintenance")
-	change.Detail = strings.TrimSpace("Of " + cmp.Or(request.LabelSelector, phrase.List(request.Nodes, ", "), "nothing") + ". " + change.Detail)
-	err = s.operations.Do(ctx, caller, asDrain.Needs(), change, func(ctx context.Context) error {
+	change.Detail = strings.TrimSpace("Of " + request.describeSelection() + ". " + change.Detail)
+	needs := asDrain.Needs()
+	if request.AfterDrain == RunAction {
+		needs = access.RunActions
+		change.Detail += " It runs the action " + phrase.Clip(request.Action, 64) + " as root."
+	}
+	err = s.operations.Do(ctx, caller, needs, change, func(ctx context.Context) error {
 		var selected []*cluster.Node
-		if m, selected, err = s.resolve(request); err != nil {
+		if m, selected, err = s.resolve(request, now); err != nil {
 			return err
 		}
 		m.ID, m.By, m.Started, m.LastReconciled = id, caller.Name, now, now
-		m.State, m.Message = Running, "Starting."
+		m.Message = cmp.Or(m.WaitingFor.Message, "Starting.")
+		if err := s.checkAction(ctx, m); err != nil {
+			return err
+		}
 		return store.Retry(ctx, func() error {
 			reserve, err := s.disruption.Reserve(m.reservation(s.config.Interruption))
 			if err = cmp.Or(s.model.Freshness().Err(), err, s.checkNodes(m, selected)); err != nil {
@@ -146,8 +175,8 @@ func (s *Service) checkNodes(m *Maintenance, selected []*cluster.Node) error {
 // Do carries out a command. Node is empty for one on the whole maintenance.
 func (s *Service) Do(ctx context.Context, caller access.Caller, id string, command Command, node string) (*Maintenance, error) {
 	given := instruction{command: command, node: node, by: caller.Name, granted: access.Operate}
-	if m, found := s.records.Digest(id); found && m.node(node) != nil {
-		given.granted = m.node(node).Needs(command)
+	if m, found := s.records.Digest(id); found {
+		given.granted = m.Needs(command, m.node(node))
 	}
 	change := audit.Change{Action: "maintenance-" + string(command), Target: cmp.Or(node, target(id)), Detail: "Maintenance " + id + "."}
 	err := s.operations.Do(ctx, caller, given.granted, change, func(ctx context.Context) error {

@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
 	"github.com/nodeyard/nodeyard/services/disruption"
@@ -146,10 +145,7 @@ func (s *simulation) drained(how AfterDrain) {
 }
 
 func (s *simulation) try(command Command, node string) (err error) {
-	given := instruction{command: command, node: node, by: "omar", granted: access.Operate}
-	if n := s.state.node(node); n != nil {
-		given.granted = n.Needs(command)
-	}
+	given := instruction{command: command, node: node, by: "omar", granted: s.state.Needs(command, s.state.node(node))}
 	s.now = s.now.Add(time.Second)
 	s.state.Maintenance, err = applyCommand(s.state.Maintenance, given, s.observed, s.now)
 	return err

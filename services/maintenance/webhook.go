@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -23,24 +24,32 @@ type Work struct {
 	Maintenance string `json:"maintenance"`
 	Node        string `json:"node"`
 	Reason      string `json:"reason"`
-	// IdempotencyKey is the same in every call for this node in this maintenance.
+	// IdempotencyKey is the same in every call for this node in this maintenance, until a person has finished work done again.
 	IdempotencyKey string `json:"idempotencyKey"`
 }
 
-// postWork calls the webhook, but only after a fresh read shows the node still drained, and the guard still without objections.
-func (s *Service) postWork(ctx context.Context, m *Maintenance, n Node) (outbound.Reply, error) {
-	ctx, cancel := context.WithTimeout(ctx, m.returnTimeout())
-	defer cancel()
+// checkStillSafe reads afresh that the node is still drained, and the guard still without objections.
+func (s *Service) checkStillSafe(ctx context.Context, m *Maintenance, n Node) error {
 	if n.Drain != "" {
 		if _, err := s.drains.StillDrained(ctx, n.Drain); err != nil {
-			return outbound.Reply{}, err
+			return err
 		}
 	}
 	objections, err := s.disruption.Recheck(ctx, disruption.Request{Holder: m.holder(), Node: n.Name})
-	if err = cmp.Or(err, objections.Err()); err != nil {
+	return cmp.Or(err, objections.Err())
+}
+
+// postWork calls the webhook, if the work is still safe.
+func (s *Service) postWork(ctx context.Context, m *Maintenance, n Node) (outbound.Reply, error) {
+	ctx, cancel := context.WithTimeout(ctx, m.returnTimeout())
+	defer cancel()
+	if err := s.checkStillSafe(ctx, m, n); err != nil {
 		return outbound.Reply{}, err
 	}
 	work := Work{Cluster: s.config.Cluster, Maintenance: m.ID, Node: n.Name, Reason: m.Reason, IdempotencyKey: m.ID + "/" + n.Name}
+	if n.Try > 0 {
+		work.IdempotencyKey += fmt.Sprint("/", n.Try+1)
+	}
 	body, _ := json.Marshal(work) // Text always encodes.
 	reply, err := outbound.Call(ctx, s.client, http.MethodPost, s.config.WebhookURL, body, http.Header{"Idempotency-Key": {work.IdempotencyKey}})
 	if err == nil && reply.Status != http.StatusOK && reply.Status != http.StatusAccepted {

@@ -1,4 +1,4 @@
-// Package notify posts messages to a Slack-compatible webhook.
+// Package notify posts messages to a Slack-compatible webhook, and stores each until it is delivered.
 package notify
 
 import (
@@ -7,74 +7,125 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
-	"github.com/nodeyard/nodeyard/services/loop"
+	"github.com/nodeyard/nodeyard/services/change"
+	"github.com/nodeyard/nodeyard/services/controller"
 	"github.com/nodeyard/nodeyard/services/outbound"
 	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/store"
 )
 
 const (
-	backlog     = 200
+	// Past maxBacklog messages, the oldest are dropped.
+	maxBacklog  = 1000
 	postTimeout = 10 * time.Second
-	tries       = 3
+	maxDelay    = time.Minute
+	// A message that is delivered later than this says when it was written.
+	lateAfter = 5 * time.Minute
 )
+
+// Config names the webhook. Site is where users reach Nodeyard.
+type Config struct{ URL, Cluster, Site string }
+
+// message is the stored record.
+type message struct {
+	Key     string    `json:"key"`
+	Written time.Time `json:"written"`
+	Text    string    `json:"text"`
+	Path    string    `json:"path"`
+}
 
 // Chat posts Slack-compatible messages. A nil Chat posts nothing.
 type Chat struct {
-	address, cluster, site string
-	waiting                chan string
+	config   Config
+	store    *store.Scope
+	messages store.Collection[message]
+	backlog  *store.Mirror[message, message]
 }
 
-// NewChat returns a chat, or nil if there is no address. Site is where users reach Nodeyard.
-func NewChat(address, cluster, site string) *Chat {
-	if address == "" {
-		return nil
+// NewChat loads the undelivered messages, or returns nil if there is no webhook. Run follows them, and Controller delivers them.
+func NewChat(ctx context.Context, config Config, scope *store.Scope) (_ *Chat, err error) {
+	if config.URL == "" {
+		return nil, nil
 	}
-	return &Chat{address: address, cluster: cluster, site: site, waiting: make(chan string, backlog)}
+	c := &Chat{config: config, store: scope, messages: store.NewCollection[message](scope, "chat-messages", 1)}
+	c.backlog, err = store.NewMirror(ctx, c.messages, store.Whole[message])
+	return c, err
+}
+
+// Run follows the stored messages until ctx ends.
+func (c *Chat) Run(ctx context.Context) { c.backlog.Run(ctx) }
+
+// Post returns the operation that stores a message with a link to a page. Commit it together with what it reports.
+func (c *Chat) Post(now time.Time, text, path string) store.TxnOp {
+	if c == nil {
+		return store.TxnOp{}
+	}
+	key := store.NewID(now)
+	return c.messages.Put(key, message{Key: key, Written: now.UTC(), Text: phrase.Clip(text, 1500), Path: path})
+}
+
+// Controller delivers the messages, oldest first. It is for the elected replica.
+func (c *Chat) Controller() controller.Controller {
+	return controller.Controller{
+		Name: "chat", Watch: []*change.Signal{c.backlog.Changes()}, Keys: func() []string { return []string{"all"} },
+		NewReconciler: func(work *controller.Work) controller.Reconciler { return &sender{Chat: c, work: work} },
+	}
+}
+
+type sender struct {
+	*Chat
+	work     *controller.Work
+	failures int
+	retryAt  time.Time
+	// delivered is the key of the last message that the webhook took, so that a store that is down doesn't repeat it.
+	delivered string
+}
+
+// Reconcile delivers one message. Its removal brings on the next.
+func (s *sender) Reconcile(ctx context.Context, _ string) (time.Duration, error) {
+	waiting := s.backlog.All()
+	if len(waiting) == 0 {
+		return 0, nil
+	}
+	oldest := slices.MinFunc(waiting, func(a, b message) int { return strings.Compare(a.Key, b.Key) })
+	now := s.work.Clock.Now()
+	switch {
+	case len(waiting) > maxBacklog:
+		slog.Warn("too many notifications are waiting; the oldest was dropped")
+	case now.Before(s.retryAt):
+		return s.retryAt.Sub(now), nil
+	case oldest.Key != s.delivered:
+		if err := s.send(ctx, oldest, now); err != nil {
+			s.failures++
+			delay := controller.Backoff(s.failures, maxDelay)
+			s.retryAt = s.work.Clock.Now().Add(delay)
+			slog.Warn("a notification was not delivered, and will be tried again", "cause", outbound.ErrorText(err))
+			return delay, nil
+		}
+		s.failures, s.delivered = 0, oldest.Key
+	}
+	revision, err := s.store.Commit(ctx, s.messages.Delete(oldest.Key), s.work.Term.Fence())
+	s.backlog.WaitFor(ctx, revision)
+	return 0, err
 }
 
 // Slack takes <…> for a link or a mention.
 var escape = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 
-// Post queues a message with a link to a page. It never waits.
-func (c *Chat) Post(text, path string) {
-	if c == nil {
-		return
-	}
-	select {
-	case c.waiting <- escape.Replace("["+c.cluster+"] "+phrase.Clip(text, 1500)) + "\n" + c.site + path:
-	default:
-		slog.Warn("too many notifications are waiting; one was dropped")
-	}
-}
-
-// Run posts until ctx ends.
-func (c *Chat) Run(ctx context.Context) {
-	for c != nil {
-		select {
-		case <-ctx.Done():
-			return
-		case text := <-c.waiting:
-			err := c.send(ctx, text)
-			for try := 1; err != nil && try < tries && loop.Sleep(ctx, time.Duration(try)*time.Second); try++ {
-				err = c.send(ctx, text)
-			}
-			if err != nil {
-				slog.Warn("a notification was not delivered", "cause", outbound.ErrorText(err))
-			}
-		}
-	}
-}
-
-func (c *Chat) send(ctx context.Context, text string) error {
+func (c *Chat) send(ctx context.Context, m message, now time.Time) error {
 	ctx, cancel := context.WithTimeout(ctx, postTimeout)
 	defer cancel()
+	if now.Sub(m.Written) > lateAfter {
+		m.Text = "Delayed since " + m.Written.Format("Jan 2 15:04 MST") + ": " + m.Text
+	}
 	body, _ := json.Marshal(struct { // Text always encodes.
 		Text string `json:"text"`
-	}{text})
-	reply, err := outbound.Call(ctx, outbound.Client(""), http.MethodPost, c.address, body, nil)
+	}{escape.Replace("["+c.config.Cluster+"] "+m.Text) + "\n" + c.config.Site + m.Path})
+	reply, err := outbound.Call(ctx, outbound.Client(""), http.MethodPost, c.config.URL, body, nil)
 	if err == nil && reply.Status/100 != 2 {
 		return errors.New(reply.String())
 	}

@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -80,13 +79,10 @@ func addRecipes(recipes []Recipe, folder fs.FS, dir string) ([]Recipe, error) {
 	if err != nil {
 		return nil, fault.New(fault.Invalid, "bad-recipe", "The folder of recipes %s can't be read: %v.", dir, errors.Unwrap(err))
 	}
-	for _, file := range files {
-		if kind := filepath.Ext(file.Name()); kind != ".yaml" && kind != ".yml" || strings.HasPrefix(file.Name(), ".") {
-			continue
-		}
-		recipe, err := readRecipe(folder, file.Name(), recipes)
+	for _, name := range textfile.YAMLFiles(files) {
+		recipe, err := readRecipe(folder, name, recipes)
 		if err != nil {
-			return nil, fault.New(fault.Invalid, "bad-recipe", "The recipe %s can't be used: %v.", filepath.Join(dir, file.Name()), err)
+			return nil, fault.New(fault.Invalid, "bad-recipe", "The recipe %s can't be used: %v.", filepath.Join(dir, name), err)
 		}
 		recipes = append(recipes, recipe)
 	}

@@ -102,6 +102,7 @@ func (p *Planner) plan(nodes []*cluster.Node, policy drainability.Policy, wantDe
 		}
 	}
 	withdrawUncertainFits(plan.Pods)
+	p.markNewNodes(plan)
 	p.markReturns(plan)
 	p.holdBackLaterOrdinals(plan.Pods)
 	p.findDeadlocks(plan, cordoned)

@@ -91,6 +91,20 @@ func isAboutFit(finding drainability.Finding) bool {
 	return about
 }
 
+// markNewNodes turns a lack of room into a wait, if an autoscaler is expected to add nodes. A new node is no help to a pod that is bound to its own.
+func (p *Planner) markNewNodes(plan *Plan) {
+	if !plan.Policy.WaitForNewNodes {
+		return
+	}
+	for _, pod := range plan.Pods {
+		lacksRoom := pod.Has(drainability.FitsNowhere) || pod.Has(drainability.Crowded)
+		if lacksRoom && !scheduling.SelectsNodeByName(p.Node(pod.Node), pod.Pod) {
+			pod.Fit = Unknown
+			pod.Findings = append(slices.DeleteFunc(pod.Findings, isAboutFit), drainability.AboutPod(pod.Pod, drainability.NeedsNewNode, drainability.Delay, nil))
+		}
+	}
+}
+
 // markReturns finds the pods that no other node takes, and that run again once their own is uncordoned. In a maintenance,
 // which does uncordon it, that is no obstacle if the pod is bound to the node by design or its workload keeps a Ready replica.
 func (p *Planner) markReturns(plan *Plan) {

@@ -3,6 +3,7 @@ package query
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -30,6 +31,19 @@ func (r Row) Pressures() (flags []Flag) {
 	for i := range r.Status.Conditions {
 		if c := &r.Status.Conditions[i]; c.Status == corev1.ConditionTrue && cluster.Pressures[c.Type] != "" {
 			flags = append(flags, Flag{Code: string(c.Type), Short: cluster.Pressures[c.Type], Message: cmp.Or(c.Message, cluster.Pressures[c.Type]), Severe: true})
+		}
+	}
+	return flags
+}
+
+// Lifecycle flags the work on the node that its conditions announce, whichever tool has set them.
+func (r Row) Lifecycle() (flags []Flag) {
+	for i := range r.Status.Conditions {
+		c := &r.Status.Conditions[i]
+		at := slices.IndexFunc(cluster.LifecycleConditions, func(known cluster.LifecycleCondition) bool { return known.Type == c.Type })
+		if at >= 0 && c.Status == corev1.ConditionTrue {
+			title := cluster.LifecycleConditions[at].Title
+			flags = append(flags, Flag{Code: string(c.Type), Short: title, Message: cmp.Or(c.Message, c.Reason, title)})
 		}
 	}
 	return flags
@@ -72,7 +86,7 @@ func (r Row) HasOldCordon() bool {
 
 // Flags lists all of the node's warnings.
 func (r Row) Flags() []Flag {
-	flags := append(r.Pressures(), r.Skew()...)
+	flags := slices.Concat(r.Pressures(), r.Lifecycle(), r.Skew())
 	if r.HasOldCordon() {
 		flags = append(flags, Flag{Code: "OldCordon", Short: "Old cordon", Message: "It has been cordoned for over a week."})
 	}

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/action"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/maintenance"
 )
@@ -33,7 +34,8 @@ type MaintenanceReport struct {
 	// Down names the nodes that count against the limit for a reason other than the maintenance. It is empty once that is over.
 	Down sets.Set[string]
 	// Drains has each node's latest drain, if that is on record.
-	Drains map[string]*drain.Summary
+	Drains   map[string]*drain.Summary
+	Forecast maintenance.Forecast
 }
 
 // MaintenanceReport returns one maintenance.
@@ -42,7 +44,7 @@ func (s *Service) MaintenanceReport(ctx context.Context, caller access.Caller, i
 	if err != nil {
 		return MaintenanceReport{}, err
 	}
-	report := MaintenanceReport{Maintenance: m, Down: sets.New[string](), Drains: map[string]*drain.Summary{}}
+	report := MaintenanceReport{Maintenance: m, Down: sets.New[string](), Drains: map[string]*drain.Summary{}, Forecast: s.from.Maintenances.Forecast(m)}
 	var ids []string
 	for i := range m.Nodes {
 		if id := m.Nodes[i].Drain; id != "" {
@@ -86,8 +88,27 @@ func (s *Service) Marks(caller access.Caller) ([]maintenance.Marks, error) {
 	return s.from.Maintenances.Marks(), nil
 }
 
-// HasMaintenanceWebhook reports whether afterDrain may be webhook. It is the same for every caller.
-func (s *Service) HasMaintenanceWebhook(access.Caller) bool { return s.from.Maintenances.HasWebhook() }
+// MaintenanceSetup is what a new maintenance can choose from.
+type MaintenanceSetup struct {
+	HasWebhook, HasAlerts bool
+	Actions               action.Catalog
+	Choices               maintenance.Choices
+}
+
+// MaintenanceSetup makes no request.
+func (s *Service) MaintenanceSetup(caller access.Caller) (MaintenanceSetup, error) {
+	actions, err := s.Actions(caller)
+	if err != nil {
+		return MaintenanceSetup{}, err
+	}
+	from := s.from.Maintenances
+	return MaintenanceSetup{HasWebhook: from.HasWebhook(), HasAlerts: from.HasAlerts(), Actions: actions, Choices: from.Choices()}, nil
+}
+
+// MaintenanceForecast says when a maintenance that the caller has read should take its nodes, and end.
+func (s *Service) MaintenanceForecast(_ access.Caller, m *maintenance.Maintenance) maintenance.Forecast {
+	return s.from.Maintenances.Forecast(m)
+}
 
 // MaintenancesUnderWay lists those that are not over and have a node of the preview. Don't change them.
 func (s *Service) MaintenancesUnderWay(caller access.Caller, preview *maintenance.Preview) ([]*maintenance.Maintenance, error) {

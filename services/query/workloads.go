@@ -13,6 +13,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/maintenance"
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
@@ -28,8 +29,37 @@ type Workload struct {
 	Drains []*drain.Summary
 	// DownNodes are its pods' nodes that are not Ready.
 	DownNodes sets.Set[string]
+	// NextMaintenance is nil unless a maintenance has yet to take a node of its pods.
+	NextMaintenance *PlannedDisruption
 	// onlyPodMatches is set if the search matches a pod's name, and not the workload's.
 	onlyPodMatches bool
+}
+
+// PlannedDisruption is the first turn in a maintenance that affects a workload.
+type PlannedDisruption struct {
+	maintenance.Turn
+	Node string
+	// Pods counts those on that node, and LaterPods those on nodes that come later.
+	Pods, LaterPods int
+}
+
+// nextDisruption takes a turn that has a time before one that has none.
+func nextDisruption(pods []*cluster.Pod, turns map[string]maintenance.Turn) (next *PlannedDisruption) {
+	affected := slices.DeleteFunc(slices.Clone(pods), func(pod *cluster.Pod) bool { return turns[pod.Node].Maintenance == nil || !pod.Active() })
+	for _, pod := range affected {
+		turn := turns[pod.Node]
+		if next == nil || !turn.Starts.IsZero() && (next.Starts.IsZero() || turn.Starts.Before(next.Starts)) {
+			next = &PlannedDisruption{Turn: turn, Node: pod.Node}
+		}
+	}
+	for _, pod := range affected {
+		if pod.Node == next.Node {
+			next.Pods++
+		} else {
+			next.LaterPods++
+		}
+	}
+	return next
 }
 
 // WorkloadQuery finds workloads. Text is words to find in the namespace, the
@@ -67,6 +97,11 @@ func (s *Service) Workloads(ctx context.Context, caller access.Caller, q Workloa
 			if node := s.from.Model.Node(pod.Node); node != nil && !node.Ready() {
 				w.DownNodes.Insert(pod.Node)
 			}
+		}
+	}
+	if turns := s.from.Maintenances.Turns(); len(turns) > 0 {
+		for _, w := range search.found {
+			w.NextMaintenance = nextDisruption(w.Pods, turns)
 		}
 	}
 	return slices.SortedFunc(maps.Values(search.found), compareWorkloads), nil

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -39,4 +41,14 @@ func ReadYAML[T any](path string, value *T) error {
 		return err
 	}
 	return ParseYAML(text, value)
+}
+
+// YAMLFiles names a folder's YAML files. It leaves out hidden ones, which editors and mounted ConfigMaps add.
+func YAMLFiles(entries []fs.DirEntry) (names []string) {
+	for _, entry := range entries {
+		if kind := filepath.Ext(entry.Name()); (kind == ".yaml" || kind == ".yml") && !strings.HasPrefix(entry.Name(), ".") {
+			names = append(names, entry.Name())
+		}
+	}
+	return names
 }

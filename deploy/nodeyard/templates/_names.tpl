@@ -14,3 +14,7 @@
 {{- define "subjects" -}}
 [{kind: ServiceAccount, name: {{ include "name" . | quote }}, namespace: {{ quote .Release.Namespace }}}]
 {{- end }}
+
+{{- define "actionNamespace" -}}
+{{ default (printf "%s-actions" .Release.Namespace) .Values.actions.namespace }}
+{{- end }}

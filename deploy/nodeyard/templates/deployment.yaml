@@ -59,6 +59,16 @@ spec:
             {{- if .Values.diskStats }}
             - --disk-stats
             {{- end }}
+            {{- if .Values.writes.nodeConditions }}
+            - --node-conditions
+            {{- end }}
+            {{- if .Values.actions.enabled }}
+            - {{ printf "--action-namespace=%s" (include "actionNamespace" .) | quote }}
+            - {{ printf "--action-image=%s" .Values.image | quote }}
+            {{- end }}
+            {{- if .Values.actions.configMap }}
+            - --actions-dir=/etc/nodeyard/actions
+            {{- end }}
             {{- with .Values.clusterName }}
             - {{ printf "--cluster-name=%s" . | quote }}
             {{- end }}
@@ -93,6 +103,7 @@ spec:
           readinessProbe:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 5
+            timeoutSeconds: 5
           resources: {{ toJson .Values.resources }}
           securityContext:
             readOnlyRootFilesystem: true
@@ -102,7 +113,7 @@ spec:
             {{- if $embedded }}
             - {name: data, mountPath: /data}
             {{- end }}
-            {{- range $name, $source := dict "tokens" .Values.tokensSecret "files" .Values.filesSecret "recipes" .Values.onboarding.recipes }}
+            {{- range $name, $source := dict "tokens" .Values.tokensSecret "files" .Values.filesSecret "recipes" .Values.onboarding.recipes "actions" .Values.actions.configMap }}
             {{- if $source }}
             - {name: {{ $name }}, mountPath: /etc/nodeyard/{{ $name }}, readOnly: true}
             {{- end }}
@@ -118,9 +129,11 @@ spec:
           secret: {secretName: {{ quote $secret }}}
         {{- end }}
         {{- end }}
-        {{- with .Values.onboarding.recipes }}
-        - name: recipes
-          configMap: {name: {{ quote . }}}
+        {{- range $name, $configMap := dict "recipes" .Values.onboarding.recipes "actions" .Values.actions.configMap }}
+        {{- if $configMap }}
+        - name: {{ $name }}
+          configMap: {name: {{ quote $configMap }}}
+        {{- end }}
         {{- end }}
 {{- if $embedded }}
 ---

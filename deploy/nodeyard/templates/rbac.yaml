@@ -1,6 +1,6 @@
 {{- $writes := .Values.writes }}
-{{- if and (not $writes.enabled) (or $writes.disableEviction $writes.replaceFirst $writes.hostDownUp .Values.onboarding.cidrs .Values.onboarding.kubeadm) }}
-{{- fail "disableEviction, replaceFirst, hostDownUp and onboarding need writes.enabled" }}
+{{- if and (not $writes.enabled) (or $writes.disableEviction $writes.replaceFirst $writes.hostDownUp $writes.nodeConditions .Values.actions.enabled .Values.onboarding.cidrs .Values.onboarding.kubeadm) }}
+{{- fail "disableEviction, replaceFirst, hostDownUp, nodeConditions, actions and onboarding need writes.enabled" }}
 {{- end }}
 apiVersion: v1
 kind: ServiceAccount
@@ -39,6 +39,9 @@ rules:
   {{- end }}
   {{- if $writes.hostDownUp }}
   - {apiGroups: [""], resources: [nodes], verbs: [create, delete]}
+  {{- end }}
+  {{- if $writes.nodeConditions }}
+  - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

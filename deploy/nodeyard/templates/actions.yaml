@@ -1,0 +1,26 @@
+{{- if .Values.actions.enabled }}
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: {{ include "actionNamespace" . }}
+  labels: {{ include "labels" . | fromYaml | merge (dict "pod-security.kubernetes.io/enforce" "privileged") | toJson }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ include "clusterWideName" . }}
+  namespace: {{ include "actionNamespace" . }}
+  labels: {{ include "labels" . }}
+rules:
+  - {apiGroups: [""], resources: [pods], verbs: [create, get, delete]}
+  - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ include "clusterWideName" . }}
+  namespace: {{ include "actionNamespace" . }}
+  labels: {{ include "labels" . }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ include "clusterWideName" . | quote }}}
+subjects: {{ include "subjects" . }}
+{{- end }}

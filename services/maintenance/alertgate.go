@@ -1,0 +1,122 @@
+package maintenance
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nodeyard/nodeyard/services/alerts"
+	"github.com/nodeyard/nodeyard/services/phrase"
+)
+
+const (
+	askAlertsEvery = 5 * time.Second
+	// A drained node is given back after so long, since an alert or Prometheus itself may be waiting for it.
+	giveBackAfter = 5 * time.Minute
+	// After it has been given back so often, a person is asked.
+	maxAlertReturns = 2
+	// The chat is told of alerts that have held the next node back for so long.
+	announceAlertsAfter = 15 * time.Minute
+)
+
+// awaitNoAlerts reports whether Prometheus has just said that nothing fires. Only a question asked from since on counts.
+// Otherwise objection says what it last answered, and is empty if that is still to be seen.
+func (s *step) awaitNoAlerts(n *Node, since time.Time) (healthy bool, objection string) {
+	last := s.alerts
+	if last.asked.IsZero() || last.asked.Before(since) {
+		s.askAlerts = !last.inFlight
+		return false, ""
+	}
+	objection = s.objectionOfAlerts(n)
+	if objection == "" && s.now.Sub(last.asked) < agreementLasts {
+		return true, ""
+	}
+	if !last.inFlight && s.now.Sub(last.asked) >= askAlertsEvery {
+		s.askAlerts = true
+	}
+	return false, objection
+}
+
+func (s *step) objectionOfAlerts(n *Node) string {
+	if s.alerts.err != nil {
+		return phrase.Sentence("Prometheus gives no answer on alerts: " + phrase.Clip(s.alerts.err.Error(), 300))
+	}
+	firing := slices.Clone(s.alerts.value)
+	for i := range s.Nodes {
+		other := &s.Nodes[i]
+		if node := s.model.Node(other.Name); node != nil && (other == n || other.takenOut()) {
+			firing = slices.DeleteFunc(firing, func(alert alerts.Alert) bool { return alert.IsAbout(node.Node) })
+		}
+	}
+	names := sets.New[string]()
+	for _, alert := range firing {
+		names.Insert(phrase.Clip(alert.Name, 100))
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return "Alerts are firing: " + phrase.List(sets.List(names), ", ") + "."
+}
+
+// alertsAllowCordon reports whether a queued node may be taken. It waits for as long as it takes.
+func (s *step) alertsAllowCordon(n *Node) bool {
+	if !s.AlertGate {
+		return true
+	}
+	healthy, objection := s.awaitNoAlerts(n, s.lastReturn())
+	if objection == "" {
+		s.alertsSince, s.alertsAnnounced = time.Time{}, false
+		return healthy
+	}
+	s.wait = Wait{Code: WaitAlerts, Message: "It takes no node for now. " + objection}
+	s.alertsSince = cmp.Or(s.alertsSince, s.now)
+	if !s.alertsAnnounced && s.now.Sub(s.alertsSince) >= announceAlertsAfter {
+		s.alertsAnnounced = true
+		s.messages = append(s.messages, "needs a person, unless this ends by itself. "+s.wait.Message)
+	}
+	return false
+}
+
+// lastReturn is when a node last came back. An earlier answer can't show what the work on it has caused.
+func (s *step) lastReturn() (last time.Time) {
+	for i := range s.Nodes {
+		if n := &s.Nodes[i]; !n.Taken.IsZero() && !n.takenOut() {
+			last = later(last, n.Since)
+		}
+	}
+	return last
+}
+
+// alertsAllowWork reports whether the work on a node that was drained at a time may begin. If that takes long, it gives the node back.
+func (s *step) alertsAllowWork(n *Node, drained time.Time) bool {
+	if !s.AlertGate || n.AlertsWaived {
+		return true
+	}
+	healthy, objection := s.awaitNoAlerts(n, drained)
+	if healthy {
+		return true
+	}
+	n.Message = "Asking Prometheus about alerts before the work."
+	if objection == "" {
+		return false
+	}
+	n.Message, n.Delayed = "The work has not begun. "+objection, true
+	s.wait = Wait{Code: WaitAlerts, Message: n.Name + ": " + n.Message}
+	if s.now.Sub(drained) > min(giveBackAfter, s.returnTimeout()) {
+		n.AlertReturns++
+		s.giveBack(n, objection)
+	}
+	return false
+}
+
+// checkAlertReturns reports false for a node whose drain seems to be what keeps the alert gate closed.
+func (s *step) checkAlertReturns(n *Node) (mayStart bool) {
+	if n.AlertReturns < maxAlertReturns || n.AlertsWaived {
+		return true
+	}
+	n.BlockedBy = BlockedByAlerts
+	s.deferOrFail(n, "It was drained twice, and given back because the alert gate then stayed closed. Prometheus, or what it alerts on, may need this node.")
+	return false
+}

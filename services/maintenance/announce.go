@@ -1,0 +1,51 @@
+package maintenance
+
+import (
+	"fmt"
+
+	"github.com/nodeyard/nodeyard/services/phrase"
+)
+
+// announcement is the last turn of events that the chat was told of. It is stored, so that a restart repeats none.
+type announcement string
+
+const (
+	announcedScheduled    announcement = "scheduled"
+	announcedStarted      announcement = "started"
+	announcedWindowClosed announcement = "windowClosed"
+)
+
+func (s *step) announce(what announcement, text string) {
+	s.Announced = what
+	s.messages = append(s.messages, text)
+}
+
+// unattended reports whether the maintenance uses anything that is meant for running with nobody watching.
+func (m *Maintenance) unattended() bool {
+	return m.HasWindow() || !m.NotBefore.IsZero() || m.AlertGate || m.AfterDrain == RunAction || m.OnBlocked == Defer || !m.Expect.IsZero()
+}
+
+// announceStart is called for each node that is taken, and speaks of the first in each window.
+func (s *step) announceStart(n *Node) {
+	if !s.unattended() || s.Announced == announcedStarted {
+		return
+	}
+	text := fmt.Sprintf("has started, for %s. It drains %s first.", s.describeWork(), n.Name)
+	if s.Announced == announcedWindowClosed {
+		text = fmt.Sprintf("has started again, with %s. It drains %s next.", s.describeProgress(), n.Name)
+	}
+	s.announce(announcedStarted, text)
+}
+
+func (s *step) describeWork() string {
+	text := phrase.Count(s.Count(Queued, Draining), "node")
+	if s.AfterDrain == RunAction {
+		text = "the action " + s.Action + " on " + text
+	}
+	return text
+}
+
+// describeProgress leaves out the nodes that needed nothing.
+func (m *Maintenance) describeProgress() string {
+	return fmt.Sprintf("%d of %s done", m.Count(Done), phrase.Count(len(m.Nodes)-m.CountComplying(), "node"))
+}

@@ -1,0 +1,106 @@
+package maintenance
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/nodeyard/nodeyard/services/audit"
+	"github.com/nodeyard/nodeyard/services/drainability"
+	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/plan"
+)
+
+// OnBlocked says what a node that can't be drained now does to the maintenance.
+type OnBlocked string
+
+// The values of OnBlocked.
+const (
+	PauseOnBlocked OnBlocked = "pause"
+	Defer          OnBlocked = "defer"
+)
+
+// Deferral is a node's last move to the back of the queue. It is zero for a node that has its first place.
+type Deferral struct {
+	// Number orders the deferred nodes.
+	Number int `json:"number"`
+	// Finished is how many nodes were finished then. Once there are more, the node is worth another look.
+	Finished int `json:"finished"`
+	// Busy is set if it could have been drained, by waiting for protected pods.
+	Busy bool `json:"busy,omitempty"`
+}
+
+// Queue returns the nodes in the order of their turns. The record keeps the first order, so that a deferral writes one node.
+func (m *Maintenance) Queue() []*Node {
+	queue := make([]*Node, len(m.Nodes))
+	for i := range m.Nodes {
+		queue[i] = &m.Nodes[i]
+	}
+	slices.SortStableFunc(queue, func(a, b *Node) int { return cmp.Compare(a.Deferral.Number, b.Deferral.Number) })
+	return queue
+}
+
+// anyOtherQueued reports whether another node waits whose turn may go better: one that has not been looked at since a node was last finished.
+// With orBusy, one that only needs patience counts too.
+func (s *step) anyOtherQueued(n *Node, orBusy bool) bool {
+	finished := s.Count(Done, Skipped)
+	return slices.ContainsFunc(s.Nodes, func(other Node) bool {
+		worthALook := other.Deferral.Number == 0 || other.Deferral.Finished < finished || orBusy && other.Deferral.Busy
+		return other.Name != n.Name && other.State == Queued && worthALook && s.couldStart(&other)
+	})
+}
+
+// couldStart leaves out a node that would never be looked at, and so would stay worth a look for good.
+func (s *step) couldStart(n *Node) bool {
+	node := s.current(n)
+	return node != nil && node.Ready()
+}
+
+func (s *step) moveToBack(n *Node, busy bool, why string) {
+	last := slices.MaxFunc(s.Nodes, func(a, b Node) int { return cmp.Compare(a.Deferral.Number, b.Deferral.Number) })
+	if n.Deferral.Number == 0 {
+		s.audit("maintenance-deferred", n.Name, audit.Succeeded, why)
+	}
+	n.BlockedBy = ""
+	n.Deferral = Deferral{Number: last.Deferral.Number + 1, Finished: s.Count(Done, Skipped), Busy: busy}
+	n.Message = phrase.Clip("Moved to the back of the queue. "+why, maxMessageLength)
+}
+
+// deferOrFail asks for a person only when no other node is left to try.
+func (s *step) deferOrFail(n *Node, why string) {
+	if s.OnBlocked == Defer && s.anyOtherQueued(n, true) {
+		s.moveToBack(n, false, why)
+		return
+	}
+	s.fail(n, why)
+}
+
+// deferIfBusy lets other nodes go first. Once none is left, the node is drained, and its drain waits.
+func (s *step) deferIfBusy(n *Node, p *plan.Plan) (deferred bool) {
+	var protected []string
+	for _, pod := range p.Pods {
+		if pod.Node == n.Name && pod.Action == drainability.Wait {
+			protected = append(protected, pod.Key())
+		}
+	}
+	if s.OnBlocked != Defer || len(protected) == 0 || n.Forced || !s.anyOtherQueued(n, false) {
+		return false
+	}
+	s.moveToBack(n, true, "It is busy with "+phrase.List(protected, ", ")+".")
+	return true
+}
+
+// giveBack uncordons a node on which no work has begun. Once its workloads have recovered, it is queued again.
+func (s *step) giveBack(n *Node, why string) {
+	n.GivenBack = phrase.Clip("It was given back without the work. "+why, maxMessageLength)
+	s.enter(n, Recovering, n.GivenBack)
+	s.audit("maintenance-gave-back", n.Name, audit.Succeeded, why)
+}
+
+func (s *step) requeue(n *Node) {
+	why := n.GivenBack
+	n.GivenBack = ""
+	s.enter(n, Queued, why)
+	if s.OnBlocked == Defer {
+		s.moveToBack(n, false, why)
+	}
+}

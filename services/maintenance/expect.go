@@ -1,0 +1,140 @@
+package maintenance
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/phrase"
+)
+
+// A kubelet reports a change within 10 seconds, so a node gets this long after the work to show what is expected.
+const reportsWithin = 30 * time.Second
+
+// Versions are what a kubelet reports of its node's software. As a condition, an empty one matches any.
+type Versions struct {
+	KernelVersion  string `json:"kernelVersion,omitempty"`
+	OSImage        string `json:"osImage,omitempty"`
+	KubeletVersion string `json:"kubeletVersion,omitempty"`
+}
+
+// Facts are a node's versions in one boot. They are zero until they have been seen.
+type Facts struct {
+	Versions
+	BootID string `json:"bootID,omitempty"`
+}
+
+func factsOf(node *cluster.Node) Facts {
+	info := &node.Status.NodeInfo
+	return Facts{Versions{info.KernelVersion, info.OSImage, info.KubeletVersion}, info.BootID}
+}
+
+// Part is one of the versions, with its name in a sentence.
+type Part struct{ Name, Value string }
+
+// Parts lists all three.
+func (v Versions) Parts() []Part {
+	return []Part{{"kernel", v.KernelVersion}, {"OS", v.OSImage}, {"kubelet", v.KubeletVersion}}
+}
+
+// IsZero reports whether none is given.
+func (v Versions) IsZero() bool { return v == Versions{} }
+
+// IsZero reports whether the facts have not been seen.
+func (f Facts) IsZero() bool { return f == Facts{} }
+
+func (v Versions) String() string {
+	var given []string
+	for _, part := range v.Parts() {
+		if part.Value != "" {
+			given = append(given, part.Name+" "+part.Value)
+		}
+	}
+	return strings.Join(given, ", ")
+}
+
+// Mismatches describes each version that a node doesn't have.
+func (v Versions) Mismatches(node Facts) (mismatches []string) {
+	actual := node.Parts()
+	for i, wanted := range v.Parts() {
+		if wanted.Value != "" && wanted.Value != actual[i].Value {
+			mismatches = append(mismatches, fmt.Sprintf("its %s is %q, not %q", wanted.Name, actual[i].Value, wanted.Value))
+		}
+	}
+	return mismatches
+}
+
+// complies is false if nothing is expected.
+func (m *Maintenance) complies(node *cluster.Node) bool {
+	return !m.Expect.IsZero() && len(m.Expect.Mismatches(factsOf(node))) == 0
+}
+
+// CountComplying is the number of nodes that were skipped because they had what is expected.
+func (m *Maintenance) CountComplying() (count int) {
+	for i := range m.Nodes {
+		if m.Nodes[i].Complied {
+			count++
+		}
+	}
+	return count
+}
+
+// skipIfComplying is for a queued node, which may have been patched by other means since the start.
+func (m *Maintenance) skipIfComplying(n *Node, node *cluster.Node, now time.Time) {
+	if n.Taken.IsZero() && m.complies(node) {
+		n.State, n.Message, n.Since = Skipped, "It already has "+m.Expect.String()+".", now
+		n.Complied, n.Before = true, factsOf(node)
+	}
+}
+
+// limitNow is 1 until a node has shown that the work gives what is expected, so that a bad patch reaches no second node.
+func (m *Maintenance) limitNow() int {
+	proved := slices.ContainsFunc(m.Nodes, func(n Node) bool { return n.State == Done && !n.After.IsZero() })
+	if m.Expect.IsZero() || proved {
+		return m.Limit
+	}
+	return 1
+}
+
+// endWork lets the node recover, or first has its result checked.
+func (s *step) endWork(n *Node, message string) {
+	if s.Expect.IsZero() {
+		s.enter(n, Recovering, message)
+		return
+	}
+	s.enter(n, Waiting, message)
+	n.WorkEnded = true
+}
+
+// checkResult keeps a node cordoned unless it has what is expected.
+func (s *step) checkResult(n *Node, node *cluster.Node) {
+	n.After = factsOf(node)
+	mismatches := strings.Join(s.Expect.Mismatches(n.After), ", and ")
+	switch waited := s.now.Sub(n.Since); {
+	case mismatches == "":
+		s.enter(n, Recovering, "")
+	case node.Ready() && s.now.Sub(later(n.Since, node.Readiness.LastTransitionTime.Time)) > reportsWithin, waited > s.returnTimeout():
+		s.fail(n, "The work is done, but "+mismatches+".")
+	default:
+		n.Message = "The work is done. Waiting for it to report " + s.Expect.String() + "."
+	}
+}
+
+// Unmet names the nodes that were worked on, and did not have what is expected afterwards.
+func (m *Maintenance) Unmet() (names []string) {
+	for _, n := range m.Queue() {
+		if met, known := m.AsExpected(n); known && !met {
+			names = append(names, n.Name)
+		}
+	}
+	return names
+}
+
+func (m *Maintenance) describeUnmet() string {
+	if unmet := m.Unmet(); len(unmet) > 0 {
+		return " Not as expected: " + phrase.List(unmet, ", ") + "."
+	}
+	return ""
+}

@@ -1,0 +1,157 @@
+package maintenance
+
+import (
+	"slices"
+	"time"
+
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/drainability"
+)
+
+// Until a node has been timed, these stand for its parts.
+const (
+	guessedDrainAndRecovery = 2 * time.Minute
+	guessedReboot           = 5 * time.Minute
+	// Work and a pod's stop seldom take as long as they may, so their limits count only up to this.
+	guessedAtMost = 10 * time.Minute
+)
+
+// estimator says how long a node is likely to take, from its cordon to the end of its recovery.
+type estimator struct {
+	// measured is zero until a node has been timed.
+	measured    time.Duration
+	workAndSoak time.Duration
+	policy      drainability.Policy
+}
+
+func (m *Maintenance) estimator(config Config) estimator {
+	e := estimator{workAndSoak: m.guessWork(config) + time.Duration(m.SoakSeconds)*time.Second}
+	e.policy, _ = m.Options.Check() // They were valid at the start.
+	var times []time.Duration
+	for i := range m.Nodes {
+		if n := &m.Nodes[i]; n.State == Done && !n.Taken.IsZero() && !n.Delayed {
+			times = append(times, n.Since.Sub(n.Taken))
+		}
+	}
+	if len(times) > 0 {
+		slices.Sort(times)
+		e.measured = times[len(times)/2] * 5 / 4
+	}
+	return e
+}
+
+func (m *Maintenance) guessWork(config Config) (length time.Duration) {
+	switch m.AfterDrain {
+	case None:
+		return 0
+	case Reboot:
+		return min(guessedReboot, m.returnTimeout())
+	case Webhook:
+		return min(guessedAtMost, m.returnTimeout())
+	case RunAction:
+		a, _ := config.Actions.Catalog.Find(m.Action)
+		if a.Run != "" {
+			length += min(guessedAtMost, a.Timeout())
+		}
+		if a.Reboot {
+			length += min(guessedReboot, m.returnTimeout())
+		}
+		return length
+	default:
+		return guessedAtMost
+	}
+}
+
+// likelyDuration takes nil for a node that was deleted.
+func (e estimator) likelyDuration(node *cluster.Node) time.Duration {
+	if e.measured > 0 || node == nil {
+		return e.measured
+	}
+	var longestGrace time.Duration
+	for _, pod := range node.Pods {
+		if drainability.IsReplaced(pod) {
+			longestGrace = max(longestGrace, e.policy.Grace(pod))
+		}
+	}
+	return guessedDrainAndRecovery + min(longestGrace, guessedAtMost) + e.workAndSoak
+}
+
+// Forecast is when things should happen, if nothing holds the maintenance up. It is empty for one that is paused or over.
+type Forecast struct {
+	// Starts has each queued node's cordon, by its name.
+	Starts map[string]time.Time
+	Ends   time.Time
+	// Measured is set once it rests on nodes that have been timed.
+	Measured bool
+}
+
+func (m *Maintenance) forecast(config Config, model *cluster.Model, now time.Time) Forecast {
+	if m.State != Running || m.CancelledBy != "" || m.Stalled {
+		return Forecast{}
+	}
+	estimate, schedule := m.estimator(config), m.schedule()
+	f := Forecast{Starts: map[string]time.Time{}, Ends: now, Measured: estimate.measured > 0}
+	// free has the time at which each node that is out comes back.
+	var free []time.Time
+	earliest, zone, alone := now, "", m.limitNow() < m.Limit
+	for _, n := range m.Queue() {
+		if n.finished() {
+			continue
+		}
+		length := estimate.likelyDuration(model.Node(n.Name))
+		end := later(now, n.Taken.Add(length))
+		if n.State == Queued {
+			if n.Zone != zone {
+				earliest = later(earliest, f.Ends)
+			}
+			if len(free) >= m.Limit {
+				earliest, free = later(earliest, free[0]), free[1:]
+			}
+			start, fits := schedule.nextStart(earliest, n.mustFit(length))
+			if !fits {
+				return Forecast{}
+			}
+			f.Starts[n.Name], earliest, end = start, start, start.Add(length)
+		}
+		if alone {
+			earliest, alone = end, false
+		}
+		at, _ := slices.BinarySearchFunc(free, end, time.Time.Compare)
+		free, zone, f.Ends = slices.Insert(free, at, end), n.Zone, later(f.Ends, end)
+	}
+	// A drain may be held until the window opens.
+	f.Ends = later(f.Ends, m.WaitingFor.Until)
+	return f
+}
+
+// mustFit is how much of a node's time has to lie within the window.
+func (n *Node) mustFit(length time.Duration) time.Duration {
+	if n.WindowWaived {
+		return 0
+	}
+	return length
+}
+
+// Forecast looks ahead from now.
+func (s *Service) Forecast(m *Maintenance) Forecast {
+	return m.forecast(s.config, s.model, s.config.Clock.Now().UTC())
+}
+
+// Turn is a node's place in a maintenance that has yet to take it.
+type Turn struct {
+	Maintenance *Maintenance
+	// Starts is zero while the maintenance waits for a person.
+	Starts time.Time
+}
+
+// Turns has every queued node's, by its name. It makes no request.
+func (s *Service) Turns() map[string]Turn {
+	turns := map[string]Turn{}
+	for _, m := range s.UnderWay() {
+		forecast := s.Forecast(m)
+		for _, name := range m.Planned() {
+			turns[name] = Turn{Maintenance: m, Starts: forecast.Starts[name]}
+		}
+	}
+	return turns
+}

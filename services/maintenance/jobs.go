@@ -1,0 +1,112 @@
+package maintenance
+
+import (
+	"context"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/nodeyard/nodeyard/services/action"
+	"github.com/nodeyard/nodeyard/services/alerts"
+	"github.com/nodeyard/nodeyard/services/outbound"
+)
+
+// poll is the latest answer to a question that is asked again and again. While the next is in flight, the other fields stay.
+type poll[T any] struct {
+	inFlight bool
+	// asked is when the question was put that this answers, or zero.
+	asked time.Time
+	value T
+	err   error
+}
+
+// jobResults is what the requests that run beside the steps have brought. The jobs write it.
+type jobResults struct {
+	mu sync.Mutex
+	// calls are by node, and pods by their name.
+	calls  map[string]*call
+	pods   map[string]*poll[action.Status]
+	alerts poll[[]alerts.Alert]
+}
+
+func newJobResults() *jobResults {
+	return &jobResults{calls: map[string]*call{}, pods: map[string]*poll[action.Status]{}}
+}
+
+func (j *jobResults) addTo(observed *observation) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	observed.calls, observed.pods, observed.alerts = copyValues(j.calls), copyValues(j.pods), j.alerts
+}
+
+func copyValues[T any](pointers map[string]*T) map[string]T {
+	values := make(map[string]T, len(pointers))
+	for key, pointer := range pointers {
+		values[key] = *pointer
+	}
+	return values
+}
+
+// forget is called only once the step is stored, so that a commit that fails doesn't repeat the work.
+func (j *jobResults) forget(m *Maintenance) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	maps.DeleteFunc(j.calls, func(node string, c *call) bool { return !c.isFor(m.node(node)) })
+	wanted := map[string]*poll[action.Status]{}
+	for i := range m.Nodes {
+		if n := &m.Nodes[i]; n.State == Waiting && j.pods[n.Run.Pod] != nil {
+			wanted[n.Run.Pod] = j.pods[n.Run.Pod]
+		}
+	}
+	j.pods = wanted
+}
+
+func (r *reconciler) call(n Node, send func() (outbound.Reply, error)) {
+	r.jobs.mu.Lock()
+	defer r.jobs.mu.Unlock()
+	if r.jobs.calls[n.Name] == nil {
+		r.jobs.calls[n.Name] = &call{madeIn: n.State, try: n.Try}
+	}
+	sent := r.jobs.calls[n.Name]
+	sent.inFlight = true
+	r.work.Go(func() {
+		reply, err := send()
+		r.jobs.mu.Lock()
+		defer r.jobs.mu.Unlock()
+		*sent = sent.answered(reply, err, r.work.Clock.Now())
+	})
+}
+
+func (r *reconciler) pollPod(ctx context.Context, m *Maintenance, n Node) {
+	r.jobs.mu.Lock()
+	defer r.jobs.mu.Unlock()
+	if r.jobs.pods[n.Run.Pod] == nil {
+		r.jobs.pods[n.Run.Pod] = &poll[action.Status]{}
+	}
+	last := r.jobs.pods[n.Run.Pod]
+	earlierOutput := last.value.Output
+	startPoll(r, last, func() (action.Status, error) { return r.syncPod(ctx, r.work.Term, m, n, earlierOutput) })
+}
+
+func (r *reconciler) pollAlerts(ctx context.Context) {
+	r.jobs.mu.Lock()
+	defer r.jobs.mu.Unlock()
+	startPoll(r, &r.jobs.alerts, func() ([]alerts.Alert, error) {
+		if r.config.Alerts == nil {
+			return nil, errNoPrometheus
+		}
+		return r.config.Alerts.Firing(ctx)
+	})
+}
+
+// startPoll is called with the mutex held.
+func startPoll[T any](r *reconciler, last *poll[T], ask func() (T, error)) {
+	last.inFlight = true
+	asked := r.work.Clock.Now()
+	r.work.Go(func() {
+		value, err := ask()
+		r.jobs.mu.Lock()
+		defer r.jobs.mu.Unlock()
+		*last = poll[T]{asked: asked, value: value, err: err}
+	})
+}

@@ -1,0 +1,53 @@
+package maintenance
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nodeyard/nodeyard/services/plan"
+)
+
+// Preview is what a maintenance would do. Each step is planned against the cluster as it is now.
+type Preview struct {
+	// Maintenance is the record that would be stored, with what it would wait for at first.
+	*Maintenance
+	Steps    []*plan.Plan
+	Forecast Forecast
+	// Down are the nodes that already count against the limit.
+	Down []string
+	// Complying are the nodes that have what is expected. They have no step.
+	Complying []string
+}
+
+// NodeNames are the selected nodes.
+func (p *Preview) NodeNames() sets.Set[string] { return sets.New(p.names(Queued, Skipped)...) }
+
+// SameNodesAs reports whether the maintenance is of just the selected nodes.
+func (p *Preview) SameNodesAs(m *Maintenance) bool {
+	names := p.NodeNames()
+	return len(m.Nodes) == len(names) && !slices.ContainsFunc(m.Nodes, func(n Node) bool { return !names.Has(n.Name) })
+}
+
+// Preview changes nothing. It stops early with the error of ctx.
+func (s *Service) Preview(ctx context.Context, request Request) (*Preview, error) {
+	now := s.config.Clock.Now().UTC()
+	m, nodes, err := s.resolve(request, now)
+	if err != nil {
+		return nil, err
+	}
+	policy, err := m.Options.Check()
+	policy.InMaintenance = true
+	preview := &Preview{Maintenance: m, Forecast: m.forecast(s.config, s.model, now), Down: s.Down(m), Complying: m.names(Skipped)}
+	planner := plan.NewPlannerContext(ctx, s.model)
+	for _, node := range nodes {
+		if current := planner.Node(node.Name); current != nil {
+			preview.Steps = append(preview.Steps, planner.Check(current, policy))
+		}
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+	}
+	return preview, err
+}

@@ -1,0 +1,66 @@
+package maintenance
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/nodeyard/nodeyard/services/drain"
+	"github.com/nodeyard/nodeyard/services/textfile"
+)
+
+// Rebooted reports whether the node was in another boot afterwards. It is not known until both have been seen.
+func (n *Node) Rebooted() (rebooted, known bool) {
+	known = n.Before.BootID != "" && n.After.BootID != ""
+	return known && n.Before.BootID != n.After.BootID, known
+}
+
+// AsExpected reports whether the node had what is expected when it was last checked. It is not known if nothing is expected, or before the check.
+func (m *Maintenance) AsExpected(n *Node) (met, known bool) {
+	if n.Complied {
+		return true, true
+	}
+	known = !m.Expect.IsZero() && !n.After.IsZero()
+	return known && len(m.Expect.Mismatches(n.After)) == 0, known
+}
+
+// Finished is when the node was done or skipped, or zero.
+func (n *Node) Finished() time.Time {
+	if !n.finished() {
+		return time.Time{}
+	}
+	return n.Since
+}
+
+// Sheet is the report as CSV, a row for each node. Drains has the nodes' latest drains.
+func (m *Maintenance) Sheet(drains map[string]*drain.Summary) []byte {
+	rows := [][]string{{
+		"node", "zone", "state", "taken", "finished", "as expected", "rebooted",
+		"kernel before", "kernel after", "OS before", "OS after", "kubelet before", "kubelet after", "boot ID before", "boot ID after", "drain", "message",
+	}}
+	for _, n := range m.Queue() {
+		headline := ""
+		if d := drains[n.Name]; d != nil {
+			headline = d.Headline
+		}
+		rows = append(rows, []string{
+			n.Name, n.Zone, string(n.State), timeCell(n.Taken), timeCell(n.Finished()), boolCell(m.AsExpected(n)), boolCell(n.Rebooted()),
+			n.Before.KernelVersion, n.After.KernelVersion, n.Before.OSImage, n.After.OSImage, n.Before.KubeletVersion, n.After.KubeletVersion,
+			n.Before.BootID, n.After.BootID, headline, n.Message,
+		})
+	}
+	return textfile.Sheet(rows)
+}
+
+func timeCell(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format(time.RFC3339)
+}
+
+func boolCell(value, known bool) string {
+	if !known {
+		return ""
+	}
+	return strconv.FormatBool(value)
+}

@@ -1,0 +1,138 @@
+package maintenance
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/window"
+)
+
+// schedule is when a maintenance may take nodes.
+type schedule struct {
+	notBefore time.Time
+	// weekly is nil without a window.
+	weekly *window.Weekly
+}
+
+func (m *Maintenance) schedule() schedule {
+	s := schedule{notBefore: m.NotBefore}
+	if weekly, err := m.Window.Check(); err == nil {
+		s.weekly = &weekly
+	}
+	return s
+}
+
+// HasWindow reports whether it takes nodes only within a weekly window.
+func (m *Maintenance) HasWindow() bool { return m.Window.Start != "" }
+
+// nextStart is the first time, from a given one, at which work of some length may start. It reports false if no opening is long enough.
+func (s schedule) nextStart(from time.Time, length time.Duration) (start time.Time, fits bool) {
+	from = later(from, s.notBefore)
+	if s.weekly == nil {
+		return from, true
+	}
+	opening, fits := s.weekly.NextFitting(from, length)
+	return opening.Opens, fits
+}
+
+func (s schedule) isOpen(now time.Time) bool {
+	start, _ := s.nextStart(now, 0)
+	return !start.After(now)
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+// FormatTime gives a time by the clocks of the window's zone, or in UTC.
+func (m *Maintenance) FormatTime(t time.Time) string {
+	zone := time.UTC
+	if weekly := m.schedule().weekly; weekly != nil {
+		zone = weekly.Zone
+	}
+	return t.In(zone).Format("Mon 2 Jan 15:04 MST")
+}
+
+// waitForSchedule says why nothing starts before a time.
+func (m *Maintenance) waitForSchedule(now, start time.Time) Wait {
+	if start.Equal(m.NotBefore) {
+		return Wait{Code: WaitNotBefore, Message: "It is scheduled to start on " + m.FormatTime(start) + ".", Until: start}
+	}
+	message := "It waits for the window that opens on " + m.FormatTime(start) + "."
+	if m.schedule().isOpen(now) {
+		message = "The next node is not likely to finish before the window closes. " + message
+	}
+	return Wait{Code: WaitWindow, Message: message, Until: start}
+}
+
+// onlyAwaitsSchedule reports whether time without a reconcile has done no harm: no node is out, and the maintenance was not
+// due yet or has a window. Without one, a start that was missed by far would come at an hour that nobody chose.
+func (s *step) onlyAwaitsSchedule() bool {
+	stillTimely := s.HasWindow() || s.now.Before(s.NotBefore.Add(s.config.Interruption))
+	return stillTimely && !slices.ContainsFunc(s.Nodes, func(n Node) bool { return n.takenOut() })
+}
+
+// awaitSchedule reports whether the schedule is open. If not, it says so, unless the last nodes are being finished.
+func (s *step) awaitSchedule() (open bool) {
+	if s.scheduleOpen {
+		return true
+	}
+	if s.Count(Queued) > 0 || slices.ContainsFunc(s.Nodes, s.heldForWindow) {
+		start, _ := s.schedule().nextStart(s.now, 0)
+		s.waitUntil(start)
+	}
+	return false
+}
+
+func (s *step) heldForWindow(n Node) bool {
+	d := s.drain(n.Drain)
+	return n.State == Draining && d != nil && d.HeldForWindow
+}
+
+// awaitTimeToFinish reports whether the node is likely to be finished before the window closes.
+func (s *step) awaitTimeToFinish(n *Node, node *cluster.Node) (inTime bool) {
+	if !s.HasWindow() || n.WindowWaived {
+		return true
+	}
+	length := s.estimator(s.config).likelyDuration(node)
+	start, fits := s.schedule().nextStart(s.now, length)
+	switch {
+	case !fits:
+		n.BlockedBy = BlockedByWindow
+		s.fail(n, errWindowTooShort(n.Name, length).Error())
+	case start.After(s.now):
+		s.waitUntil(start)
+	default:
+		return true
+	}
+	return false
+}
+
+func errWindowTooShort(node string, length time.Duration) error {
+	return invalid("%s is likely to take %s, and the window is never open for so long.", node, length.Round(time.Second))
+}
+
+func (s *step) waitUntil(start time.Time) {
+	s.wait = s.waitForSchedule(s.now, start)
+	stillBusy := slices.ContainsFunc(s.Nodes, func(n Node) bool { return n.takenOut() && !s.heldForWindow(n) })
+	switch {
+	case s.Announced == "":
+		s.announce(announcedScheduled, fmt.Sprintf("is scheduled, for %s. %s", s.describeWork(), s.wait.Message))
+	case s.Announced == announcedStarted && !stillBusy:
+		s.announce(announcedWindowClosed, fmt.Sprintf("has stopped until its next window, with %s. %s%s", s.describeProgress(), s.wait.Message, s.describeHeld()))
+	}
+}
+
+func (s *step) describeHeld() (text string) {
+	for _, n := range s.Nodes {
+		if s.heldForWindow(n) {
+			text += " " + n.Name + " stays cordoned, since its drain was waiting for protected pods."
+		}
+	}
+	return text
+}

@@ -1,0 +1,103 @@
+package maintenance
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/phrase"
+)
+
+// Match picks the nodes that have all that it gives.
+type Match struct {
+	Pool string `json:"pool,omitempty"`
+	Versions
+}
+
+// IsZero reports whether it gives nothing.
+func (m Match) IsZero() bool { return m == Match{} }
+
+func (m Match) String() string {
+	if m.Pool == "" {
+		return m.Versions.String()
+	}
+	return strings.TrimSuffix("pool "+m.Pool+", "+m.Versions.String(), ", ")
+}
+
+func (m Match) matches(node *cluster.Node) bool {
+	return (m.Pool == "" || m.Pool == node.Pool()) && len(m.Mismatches(factsOf(node))) == 0
+}
+
+// Choice is a value that nodes have, and how many do.
+type Choice struct {
+	Value string
+	Nodes int
+}
+
+// Choices are the values by which the present nodes can be picked.
+type Choices struct{ Pools, KernelVersions, OSImages, KubeletVersions []Choice }
+
+// Choices makes no request.
+func (s *Service) Choices() Choices {
+	nodes := s.model.Nodes()
+	count := func(valueOf func(*cluster.Node) string) (choices []Choice) {
+		counts := map[string]int{}
+		for _, node := range nodes {
+			counts[valueOf(node)]++
+		}
+		delete(counts, "")
+		for _, value := range slices.Sorted(maps.Keys(counts)) {
+			choices = append(choices, Choice{value, counts[value]})
+		}
+		return choices
+	}
+	return Choices{
+		Pools:           count(func(n *cluster.Node) string { return n.Pool() }),
+		KernelVersions:  count(func(n *cluster.Node) string { return n.Status.NodeInfo.KernelVersion }),
+		OSImages:        count(func(n *cluster.Node) string { return n.Status.NodeInfo.OSImage }),
+		KubeletVersions: count(func(n *cluster.Node) string { return n.Status.NodeInfo.KubeletVersion }),
+	}
+}
+
+// describeSelection is for the audit log.
+func (r Request) describeSelection() string {
+	picked := strings.Trim(r.LabelSelector+", "+r.Match.String(), ", ")
+	return cmp.Or(picked, phrase.List(r.Nodes, ", "), "nothing")
+}
+
+// selection returns the request's nodes, one zone after the other.
+func (s *Service) selection(r Request) (nodes []*cluster.Node, err error) {
+	selector, err := cluster.ParseSelector("label selector", r.LabelSelector)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range sets.List(sets.New(r.Nodes...)) {
+		node := s.model.Node(name)
+		if node == nil {
+			return nil, cluster.NoSuchNode(phrase.Clip(name, 253))
+		}
+		nodes = append(nodes, node)
+	}
+	picks := !selector.Empty() || !r.Match.IsZero()
+	for _, node := range s.model.Nodes() {
+		if picks && selector.Matches(labels.Set(node.Labels)) && r.Match.matches(node) {
+			nodes = append(nodes, node)
+		}
+	}
+	switch {
+	case len(nodes) == 0 && !r.Match.IsZero():
+		return nil, fault.New(fault.Invalid, "no-nodes", "The selection holds no node: none matches %s.", phrase.Clip(r.describeSelection(), 300))
+	case len(nodes) == 0:
+		return nil, fault.New(fault.Invalid, "no-nodes", "The selection holds no node. Name some, or give a label selector that matches some.")
+	case len(nodes) > maxNodes:
+		return nil, fault.New(fault.Invalid, "too-many-nodes", "A maintenance takes at most %d nodes, not %d. Split the selection.", maxNodes, len(nodes))
+	}
+	slices.SortStableFunc(nodes, func(a, b *cluster.Node) int { return cmp.Compare(a.Zone, b.Zone) })
+	return nodes, nil
+}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/hosts"
+	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
 	"github.com/nodeyard/nodeyard/services/usage"
 )
@@ -60,7 +61,7 @@ func TestTheChartIsReadOnlyUntilWritesAreSwitchedOn(t *testing.T) {
 	ana.get("/api/v1/nodes/" + node + "/events").is(http.StatusOK)
 	labtest.Eventually(t, "usage is read", func() bool { return ana.node(node).Resources["cpu"].Usage != nil })
 	ana.post("/api/v1/nodes/"+node+"/cordon", "").isProblem(http.StatusForbidden, "read-only")
-	for _, action := range []string{"patch nodes", "create pods --subresource=eviction", "get nodes --subresource=proxy", "get secrets -A"} {
+	for _, action := range []string{"patch nodes", "create pods --subresource=eviction", "get nodes --subresource=proxy", "get secrets -A", "patch nodes --subresource=status"} {
 		if may(strings.Fields(action)...) {
 			t.Errorf("by default it may %s", action)
 		}
@@ -88,8 +89,27 @@ func TestTheMainFlowsRunUnderTheChartsAccountAlone(t *testing.T) {
 		ana.awaitMove(other, hosts.TransitionSucceeded)
 	}
 	labtest.Eventually(t, "its Events are posted", func() bool { return strings.Contains(pool.Kubectl("describe", "node", node), "NodeyardAudit") })
-	if may("delete", "pods") || may("create", "secrets", "-n", "kube-system") {
+	if may("delete", "pods") || may("create", "pods", "-n", pool.Name+"-actions") || may("create", "secrets", "-n", "kube-system") {
 		t.Error("it has a permission that was not asked for")
+	}
+}
+
+func TestTheChartsAccountRunsActionsOnlyInTheirOwnNamespace(t *testing.T) {
+	t.Parallel()
+	pool := labtest.NewPool(t, labtest.Own(t, lab.Options{Name: "chart-actions"}))
+	node := pool.Node()
+	pool.Node()
+	s, may := install(pool, "writes.enabled=true", "writes.nodeConditions=true", "actions.enabled=true", "nodeSelector.none=such")
+	namespace := pool.Name + "-actions"
+	labtest.Eventually(t, "the namespace has its account", func() bool {
+		return strings.Contains(pool.Kubectl("get", "serviceaccounts", "-n", namespace), "default")
+	})
+
+	s.as(admin).maintain(`"nodes":["` + node + `"],"afterDrain":"action","action":"reboot"`).await("succeeded: done")
+	awaitNoActionPods(pool, namespace)
+	awaitConditions(pool, node, "")
+	if pool.Reboots(node) != 1 || may("create", "pods", "-n", pool.Name) || may("get", "pods", "--subresource=log", "-n", pool.Name) {
+		t.Errorf("the node rebooted %d times, or it has a permission outside %s", pool.Reboots(node), namespace)
 	}
 }
 

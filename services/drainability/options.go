@@ -24,7 +24,7 @@ type Options struct {
 	MaxParallel         int  `json:"maxParallel"`
 	WaitForReplacements bool `json:"waitForReplacements"`
 	// WaitForNewNodes expects an autoscaler to add a node for a pod that fits nowhere, and waits for that.
-	WaitForNewNodes bool `json:"waitForNewNodes,omitzero"`
+	WaitForNewNodes bool `json:"waitForNewNodes"`
 	// ReplaceFirst restarts a single replica's rollout instead of evicting it.
 	ReplaceFirst bool `json:"replaceFirst"`
 	// ProtectedPods is evict if empty. EvictProtected names protected pods to evict whatever that says.

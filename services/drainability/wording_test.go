@@ -46,6 +46,8 @@ func TestEveryCodeHasWords(t *testing.T) {
 		PodsLeftOut:        {Warning, PodCount{}, "Pods left out"},
 		TooManyPods:        {Obstacle, PodCount{}, "Too many pods"},
 		NotSelected:        {},
+		RunsAction:         {},
+		NeedsNewNode:       {Delay, nil, "Needs a new node"},
 		Mirror:             {},
 		Finished:           {},
 		Terminating:        {},

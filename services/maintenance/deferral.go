@@ -39,17 +39,16 @@ func (m *Maintenance) Queue() []*Node {
 	return queue
 }
 
-// anyOtherQueued reports whether another node waits whose turn may go better: one that has not been looked at since a node was last finished.
-// With orBusy, one that only needs patience counts too.
-func (s *step) anyOtherQueued(n *Node, orBusy bool) bool {
-	finished := s.Count(Done, Skipped)
-	return slices.ContainsFunc(s.Nodes, func(other Node) bool {
+// anyBehind reports whether a node waits behind this one whose turn may go better: one that has not been looked at since
+// a node was last finished. With orBusy, one that only needs patience counts too. Those ahead have just been passed over.
+func (s *step) anyBehind(n *Node, orBusy bool) bool {
+	finished, queue := s.Count(Done, Skipped), s.Queue()
+	return slices.ContainsFunc(queue[slices.Index(queue, n)+1:], func(other *Node) bool {
 		worthALook := other.Deferral.Number == 0 || other.Deferral.Finished < finished || orBusy && other.Deferral.Busy
-		return other.Name != n.Name && other.State == Queued && worthALook && s.couldStart(&other)
+		return other.State == Queued && worthALook && s.couldStart(other)
 	})
 }
 
-// couldStart leaves out a node that would never be looked at, and so would stay worth a look for good.
 func (s *step) couldStart(n *Node) bool {
 	node := s.current(n)
 	return node != nil && node.Ready()
@@ -67,7 +66,7 @@ func (s *step) moveToBack(n *Node, busy bool, why string) {
 
 // deferOrFail asks for a person only when no other node is left to try.
 func (s *step) deferOrFail(n *Node, why string) {
-	if s.OnBlocked == Defer && s.anyOtherQueued(n, true) {
+	if s.OnBlocked == Defer && s.anyBehind(n, true) {
 		s.moveToBack(n, false, why)
 		return
 	}
@@ -82,7 +81,7 @@ func (s *step) deferIfBusy(n *Node, p *plan.Plan) (deferred bool) {
 			protected = append(protected, pod.Key())
 		}
 	}
-	if s.OnBlocked != Defer || len(protected) == 0 || n.Forced || !s.anyOtherQueued(n, false) {
+	if s.OnBlocked != Defer || len(protected) == 0 || n.Forced || !s.anyBehind(n, false) {
 		return false
 	}
 	s.moveToBack(n, true, "It is busy with "+phrase.List(protected, ", ")+".")

@@ -140,6 +140,11 @@ func TestWhatFollowsANodesDrain(t *testing.T) {
 	}
 	testTransitions(t, []transition{
 		{"it succeeded", ended(drain.Succeeded), aWaits, "needs a person: a is drained."},
+		{"it succeeded without seeing its pods stop", func(s *simulation) {
+			s.start()
+			s.drains["drain-a"] = &drain.Summary{State: drain.Succeeded, Unconfirmed: true, Headline: "Not confirmed stopped: 1 pod."}
+			s.after(time.Second)
+		}, aWaits, "needs a person: a: Not confirmed stopped: 1 pod. Do the work, then confirm. | 0 of 2 nodes done. | Its pods are gone, but not confirmed stopped."},
 		{"it failed", ended(drain.Failed), aFailed, "Its drain ended as failed. So it ended."},
 		{"it was cancelled", ended(drain.Cancelled), aFailed, "Its drain ended as cancelled."},
 		{"its record is gone", func(s *simulation) {

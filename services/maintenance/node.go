@@ -120,7 +120,7 @@ func (s *step) awaitDrain(n *Node, node *cluster.Node) {
 		}
 	case d.State == drain.Succeeded:
 		s.endDrain(n, d)
-	case d.State == drain.Failed && s.OnBlocked == Defer && n.DrainReturns == 0 && s.anyOtherQueued(n, true):
+	case d.State == drain.Failed && s.OnBlocked == Defer && n.DrainReturns == 0 && s.anyBehind(n, true):
 		n.DrainReturns++
 		s.giveBack(n, "Its drain failed. "+d.Message)
 	default:

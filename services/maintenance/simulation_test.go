@@ -9,6 +9,10 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodeyard/nodeyard/services/action"
+	"github.com/nodeyard/nodeyard/services/alerts"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
 	"github.com/nodeyard/nodeyard/services/disruption"
@@ -37,6 +41,14 @@ type simulation struct {
 	statuses map[verb]int
 	taintErr error
 
+	// firing and alertsErr are what Prometheus answers.
+	firing    []alerts.Alert
+	alertsErr error
+	// pods are the action's in the cluster, by name, and made lists the step of each that was ever made.
+	pods    map[string]action.Status
+	made    []string
+	outputs map[string]string
+
 	calls int
 	// said is every chat message and audit action.
 	said []string
@@ -46,10 +58,11 @@ func newSimulation(t *testing.T) *simulation {
 	s := &simulation{
 		Cluster: clustertest.New("a", "b", "c"), t: t, now: time.Date(2026, 1, 2, 3, 0, 0, 0, time.UTC),
 		drains: map[string]*drain.Summary{}, errs: map[verb]error{}, statuses: map[verb]int{},
+		pods: map[string]action.Status{}, outputs: map[string]string{},
 	}
 	s.state.Maintenance = Maintenance{ID: "own", By: "ana", State: Running, AfterDrain: Confirm, Limit: 1, ReturnSeconds: 600, LastReconciled: s.now}
 	s.observed = observation{
-		config: Config{Interruption: time.Hour}, model: s.Model, calls: map[string]call{},
+		config: Config{Interruption: time.Hour}, model: s.Model, calls: map[string]call{}, pods: map[string]poll[action.Status]{},
 		guard: disruption.Guard{Model: s.Model, Draining: func(string) bool { return false }},
 		drain: func(id string) *drain.Summary { return s.drains[id] },
 		known: func(id string) bool { return id == "own" },
@@ -57,8 +70,10 @@ func newSimulation(t *testing.T) *simulation {
 	return s
 }
 
-func (s *simulation) start() {
-	for _, name := range []string{"a", "b"} {
+func (s *simulation) start() { s.startOn("a", "b") }
+
+func (s *simulation) startOn(nodes ...string) {
+	for _, name := range nodes {
 		s.state.Nodes = append(s.state.Nodes, newNode(s.Node(name)))
 	}
 	s.after(0)
@@ -67,7 +82,7 @@ func (s *simulation) start() {
 // after lets the time pass, and reconciles until nothing more changes.
 func (s *simulation) after(d time.Duration) {
 	s.now = s.now.Add(d)
-	for range 12 {
+	for range 20 {
 		if s.state.Over() {
 			return
 		}
@@ -83,7 +98,7 @@ func (s *simulation) after(d time.Duration) {
 }
 
 func (s *simulation) perform(asked actions) {
-	maps.DeleteFunc(s.observed.calls, func(node string, c call) bool { return s.state.node(node).State != c.madeIn })
+	maps.DeleteFunc(s.observed.calls, func(node string, c call) bool { return !c.isFor(s.state.node(node)) })
 	s.said = append(s.said, asked.messages...)
 	for _, entry := range asked.entries {
 		s.said = append(s.said, entry.Action+" "+entry.Target+" "+string(entry.Outcome))
@@ -95,6 +110,12 @@ func (s *simulation) perform(asked actions) {
 	s.observed.replies, s.observed.taintErr = map[string]reply{}, s.taintErr
 	for _, request := range asked.requests {
 		s.serve(request)
+	}
+	for _, written := range asked.outputs {
+		s.outputs[written.node] = written.text
+	}
+	if asked.askAlerts {
+		s.observed.alerts = poll[[]alerts.Alert]{asked: s.now, value: s.firing, err: s.alertsErr}
 	}
 	for _, edit := range asked.taints {
 		if s.taintErr == nil && edit.add {
@@ -110,6 +131,10 @@ func (s *simulation) serve(request request) {
 	if errors.Is(err, errHoldInUse) {
 		return
 	}
+	if request.verb == syncPod {
+		s.syncPod(request.node, err)
+		return
+	}
 	if request.verb != callWebhook && request.verb != callGateURL {
 		s.observed.replies[name] = reply{request, drain.Prepared{Drain: &drain.Drain{ID: "drain-" + name}, Ops: []store.TxnOp{{}}}, err}
 		if request.verb == liftHold && err == nil && s.Node(name) != nil {
@@ -119,16 +144,40 @@ func (s *simulation) serve(request request) {
 	}
 	s.calls++
 	sent := s.observed.calls[name]
-	sent.madeIn, sent.inFlight = request.node.State, true
+	sent.madeIn, sent.try, sent.inFlight = request.node.State, request.node.Try, true
 	if status := s.statuses[request.verb]; status != 0 || err != nil {
 		sent = sent.answered(outbound.Reply{Status: status}, err, s.now)
 	}
 	s.observed.calls[name] = sent
 }
 
+func (s *simulation) syncPod(n Node, err error) {
+	if _, exists := s.pods[n.Run.Pod]; !exists && !n.Run.Created && err == nil {
+		s.pods[n.Run.Pod] = action.Status{Phase: corev1.PodPending}
+		s.made = append(s.made, n.Name+":"+string(n.Run.Step))
+	}
+	s.observed.pods[n.Run.Pod] = poll[action.Status]{asked: s.now, value: s.pods[n.Run.Pod], err: err}
+}
+
+// pass lets a long time go by, with a reconcile every ten minutes.
+func (s *simulation) pass(d time.Duration) {
+	for ; d > 0; d -= 10 * time.Minute {
+		s.after(min(d, 10*time.Minute))
+	}
+}
+
+// restart loses all but the record.
+func (s *simulation) restart(away time.Duration) {
+	s.state = state{Maintenance: s.state.Maintenance}
+	s.observed.replies, s.observed.alerts = nil, poll[[]alerts.Alert]{}
+	clear(s.observed.calls)
+	clear(s.observed.pods)
+	s.after(away)
+}
+
 // endDrain ends a node's drain, a second later.
 func (s *simulation) endDrain(node string, outcome drain.State) {
-	s.drains["drain-"+node] = &drain.Summary{State: outcome, Message: "So it ended."}
+	s.drains["drain-"+node] = &drain.Summary{State: outcome, Message: "So it ended.", Ended: s.now}
 	for _, pod := range s.Node(node).Pods {
 		if outcome == drain.Succeeded {
 			s.DeletePod(pod.Name)
@@ -162,7 +211,7 @@ func (s *simulation) do(command Command, node string) {
 // String is the maintenance's state, and each node's with its marks: ! for a cordon and ~ for the taint.
 func (s *simulation) String() string {
 	text := string(s.state.State)
-	for _, n := range s.state.Nodes {
+	for _, n := range s.state.Queue() {
 		text += " " + n.Name + ":" + string(n.State)
 		node := s.Node(n.Name)
 		if node != nil && node.Cordoned() {
@@ -171,6 +220,9 @@ func (s *simulation) String() string {
 		if node != nil && len(node.Spec.Taints) > 0 {
 			text += "~"
 		}
+	}
+	if len(s.made) > 0 {
+		text += " made " + strings.Join(s.made, ",")
 	}
 	return text
 }
@@ -188,6 +240,9 @@ func testTransitions(t *testing.T, transitions []transition) {
 			s := newSimulation(t)
 			c.happens(s)
 			said := slices.Concat(s.said, []string{s.state.Message})
+			if wait := s.state.WaitingFor; wait.Code != "" {
+				said = append(said, "waits for "+string(wait.Code))
+			}
 			for _, n := range s.state.Nodes {
 				said = append(said, n.Message)
 			}

@@ -8,6 +8,8 @@ import (
 	"time"
 	_ "time/tzdata" // The image has no zone files.
 
+	"k8s.io/utils/lru"
+
 	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/phrase"
 )
@@ -73,13 +75,20 @@ func (w Window) Check() (weekly Weekly, err error) {
 	return weekly, nil
 }
 
+// zones saves reading a file for each time that a page shows.
+var zones = lru.New(64)
+
 // LoadZone finds a time zone by its name.
 func LoadZone(name string) (*time.Location, error) {
+	if zone, cached := zones.Get(name); cached {
+		return zone.(*time.Location), nil
+	}
 	zone, err := time.LoadLocation(name)
 	// Go reads "" as UTC and "Local" as the server's zone, and neither was asked for by name.
 	if err != nil || name == "" || name == "Local" {
 		return nil, invalid("The time zone must be a name such as Europe/Berlin or UTC, not %q.", phrase.Clip(name, 64))
 	}
+	zones.Add(name, zone)
 	return zone, nil
 }
 

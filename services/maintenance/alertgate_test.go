@@ -1,0 +1,83 @@
+package maintenance
+
+import (
+	"errors"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/nodeyard/nodeyard/services/alerts"
+	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
+	"github.com/nodeyard/nodeyard/services/drain"
+)
+
+func TestWhatTheAlertGateHoldsBack(t *testing.T) {
+	const queued = "running a:queued~ b:queued~"
+	fires := func(host string) func(*simulation) {
+		return func(s *simulation) { s.firing = []alerts.Alert{{Name: "HighErrorRate", Host: host}} }
+	}
+	silent := func(s *simulation) { s.alertsErr = errors.New("connection refused") }
+	clears := func(s *simulation) {
+		s.firing, s.alertsErr = nil, nil
+		s.after(5 * time.Second)
+	}
+	gated := func(steps ...func(*simulation)) func(*simulation) {
+		return func(s *simulation) {
+			s.state.AlertGate = true
+			for _, step := range steps {
+				step(s)
+			}
+		}
+	}
+	start := (*simulation).start
+	work := func(how AfterDrain) func(*simulation) { return func(s *simulation) { s.state.AfterDrain = how } }
+	drained := func(s *simulation) {
+		s.after(time.Second)
+		s.endDrain("a", drain.Succeeded)
+	}
+	wait := func(d time.Duration) func(*simulation) { return func(s *simulation) { s.pass(d) } }
+	// Prometheus runs only while node a takes pods.
+	needsA := func(s *simulation) {
+		silent(s)
+		drained(s)
+		s.after(301 * time.Second)
+		clears(s)
+	}
+	testTransitions(t, []transition{
+		{"nothing fires", gated(start), aDrains, ""},
+		{"an alert", gated(fires(""), start), queued, "Alerts are firing: HighErrorRate. | waits for alerts"},
+		{"is no failure, and is announced once", gated(fires(""), start, wait(3*time.Hour), func(s *simulation) {
+			if s.heard("needs a person") != 1 {
+				s.t.Errorf("it said %q", s.said)
+			}
+		}), queued, ""},
+		{"until it clears", gated(fires(""), start, clears), aDrains, ""},
+		{"no answer", gated(silent, start), queued, "Prometheus gives no answer on alerts: connection refused."},
+		{"an alert about the node itself", gated(fires("a"), start), aDrains, ""},
+		{"one about a node that is still to come", gated(fires("b"), start), queued, "HighErrorRate"},
+		{"one about another node that it has out", gated(func(s *simulation) { s.state.Limit = 2 }, fires("a"), start), "running a:draining! b:draining!", ""},
+		{"one about a node that it has given back", gated(work(None), fires("a"), start, drained), "running a:done b:queued~", "HighErrorRate"},
+		{"an answer from before a node came back", gated(work(None), start, fires(""), drained), "running a:done b:queued~", "HighErrorRate"},
+		{"a person is not told to begin", gated(start, fires(""), drained), aDrains, "The work has not begun. Alerts are firing"},
+		{"until it clears", gated(start, fires(""), drained, clears), aWaits, "a is drained. Do the work"},
+		{"the webhook is not called", gated(work(Webhook), start, silent, drained, func(s *simulation) {
+			if s.calls > 0 {
+				s.t.Error("it was called")
+			}
+		}), aWaits, "The work has not begun."},
+		{"nor after a pause", gated(work(Webhook), start, func(s *simulation) { s.do(Pause, "") }, drained, fires(""), func(s *simulation) { s.do(Resume, "") }), aWaits, "The work has not begun."},
+		{"the action does not begin", gated((*simulation).patches, start, fires(""), drained), aWaits, "The work has not begun."},
+		{"one that has begun is finished", gated((*simulation).patches, start, drained, silent, (*simulation).succeedsAndReboots), "running a:done b:queued~ made a:script,a:reboot", "gives no answer"},
+		{"so is an accepted webhook", gated(work(Webhook), func(s *simulation) { s.statuses[callWebhook] = http.StatusAccepted }, start, drained, silent, wait(6*time.Minute)), aWaits, "has accepted"},
+		{"a drained node is given back", gated(start, silent, drained, wait(301*time.Second)), queued, "It was given back without the work. Prometheus gives no answer"},
+		{"and waits for its workloads first", gated(func(s *simulation) { s.Run("web", "a") }, start, silent, drained, wait(301*time.Second)), aRecover, "given back"},
+		{"it is tried again", gated(start, needsA), aDrains, ""},
+		{"but not for ever", gated(start, needsA, needsA), "paused a:failed~ b:queued~", "may need this node"},
+		{"a person can let the work go ahead", gated(start, needsA, needsA, func(s *simulation) { s.do(Proceed, "a") }, silent, drained), aWaits, "Do the work"},
+		{"with defer the others go first", gated(func(s *simulation) { s.state.OnBlocked = Defer }, start, needsA), "running b:draining! a:queued~", ""},
+		{"a node that is given back and then deleted", gated(start, silent, drained, func(s *simulation) { s.SetNode("a", notReady) }, wait(301*time.Second), func(s *simulation) {
+			s.DeleteNode("a")
+			s.SetNode("b", clustertest.Taints())
+		}, clears), bDrains, "The node was deleted."},
+	})
+}

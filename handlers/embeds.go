@@ -15,6 +15,9 @@ import (
 	"github.com/nodeyard/nodeyard/views"
 )
 
+// Each workload in a frame takes up to ten plans.
+const workloadsPerFrame = 5
+
 // embed shows what an embed link stands for. Of the address, only the order and the page count.
 func (p *Pages) embed(c echo.Context) error {
 	content, err := p.embedContent(c, auth.Of(c).Link.Spec)
@@ -38,6 +41,13 @@ func (p *Pages) embedContent(c echo.Context, spec embeds.Spec) (content views.Em
 			content.Drains, total, err = p.Query.Drains(c.Request().Context(), holder, query.DrainQuery{}, storedPage(page))
 			content.Paging = views.PagingOf(total, page, rowsPerPage)
 		}
+	case embeds.Workloads:
+		var page, total int
+		if page, err = pageNumber(c); err == nil {
+			q := query.WorkloadQuery{Namespace: spec.Namespace, PodSelector: spec.PodSelector}
+			content.Workloads, total, err = p.Query.WorkloadReports(c.Request().Context(), holder, q, pageOfSize(page, workloadsPerFrame))
+			content.Paging = views.PagingOf(total, page, workloadsPerFrame)
+		}
 	}
 	return content, err
 }
@@ -46,6 +56,8 @@ func specOf(c echo.Context) embeds.Spec {
 	return embeds.Spec{
 		View: embeds.View(c.FormValue("view")), Theme: c.FormValue("theme"),
 		LabelSelector: strings.TrimSpace(c.FormValue("labelSelector")), Node: strings.TrimSpace(c.FormValue("node")),
+		Namespace: strings.TrimSpace(c.FormValue("namespace")), PodSelector: strings.TrimSpace(c.FormValue("podSelector")),
+		HideTenants: c.FormValue("hideTenants") == "true",
 	}
 }
 
@@ -62,6 +74,10 @@ func (p *Pages) showEmbeds(c echo.Context, refusal error) error {
 		page.Links = append(page.Links, views.EmbedLink{Link: link.Link, URL: p.Site.URL(c.Request(), views.EmbedPath(link.Token))})
 	}
 	page.Form, err = specOf(c).Check()
+	page.AlwaysHidesTenants = p.Query.EmbedsHideTenants(auth.Caller(c))
+	if isFirstVisit := c.FormValue("view") == ""; isFirstVisit || page.AlwaysHidesTenants {
+		page.Form.HideTenants = true
+	}
 	if err == nil {
 		page.Preview, err = p.embedContent(c, page.Form)
 	}

@@ -97,7 +97,7 @@ func (p *Pages) finishOIDC(c echo.Context) error {
 		flow = cookie.Value
 	}
 	p.setCookie(c, p.OIDC.CookieName(), "", -time.Second)
-	session, next, err := p.OIDC.Finish(c.Request().Context(), flow, c.QueryParam("state"), c.QueryParam("code"))
+	session, next, err := p.OIDC.Finish(c.Request().Context(), flow, c.QueryParams())
 	if err != nil {
 		return p.oidcFailed(c, err)
 	}
@@ -105,7 +105,7 @@ func (p *Pages) finishOIDC(c echo.Context) error {
 }
 
 func (p *Pages) oidcFailed(c echo.Context, err error) error {
-	slog.Warn("a single sign-on failed", "message", err.Error(), "cause", fault.From(err).Cause, "providerError", phrase.Clip(c.QueryParam("error"), 100))
+	slog.Warn("a single sign-on failed", "message", err.Error(), "cause", fault.From(err).Cause)
 	return p.showLogin(c, err)
 }
 

@@ -27,6 +27,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/onboard"
 	"github.com/nodeyard/nodeyard/services/phrase"
 	"github.com/nodeyard/nodeyard/services/query"
+	"github.com/nodeyard/nodeyard/services/rbac"
 	"github.com/nodeyard/nodeyard/services/workpool"
 	"github.com/nodeyard/nodeyard/views"
 )
@@ -103,7 +104,10 @@ func (p *Pages) frame(c echo.Context) views.Frame {
 	identity := auth.Of(c)
 	frame := views.Frame{
 		Status: p.Query.Status(identity.Caller), Caller: identity.Caller, Grants: p.Policy.Grants(identity.Caller), ReadOnly: p.Policy.ReadOnly,
-		Base: p.Site.Base, Here: strings.TrimPrefix(c.Request().URL.RequestURI(), p.Site.Base),
+		Base: p.Site.Base, Here: strings.TrimPrefix(c.Request().URL.RequestURI(), p.Site.Base), ByProxy: identity.ByProxy,
+	}
+	if frame.Grants.Allows(access.SeeServerProblems) {
+		frame.TokensProblem = p.Sessions.TokensProblem()
 	}
 	if identity.Link != nil {
 		frame.Embed = &views.EmbedFrame{Theme: identity.Link.Theme, Path: views.EmbedPath(c.Param("token"))}
@@ -158,6 +162,8 @@ func (p *Pages) Problem(c echo.Context, status int, title string, cause *fault.E
 			return p.render(c, status, views.Syncing())
 		}
 		return p.render(c, status, views.Problem("One moment", "Nodeyard is reading the cluster.", ""))
+	case cause.Code == rbac.CodeUnanswered && c.Request().Method == http.MethodGet:
+		c.Response().Header().Set("Refresh", c.Response().Header().Get(echo.HeaderRetryAfter))
 	case cause.Code == workpool.BusyCode && c.Request().Method == http.MethodGet:
 		c.Response().Header().Set("Refresh", c.Response().Header().Get(echo.HeaderRetryAfter))
 		return p.render(c, status, views.Problem("One moment", "Nodeyard is busy with other plans, previews and exports. This page tries again by itself.", ""))
@@ -170,6 +176,8 @@ func (p *Pages) Problem(c echo.Context, status int, title string, cause *fault.E
 }
 
 // storedPage is the page with a number, of a list that is read from the store.
-func storedPage(number int) query.Page {
-	return query.Page{Offset: (number - 1) * rowsPerPage, Limit: rowsPerPage, OrLast: true}
+func storedPage(number int) query.Page { return pageOfSize(number, rowsPerPage) }
+
+func pageOfSize(number, size int) query.Page {
+	return query.Page{Offset: (number - 1) * size, Limit: size, OrLast: true}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nodeyard/nodeyard/handlers/auth"
 	"github.com/nodeyard/nodeyard/handlers/params"
+	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/views"
 )
 
@@ -22,7 +23,7 @@ func (p *Pages) capacity(c echo.Context) error {
 	return p.render(c, StatusOf(err), views.Capacity(q, capacity, messageOf(err)))
 }
 
-// workloads searches for workloads.
+// workloads searches for workloads. A bad selector stays in its field.
 func (p *Pages) workloads(c echo.Context) error {
 	page, err := pageNumber(c)
 	if err != nil {
@@ -30,11 +31,21 @@ func (p *Pages) workloads(c echo.Context) error {
 	}
 	q := params.WorkloadQuery(c)
 	found, err := p.Query.Workloads(c.Request().Context(), auth.Caller(c), q)
-	if err != nil {
+	if err != nil && !fault.Is(err, fault.Invalid) {
 		return err
 	}
 	shown, paging := views.PageOf(found, page, workloadsPerPage)
-	return p.render(c, http.StatusOK, views.Workloads(q, shown, paging))
+	return p.render(c, StatusOf(err), views.Workloads(q, shown, paging, messageOf(err)))
+}
+
+// workload shows one workload.
+func (p *Pages) workload(c echo.Context) error {
+	namespace, name := params.WorkloadName(c)
+	report, err := p.Query.WorkloadReport(c.Request().Context(), auth.Caller(c), namespace, name)
+	if err != nil {
+		return err
+	}
+	return p.render(c, http.StatusOK, views.Workload(report))
 }
 
 // auditLog searches the audit log.

@@ -101,7 +101,8 @@ func (p *Pages) Routes() []route.Route {
 		page(post, "/hosts/:name/forget-key", p.forgetHostKey),
 
 		{Method: get, Path: "/capacity", Auth: auth.User, SharedRender: true, Costly: route.WhatIfs, Handle: p.capacity},
-		{Method: get, Path: "/workloads", Auth: auth.User, SharedRender: true, Costly: route.Searches, Handle: p.workloads},
+		{Method: get, Path: "/workloads", Auth: auth.User, SharedRender: true, Costly: route.Always, Handle: p.workloads},
+		{Method: get, Path: "/workloads/:namespace/:kind/:name", Auth: auth.User, SharedRender: true, Costly: route.Always, Handle: p.workload},
 		{Method: get, Path: "/audit", Auth: auth.User, Costly: route.Searches, Handle: p.auditLog},
 		preview("/embeds", p.embedList),
 		page(post, "/embeds", p.createEmbed),

@@ -53,16 +53,16 @@ func TestAMaintenanceIsGreenOnlyIfItLeftNothingAmiss(t *testing.T) {
 		{maintenance.Maintenance{Nodes: done, StillOut: []string{"a"}, HarmedOn: []string{"a"}}, "warn", "Ended, with workloads harmed"},
 	} {
 		c.ended.State = maintenance.Succeeded
-		expectText(t, Maintenance(MaintenancePage{query.MaintenanceReport{Maintenance: &c.ended}}), "#maintenance-status."+c.tone, c.text)
+		expectText(t, Maintenance(MaintenancePage{MaintenanceReport: query.MaintenanceReport{Maintenance: &c.ended}}), "#maintenance-status."+c.tone, c.text)
 	}
 }
 
 func TestAMaintenancesNodeShowsWhatItsDrainHarmedOrWaitsFor(t *testing.T) {
 	running := &maintenance.Maintenance{State: maintenance.Running, Nodes: []maintenance.Node{{Name: "a", State: maintenance.Waiting}}}
 	report := query.MaintenanceReport{Maintenance: running, Drains: map[string]*drain.Summary{"a": failedAJob}}
-	expectText(t, Maintenance(MaintenancePage{report}), "#turn-a .warn", failedAJob.Headline)
+	expectText(t, Maintenance(MaintenancePage{MaintenanceReport: report}), "#turn-a .warn", failedAJob.Headline)
 	report.Drains["a"] = &drain.Summary{State: drain.Running, Message: "Waiting since noon for 1 protected pod: ml/train."}
-	expectText(t, Maintenance(MaintenancePage{report}), "#turn-a", "for 1 protected pod: ml/train.")
+	expectText(t, Maintenance(MaintenancePage{MaintenanceReport: report}), "#turn-a", "for 1 protected pod: ml/train.")
 }
 
 func TestWhatAHostsPageSaysOfItsDown(t *testing.T) {

@@ -25,12 +25,8 @@ func (p DrainPage) sinceChanged() string {
 		return "The node that was drained has since been deleted."
 	case !p.Now.Cordoned():
 		return "The node has since been uncordoned, and may run pods again."
-	}
-	for _, pod := range p.Now.Pods {
-		perNode := pod.Spec.Mirror || pod.Owner != nil && pod.Owner.Kind == "DaemonSet"
-		if pod.Active() && !perNode && p.Options.PodSelector == "" && !slices.ContainsFunc(p.Pods, func(row drain.Pod) bool { return row.UID == pod.UID }) {
-			return "Pod " + pod.Key() + " has come to the node since the drain ended."
-		}
+	case p.Arrival != "":
+		return p.Arrival + " has come to the node since the drain ended."
 	}
 	return ""
 }
@@ -39,7 +35,7 @@ func (p DrainPage) sinceChanged() string {
 var podOrder = []drain.PodState{drain.Stuck, drain.Blocked, drain.Waiting, drain.Terminating, drain.Pending, drain.Gone, drain.Skipped}
 
 func (p DrainPage) orderedPods() []drain.Pod {
-	pods := slices.Clone(p.Pods)
+	pods := p.ShownPods()
 	slices.SortStableFunc(pods, func(a, b drain.Pod) int {
 		return cmp.Compare(podRank(a), podRank(b))
 	})
@@ -56,7 +52,9 @@ func podRank(pod drain.Pod) int {
 
 func (p DrainPage) awaitedPods() (ticked []tickedPod) {
 	for _, pod := range p.WaitingFor() {
-		ticked = append(ticked, tickedPod{pod.Key(), pod.UID})
+		if !pod.IsOthers() {
+			ticked = append(ticked, tickedPod{pod.Key(), pod.UID})
+		}
 	}
 	return ticked
 }

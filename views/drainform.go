@@ -23,7 +23,9 @@ type DrainForm struct {
 func ReadDrainForm(values url.Values) DrainForm {
 	f := DrainForm{Reason: strings.TrimSpace(values.Get("reason")), options: url.Values{}}
 	for _, option := range drainability.AllOptions {
-		f.options.Set(option.Name, option.Normalize(values.Get(option.Name)))
+		if option.Section != drainability.NoSection {
+			f.options.Set(option.Name, option.Normalize(values.Get(option.Name)))
+		}
 	}
 	for name, tick := range f.ticksByName() {
 		*tick = consent.ReadTick(values.Get(name))
@@ -54,7 +56,7 @@ func WithPreselected(values url.Values) url.Values {
 func DrainFormOf(reason string, options drainability.Options) DrainForm {
 	f := DrainForm{Reason: reason, options: url.Values{}}
 	for _, option := range drainability.AllOptions {
-		if !option.IsConsent() {
+		if !option.IsConsent() && option.Section != drainability.NoSection {
 			f.options.Set(option.Name, option.Get(options))
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/allocation"
 	"github.com/nodeyard/nodeyard/services/capacity"
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/phrase"
 )
 
 const (
@@ -135,4 +136,9 @@ func bytesOf(share allocation.Share) string {
 // which came to a third of the nodes page's garbage.
 func classes(names ...string) templ.OrderedAttributes {
 	return templ.OrderedAttributes{{Key: "class", Value: strings.TrimSpace(strings.Join(names, " "))}}
+}
+
+// otherTenants counts what the caller may not see.
+func otherTenants(count int, noun string) string {
+	return phrase.Count(count, noun) + " of other tenants"
 }

@@ -21,13 +21,17 @@ type Frame struct {
 	Base string
 	// Here is the page's own address below Base, from which it refreshes and to which forms return.
 	Here string
+	// ByProxy is set if a proxy has signed the caller in.
+	ByProxy bool
+	// TokensProblem is why the last edit of the tokens file is not in force. Only admins are told.
+	TokensProblem string
 	// Embed is set within a portal's frame, or its preview.
 	Embed *EmbedFrame
 }
 
 // CallerKey differs whenever the name or the buttons on a page would.
 func CallerKey(caller access.Caller) string {
-	return fmt.Sprintf("%q %s %t", caller.Name, caller.Role, caller.SignedIn)
+	return fmt.Sprintf("%q %s %t %t %t", caller.Name, caller.Role, caller.SignedIn, caller.MayNotPatchNodes, caller.Scope.Namespaces.All())
 }
 
 // EmbedFrame leaves out navigation, links and actions.
@@ -47,6 +51,9 @@ func WithFrame(ctx context.Context, frame Frame) context.Context {
 func frameOf(ctx context.Context) *Frame { return ctx.Value(frameKey{}).(*Frame) }
 
 func embedded(ctx context.Context) bool { return frameOf(ctx).Embed != nil }
+
+// isTenant reports whether the caller sees the pods of only some namespaces.
+func isTenant(ctx context.Context) bool { return !frameOf(ctx).Caller.Scope.Namespaces.All() }
 
 // may hides the buttons that the caller could not use. The service decides again when one is used.
 func may(ctx context.Context, permission access.Permission) bool {

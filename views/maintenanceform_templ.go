@@ -545,8 +545,8 @@ func maintenanceSteps(preview *maintenance.Preview, form MaintenanceForm) templ.
 					return templ_7745c5c3_Err
 				}
 			}
-			if i < stepsInFull && len(step.Pods) > 0 {
-				templ_7745c5c3_Err = plannedPods(mostSevereFirst(step.Pods), false).Render(ctx, templ_7745c5c3_Buffer)
+			if i < stepsInFull && len(step.Pods)+step.Others.Count > 0 {
+				templ_7745c5c3_Err = plannedPods(mostSevereFirst(step.Pods), step.Others, false).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -87,6 +87,13 @@ func (p NodePage) podUsage(pod *cluster.Pod) *allocation.Amounts {
 // swatch colours the namespaces in order; the smallest ones share grey.
 func swatch(position int) string { return fmt.Sprint("swatch-", min(position, swatches-1)) }
 
+func swatchOf(position int, namespace *capacity.Namespace) string {
+	if namespace.Name == capacity.OtherTenants {
+		return swatch(swatches)
+	}
+	return swatch(position)
+}
+
 type barSegment struct{ Class, X, Width, Title string }
 
 func (p NodePage) barSegments(r capacity.Resource) (parts []barSegment) {
@@ -95,7 +102,7 @@ func (p NodePage) barSegments(r capacity.Resource) (parts []barSegment) {
 	for i, namespace := range p.Namespaces {
 		asked := allocation.Share{Part: namespace.Requested(r.Name), Whole: full}
 		if asked.Part > 0 && r.Requests.Known() {
-			parts = append(parts, barSegment{swatch(i), percentLength(before), width(asked), namespace.Name + ": " + allocation.Format(r.Name, asked.Part)})
+			parts = append(parts, barSegment{swatchOf(i, namespace), percentLength(before), width(asked), namespace.Name + ": " + allocation.Format(r.Name, asked.Part)})
 			before += asked.Percent()
 		}
 	}

@@ -44,7 +44,7 @@ func describeVerdict(p *plan.Plan) (tone, text string) {
 		return "warn", "Waits"
 	case len(gateWarningsOf(p)) > 0:
 		return "warn", "Ready, but the cluster is at risk"
-	case p.Count(losesWork) > 0:
+	case p.Count(losesWork) > 0 || slices.ContainsFunc(p.Warnings, othersLoseWork):
 		return "warn", "Ready, but work is lost"
 	case slices.ContainsFunc(p.Warnings, func(f drainability.Finding) bool { return f.Code == drainability.PodsLeftOut }):
 		return "warn", "Ready, but pods stay"
@@ -61,6 +61,11 @@ func losesWork(pod *plan.Pod) bool {
 	})
 }
 
+func othersLoseWork(f drainability.Finding) bool {
+	others, isOthers := f.Arguments.(drainability.OthersPods)
+	return isOthers && others.LosesWork
+}
+
 func gateWarningsOf(p *plan.Plan) []drainability.Finding {
 	return slices.DeleteFunc(slices.Clone(p.Warnings), func(f drainability.Finding) bool {
 		return f.Code != drainability.LastSchedulable && f.Code != drainability.MemberOut
@@ -69,7 +74,7 @@ func gateWarningsOf(p *plan.Plan) []drainability.Finding {
 
 func planCounts(p *plan.Plan) string {
 	doing := func(action drainability.Action) int {
-		return p.Count(func(pod *plan.Pod) bool { return pod.Action == action })
+		return p.Count(func(pod *plan.Pod) bool { return pod.Action == action }) + p.Others.ByAction[action]
 	}
 	parts := []string{phrase.Count(doing(drainability.Evict), "pod") + " to evict"}
 	if count := doing(drainability.NeedsConsent); count > 0 {
@@ -148,8 +153,8 @@ func afterMove(r *plan.Receiver, name corev1.ResourceName) allocation.Share {
 
 // stepLine sums a plan up in a line: its first reason, or else how many pods have a warning.
 func stepLine(p *plan.Plan) string {
-	line := phrase.Count(p.Count(func(pod *plan.Pod) bool { return pod.Evicted() && pod.Replaced }), "pod") + " to move"
-	if ended := p.Count(func(pod *plan.Pod) bool { return pod.Evicted() && pod.Active() && !pod.Replaced }); ended > 0 {
+	line := phrase.Count(p.Count(func(pod *plan.Pod) bool { return pod.Evicted() && pod.Replaced })+p.Others.Moved, "pod") + " to move"
+	if ended := p.Count(func(pod *plan.Pod) bool { return pod.Evicted() && pod.Active() && !pod.Replaced }) + p.Others.Ended; ended > 0 {
 		line += fmt.Sprint(", ", ended, " not made again")
 	}
 	line += "."

@@ -55,8 +55,14 @@ func evictPath(pod *cluster.Pod) string {
 	return withQuery(NodePath(pod.Node)+"/evict", url.Values{"namespace": {pod.Namespace}, "name": {pod.Name}, "uid": {string(pod.UID)}})
 }
 
+// workloadPath takes the workload as Kind/name.
 func workloadPath(namespace, workload string) string {
-	return withQuery("/workloads", url.Values{"namespace": {namespace}, "q": {workload}})
+	kind, name, _ := strings.Cut(workload, "/")
+	return "/workloads/" + url.PathEscape(namespace) + "/" + url.PathEscape(kind) + "/" + url.PathEscape(name)
+}
+
+func workloadSearchPath(namespace, text string) string {
+	return withQuery("/workloads", url.Values{"namespace": {namespace}, "q": {text}})
 }
 
 func withQuery(path string, query url.Values) string {

@@ -11,6 +11,7 @@ import (
 	"github.com/nodeyard/nodeyard/handlers/route"
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/audit"
+	"github.com/nodeyard/nodeyard/services/embeds"
 	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/operation"
 	"github.com/nodeyard/nodeyard/services/phrase"
@@ -64,7 +65,7 @@ func (s *Server) poolsFor(r route.Route, c echo.Context) ([]*workpool.Pool, erro
 		return []*workpool.Pool{s.pools.importPreviews, s.pools.costly}, s.runtime.Hosts.AuthorizeImport(ctx, auth.Caller(c))
 	case r.Import:
 		return []*workpool.Pool{s.pools.imports}, s.runtime.Hosts.AuthorizeImport(ctx, auth.Caller(c))
-	case costly:
+	case costly || showsWorkloads(c):
 		return []*workpool.Pool{s.pools.costly}, nil
 	case r.Method == http.MethodGet:
 		return nil, nil
@@ -81,6 +82,12 @@ func (s *Server) poolsFor(r route.Route, c echo.Context) ([]*workpool.Pool, erro
 	return []*workpool.Pool{s.pools.largeChanges}, err
 }
 
+// showsWorkloads holds for a link whose page makes plans.
+func showsWorkloads(c echo.Context) bool {
+	link := auth.Of(c).Link
+	return link != nil && link.View == embeds.Workloads && !c.IsWebSocket()
+}
+
 func inPools(c echo.Context, needed []*workpool.Pool, next echo.HandlerFunc) error {
 	if len(needed) == 0 {
 		return next(c)
@@ -91,7 +98,7 @@ func inPools(c echo.Context, needed []*workpool.Pool, next echo.HandlerFunc) err
 // shareKey holds the share of whoever set off a shared rendering, which itself has no caller's name.
 const shareKey = "share"
 
-// shareOf names a caller's share of a pool. All who are not signed in have one together.
+// shareOf names a caller's share of a pool. All links have one together, and so have all who are not signed in.
 func shareOf(c echo.Context) string {
 	if share, set := c.Get(shareKey).(string); set {
 		return share
@@ -99,6 +106,8 @@ func shareOf(c echo.Context) string {
 	switch identity := auth.Of(c); {
 	case identity.Host != nil:
 		return "host " + identity.Host.Name
+	case identity.Link != nil:
+		return "links"
 	case identity.Caller.SignedIn:
 		return "user " + identity.Caller.Name
 	}

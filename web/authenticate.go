@@ -1,8 +1,10 @@
 package web
 
 import (
+	"context"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/labstack/echo/v4"
 
@@ -28,6 +30,10 @@ func (s *Server) authenticateUser(next echo.HandlerFunc) echo.HandlerFunc {
 
 // identify never falls back from a wrong token to a cookie or to anonymous reading.
 func (s *Server) identify(c echo.Context) (auth.Identity, error) {
+	// The proxy comes first, since it may also pass its own token on as a bearer token.
+	if s.proxy.Names(c.Request()) {
+		return s.identifyByProxy(c)
+	}
 	if token, sent := bearerToken(c); sent {
 		caller, err := s.pages.Attempts.Try(c.RealIP(), token)
 		return identityOf(caller, token, s.listener.tokens.Lookup), err
@@ -38,9 +44,44 @@ func (s *Server) identify(c echo.Context) (auth.Identity, error) {
 		}
 	}
 	if s.config.AnonymousViewers {
-		return auth.Identity{Caller: access.Caller{Name: "anonymous", Role: access.Viewer}, StillValid: func() bool { return true }}, nil
+		return anonymous, nil
 	}
 	return auth.Identity{}, errSignInRequired
+}
+
+var anonymous = auth.Identity{Caller: access.Caller{Name: "anonymous", Role: access.Viewer}, StillValid: func() bool { return true }}
+
+// identifyByProxy lets a socket last as long as a session would, since the proxy is not asked again.
+func (s *Server) identifyByProxy(c echo.Context) (auth.Identity, error) {
+	caller, err := s.proxy.Caller(c.Request())
+	if err != nil && s.config.AnonymousViewers && fault.From(err).Code == access.CodeNoRole {
+		return anonymous, nil
+	}
+	expires := time.Now().Add(s.config.SessionLifetime)
+	return auth.Identity{Caller: caller, ByProxy: true, StillValid: func() bool { return time.Now().Before(expires) }}, err
+}
+
+// narrowByRBAC limits the caller to what Kubernetes lets them see. A socket ends once that has changed.
+func (s *Server) narrowByRBAC(next echo.HandlerFunc) echo.HandlerFunc {
+	reviewer := s.runtime.Operations.RBAC
+	if reviewer == nil {
+		return next
+	}
+	return func(c echo.Context) error {
+		ctx, signedIn := c.Request().Context(), auth.Of(c)
+		identity := signedIn
+		var err error
+		identity.Caller, err = reviewer.Narrow(ctx, signedIn.Caller)
+		identity.StillValid = func() bool {
+			now, err := reviewer.Narrow(context.WithoutCancel(ctx), signedIn.Caller)
+			return signedIn.StillValid() && err == nil && now == identity.Caller
+		}
+		auth.Set(c, identity)
+		if err != nil {
+			return err
+		}
+		return next(c)
+	}
 }
 
 // identityOf stays valid for as long as the credential names the same caller.

@@ -112,14 +112,15 @@ func (r *scale) reads() (count int) {
 	return count
 }
 
+var nodeQueries = []string{
+	"", "sort=-cpu", "sort=memory", "sort=-pods&page=3", "sort=version", "sort=-drainable", "sort=-disk", "sort=zone", "q=node-01", "q=zone-1&sort=-name",
+	"labelSelector=topology.kubernetes.io/zone%3Dzone-2", "podSelector=app%3Dapp-7", "status=schedulable&role=worker", "drainable=ready", "columns=internalIP&sort=internalIP",
+}
+
 func (r *scale) pages() {
-	queries := []string{
-		"", "sort=-cpu", "sort=memory", "sort=-pods&page=3", "sort=version", "sort=-drainable", "sort=-disk", "sort=zone", "q=node-01", "q=zone-1&sort=-name",
-		"labelSelector=topology.kubernetes.io/zone%3Dzone-2", "podSelector=app%3Dapp-7", "status=schedulable&role=worker", "drainable=ready", "columns=internalIP&sort=internalIP",
-	}
 	theirs, before := r.kubectl("get", "nodes"), r.reads()
 	go saveProfile(r.s, "pages", "profile?seconds=3")
-	r.compare("Nodes page, 15 sorts and filters, p95", "kubectl get nodes", theirs, percentile(0.95, 600, func(i int) { r.mustFetch("/?" + queries[i%len(queries)]) }))
+	r.compare("Nodes page, 15 sorts and filters, p95", "kubectl get nodes", theirs, percentile(0.95, 600, func(i int) { r.mustFetch("/?" + nodeQueries[i%len(nodeQueries)]) }))
 	r.add("API reads for those 600 views", "", fmt.Sprint(r.reads()-before), "")
 	r.compare("Node page, p95", "kubectl describe node", r.kubectl("describe", "node", lab.CrowdNode(7)),
 		percentile(0.95, 400, func(i int) { r.mustFetch("/nodes/" + lab.CrowdNode(i*13%r.nodes)) }))

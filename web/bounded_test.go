@@ -39,8 +39,9 @@ func TestEveryPlanPreviewWhatIfAndExportIsDeclaredCostly(t *testing.T) {
 		}
 	}
 	if want := []string{
-		"GET /nodes/:name/drain", "GET /plan", "GET /maintenances/new", "GET /hosts/:name/down", "GET /embeds",
-		"GET /api/v1/nodes.csv", "POST /api/v1/plans", "GET /api/v1/hosts.csv", "GET /api/v1/hosts.json", "POST /api/v1/backup",
+		"GET /nodes/:name/drain", "GET /plan", "GET /maintenances/new", "GET /hosts/:name/down", "GET /workloads", "GET /workloads/:namespace/:kind/:name", "GET /embeds",
+		"GET /api/v1/nodes.csv", "GET /api/v1/workloads", "GET /api/v1/workloads/:namespace/:kind/:name", "POST /api/v1/plans",
+		"GET /api/v1/maintenances/:id/report.csv", "GET /api/v1/hosts.csv", "GET /api/v1/hosts.json", "POST /api/v1/backup",
 	}; !slices.Equal(always, want) {
 		t.Errorf("always costly are %q", always)
 	}

@@ -61,7 +61,7 @@ func TestTheChartIsReadOnlyUntilWritesAreSwitchedOn(t *testing.T) {
 	ana.get("/api/v1/nodes/" + node + "/events").is(http.StatusOK)
 	labtest.Eventually(t, "usage is read", func() bool { return ana.node(node).Resources["cpu"].Usage != nil })
 	ana.post("/api/v1/nodes/"+node+"/cordon", "").isProblem(http.StatusForbidden, "read-only")
-	for _, action := range []string{"patch nodes", "create pods --subresource=eviction", "get nodes --subresource=proxy", "get secrets -A", "patch nodes --subresource=status"} {
+	for _, action := range []string{"patch nodes", "create pods --subresource=eviction", "get nodes --subresource=proxy", "get secrets -A", "create subjectaccessreviews", "patch nodes --subresource=status"} {
 		if may(strings.Fields(action)...) {
 			t.Errorf("by default it may %s", action)
 		}
@@ -110,6 +110,15 @@ func TestTheChartsAccountRunsActionsOnlyInTheirOwnNamespace(t *testing.T) {
 	awaitConditions(pool, node, "")
 	if pool.Reboots(node) != 1 || may("create", "pods", "-n", pool.Name) || may("get", "pods", "--subresource=log", "-n", pool.Name) {
 		t.Errorf("the node rebooted %d times, or it has a permission outside %s", pool.Reboots(node), namespace)
+	}
+}
+
+func TestTheChartsAccountAsksKubernetesAboutTenants(t *testing.T) {
+	pool, _, node := twoTenants(t)
+	s, may := install(pool, "authorization=kubernetes", "nodeSelector.none=such")
+	s.as(viewer).get("/nodes/"+node).says("#other-tenants", "2 pods")
+	if may("impersonate", "users") {
+		t.Error("it may impersonate")
 	}
 }
 

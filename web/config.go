@@ -23,6 +23,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/maintenance"
 	"github.com/nodeyard/nodeyard/services/onboard"
 	"github.com/nodeyard/nodeyard/services/outbound"
+	"github.com/nodeyard/nodeyard/services/rbac"
 	"github.com/nodeyard/nodeyard/services/store"
 	"github.com/nodeyard/nodeyard/services/textfile"
 )
@@ -52,8 +53,14 @@ type Config struct {
 	DiskStats                          bool
 	PrometheusURL, PrometheusTokenFile string
 
-	TokensFile       string
-	OIDC             access.OIDCConfig
+	TokensFile                         string
+	OIDC                               access.OIDCConfig
+	Roles                              access.GroupRoles
+	ProxyUserHeader, ProxyGroupsHeader string
+	// AsksKubernetes is set if its RBAC narrows the roles.
+	AsksKubernetes   bool
+	RBAC             rbac.Config
+	EmbedSecretFile  string
 	AnonymousViewers bool
 	SessionLifetime  time.Duration
 	KeepAudit        time.Duration
@@ -72,14 +79,9 @@ func badFlag(format string, args ...any) error {
 }
 
 func (c Config) check() error {
-	groups := c.OIDC.Groups
 	switch {
 	case (c.TLSCertFile == "") != (c.TLSKeyFile == ""):
 		return badFlag("--tls-cert-file and --tls-key-file go together.")
-	case (c.OIDC.Issuer == "") != (c.OIDC.ClientID == ""):
-		return badFlag("--oidc-issuer and --oidc-client-id go together.")
-	case c.OIDC.Issuer != "" && len(groups.Admins)+len(groups.Operators)+len(groups.Viewers) == 0:
-		return badFlag("With --oidc-issuer, give at least one of --oidc-admin-groups, --oidc-operator-groups and --oidc-viewer-groups, or nobody could sign in.")
 	case c.SessionLifetime < time.Second || c.KeepAudit <= 0 || c.Drains.Keep <= 0:
 		return badFlag("--session-lifetime, --keep-audit and --keep-drains must be at least a second.")
 	case c.Store.Quota < 8<<20 || c.Store.CompactionInterval < time.Second:
@@ -102,6 +104,7 @@ func (c Config) check() error {
 		return badFlag("--max-sockets and --max-sockets-per-user must be at least 1.")
 	}
 	return cmp.Or(
+		c.checkAccess(),
 		outbound.CheckURL("--prometheus-url", c.PrometheusURL), outbound.CheckURL("--notify-url", c.NotifyURL),
 		outbound.CheckURL("--maintenance-webhook-url", c.Maintenance.WebhookURL), outbound.CheckURL("--maintenance-gate-url", c.Maintenance.GateURL),
 		outbound.CheckURL("--kubernetes-apt-url", c.KubernetesAptURL), checkTokenFile(c.PrometheusTokenFile), checkTokenFile(c.Maintenance.TokenFile),
@@ -110,12 +113,17 @@ func (c Config) check() error {
 
 func (c Config) fleet(listener *Listener) fleet.Config {
 	c.Maintenance.Actions.Catalog = listener.actions
+	var reviews *rbac.Config
+	if c.AsksKubernetes {
+		reviews = &c.RBAC
+	}
 	return fleet.Config{Clusters: []cluster.Target{c.Cluster}, Store: c.Store, Runtime: fleet.RuntimeConfig{
 		Clock: clock.RealClock{}, Drains: c.Drains, Maintenance: c.Maintenance, Health: c.Health, HostTimeout: c.HostTimeout, KeepAudit: c.KeepAudit,
 		Onboard: onboard.Config{
 			Ranges: listener.onboardRanges, Recipes: listener.recipes, BinariesDir: c.AgentBinariesDir, KubernetesAptURL: c.KubernetesAptURL, Server: listener.URL(),
 		},
 		NotifyURL: c.NotifyURL, SiteURL: listener.URL(), AlertQuery: c.AlertQuery, NodeConditions: c.NodeConditions,
+		RBAC: reviews, EmbedSecretFile: c.EmbedSecretFile,
 		DiskStats: c.DiskStats, PrometheusURL: c.PrometheusURL, PrometheusTokenFile: c.PrometheusTokenFile,
 	}}
 }

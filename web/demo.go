@@ -35,11 +35,17 @@ func (l *Listener) AddDemoActions() {
 	})
 }
 
-// DemoNightLink opens the form for a maintenance whose window has just opened.
+// AddDemoTenant returns the link by which a viewer signs in. Call it before New, and only if there is a SignInLink.
+func (l *Listener) AddDemoTenant(name string) string {
+	return l.URL() + "/login?next=/workloads&token=" + l.tokens.Generate(name, access.Viewer)
+}
+
+// DemoNightLink opens the form for a maintenance whose window has just opened. It leaves out the nodes that would need a person.
 func (l *Listener) DemoNightLink(now time.Time) string {
 	return l.URL() + "/maintenances/new?" + url.Values{
 		"pool": {"general"}, "afterDrain": {"action:demo-patch"}, "expectKernelVersion": {demoKernel},
 		"windowStart": {now.UTC().Format("15:04")}, "windowEnd": {now.UTC().Add(8 * time.Hour).Format("15:04")},
+		"labelSelector": {"kubernetes.io/hostname notin (worker-03,worker-07,worker-08)"}, "deleteEmptyDirData": {"true"}, "replaceFirst": {"true"},
 		"maxUnavailable": {"3"}, "deferBlocked": {"true"}, "reason": {"Kernel update"},
 	}.Encode()
 }

@@ -56,10 +56,11 @@ func Listen(ctx context.Context, config Config) (_ *Listener, err error) {
 		if l.tokens, err = access.LoadTokens(config.TokensFile); err != nil {
 			return nil, err
 		}
-	case config.OIDC.Issuer != "":
+	case config.OIDC.Issuer != "" || config.ProxyUserHeader != "":
 		l.tokens = access.NoTokens()
 	default:
-		l.tokens, l.adminToken = access.GenerateToken()
+		l.tokens = access.NoTokens()
+		l.adminToken = l.tokens.Generate(access.GeneratedAdmin, access.Admin)
 	}
 	return l, l.open(ctx, config)
 }
@@ -102,7 +103,7 @@ func (l *Listener) URL() string {
 	return scheme + net.JoinHostPort(host, strconv.Itoa(address.Port))
 }
 
-// SignInLink signs in as admin. It is empty if a tokens file or an identity provider is configured.
+// SignInLink signs in as admin. It is empty if another way to sign in is configured.
 func (l *Listener) SignInLink() string {
 	if l.adminToken == "" {
 		return ""

@@ -53,7 +53,7 @@ func (a answer) checkDescribed(method, path string) {
 func operationAt(document *openapi3.T, method, address string) *openapi3.Operation {
 	address, _, _ = strings.Cut(address, "?")
 	for _, pattern := range document.Paths.InMatchingOrder() {
-		if matches, _ := path.Match(strings.NewReplacer("{name}", "*", "{id}", "*").Replace(pattern), address); matches {
+		if matches, _ := path.Match(strings.NewReplacer("{name}", "*", "{id}", "*", "{namespace}", "*", "{kind}", "*").Replace(pattern), address); matches {
 			if operation := document.Paths.Value(pattern).GetOperation(method); operation != nil {
 				return operation
 			}

@@ -30,11 +30,11 @@ func (s *Server) middlewareOf(r route.Route, compress echo.MiddlewareFunc) []ech
 	case auth.None:
 		return []echo.MiddlewareFunc{checkQuery, s.readBody(maxSmallBodyBytes), compress}
 	case auth.User:
-		chain = append(chain, s.authenticateUser)
+		chain = append(chain, s.authenticateUser, s.requireSynced, s.narrowByRBAC)
 	case auth.EmbedLink:
-		chain = append(chain, s.authenticateEmbedLink)
+		chain = append(chain, s.authenticateEmbedLink, s.requireSynced)
 	}
-	chain = append(chain, s.requireSynced, checkQuery)
+	chain = append(chain, checkQuery)
 	if r.SharedRender {
 		chain = append(chain, s.sharedRender)
 	}
@@ -57,7 +57,7 @@ func (s *Server) router() http.Handler {
 	}
 	// Scrapes and profiles must work while the cluster is still being read.
 	e.GET(base+"/metrics", s.metrics.handler(), s.authenticateUser, compress)
-	e.GET(base+"/debug/pprof/:profile", s.profile, s.authenticateUser)
+	e.GET(base+"/debug/pprof/:profile", s.profile, s.authenticateUser, s.narrowByRBAC)
 	// Probes don't know the base path.
 	for _, prefix := range []string{"", base} {
 		e.GET(prefix+"/healthz", answerOK)

@@ -32,6 +32,7 @@ type Server struct {
 	fleet    *fleet.Fleet
 	// runtime is the cluster that the routes serve.
 	runtime    *fleet.Runtime
+	proxy      access.Proxy
 	pages      *handlers.Pages
 	api        *api.API
 	metrics    *metrics
@@ -62,7 +63,9 @@ func (s *Server) buildHandlers(ctx context.Context) error {
 	site := s.listener.site
 	tokens := s.listener.tokens
 	r := s.runtime
-	sessions, err := access.NewSessions(ctx, s.fleet.Server, s.fleet.Key, tokens, s.config.OIDC.Groups, s.config.SessionLifetime)
+	s.proxy = access.Proxy{UserHeader: s.config.ProxyUserHeader, GroupsHeader: s.config.ProxyGroupsHeader, Addresses: s.listener.proxies, Roles: s.config.Roles}
+	sessionConfig := access.SessionConfig{Lifetime: s.config.SessionLifetime, Roles: s.config.Roles, ForRBAC: s.config.AsksKubernetes}
+	sessions, err := access.NewSessions(ctx, sessionConfig, s.fleet.Server, s.fleet.Key, tokens)
 	if err != nil {
 		return err
 	}

@@ -60,12 +60,40 @@ func TestTheTokensFileIsReloadedAndABrokenOneChangesNothing(t *testing.T) {
 	labtest.Must(t, os.WriteFile(s.TokensFile+".new", []byte("half a line"), 0o600))
 	labtest.Must(t, os.Rename(s.TokensFile+".new", s.TokensFile))
 	awaitOutput(t, s.Process, "(earlier tokens stay in force)")
-	omar.get("/").is(http.StatusOK)
+	s.as(admin).get("/").says("#tokens-file", "not in force", "line 1")
+	if banner := omar.get("/").is(http.StatusOK).text("#tokens-file"); banner != "" {
+		t.Errorf("an operator is told %q", banner)
+	}
 
 	labtest.Must(t, os.WriteFile(s.TokensFile, []byte(viewer+",vera,admin\n"), 0o600))
 	closesAsUnwelcome(t, live)
 	labtest.Eventually(t, "the promotion is in force", func() bool { return vera.get("/audit").status == http.StatusOK })
 	omar.get("/").is(http.StatusUnauthorized)
+	labtest.Eventually(t, "the banner is gone", func() bool { return vera.get("/").text("#tokens-file") == "" })
+}
+
+func TestARemovedTokenShutsNobodyOutAndItsSessionsStayEnded(t *testing.T) {
+	pool, _ := newPool(t, labtest.Bare)
+	first, second := replicas(t, pool.Kubeconfig)
+	vera, omar := first.signedIn(viewer), first.signedIn(operator)
+	omarThere := omar
+	omarThere.base = second.URL
+
+	labtest.Must(t, os.WriteFile(first.TokensFile, []byte(viewer+",vera,viewer\n"), 0o600))
+	labtest.Eventually(t, "the other replica has heard of the removal", func() bool { return omarThere.get("/").status == http.StatusUnauthorized })
+	for range 30 {
+		first.as(operator).get("/api/v1/nodes")
+	}
+	first.as(viewer).get("/api/v1/nodes").is(http.StatusOK)
+
+	labtest.Must(t, os.WriteFile(first.TokensFile, []byte(tokens), 0o600))
+	first.as(operator).awaitText("/", ".who", "omar")
+	omar.get("/").is(http.StatusUnauthorized)
+	first.Kill()
+	first.start()
+	omar.get("/").is(http.StatusUnauthorized)
+	vera.get("/").is(http.StatusOK)
+	first.signedIn(operator).get("/").is(http.StatusOK)
 }
 
 func TestGuessingIsLimitedAndSignInLeadsNowhereElse(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -152,6 +153,7 @@ func TestTheDemoNeedsNoClusterAndLeavesNothing(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("it reads /proc")
 	}
+	t.Parallel()
 	ownStore := filepath.Join(t.TempDir(), "store")
 	environment := []string{"NODEYARD_KUBE_BIN=" + string(labtest.Binaries(t)), "NODEYARD_CONTEXT=production", "NODEYARD_DATA_DIR=" + ownStore}
 	demo := launch(t, environment, "demo", "--listen=127.0.0.1:0")
@@ -166,9 +168,21 @@ func TestTheDemoNeedsNoClusterAndLeavesNothing(t *testing.T) {
 	}
 	ana.get("/nodes/worker-09").is(http.StatusOK).says("#dead-node", "Last heartbeat", "data/queue-0", "data-queue-data")
 	ana.get("/workloads?namespace=ml").says("#workloads", "Job/train-ranker")
+	tenant := client{t: t}.withCookies()
+	next := tenant.get(awaitOutput(t, demo, `sign in as a tenant.*: (\S+)\n`)).is(http.StatusSeeOther).header.Get("Location")
+	tenant.get(address+next).says("#workloads", "shop Deployment/checkout")
+	tenant.get(address+"/nodes/worker-09").says("#dead-node", "1 volume of other tenants")
 	if output, err := labtest.KubectlCommand(t, kubeconfig, "get", "pdb", "-n", "data").CombinedOutput(); err != nil || !strings.Contains(string(output), "postgres") {
 		t.Errorf("kubectl says %s: %v", output, err)
 	}
+
+	night, err := url.Parse(awaitOutput(t, demo, `get patched: (\S+)\n`))
+	labtest.Must(t, err)
+	board := ana.submit(night.Path, night.Query()).is(http.StatusSeeOther).header.Get("Location")
+	for _, node := range []string{"worker-04", "worker-05", "worker-06"} {
+		ana.awaitText(board, "#result-"+node, "As expected")
+	}
+	ana.awaitText(board, "#maintenance-state", "Succeeded")
 
 	left := append(childrenOf(t, demo), filepath.Dir(kubeconfig), ownStore)
 	demo.Signal(os.Interrupt)

@@ -8,6 +8,8 @@ publicURL: ""
 
 # A Secret with the key "tokens". With neither this nor single sign-on, the pod's log has a sign-in link.
 tokensSecret: ""
+# With "kubernetes", the cluster's RBAC narrows each role, so that tenants see only their own pods. It grants subjectaccessreviews.
+authorization: roles
 # Any other flags, such as --oidc-issuer=… or --frame-ancestors=….
 extraArgs: []
 # A Secret of variables, such as NODEYARD_OIDC_CLIENT_SECRET or NODEYARD_ETCD_PASSWORD.

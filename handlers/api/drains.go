@@ -36,6 +36,9 @@ type Drain struct {
 	Volumes []string `json:"volumes"`
 	// Seq is the last event that this state includes.
 	Seq int64 `json:"seq"`
+	// OtherPods and OtherVolumes count those of other tenants, which Pods and Volumes leave out.
+	OtherPods    int `json:"otherPods"`
+	OtherVolumes int `json:"otherVolumes"`
 }
 
 // DrainedPod is one pod's part in a drain.
@@ -80,9 +83,10 @@ func drainOf(d *drain.Drain) Drain {
 	out := Drain{
 		ID: d.ID, Node: d.Node, State: d.State, Message: d.Message, By: d.By, Reason: d.Reason, Options: d.Options,
 		Started: d.Started, Deadline: timeOrNull(d.Deadline), Ended: timeOrNull(d.Ended),
-		Pods: each(d.Pods, drainedPodOf), Volumes: append([]string{}, d.Volumes...), Seq: d.Seq,
+		Pods: each(d.ShownPods(), drainedPodOf), Volumes: append([]string{}, d.Volumes...), Seq: d.Seq,
 		Headline: orNull(d.Headline()), WaitingSince: timeOrNull(d.WaitingSince), Restored: d.Restored,
 	}
+	out.OtherPods, out.OtherVolumes = len(d.Pods)-len(out.Pods), d.OtherVolumes
 	if d.TimeoutPaused() || d.Restored {
 		out.Deadline = nil
 	}

@@ -46,5 +46,6 @@ var enumerations = map[reflect.Type]string{
 	of[usage.DiskStatus]():           "ok partial unavailable notRequested",
 	of[audit.Outcome]():              "started accepted succeeded refused failed cancelled",
 	of[nodes.Action]():               "cordon uncordon edit",
-	of[embeds.View]():                "nodes map totals node drains",
+	of[embeds.View]():                "nodes map totals node drains workloads",
+	of[plan.Effect]():                "lost outage blocks reduced startsOver unknown survives stays",
 }

@@ -150,7 +150,7 @@ func (a *API) startMaintenance(r request, body maintenance.Request) (Maintenance
 		return Maintenance{}, err
 	}
 	a.setLocation(r, "/maintenances/"+m.ID)
-	return a.maintenanceOf(r, m, nil), nil
+	return a.maintenanceOf(r, a.Query.VisibleMaintenance(r.caller(), m), nil), nil
 }
 
 func (a *API) previewMaintenance(r request, body maintenance.Request) (MaintenancePreview, error) {
@@ -211,6 +211,6 @@ func (a *API) commandMaintenance(command maintenance.Command) func(request, noBo
 		if err != nil {
 			return Maintenance{}, err
 		}
-		return a.maintenanceOf(r, m, nil), nil
+		return a.maintenanceOf(r, a.Query.VisibleMaintenance(r.caller(), m), nil), nil
 	}
 }

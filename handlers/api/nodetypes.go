@@ -54,6 +54,8 @@ type NodeDetail struct {
 	Annotations     labels.Set             `json:"annotations"`
 	Conditions      []corev1.NodeCondition `json:"conditions"`
 	AttachedVolumes []string               `json:"attachedVolumes"`
+	// OtherAttachedVolumes counts those of other tenants. Their pods are in the last of Namespaces, which is named "other tenants".
+	OtherAttachedVolumes int `json:"otherAttachedVolumes"`
 	// LastHeartbeat is read only for a node that isn't ready.
 	LastHeartbeat *time.Time `json:"lastHeartbeat"`
 }
@@ -89,6 +91,7 @@ type Pod struct {
 	Status    string          `json:"status"`
 	Message   string          `json:"message"`
 	Ready     bool            `json:"ready"`
+	Restarts  int             `json:"restarts"`
 	Requests  Amounts         `json:"requests"`
 	Limits    Amounts         `json:"limits"`
 	Usage     Amounts         `json:"usage"`
@@ -129,7 +132,7 @@ func detailOf(d *query.NodeDetail) NodeDetail {
 		Node: nodeOf(d.Row), Namespaces: each(d.Namespaces, namespaceOf), Annotations: labels.Merge(d.Annotations, nil),
 		Pods:            each(d.Pods, func(pod *cluster.Pod) Pod { return measuredPodOf(pod, d.Readings.Pod(pod)) }),
 		Conditions:      append([]corev1.NodeCondition{}, d.Status.Conditions...),
-		AttachedVolumes: each(d.Attached, func(v *cluster.Volume) string { return v.Name }),
+		AttachedVolumes: each(d.Attached, func(v *cluster.Volume) string { return v.Name }), OtherAttachedVolumes: d.OtherAttached,
 	}
 }
 
@@ -143,6 +146,9 @@ func measuredPodOf(pod *cluster.Pod, used *usage.PodUsage) Pod {
 	}
 	if pod.Problem != nil {
 		out.Message = pod.Problem.Message
+	}
+	if pod.Restarts != nil {
+		out.Restarts = pod.Restarts.Count
 	}
 	if used != nil {
 		out.Usage = amountsOf(used.Total)

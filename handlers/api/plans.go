@@ -22,6 +22,8 @@ type Plan struct {
 	Budgets        []BudgetUse  `json:"budgets"`
 	Receivers      []Receiver   `json:"receivers"`
 	TimeoutSeconds int64        `json:"timeoutSeconds"`
+	// OtherPods counts those of other tenants, which Pods leaves out.
+	OtherPods int `json:"otherPods"`
 }
 
 // PlannedPod is one pod's part in a plan.
@@ -71,7 +73,7 @@ func (a *API) makePlan(r request, body PlanRequest) (Plan, error) {
 
 func planOf(p *plan.Plan) Plan {
 	return Plan{
-		Verdict: p.Verdict, Pods: each(p.Pods, plannedPodOf), Warnings: each(p.Warnings, reasonOf), TimeoutSeconds: int64(p.Timeout.Seconds()),
+		Verdict: p.Verdict, Pods: each(p.Pods, plannedPodOf), Warnings: each(p.Warnings, reasonOf), TimeoutSeconds: int64(p.Timeout.Seconds()), OtherPods: p.Others.Count,
 		Budgets: each(p.Budgets, func(u *drainability.BudgetUse) BudgetUse {
 			return BudgetUse{u.Namespace, u.Name, len(u.Pods), u.DisruptionsAllowed}
 		}),

@@ -7,7 +7,6 @@ import (
 	"github.com/nodeyard/nodeyard/handlers/params"
 	"github.com/nodeyard/nodeyard/services/audit"
 	"github.com/nodeyard/nodeyard/services/capacity"
-	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/query"
 )
 
@@ -16,8 +15,10 @@ type Capacity struct {
 	Groups     []Group     `json:"groups"`
 	Namespaces []Namespace `json:"namespaces"`
 	Pending    []Pod       `json:"pending"`
-	Loss       *Loss       `json:"loss"`
-	Room       *Room       `json:"room"`
+	// OtherPending counts the pods of other tenants, which Pending leaves out.
+	OtherPending int   `json:"otherPending"`
+	Loss         *Loss `json:"loss"`
+	Room         *Room `json:"room"`
 }
 
 // Group is the nodes that share a label's value.
@@ -36,6 +37,15 @@ type Loss struct {
 	Unknown   []PlannedPod `json:"unknown"`
 	Estimated int          `json:"estimated"`
 	Warnings  []Reason     `json:"warnings"`
+	// OtherPods counts those of other tenants, which the three lists leave out.
+	OtherPods OtherLosses `json:"otherPods"`
+}
+
+// OtherLosses counts the pods of other tenants in a Loss.
+type OtherLosses struct {
+	Stranded int `json:"stranded"`
+	Lost     int `json:"lost"`
+	Unknown  int `json:"unknown"`
 }
 
 // Room is how many more pods of a size fit, on how many nodes.
@@ -46,26 +56,6 @@ type Room struct {
 	Requests      Amounts  `json:"requests"`
 	MatchingNodes int      `json:"matchingNodes"`
 	Warnings      []string `json:"warnings"`
-}
-
-// Workload is where a workload's pods run, and the ids of the drains that move or moved them.
-type Workload struct {
-	Namespace       string             `json:"namespace"`
-	Name            string             `json:"name"`
-	Pods            []Pod              `json:"pods"`
-	Drains          []string           `json:"drains"`
-	NextMaintenance *PlannedDisruption `json:"nextMaintenance"`
-}
-
-// PlannedDisruption is the first node of a workload's pods that a maintenance has yet to take.
-type PlannedDisruption struct {
-	Maintenance string `json:"maintenance"`
-	Node        string `json:"node"`
-	// ExpectedStart is null while the maintenance waits for a person.
-	ExpectedStart *time.Time `json:"expectedStart"`
-	// Pods counts those on that node, and LaterPods those on nodes that come later.
-	Pods      int `json:"pods"`
-	LaterPods int `json:"laterPods"`
 }
 
 // AuditEntry is one record of the audit log.
@@ -87,7 +77,7 @@ func (a *API) getCapacity(r request) (Capacity, error) {
 	}
 	answer := Capacity{
 		Groups:     each(found.Groups, func(g capacity.Group) Group { return Group{g.Name, g.Selector, totalsOf(g.Totals)} }),
-		Namespaces: each(found.Namespaces, namespaceOf), Pending: each(found.Pending, podOf),
+		Namespaces: each(found.Namespaces, namespaceOf), Pending: each(found.Pending, podOf), OtherPending: found.OtherPending,
 	}
 	if room := found.Room; room != nil {
 		answer.Room = &Room{room.Pods, room.Nodes, amountsOf(room.Size.Requests), room.MatchingNodes, each(room.Warnings, same)}
@@ -96,23 +86,10 @@ func (a *API) getCapacity(r request) (Capacity, error) {
 		answer.Loss = &Loss{
 			Nodes: len(l.Nodes), Moved: l.Moved, Estimated: l.Estimated, Warnings: each(l.Warnings, reasonOf),
 			Stranded: each(l.Stranded, plannedPodOf), Lost: each(l.Lost, plannedPodOf), Unknown: each(l.Unsure, plannedPodOf),
+			OtherPods: OtherLosses{l.Others.Stranded, l.Others.Lost, l.Others.Unsure},
 		}
 	}
 	return answer, nil
-}
-
-func (a *API) listWorkloads(r request) (List[Workload], error) {
-	found, err := a.Query.Workloads(r.ctx(), r.caller(), params.WorkloadQuery(r))
-	if err != nil {
-		return List[Workload]{}, err
-	}
-	return pageOf(r, found, func(w *query.Workload) Workload {
-		out := Workload{Namespace: w.Namespace, Name: w.Name, Pods: each(w.Pods, podOf), Drains: each(w.Drains, func(d *drain.Summary) string { return d.ID })}
-		if next := w.NextMaintenance; next != nil {
-			out.NextMaintenance = &PlannedDisruption{next.Maintenance.ID, next.Node, timeOrNull(next.Starts), next.Pods, next.LaterPods}
-		}
-		return out
-	})
 }
 
 func (a *API) listAudit(r request) (List[AuditEntry], error) {

@@ -38,7 +38,8 @@ func (a *API) operations() []operation {
 		write(post, "/nodes/{name}/evict", "Evict one pod", a.evict),
 		writeOrPreview(post, "/bulk", "Cordon, uncordon or edit several nodes", a.applyBulk, a.previewBulk),
 		read("/capacity", "Sum the cluster by group, and answer what-if questions", a.getCapacity).withQuery("groupBy", "lose", "cpu", "memory", "on").costlyIf(route.WhatIfs),
-		list("/workloads", "Search for workloads", a.listWorkloads).withQuery("q", "namespace").costlyIf(route.Searches),
+		list("/workloads", "Search for workloads", a.listWorkloads).withQuery("q", "namespace", "podSelector").costlyIf(route.Always),
+		read("/workloads/{namespace}/{kind}/{name}", "Get how a workload is doing, and whether it would survive a drain", a.getWorkload).costlyIf(route.Always),
 		socket(a.Sockets, "/live", "A websocket that says when something has changed", a.streamChanges).withQuery("node"),
 
 		write(post, "/plans", "Plan a drain", a.makePlan).costlyIf(route.Always),

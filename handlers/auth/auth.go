@@ -31,6 +31,8 @@ type Identity struct {
 	Link *embeds.Link
 	// Host is set if the request came from that host's agent.
 	Host *hosts.Host
+	// ByProxy is set if a proxy has signed the caller in, so that there is no session to end.
+	ByProxy bool
 	// StillValid checks the credential again, for a socket that outlives its request.
 	StillValid func() bool
 }

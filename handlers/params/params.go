@@ -54,10 +54,15 @@ func CapacityQuery(c echo.Context) query.CapacityQuery {
 
 // WorkloadQuery reads a search for workloads.
 func WorkloadQuery(c echo.Context) query.WorkloadQuery {
-	return query.WorkloadQuery{Text: c.QueryParam("q"), Namespace: c.QueryParam("namespace")}
+	return query.WorkloadQuery{Text: c.QueryParam("q"), Namespace: c.QueryParam("namespace"), PodSelector: c.QueryParam("podSelector")}
 }
 
 // HostQuery reads the filters of a list of hosts.
 func HostQuery(c echo.Context) hosts.Query {
 	return hosts.Query{Text: c.QueryParam("q"), LabelSelector: c.QueryParam("labelSelector"), Status: c.QueryParam("status"), Role: c.QueryParam("role")}
+}
+
+// WorkloadName reads a workload's namespace, and its Kind/name, from the path.
+func WorkloadName(c echo.Context) (namespace, name string) {
+	return c.Param("namespace"), c.Param("kind") + "/" + c.Param("name")
 }

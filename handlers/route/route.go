@@ -45,5 +45,5 @@ func WhatIfs(query url.Values) bool {
 	return query.Get("lose") != "" || query.Get("cpu") != "" || query.Get("memory") != ""
 }
 
-// Searches picks the requests that search for workloads or audit entries, and so read all of the history.
-func Searches(query url.Values) bool { return query.Get("q") != "" || query.Get("namespace") != "" }
+// Searches picks the requests that search the audit log, and so read all of it.
+func Searches(query url.Values) bool { return query.Get("q") != "" }

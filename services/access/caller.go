@@ -34,5 +34,14 @@ type Caller struct {
 	Role Role
 	// SignedIn is false for an anonymous viewer and for an embed link.
 	SignedIn bool
-	Scope    Scope
+	// Name and Groups are whom Kubernetes is asked about.
+	Groups Groups
+	Scope  Scope
+	// MayNotPatchNodes hides the buttons that Kubernetes would refuse. Each change is reviewed by itself.
+	MayNotPatchNodes bool
+}
+
+// Requester is whoever asked for long work, as its record names them. It is only for asking Kubernetes again, and has no role.
+func Requester(name string, groups Groups) Caller {
+	return Caller{Name: name, Groups: groups, SignedIn: true}
 }

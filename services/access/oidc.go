@@ -4,16 +4,16 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"net/http"
+	"net/url"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/coreos/go-oidc/v3/oidc"
 	"github.com/gorilla/securecookie"
 	"golang.org/x/oauth2"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/phrase"
@@ -21,34 +21,20 @@ import (
 
 const (
 	flowPurpose = "sign-in"
+	groupsScope = "groups"
 	// FlowLifetime is how long a person has to sign in at the provider.
 	FlowLifetime    = 10 * time.Minute
 	providerTimeout = 10 * time.Second
 )
 
-// GroupRoles maps the identity provider's groups to roles.
-type GroupRoles struct{ Admins, Operators, Viewers []string }
-
-// roleOf returns the highest role that any of the groups has.
-func (g GroupRoles) roleOf(groups []string) (Role, bool) {
-	member := sets.New(groups...)
-	switch {
-	case member.HasAny(g.Admins...):
-		return Admin, true
-	case member.HasAny(g.Operators...):
-		return Operator, true
-	case member.HasAny(g.Viewers...):
-		return Viewer, true
-	}
-	return "", false
-}
-
 // OIDCConfig describes an OpenID Connect provider.
 type OIDCConfig struct {
 	Issuer, ClientID, ClientSecret string
 	Scopes                         []string
-	GroupsClaim                    string
-	Groups                         GroupRoles
+	// GroupsScopeOptional has the scope groups asked for only where discovery lists it.
+	GroupsScopeOptional bool
+	// UsernameClaim may be empty.
+	UsernameClaim, GroupsClaim string
 }
 
 // OIDC signs people in by the code flow with PKCE.
@@ -88,8 +74,20 @@ func (o *OIDC) oauth(ctx context.Context) (*oauth2.Config, error) {
 	}
 	return &oauth2.Config{
 		ClientID: o.config.ClientID, ClientSecret: o.config.ClientSecret, Endpoint: o.provider.Load().Endpoint(),
-		RedirectURL: o.redirectURL, Scopes: o.config.Scopes,
+		RedirectURL: o.redirectURL, Scopes: o.scopes(),
 	}, nil
+}
+
+// scopes allows for Entra ID, Google and Keycloak, which refuse a scope that they don't know.
+func (o *OIDC) scopes() []string {
+	var discovery struct {
+		Scopes []string `json:"scopes_supported"`
+	}
+	_ = o.provider.Load().Claims(&discovery) // An odd document lists none.
+	if !o.config.GroupsScopeOptional || slices.Contains(discovery.Scopes, groupsScope) {
+		return o.config.Scopes
+	}
+	return slices.DeleteFunc(slices.Clone(o.config.Scopes), func(scope string) bool { return scope == groupsScope })
 }
 
 // Begin returns the provider's address, and the cookie that ties the answer to this browser.
@@ -103,30 +101,40 @@ func (o *OIDC) Begin(ctx context.Context, next string) (address, cookie string, 
 	return oauth.AuthCodeURL(f.State, oidc.Nonce(f.Nonce), oauth2.S256ChallengeOption(f.Verifier)), cookie, err
 }
 
-// Finish checks the provider's answer, and returns a session cookie and where to go.
-func (o *OIDC) Finish(ctx context.Context, cookie, state, code string) (sessionCookie, next string, err error) {
+// Finish checks the provider's answer, which is the callback's query, and returns a session cookie and where to go.
+func (o *OIDC) Finish(ctx context.Context, cookie string, answer url.Values) (sessionCookie, next string, err error) {
+	if answer.Has("error") {
+		return "", "", errProviderRefused(answer.Get("error"), answer.Get("error_description"))
+	}
 	var f flow
-	if o.codec.Decode(flowPurpose, cookie, &f) != nil || f.State != state {
+	if o.codec.Decode(flowPurpose, cookie, &f) != nil || f.State != answer.Get("state") {
 		return "", "", fault.New(fault.Unauthenticated, "sign-in-expired", "This sign-in was not started in this browser, or took too long. Start it again.")
 	}
-	token, err := o.exchange(oidc.ClientContext(ctx, o.client), f, code)
+	person, err := o.readClaims(oidc.ClientContext(ctx, o.client), f, answer.Get("code"))
 	if err != nil {
 		return "", "", err
 	}
-	name, groups, err := o.identify(token)
+	name, err := person.name(o.config.UsernameClaim, o.sessions.config.ForRBAC)
 	if err != nil {
 		return "", "", err
 	}
-	if len(groups) == 0 {
-		return "", "", fault.New(fault.Forbidden, "no-role", "%s is in no group that has a role in this Nodeyard. Ask an admin to add you to one.", name)
+	if !person.has(o.config.GroupsClaim) {
+		return "", "", fault.New(fault.Forbidden, CodeNoRole,
+			"%s is in no group that has a role: the identity provider sent no claim %q. An admin can have it sent, or set --oidc-groups-claim.", name, o.config.GroupsClaim)
 	}
-	sessionCookie, err = o.sessions.begin(session{Name: name, Groups: groups})
+	sessionCookie, err = o.sessions.beginAs(ctx, name, person.list(o.config.GroupsClaim))
 	return sessionCookie, f.Next, err
+}
+
+func errProviderRefused(code, description string) error {
+	reason := strings.TrimSuffix(phrase.Clip(code, 100)+": "+phrase.Clip(description, 500), ": ")
+	return fault.New(fault.Unauthenticated, "sign-in-refused", "The identity provider refused the sign-in, saying %q.", reason)
 }
 
 var errNotConfirmed = fault.New(fault.Unauthenticated, "sign-in-failed", "The identity provider did not confirm the sign-in. Start it again.")
 
-func (o *OIDC) exchange(ctx context.Context, f flow, code string) (*oidc.IDToken, error) {
+// readClaims trades the code for an ID token, and asks the userinfo endpoint for what that lacks.
+func (o *OIDC) readClaims(ctx context.Context, f flow, code string) (person claims, err error) {
 	oauth, err := o.oauth(ctx)
 	if err != nil {
 		return nil, err
@@ -135,35 +143,38 @@ func (o *OIDC) exchange(ctx context.Context, f flow, code string) (*oidc.IDToken
 	if err != nil {
 		return nil, errNotConfirmed.Because(err)
 	}
+	provider := o.provider.Load()
 	raw, _ := granted.Extra("id_token").(string)
-	token, err := o.provider.Load().Verifier(&oidc.Config{ClientID: o.config.ClientID}).Verify(ctx, raw)
-	if err != nil || token.Nonce != f.Nonce {
+	token, err := provider.Verifier(&oidc.Config{ClientID: o.config.ClientID}).Verify(ctx, raw)
+	if err != nil || token.Nonce != f.Nonce || token.Claims(&person) != nil {
 		return nil, errNotConfirmed.Because(err)
 	}
-	return token, nil
+	if person.omitsForLength(o.config.GroupsClaim) {
+		return nil, fault.New(fault.Forbidden, "groups-overage",
+			"You are in too many groups for the identity provider to list: Entra ID sent its overage claim instead. "+
+				"An admin can have it send only the groups that are assigned to the application, or use app roles with --oidc-groups-claim=roles.")
+	}
+	if o.lacksAClaim(person) && provider.UserInfoEndpoint() != "" {
+		err = o.addUserInfo(ctx, person, granted)
+	}
+	return person, err
 }
 
-// identify keeps only the groups that have a role, since a cookie holds 4 KB.
-func (o *OIDC) identify(token *oidc.IDToken) (name string, groups []string, err error) {
-	var claims map[string]json.RawMessage
-	if err := token.Claims(&claims); err != nil {
-		return "", nil, errNotConfirmed.Because(err)
+func (o *OIDC) lacksAClaim(person claims) bool {
+	nameMatters := o.config.UsernameClaim != "" || o.sessions.config.ForRBAC
+	return !person.has(o.config.GroupsClaim) || nameMatters && !person.has(cmp.Or(o.config.UsernameClaim, emailClaim))
+}
+
+func (o *OIDC) addUserInfo(ctx context.Context, person claims, granted *oauth2.Token) error {
+	var more claims
+	info, err := o.provider.Load().UserInfo(ctx, oauth2.StaticTokenSource(granted))
+	if err != nil || info.Subject != person.text(subjectClaim) || info.Claims(&more) != nil {
+		return fault.New(fault.Unauthenticated, "sign-in-failed", "The ID token lacks your name or your groups, and the identity provider's userinfo endpoint did not give them.").Because(err)
 	}
-	text := func(claim string) (value string) {
-		_ = json.Unmarshal(claims[claim], &value) // A missing or odd claim reads as empty.
-		return value
+	for claim, value := range more {
+		if !person.has(claim) {
+			person[claim] = value
+		}
 	}
-	// Some providers send a single group as plain text.
-	if json.Unmarshal(claims[o.config.GroupsClaim], &groups) != nil {
-		groups = []string{text(o.config.GroupsClaim)}
-	}
-	groups = slices.DeleteFunc(groups, func(group string) bool {
-		_, mapped := o.config.Groups.roleOf([]string{group})
-		return !mapped
-	})
-	email := text("email")
-	if string(claims["email_verified"]) == "false" {
-		email = "" // Anyone could have typed it, and the audit log would name its owner.
-	}
-	return phrase.Clip(cmp.Or(email, text("preferred_username"), token.Subject), maxNameLength), groups, nil
+	return nil
 }

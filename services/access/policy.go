@@ -17,25 +17,37 @@ const (
 	ManageLinks
 	RunActions
 	ReadScripts
+	Evict
+	SeeServerProblems
 )
 
-// requirements says what each permission takes. The action completes "may not …".
-var requirements = [...]struct {
+// requirement is what a permission takes. The action completes "may not …".
+type requirement struct {
 	action         string
 	role           Role
 	changesCluster bool
-}{
-	Operate:      {"cordon, drain or evict", Operator, true},
-	BypassBudget: {"remove pods past their disruption budgets", Admin, true},
-	EditNodes:    {"edit labels or taints", Admin, true},
-	ManageHosts:  {"manage hosts", Admin, true},
-	ReadAudit:    {"read the audit log", Operator, false},
-	BackUp:       {"back the store up", Admin, false},
-	Profile:      {"profile the server", Admin, false},
-	ManageLinks:  {"manage embed links", Admin, false},
-	RunActions:   {"run actions on nodes", Admin, true},
-	ReadScripts:  {"read the scripts of actions, or their output", Admin, false},
+	// patchesNodes and everyNamespace are what Kubernetes must allow too, if it is asked.
+	// The second is for all that can show or delete the pods of any tenant.
+	patchesNodes, everyNamespace bool
 }
+
+var requirements = [...]requirement{
+	Operate:           {action: "cordon, drain or evict", role: Operator, changesCluster: true, patchesNodes: true},
+	Evict:             {action: "cordon, drain or evict", role: Operator, changesCluster: true},
+	BypassBudget:      {action: "remove pods past their disruption budgets", role: Admin, changesCluster: true, patchesNodes: true, everyNamespace: true},
+	EditNodes:         {action: "edit labels or taints", role: Admin, changesCluster: true, patchesNodes: true, everyNamespace: true},
+	ManageHosts:       {action: "manage hosts", role: Admin, changesCluster: true, patchesNodes: true, everyNamespace: true},
+	RunActions:        {action: "run actions on nodes", role: Admin, changesCluster: true, patchesNodes: true, everyNamespace: true},
+	ReadAudit:         {action: "read the audit log", role: Operator},
+	BackUp:            {action: "back the store up", role: Admin, everyNamespace: true},
+	Profile:           {action: "profile the server", role: Admin, everyNamespace: true},
+	ManageLinks:       {action: "manage embed links", role: Admin, everyNamespace: true},
+	ReadScripts:       {action: "read the scripts of actions, or their output", role: Admin, everyNamespace: true},
+	SeeServerProblems: {action: "see the server's own problems", role: Admin},
+}
+
+// PatchesNodes reports whether Kubernetes must let the caller patch nodes.
+func (p Permission) PatchesNodes() bool { return requirements[p].patchesNodes }
 
 // Policy decides what callers may do on this server.
 type Policy struct {
@@ -53,6 +65,8 @@ func (p Policy) Check(caller Caller, permission Permission) error {
 			caller.Name, caller.Role, required.action, required.role)
 	case p.ReadOnly && required.changesCluster:
 		return fault.New(fault.Forbidden, "read-only", "This Nodeyard runs with --read-only, so nobody may %s through it.", required.action)
+	case required.everyNamespace && !caller.Scope.Namespaces.All():
+		return fault.New(fault.Forbidden, "forbidden", "Kubernetes doesn't let %s list pods in all namespaces, which it takes to %s.", caller.Name, required.action)
 	}
 	return nil
 }
@@ -73,7 +87,8 @@ type Grants struct {
 func (p Policy) Grants(caller Caller) Grants {
 	grants := Grants{scope: caller.Scope, signedIn: caller.SignedIn}
 	for permission := range Permission(len(requirements)) {
-		grants.allowed[permission] = p.Allows(caller, permission)
+		refusedByKubernetes := permission.PatchesNodes() && caller.MayNotPatchNodes
+		grants.allowed[permission] = p.Allows(caller, permission) && !refusedByKubernetes
 	}
 	return grants
 }

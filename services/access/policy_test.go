@@ -1,6 +1,7 @@
 package access_test
 
 import (
+	"slices"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,6 +16,8 @@ func user(name string, role access.Role) access.Caller {
 func TestGrantsAreEqualOnlyForCallersWhoMaySeeAndDoTheSame(t *testing.T) {
 	scoped := user("vera", access.Viewer)
 	scoped.Scope = access.Scope{NodeSelector: "pool=gpu"}
+	tenant := user("vera", access.Viewer)
+	tenant.Scope.Namespaces = access.OnlyNamespaces("shop")
 	for name, test := range map[string]struct {
 		other access.Caller
 		equal bool
@@ -22,6 +25,7 @@ func TestGrantsAreEqualOnlyForCallersWhoMaySeeAndDoTheSame(t *testing.T) {
 		"another name":  {user("victor", access.Viewer), true},
 		"another role":  {user("vera", access.Operator), false},
 		"another scope": {scoped, false},
+		"a tenant":      {tenant, false},
 		"anonymous":     {access.Caller{Name: "vera", Role: access.Viewer}, false},
 	} {
 		var policy access.Policy
@@ -59,5 +63,19 @@ func TestAScopeMatchesByNameAndSelector(t *testing.T) {
 		if nodes := test.scope.Nodes(); nodes.Matches(node) != test.matches || nodes.MatchesAll() != test.all {
 			t.Errorf("%+v: Matches is %v and MatchesAll %v", test.scope, nodes.Matches(node), nodes.MatchesAll())
 		}
+	}
+}
+
+func TestAnAdminWhoIsATenantCanNeitherSeeNorDeleteOthersPods(t *testing.T) {
+	tenant := user("ana", access.Admin)
+	tenant.Scope.Namespaces = access.OnlyNamespaces("shop")
+	var granted []access.Permission
+	for permission := range access.SeeServerProblems + 1 {
+		if (access.Policy{}).Grants(tenant).Allows(permission) {
+			granted = append(granted, permission)
+		}
+	}
+	if want := []access.Permission{access.Operate, access.ReadAudit, access.Evict, access.SeeServerProblems}; !slices.Equal(granted, want) {
+		t.Errorf("granted %v, want %v", granted, want)
 	}
 }

@@ -12,9 +12,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/textfile"
 )
 
-const maxNameLength = 128
-
-// parseTokens reads lines of token,name,role. No error repeats a field, since any might be a secret.
+// parseTokens reads lines of token,name,role and optional groups. No error repeats a field, since any might be a secret.
 func parseTokens(text string) (map[tokenHash]Caller, error) {
 	callers := map[tokenHash]Caller{}
 	for i, line := range strings.Split(text, "\n") {
@@ -30,7 +28,7 @@ func addLine(callers map[tokenHash]Caller, line string) error {
 	if err != nil {
 		return err
 	}
-	isHeader := strings.EqualFold(strings.Join(fields, ","), "token,name,role")
+	isHeader := slices.Contains([]string{"token,name,role", "token,name,role,groups"}, strings.ToLower(strings.Join(fields, ",")))
 	if len(fields) == 0 || isHeader {
 		return nil
 	}
@@ -44,27 +42,43 @@ func splitLine(line string) (fields []string, err error) {
 		return nil, nil
 	}
 	for _, separator := range "\t;," {
-		reader := csv.NewReader(strings.NewReader(line))
-		reader.Comma = separator
-		reader.TrimLeadingSpace = separator != '\t'
-		fields, _ = reader.Read() // A wrong separator shows as a wrong count.
-		for i := range fields {
-			fields[i] = strings.TrimSpace(fields[i])
+		split := splitAt(line, separator)
+		if len(split) != 3 && len(split) != 4 {
+			continue
 		}
-		for len(fields) > 0 && fields[len(fields)-1] == "" {
-			fields = fields[:len(fields)-1]
+		// A name or a group may hold another separator.
+		if _, isRole := ParseRole(split[2]); isRole {
+			return split, nil
 		}
-		if len(fields) == 3 {
-			return fields, nil
-		}
+		fields = split
 	}
-	return nil, errors.New("it must have three fields: token,name,role")
+	if fields == nil {
+		return nil, errors.New("it must have three fields, token,name,role, and may have groups as a fourth")
+	}
+	return fields, nil
+}
+
+func splitAt(line string, separator rune) []string {
+	reader := csv.NewReader(strings.NewReader(line))
+	reader.Comma = separator
+	reader.TrimLeadingSpace = separator != '\t'
+	fields, _ := reader.Read() // A wrong separator shows as a wrong count.
+	for i := range fields {
+		fields[i] = strings.TrimSpace(fields[i])
+	}
+	for len(fields) > 0 && fields[len(fields)-1] == "" {
+		fields = fields[:len(fields)-1]
+	}
+	return fields
 }
 
 func addToken(callers map[tokenHash]Caller, fields []string) error {
 	token, name := fields[0], fields[1]
 	role, known := ParseRole(fields[2])
 	caller := Caller{Name: name, Role: role, SignedIn: true}
+	if len(fields) == 4 {
+		caller.Groups = NewGroups(strings.Fields(fields[3])...)
+	}
 	earlier, taken := callers[hashOf(token)]
 	switch {
 	case slices.Contains(fields, ""):
@@ -75,10 +89,10 @@ func addToken(callers map[tokenHash]Caller, fields []string) error {
 		return errors.New("the token must be printable ASCII without spaces")
 	case utf8.RuneCountInString(name) > maxNameLength || strings.ContainsFunc(name, unicode.IsControl):
 		return fmt.Errorf("the name must be at most %d printable characters", maxNameLength)
-	case strings.ContainsRune(name, utf8.RuneError):
-		return errors.New("the name is not UTF-8 text; save the file as UTF-8")
+	case strings.ContainsRune(name+string(caller.Groups), utf8.RuneError):
+		return errors.New("the name or a group is not UTF-8 text; save the file as UTF-8")
 	case taken && earlier != caller:
-		return errors.New("an earlier line gives the same token another name or role")
+		return errors.New("an earlier line gives the same token another name, role or group")
 	}
 	callers[hashOf(token)] = caller
 	return nil

@@ -9,12 +9,17 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/loop"
 	"github.com/nodeyard/nodeyard/services/textfile"
 )
 
-const reloadEvery = time.Second
+const (
+	reloadEvery        = time.Second
+	rememberRemovedFor = 30 * 24 * time.Hour
+)
 
 // tokenHash stands in for a token, so that a lookup's timing says nothing about it.
 type tokenHash [sha256.Size]byte
@@ -25,16 +30,24 @@ func hashOf(token string) tokenHash { return sha256.Sum256([]byte(token)) }
 type Tokens struct {
 	path    string
 	text    string
-	callers atomic.Pointer[map[tokenHash]Caller]
-	// generated is true for the single token that stands in for a file.
-	generated bool
+	current atomic.Pointer[tokenSet]
+	// problem is why the file can't be used, or nil.
+	problem atomic.Pointer[string]
+}
+
+// tokenSet is one reading of the file. It is immutable.
+type tokenSet struct {
+	callers map[tokenHash]Caller
+	// removed has the last time at which each token was seen to leave the file.
+	removed map[tokenHash]time.Time
 }
 
 // LoadTokens reads a tokens file. Run keeps it current.
 func LoadTokens(path string) (*Tokens, error) {
-	t := &Tokens{path: path}
+	t := NoTokens()
+	t.path = path
 	err := t.reload()
-	if err == nil && len(*t.callers.Load()) == 0 {
+	if err == nil && len(t.current.Load().callers) == 0 {
 		err = errors.New("it holds no line of token,name,role")
 	}
 	if err != nil {
@@ -43,39 +56,40 @@ func LoadTokens(path string) (*Tokens, error) {
 	return t, nil
 }
 
-// GenerateToken returns Tokens that accept one new admin token, and that token.
-func GenerateToken() (*Tokens, string) {
-	token := rand.Text()
-	t := &Tokens{generated: true}
-	t.callers.Store(&map[tokenHash]Caller{hashOf(token): {Name: "admin", Role: Admin, SignedIn: true}})
-	return t, token
-}
-
-// NoTokens returns Tokens that accept nothing.
+// NoTokens returns Tokens that accept nothing, until one is generated.
 func NoTokens() *Tokens {
 	t := &Tokens{}
-	t.callers.Store(&map[tokenHash]Caller{})
+	t.current.Store(&tokenSet{callers: map[tokenHash]Caller{}})
 	return t
+}
+
+// GeneratedAdmin is the name of the admin whose token stands in for a tokens file.
+const GeneratedAdmin = "admin"
+
+// Generate adds a new token to Tokens that have no file. Call it before they are used.
+func (t *Tokens) Generate(name string, role Role) string {
+	token := rand.Text()
+	t.current.Load().callers[hashOf(token)] = Caller{Name: name, Role: role, SignedIn: true}
+	return token
 }
 
 // Lookup returns a token's owner.
 func (t *Tokens) Lookup(token string) (Caller, bool) {
-	caller, found := (*t.callers.Load())[hashOf(token)]
+	caller, found := t.current.Load().callers[hashOf(token)]
 	return caller, found
 }
+
+// Problem is why the file's last edit is not in force, or empty. It repeats no token.
+func (t *Tokens) Problem() string { return ptr.Deref(t.problem.Load(), "") }
 
 // Run rereads the file until ctx ends. It polls, because a mounted Secret
 // changes by a swap of symbolic links that file watchers miss.
 func (t *Tokens) Run(ctx context.Context) {
-	if t.path == "" {
-		return
-	}
-	var lastLogged string
-	for loop.Sleep(ctx, reloadEvery) {
+	for t.path != "" && loop.Sleep(ctx, reloadEvery) {
 		if err := t.reload(); err == nil {
-			lastLogged = ""
-		} else if err.Error() != lastLogged {
-			lastLogged = err.Error()
+			t.problem.Store(nil)
+		} else if err.Error() != t.Problem() {
+			t.problem.Store(new(err.Error()))
 			slog.Error("the tokens file can't be used; the earlier tokens stay in force", "path", t.path, "cause", err)
 		}
 	}
@@ -83,17 +97,29 @@ func (t *Tokens) Run(ctx context.Context) {
 
 func (t *Tokens) reload() error {
 	text, err := textfile.Read(t.path)
-	if err != nil {
+	if err != nil || text == t.text {
 		return err
-	}
-	if text == t.text && t.callers.Load() != nil {
-		return nil
 	}
 	callers, err := parseTokens(text)
 	if err != nil {
 		return err
 	}
 	t.text = text
-	t.callers.Store(&callers)
+	t.current.Store(t.current.Load().followedBy(callers, time.Now()))
 	return nil
+}
+
+func (s *tokenSet) followedBy(callers map[tokenHash]Caller, now time.Time) *tokenSet {
+	next := &tokenSet{callers: callers, removed: map[tokenHash]time.Time{}}
+	for token, at := range s.removed {
+		if now.Sub(at) < rememberRemovedFor {
+			next.removed[token] = at
+		}
+	}
+	for token := range s.callers {
+		if _, stays := callers[token]; !stays {
+			next.removed[token] = now
+		}
+	}
+	return next
 }

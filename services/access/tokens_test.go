@@ -41,6 +41,7 @@ func TestABadTokensFileNamesTheLineAndNoSecret(t *testing.T) {
 	for content, says := range map[string]string{
 		"":                                   "no line",
 		"\nsecret,ana":                       "line 2: it must have three fields",
+		"secret,ana,admin,a,b":               "may have groups as a fourth",
 		"ana,admin,secret":                   "line 1: the third field",
 		"sec ret,ana,admin":                  "without spaces",
 		"secret,ana,admin\nsecret,bo,viewer": "line 2: an earlier line",
@@ -48,6 +49,24 @@ func TestABadTokensFileNamesTheLineAndNoSecret(t *testing.T) {
 	} {
 		if _, err := load(t, content); err == nil || !strings.Contains(err.Error(), says) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%.40q gives %v", content, err)
+		}
+	}
+}
+
+func TestTheFourthFieldHoldsGroups(t *testing.T) {
+	for content, want := range map[string]access.Groups{
+		"secret,ana,admin,shop  data":                         "data\nshop",
+		"token;name;role;groups\nsecret;ana;admin;shop data;": "data\nshop",
+		"secret\tana\tadmin\t\"shop data\"":                   "data\nshop",
+		"secret,ana,admin,a;b;c":                              "a;b;c",
+		"secret,ana,admin,":                                   "",
+	} {
+		tokens, err := load(t, content)
+		if err != nil {
+			t.Fatalf("%q: %v", content, err)
+		}
+		if caller, _ := tokens.Lookup("secret"); caller.Groups != want || caller.Role != access.Admin {
+			t.Errorf("%q gives %+v", content, caller)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -13,12 +14,19 @@ const rememberedSearches = 32
 
 // Search returns a page of the entries that contain every word of the query, newest first, and how many there are in all.
 func (l *Log) Search(ctx context.Context, query string, page store.Page) (entries []*Entry, total int, err error) {
-	err = store.Retry(ctx, func() error {
-		revision, err := l.store.Revision(ctx)
-		if err != nil {
+	return search{Log: l, words: strings.Fields(strings.ToLower(query))}.run(ctx, page)
+}
+
+// SearchWithoutDetail is Search as if no entry had a Detail, which is where pods are named.
+func (l *Log) SearchWithoutDetail(ctx context.Context, query string, page store.Page) (entries []*Entry, total int, err error) {
+	return search{Log: l, words: strings.Fields(strings.ToLower(query)), withoutDetail: true}.run(ctx, page)
+}
+
+func (s search) run(ctx context.Context, page store.Page) (entries []*Entry, total int, err error) {
+	err = store.Retry(ctx, func() (err error) {
+		if s.revision, err = s.store.Revision(ctx); err != nil {
 			return err
 		}
-		s := search{Log: l, revision: revision, words: strings.Fields(strings.ToLower(query))}
 		entries, total, err = s.page(ctx, page)
 		return err
 	})
@@ -28,8 +36,9 @@ func (l *Log) Search(ctx context.Context, query string, page store.Page) (entrie
 // search reads the log at one revision, a block at a time.
 type search struct {
 	*Log
-	revision int64
-	words    []string
+	revision      int64
+	words         []string
+	withoutDetail bool
 }
 
 // block is a segment, or else a range of entries that are not packed.
@@ -69,7 +78,7 @@ func (s search) page(ctx context.Context, page store.Page) (entries []*Entry, to
 }
 
 func (s search) countSegments(ctx context.Context) (blocks []block, err error) {
-	query := strings.Join(s.words, " ")
+	query := fmt.Sprint(s.withoutDetail, s.words)
 	remembered, _ := s.matchCounts.Get(query)
 	earlier, _ := remembered.(map[string]int)
 	counts := map[string]int{}
@@ -110,6 +119,9 @@ func (s search) count(ctx context.Context, b block, length int) (int, error) {
 // read returns a block's matches, oldest first.
 func (s search) read(ctx context.Context, b block) (matches []*Entry, err error) {
 	keep := func(entry Entry) error {
+		if s.withoutDetail {
+			entry.Detail = ""
+		}
 		if entry.containsAll(s.words) {
 			matches = append(matches, &entry)
 		}

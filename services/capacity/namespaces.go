@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/nodeyard/nodeyard/services/allocation"
 	"github.com/nodeyard/nodeyard/services/cluster"
@@ -37,10 +38,13 @@ func (n *Namespace) add(pod *cluster.Pod, readings *usage.Readings) {
 		return
 	}
 	if used := readings.Pod(pod); used != nil {
-		if n.Used == nil {
-			n.Used = &allocation.Amounts{}
-		}
-		*n.Used = n.Used.Plus(used.Total)
+		n.addUsed(&used.Total)
+	}
+}
+
+func (n *Namespace) addUsed(used *allocation.Amounts) {
+	if used != nil {
+		n.Used = new(ptr.Deref(n.Used, allocation.Amounts{}).Plus(*used))
 	}
 }
 
@@ -63,4 +67,26 @@ func ByNamespace(nodes []*cluster.Node, readings *usage.Readings) []*Namespace {
 	return slices.SortedFunc(maps.Values(namespaces), func(a, b *Namespace) int {
 		return cmp.Or(cmp.Compare(b.Requests.CPU, a.Requests.CPU), cmp.Compare(a.Name, b.Name))
 	})
+}
+
+// OtherTenants names the row of the namespaces that a caller may not see. No namespace can have that name.
+const OtherTenants = "other tenants"
+
+// Fold sums the namespaces that are not seen into one last row, so that the rows still add up.
+func Fold(namespaces []*Namespace, sees func(namespace string) bool) (rows []*Namespace) {
+	others := &Namespace{Name: OtherTenants}
+	for _, namespace := range namespaces {
+		if sees(namespace.Name) {
+			rows = append(rows, namespace)
+			continue
+		}
+		others.Pods += namespace.Pods
+		others.Requests = others.Requests.Plus(namespace.Requests)
+		others.Limits = others.Limits.Plus(namespace.Limits)
+		others.addUsed(namespace.Used)
+	}
+	if others.Pods == 0 {
+		return rows
+	}
+	return append(rows, others)
 }

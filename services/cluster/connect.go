@@ -8,6 +8,7 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -127,7 +128,9 @@ func canFollow[L objectList](ctx context.Context, c *Connection, resource string
 type readOnly struct{ next http.RoundTripper }
 
 func (r readOnly) RoundTrip(request *http.Request) (*http.Response, error) {
-	if request.Method != http.MethodGet {
+	// A review is posted, but changes nothing.
+	isReview := request.Method == http.MethodPost && strings.HasSuffix(request.URL.Path, "/apis/authorization.k8s.io/v1/subjectaccessreviews")
+	if request.Method != http.MethodGet && !isReview {
 		return nil, errors.New("the client is read-only")
 	}
 	return r.next.RoundTrip(request)

@@ -57,3 +57,12 @@ func (c *Connection) May(ctx context.Context, action authorizationv1.ResourceAtt
 	}
 	return review.Status.Allowed, nil
 }
+
+// Review asks whether another user may do something.
+func (c *Connection) Review(ctx context.Context, spec authorizationv1.SubjectAccessReviewSpec) (allowed bool, err error) {
+	review, err := c.Client.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: spec}, metav1.CreateOptions{})
+	if err != nil {
+		return false, c.Explain(err, "create", "subjectaccessreviews.authorization.k8s.io")
+	}
+	return review.Status.Allowed, nil
+}

@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	podsecurity "k8s.io/pod-security-admission/api"
 )
 
@@ -20,6 +21,20 @@ type Namespace struct {
 
 // Namespace returns a namespace, or nil.
 func (r *relatedObjects) Namespace(name string) *Namespace { return r.namespaces.get("", name) }
+
+// NamespaceNames lists the namespaces. If Nodeyard may not, it lists those that have a pod.
+func (m *Model) NamespaceNames() []string {
+	if m.Readable(Namespaces) {
+		return m.namespaces.names("")
+	}
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	names := sets.New[string]()
+	for _, pod := range m.pods {
+		names.Insert(pod.Namespace)
+	}
+	return names.UnsortedList()
+}
 
 // NamespaceLabels returns a namespace's labels, or nil.
 func (r *relatedObjects) NamespaceLabels(name string) labels.Set {

@@ -156,6 +156,24 @@ func newNode(state *NodeState, pods []*Pod) *Node {
 	return n
 }
 
+// WithPodsIn returns a copy that lists only the pods of some namespaces. Its sums stay those of all pods.
+func (n *Node) WithPodsIn(namespaces func(string) bool) *Node {
+	narrowed := newNode(n.NodeState, PodsIn(n.Pods, namespaces))
+	narrowed.PodCount, narrowed.Requests, narrowed.Limits = n.PodCount, n.Requests, n.Limits
+	narrowed.TerminatingCount, narrowed.TerminatingRequests = n.TerminatingCount, n.TerminatingRequests
+	return narrowed
+}
+
+// PodsIn returns the pods of some namespaces, in a new slice.
+func PodsIn(pods []*Pod, namespaces func(string) bool) (kept []*Pod) {
+	for _, pod := range pods {
+		if namespaces(pod.Namespace) {
+			kept = append(kept, pod)
+		}
+	}
+	return kept
+}
+
 // Architecture is the node's CPU architecture, or "".
 func (n *NodeState) Architecture() string { return n.architecture }
 

@@ -29,6 +29,8 @@ type Pod struct {
 	// Problem is set while the pod can't be scheduled or a container can't run.
 	Problem  *PodProblem
 	Deletion *Deletion
+	// Restarts is nil until a container has been restarted.
+	Restarts *Restarts
 	Claims   []string
 	// Created is in Unix seconds. FirstVersion orders pods of the same second.
 	Created      int64
@@ -118,7 +120,7 @@ func (m *Model) NewPod(pod *corev1.Pod) *Pod {
 	out := &Pod{
 		PodMeta: podMeta, Spec: m.internSpec(pod, podMeta.Owner),
 		Name: pod.Name, UID: pod.UID, Node: pod.Spec.NodeName, Phase: allocation.Intern(cmp.Or(pod.Status.Phase, corev1.PodPending)),
-		Created: pod.CreationTimestamp.Unix(), FirstVersion: Version(pod), Problem: problemOf(pod),
+		Created: pod.CreationTimestamp.Unix(), FirstVersion: Version(pod), Problem: problemOf(pod), Restarts: restartsOf(pod),
 	}
 	for _, condition := range pod.Status.Conditions {
 		out.Ready = out.Ready || condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue

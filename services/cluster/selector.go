@@ -28,9 +28,9 @@ func ParseSelector(what, text string) (labels.Selector, error) {
 // LooksLikeSelector reports whether a search has a selector's punctuation, which no name has.
 func LooksLikeSelector(text string) bool { return strings.ContainsAny(text, "=!(/") }
 
-// PodMatcher returns a selector's test for one goroutine. It caches its answers in an array, since
+// PodMatcher returns the test of a selector within some namespaces, for one goroutine. It caches its answers in an array, since
 // hashing for a map would be most of the cost of a scan of all pods. A nil PodMeta never matches.
-func PodMatcher(selector labels.Selector) func(*PodMeta) bool {
+func PodMatcher(selector labels.Selector, namespaces func(string) bool) func(*PodMeta) bool {
 	const cacheSize = 4096
 	var cached [cacheSize]*PodMeta
 	var matches [cacheSize]bool
@@ -41,7 +41,7 @@ func PodMatcher(selector labels.Selector) func(*PodMeta) bool {
 		i := pod.serial % cacheSize
 		if cached[i] != pod {
 			cached[i] = pod
-			matches[i] = selector.Matches(pod.Labels)
+			matches[i] = namespaces(pod.Namespace) && selector.Matches(pod.Labels)
 		}
 		return matches[i]
 	}

@@ -81,6 +81,13 @@ func (t *table[V]) group(group string) []*V {
 	return values
 }
 
+// names returns those of a group's values, in no order.
+func (t *table[V]) names(group string) []string {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return slices.Collect(maps.Keys(t.groups[group]))
+}
+
 // named returns the values of that name in all groups, in no order.
 func (t *table[V]) named(name string) (values []*V) {
 	t.mu.RLock()

@@ -35,6 +35,12 @@ type Volume struct {
 	Zoned bool
 }
 
+// ClaimNamespace is empty for a volume that has no claim.
+func (v *Volume) ClaimNamespace() string {
+	namespace, _, _ := strings.Cut(v.Claim, "/")
+	return namespace
+}
+
 // Attachment is a VolumeAttachment.
 type Attachment struct {
 	Volume string

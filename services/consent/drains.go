@@ -1,13 +1,17 @@
 package consent
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/drainability"
+	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/maintenance"
 	"github.com/nodeyard/nodeyard/services/plan"
 )
@@ -23,8 +27,11 @@ type Drain struct {
 // StartDrain starts a drain.
 func (s *Service) StartDrain(ctx context.Context, caller access.Caller, request drain.Request, given Drain) (*drain.Drain, error) {
 	if s.Policy.Allows(caller, access.Operate) {
-		planned, err := plan.Make(s.Model, []string{request.Node}, request.Options)
+		planned, err := plan.Make(s.Model, []string{request.Node}, request.Options.SelectingIn(caller.Scope.Namespaces.List()))
 		if err != nil {
+			return nil, err
+		}
+		if err := checkOthersUnharmed(caller, planned); err != nil {
 			return nil, err
 		}
 		if err := s.checkDrain(ctx, caller, planned, given); err != nil {
@@ -36,6 +43,17 @@ func (s *Service) StartDrain(ctx context.Context, caller access.Caller, request 
 		request.Options.ForceOutFor = uidsOf(ForcedOut(planned))
 	}
 	return s.Drains.Start(ctx, caller, request)
+}
+
+// checkOthersUnharmed refuses what would need a tick for a pod that the page could not show. The later checks may then name pods.
+func checkOthersUnharmed(caller access.Caller, plans ...*plan.Plan) error {
+	losses := LossesOf(plans...)
+	atRisk := slices.Concat(losses.Unmanaged, losses.EmptyDir, losses.Stranded, losses.Unreplaced, ForcedOut(plans...))
+	if len(cluster.PodsIn(atRisk, caller.Scope.Namespaces.Matcher())) < len(atRisk) {
+		return fault.New(fault.Forbidden, "other-tenants",
+			"A pod of another tenant would lose its work or data, or not run again. Only someone who may list that pod can accept that. Nothing was changed.")
+	}
+	return nil
 }
 
 func (s *Service) checkDrain(ctx context.Context, caller access.Caller, planned *plan.Plan, given Drain) error {
@@ -64,7 +82,7 @@ func (s *Service) StartMaintenance(ctx context.Context, caller access.Caller, re
 		if err != nil {
 			return nil, err
 		}
-		if err := checkNoneForcedOut(preview.Steps...); err != nil {
+		if err := cmp.Or(checkOthersUnharmed(caller, preview.Steps...), checkNoneForcedOut(preview.Steps...)); err != nil {
 			return nil, err
 		}
 		losses := LossesOf(preview.Steps...)

@@ -60,8 +60,8 @@ func checkNoneForcedOut(plans ...*plan.Plan) error {
 // EvictPod evicts one pod.
 func (s *Service) EvictPod(ctx context.Context, caller access.Caller, nodeName string, eviction drain.Eviction, given PoweredOff) error {
 	// The service says if the node or the pod is not there.
-	if node := s.Model.Node(nodeName); node != nil && s.Policy.Allows(caller, access.Operate) {
-		if pod, _, err := eviction.Find(s.Model, node); err == nil && (drainability.Policy{}).ForcesOut(node, pod) {
+	if node := s.Model.Node(nodeName); node != nil && s.Policy.Allows(caller, access.Evict) {
+		if pod, _, err := eviction.Find(s.Model, node.WithPodsIn(caller.Scope.Namespaces.Matcher())); err == nil && (drainability.Policy{}).ForcesOut(node, pod) {
 			if err := s.checkForcedOut(ctx, caller, node, []*cluster.Pod{pod}, given); err != nil {
 				return err
 			}

@@ -41,7 +41,7 @@ func (s *step) applyClaimReply() error {
 	s.claimedUntil, s.claimVersion = s.reply.until, s.reply.version
 	if !s.Cordoned {
 		s.Cordoned = true
-		s.setMessage("Cordoned " + s.Node + ".")
+		s.setMessage(nameless("Cordoned " + s.Node + "."))
 	}
 	return nil
 }

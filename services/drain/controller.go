@@ -186,19 +186,23 @@ func (r *reconciler) send(ctx context.Context, request removal) {
 	r.inFlight[request.pod.UID] = request.budget
 	// The job gets a copy, since the next reconcile replaces the state.
 	sentIn := r.state
-	r.work.Go(func() {
-		a := answer{pod: request.pod}
-		switch {
-		case !r.mayStillRemove(&sentIn, request.pod):
-			a.obstacle = &obstacle{}
-		case request.restart.Deployment != "":
-			generation, err := r.restartRollout(ctx, request.pod, request.restart)
-			a.generation, a.obstacle = generation, restartObstacle(err)
-		default:
-			a.obstacle = r.removalObstacle(request, r.remove(ctx, request))
-		}
-		r.answers <- a
-	})
+	r.work.Go(func() { r.answers <- r.carryOut(ctx, &sentIn, request) })
+}
+
+func (r *reconciler) carryOut(ctx context.Context, sentIn *state, request removal) answer {
+	a := answer{pod: request.pod}
+	switch refused := r.rightsObstacle(ctx, &sentIn.Drain, request); {
+	case refused != nil:
+		a.obstacle = refused
+	case !r.mayStillRemove(sentIn, request.pod):
+		a.obstacle = &obstacle{}
+	case request.restart.Deployment != "":
+		generation, err := r.restartRollout(ctx, request.pod, request.restart)
+		a.generation, a.obstacle = generation, restartObstacle(err)
+	default:
+		a.obstacle = r.removalObstacle(request, r.remove(ctx, request))
+	}
+	return a
 }
 
 // mayStillRemove repeats the checks at the last moment, since storing the step may have taken a while.

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drainability"
 )
@@ -40,22 +41,26 @@ const (
 
 // Drain is the stored record.
 type Drain struct {
-	ID      string               `json:"id"`
-	Node    string               `json:"node"`
-	NodeUID types.UID            `json:"nodeUID"`
-	By      string               `json:"by"`
-	Reason  string               `json:"reason,omitempty"`
-	Options drainability.Options `json:"options"`
+	ID      string    `json:"id"`
+	Node    string    `json:"node"`
+	NodeUID types.UID `json:"nodeUID"`
+	By      string    `json:"by"`
+	// ByGroups were those of By, so that Kubernetes can be asked again before each pod.
+	ByGroups access.Groups        `json:"byGroups,omitempty"`
+	Reason   string               `json:"reason,omitempty"`
+	Options  drainability.Options `json:"options"`
 	// Holder is the automation that the drain and its hold belong to, if any.
 	Holder cluster.Holder `json:"holder,omitzero"`
 	// EvictionVersion is the group and version that discovery gave.
 	EvictionVersion string `json:"evictionVersion,omitempty"`
 
-	State    State     `json:"state"`
-	Message  string    `json:"message"`
-	Started  time.Time `json:"started"`
-	Deadline time.Time `json:"deadline,omitzero"`
-	Ended    time.Time `json:"ended,omitzero"`
+	State   State  `json:"state"`
+	Message string `json:"message"`
+	// WithoutNames is the message with no pod or volume named. It is empty in the records of earlier releases.
+	WithoutNames string    `json:"withoutNames,omitempty"`
+	Started      time.Time `json:"started"`
+	Deadline     time.Time `json:"deadline,omitzero"`
+	Ended        time.Time `json:"ended,omitzero"`
 	// Cordoned is set once the drain has placed its hold.
 	Cordoned bool `json:"cordoned,omitempty"`
 	// Restored is set while it is from a backup, and waits for a person to resume it.
@@ -79,6 +84,8 @@ type Drain struct {
 	Following bool `json:"following,omitempty"`
 	// Seq is the number of the last event.
 	Seq int64 `json:"seq"`
+	// OtherVolumes counts those that Narrow has left out of Volumes.
+	OtherVolumes int `json:"-"`
 }
 
 // Refusal carries an error from the acting replica back to the one that was asked.
@@ -145,6 +152,8 @@ type Event struct {
 	State   State     `json:"state"`
 	Message string    `json:"message"`
 	Pod     *Pod      `json:"pod,omitempty"`
+	// WithoutNames is as a Drain's, for an event that is not about one pod.
+	WithoutNames string `json:"withoutNames,omitempty"`
 }
 
 // Key is namespace/name.

@@ -36,7 +36,7 @@ func (s *step) abort(cause *fault.Error) {
 		return
 	}
 	s.Refusal = &Refusal{Code: cause.Code, Forbidden: cause.Kind == fault.Forbidden}
-	s.finish(Failed, cause.Message)
+	s.finish(Failed, nameless(cause.Message))
 }
 
 func (s *step) beginEnding(outcome State, why string) {
@@ -88,14 +88,16 @@ func (s *step) finishEnding(note string) {
 			causes = append(causes, entry.Result.Message)
 		}
 	}
-	message := s.ending.why + note
+	last := nameless(s.ending.why + note)
 	if len(remaining) > 0 {
-		message += fmt.Sprintf(" %s left on the node. %s", phrase.Count(len(remaining), "pod"), phrase.List(remaining, " "))
+		left := " " + phrase.Count(len(remaining), "pod") + " left on the node."
+		last = last.plus(message{left + " " + phrase.List(remaining, " "), left})
 	}
 	if len(unreplaced) > 0 {
-		message += " No Ready replacement for " + phrase.List(unreplaced, ", ") + ". " + phrase.List(slices.Compact(causes), " ")
+		const lead = " No Ready replacement for "
+		last = last.plus(message{lead + phrase.List(unreplaced, ", ") + ". " + phrase.List(slices.Compact(causes), " "), lead + phrase.Count(len(unreplaced), "pod") + "."})
 	}
-	s.finish(s.ending.outcome, message)
+	s.finish(s.ending.outcome, last)
 }
 
 // statusAtEnd gives a pod that remains a cause and a next step.
@@ -116,9 +118,10 @@ func (p *Pod) statusAtEnd() podStatus {
 	return podStatus{p.State, strings.TrimSuffix(p.Message, tryingAgain), retry}
 }
 
-func (s *step) finish(outcome State, message string) {
-	s.State, s.Message, s.Ended = outcome, message, s.now
+func (s *step) finish(outcome State, last message) {
+	s.State, s.Ended = outcome, s.now
+	s.Message, s.WithoutNames = last.full, last.withoutNames
 	s.WaitingSince, s.WindowClosedSince, s.Restored = time.Time{}, time.Time{}, false
 	s.Following = s.anyPod((*Pod).unresolved)
-	s.addEvent(message, nil)
+	s.addEvent(last)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/rbac"
 )
 
 // Eviction asks for one pod to be evicted. The UID, if given, keeps a
@@ -51,13 +52,16 @@ func (e Eviction) notFound(node string) error {
 // Evict evicts one pod from a node, within its budget. It asks once and doesn't wait.
 func (s *Service) Evict(ctx context.Context, caller access.Caller, nodeName string, e Eviction) error {
 	change := audit.Change{Action: "evict", Target: nodeName, Reason: e.Reason, Detail: "Pod " + e.Namespace + "/" + e.Name + "."}
-	return s.operations.Do(ctx, caller, access.Operate, change, func(ctx context.Context) error {
+	return s.operations.Do(ctx, caller, access.Evict, change, func(ctx context.Context) error {
 		node, err := s.readFresh(ctx, nodeName)
 		if err != nil {
 			return err
 		}
-		pod, decision, err := e.Find(s.model, node)
+		pod, decision, err := e.Find(s.model, node.WithPodsIn(caller.Scope.Namespaces.Matcher()))
 		if err != nil {
+			return err
+		}
+		if err := s.operations.RBAC.Require(ctx, caller, rbac.EvictPod(pod.Namespace, pod.Name)); err != nil {
 			return err
 		}
 		if decision.Action == drainability.NeedsConsent {

@@ -135,7 +135,7 @@ func (s *step) proceed() {
 	node, err := s.inspect()
 	if s.Emptied && isNodeGone(err) {
 		s.NodeDeleted, s.Volumes = true, nil
-		s.addEvent("The Node was deleted, after its pods were confirmed gone.", nil)
+		s.addEvent(nameless("The Node was deleted, after its pods were confirmed gone."))
 		err = nil
 		s.inspectWithoutNode()
 	}
@@ -148,7 +148,7 @@ func (s *step) proceed() {
 	case s.overdue() && (node == nil || s.anyRemains() || s.awaited() != ""):
 		s.timeOut(err)
 	case err != nil:
-		s.setMessage("Waiting for the cluster. " + err.Error())
+		s.setMessage(nameless("Waiting for the cluster. " + err.Error()))
 	case node != nil:
 		s.dispatch(node)
 	}

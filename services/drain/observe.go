@@ -231,9 +231,9 @@ func (s *step) observeReplacements() {
 		}
 		switch {
 		case entry.Replacement != nil && (before.Replacement == nil || *before.Replacement != *entry.Replacement):
-			s.addEvent(entry.Key()+": "+strings.TrimSpace(entry.Replacement.String()), entry)
+			s.addPodEvent(entry, strings.TrimSpace(entry.Replacement.String()))
 		case entry.Result.Cause != before.Result.Cause && (entry.State == Gone || entry.Result.Cause == causeJobFailed):
-			s.addEvent(entry.Key()+": "+entry.Result.Message, entry)
+			s.addPodEvent(entry, entry.Result.Message)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/disruption"
 	"github.com/nodeyard/nodeyard/services/drainability"
@@ -17,7 +18,7 @@ import (
 
 // preflight keeps a node from being cordoned for a drain that could not go on. It returns
 // the node as the API server has it, and the version of Eviction to use, if any.
-func (s *Service) preflight(ctx context.Context, name string, policy drainability.Policy) (node *cluster.Node, evictionVersion string, err error) {
+func (s *Service) preflight(ctx context.Context, by access.Caller, name string, policy drainability.Policy) (node *cluster.Node, evictionVersion string, err error) {
 	if name == "" {
 		return nil, "", fault.New(fault.Invalid, "node-required", "Name the node to drain in \"node\".")
 	}
@@ -27,7 +28,7 @@ func (s *Service) preflight(ctx context.Context, name string, policy drainabilit
 	if node, err = s.readFresh(ctx, name); err != nil {
 		return nil, "", err
 	}
-	if err := cmp.Or(disruption.CheckUnclaimed(node.NodeState, "", s.known, s.config.Clock.Now()), s.CheckConsent(policy, node)); err != nil {
+	if err := cmp.Or(disruption.CheckUnclaimed(node.NodeState, "", s.known, s.config.Clock.Now()), s.CheckRights(ctx, by, policy, node), s.CheckConsent(by, policy, node)); err != nil {
 		return nil, "", err
 	}
 	if !policy.DisableEviction {
@@ -36,7 +37,7 @@ func (s *Service) preflight(ctx context.Context, name string, policy drainabilit
 		}
 	}
 	removed := podsToRemove(s.model, policy, node)
-	return node, evictionVersion, cmp.Or(s.checkMayRemove(ctx, policy, removed), s.checkMayRestart(ctx, policy, removed))
+	return node, evictionVersion, cmp.Or(s.checkMayRemove(ctx, by, policy, removed), s.checkMayRestart(ctx, policy, removed))
 }
 
 func podsToRemove(model *cluster.Model, policy drainability.Policy, node *cluster.Node) []*cluster.Pod {
@@ -44,17 +45,26 @@ func podsToRemove(model *cluster.Model, policy drainability.Policy, node *cluste
 }
 
 // CheckConsent refuses options under which a drain of the node would be refused.
-func (s *Service) CheckConsent(policy drainability.Policy, node *cluster.Node) error {
+func (s *Service) CheckConsent(caller access.Caller, policy drainability.Policy, node *cluster.Node) error {
 	if finding, tooLarge := drainability.CheckSize(node); tooLarge {
 		return fault.New(fault.Conflict, "too-many-pods", "%s", finding.Message())
 	}
 	var losses []string
-	missing := sets.New[string]()
+	missing, sees, others := sets.New[string](), caller.Scope.Namespaces.Matcher(), 0
 	for _, pod := range node.Pods {
-		if decision := policy.Decide(s.model, pod); decision.Action == drainability.NeedsConsent {
-			losses = append(losses, pod.Key()+": "+decision.Explanation())
-			missing.Insert(decision.Missing()...)
+		decision := policy.Decide(s.model, pod)
+		if decision.Action != drainability.NeedsConsent {
+			continue
 		}
+		missing.Insert(decision.Missing()...)
+		if sees(pod.Namespace) {
+			losses = append(losses, pod.Key()+": "+decision.Explanation())
+		} else {
+			others++
+		}
+	}
+	if others > 0 {
+		losses = slices.Insert(losses, 0, "It is needed for "+phrase.Count(others, "pod")+" of other tenants.")
 	}
 	if len(losses) == 0 {
 		return nil
@@ -63,7 +73,7 @@ func (s *Service) CheckConsent(policy drainability.Policy, node *cluster.Node) e
 		node.Name, policy.ConsentAdvice(sets.List(missing)), phrase.List(losses, " "))
 }
 
-func (s *Service) checkMayRemove(ctx context.Context, policy drainability.Policy, pods []*cluster.Pod) error {
+func (s *Service) checkMayRemove(ctx context.Context, by access.Caller, policy drainability.Policy, pods []*cluster.Pod) error {
 	action := authorizationv1.ResourceAttributes{Verb: "create", Resource: "pods", Subresource: "eviction"}
 	if policy.DisableEviction {
 		action = authorizationv1.ResourceAttributes{Verb: "delete", Resource: "pods"}
@@ -81,9 +91,13 @@ func (s *Service) checkMayRemove(ctx context.Context, policy drainability.Policy
 		if err != nil {
 			return err
 		}
-		if !allowed {
-			return s.missingPermission(policy.DisableEviction, namespace)
+		if allowed {
+			continue
 		}
+		if !by.Scope.Namespaces.Matcher()(namespace) {
+			namespace = "(another tenant's)"
+		}
+		return s.missingPermission(policy.DisableEviction, namespace)
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/fault"
@@ -18,7 +19,7 @@ func TestADrainRefusesANodeThatThePlanCallsTooLarge(t *testing.T) {
 	}
 	for pods, refused := range map[int]bool{drainability.MaxPods: false, drainability.MaxPods + 1: true} {
 		node := &cluster.Node{NodeState: s.Node("a").NodeState, Pods: slices.Repeat(s.Node("a").Pods, pods)}
-		if err := (&Service{model: s.Model}).CheckConsent(policy, node); fault.Is(err, fault.Conflict) != refused {
+		if err := (&Service{model: s.Model}).CheckConsent(access.Caller{}, policy, node); fault.Is(err, fault.Conflict) != refused {
 			t.Errorf("%d pods give %v", pods, err)
 		}
 	}

@@ -92,16 +92,22 @@ func (s *step) returnedUnlisted(replacement *Replacement) bool {
 	return replacement.State == Returned && !s.anyPod(func(p *Pod) bool { return p.UID == replacement.UID })
 }
 
-func (s *step) progressMessage() string {
+func (s *step) progressMessage() message {
 	switch {
 	case s.HeldForWindow():
-		return heldMessage
+		return nameless(heldMessage)
 	case s.anyPod(func(p *Pod) bool { return p.State == Pending }) && s.parallelRoom() <= 0 && len(s.inFlight) == 0:
 		return s.parallelMessage()
 	case !s.WaitingSince.IsZero() && s.anyPod(func(p *Pod) bool { return p.Remains() && p.State != Waiting }):
-		return "Removing pods. " + s.waitMessage()
+		return nameless("Removing pods. ").plus(s.waitMessage())
 	case !s.WaitingSince.IsZero():
 		return s.waitMessage()
+	}
+	return nameless(s.describeStage())
+}
+
+func (s *step) describeStage() string {
+	switch {
 	case s.anyRemains():
 		return "Removing pods."
 	case s.awaited() != "":
@@ -114,17 +120,18 @@ func (s *step) progressMessage() string {
 	return "Checking the node with the API server."
 }
 
-func (s *step) parallelMessage() string {
+func (s *step) parallelMessage() message {
 	var awaited []string
 	for i := range s.Pods {
 		if entry := &s.Pods[i]; s.takesParallelPlace(entry) {
 			awaited = append(awaited, entry.Key())
 		}
 	}
-	return fmt.Sprintf("Waiting for replacements: maxParallel lets %s go at a time. The next follows %s.", phrase.Count(s.policy.MaxParallel, "pod"), phrase.List(awaited, ", "))
+	waiting := "Waiting for replacements: maxParallel lets " + phrase.Count(s.policy.MaxParallel, "pod") + " go at a time."
+	return message{waiting + " The next follows " + phrase.List(awaited, ", ") + ".", waiting}
 }
 
-func (s *step) successMessage() string {
+func (s *step) successMessage() message {
 	removed := s.countPods(func(p *Pod) bool { return p.State == Gone })
 	leftOut := s.anyPod(func(p *Pod) bool { return p.LeftOut })
 	unconfirmed := s.countUnconfirmed()
@@ -137,24 +144,25 @@ func (s *step) successMessage() string {
 	case leftOut:
 		state = "is cordoned, and holds none of the selected pods"
 	}
-	message := fmt.Sprintf("%s %s: %s removed", s.Node, state, phrase.Count(removed, "pod"))
+	text := fmt.Sprintf("%s %s: %s removed", s.Node, state, phrase.Count(removed, "pod"))
 	if skipped := len(s.Pods) - removed; skipped > 0 {
-		message += fmt.Sprintf(", %d skipped", skipped)
+		text += fmt.Sprintf(", %d skipped", skipped)
 	}
-	message += "."
+	text += "."
 	if leftOut {
-		message += " Pods outside the pod selector were left running."
+		text += " Pods outside the pod selector were left running."
 	}
 	if unconfirmed > 0 {
-		message += " Its kubelet did not confirm the stop of " + phrase.Count(unconfirmed, "pod") + ". Unless the machine is off, containers may still run."
+		text += " Its kubelet did not confirm the stop of " + phrase.Count(unconfirmed, "pod") + ". Unless the machine is off, containers may still run."
 	} else if s.hasNoGracePeriod() && removed > 0 {
-		message += " With no grace period, the kubelet did not confirm that they stopped."
+		text += " With no grace period, the kubelet did not confirm that they stopped."
 	}
+	success := nameless(text)
 	if len(s.Volumes) > 0 {
-		message += " Still attached: " + phrase.List(s.Volumes, ", ") + ". Check the storage driver before you power off."
+		success = success.plus(nameless(" ")).plus(stillAttached(s.Volumes)).plus(nameless(" Check the storage driver before you power off."))
 	}
 	if removed > 0 && !s.model.Readable(cluster.Attachments) {
-		message += " Nodeyard may not list " + string(cluster.Attachments) + ", so it doesn't know whether a volume is still attached."
+		success = success.plus(nameless(" Nodeyard may not list " + string(cluster.Attachments) + ", so it doesn't know whether a volume is still attached."))
 	}
-	return message
+	return success
 }

@@ -7,11 +7,13 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/audit"
 	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/rbac"
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
@@ -54,12 +56,13 @@ func (d *Drain) TimeoutPaused() bool {
 	return d.HeldForWindow() || !d.WaitingSince.IsZero() && d.Options.TimeoutSeconds == nil
 }
 
-func (s *step) waitMessage() string {
+func (s *step) waitMessage() message {
 	var names []string
 	for _, entry := range s.WaitingFor() {
 		names = append(names, entry.Key())
 	}
-	return fmt.Sprintf("Waiting since %s for %s: %s.", s.WaitingSince.Format("Jan 2 15:04 MST"), phrase.Count(len(names), "protected pod"), phrase.List(names, ", "))
+	waiting := fmt.Sprintf("Waiting since %s for %s", s.WaitingSince.Format("Jan 2 15:04 MST"), phrase.Count(len(names), "protected pod"))
+	return message{waiting + ": " + phrase.List(names, ", ") + ".", waiting + "."}
 }
 
 // EvictProtected has a drain evict protected pods that it waits for. The consent covers the named pods alone.
@@ -72,7 +75,11 @@ func (s *Service) EvictProtected(ctx context.Context, caller access.Caller, id s
 			if err != nil {
 				return err
 			}
-			if err := checkEvictable(&record.Value, pods); err != nil {
+			evictions, err := evictionsOf(&record.Value, pods, caller.Scope.Namespaces.Matcher())
+			if err != nil {
+				return err
+			}
+			if err := s.operations.RBAC.Require(ctx, caller, evictions...); err != nil {
 				return err
 			}
 			return s.disruption.RequestEviction(ctx, record.Value.Node, id, pods)
@@ -84,17 +91,20 @@ func (s *Service) EvictProtected(ctx context.Context, caller access.Caller, id s
 	return s.Get(ctx, id)
 }
 
-func checkEvictable(d *Drain, pods []types.UID) error {
+// evictionsOf refuses a pod that is not one of the drain's protected ones, or that the caller may not see.
+func evictionsOf(d *Drain, pods []types.UID, sees func(namespace string) bool) (evictions []rbac.Action, err error) {
 	if d.State != Running {
-		return fault.New(fault.Conflict, "drain-ended", "The drain of %s has already ended as %s, so it evicts nothing more.", d.Node, d.State)
+		return nil, fault.New(fault.Conflict, "drain-ended", "The drain of %s has already ended as %s, so it evicts nothing more.", d.Node, d.State)
 	}
 	if len(pods) == 0 {
-		return fault.New(fault.NeedsConsent, "needs-consent", "Name the protected pods to evict: tick them, or list their UIDs in \"pods\". Their work is lost.")
+		return nil, fault.New(fault.NeedsConsent, "needs-consent", "Name the protected pods to evict: tick them, or list their UIDs in \"pods\". Their work is lost.")
 	}
-	for _, uid := range pods {
-		if !d.anyPod(func(p *Pod) bool { return p.UID == uid && p.Protected }) {
-			return fault.New(fault.NotFound, "pod-not-found", "The drain of %s has no protected pod with the UID %q.", d.Node, phrase.Clip(string(uid), 64))
+	for uid := range sets.New(pods...) {
+		if !d.anyPod(func(p *Pod) bool { return p.UID == uid && p.Protected && sees(p.Namespace) }) {
+			return nil, fault.New(fault.NotFound, "pod-not-found", "The drain of %s has no protected pod with the UID %q.", d.Node, phrase.Clip(string(uid), 64))
 		}
+		entry := d.entryOf(uid)
+		evictions = append(evictions, rbac.EvictPod(entry.Namespace, entry.Name))
 	}
-	return nil
+	return evictions, nil
 }

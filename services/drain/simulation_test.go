@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 	"testing"
@@ -187,6 +188,32 @@ func testTransitions(t *testing.T, transitions []transition) {
 			if last := s.events[len(s.events)-1]; last.Seq != s.state.Seq || last.State != s.state.State {
 				t.Errorf("the history ends with %+v", last)
 			}
+			s.checkNarrowed()
 		})
+	}
+}
+
+// checkNarrowed holds for every drain: someone who sees none of its pods is told the same of its end, and no name.
+func (s *simulation) checkNarrowed() {
+	seesNone := func(string) bool { return false }
+	whole, narrowed := &s.state.Drain, s.state.Narrow(s.Model, seesNone)
+	told := struct {
+		Drain     *Drain
+		Summaries []*Summary
+		Events    []Event
+	}{Drain: narrowed, Summaries: []*Summary{whole.Summary().Narrow(seesNone), narrowed.Summary()}}
+	for _, event := range s.events {
+		told.Events = append(told.Events, event.Narrow(seesNone))
+	}
+	text, err := json.Marshal(told)
+	names := append([]string{clustertest.Namespace}, whole.Volumes...)
+	for _, pod := range whole.Pods {
+		names = append(names, `"`+pod.Name+`"`, "/"+pod.Name)
+	}
+	if err != nil || slices.ContainsFunc(names, func(name string) bool { return strings.Contains(string(text), name) }) {
+		s.t.Errorf("a tenant is told %s: %v", text, err)
+	}
+	if narrowed.Headline() != whole.Headline() || narrowed.Harmed() != whole.Harmed() || len(narrowed.ShownPods()) > 0 {
+		s.t.Errorf("a tenant is told %q for %q", narrowed.Headline(), whole.Headline())
 	}
 }

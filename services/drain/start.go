@@ -50,9 +50,10 @@ func (r Request) Needs() access.Permission {
 
 // Start stores a drain and returns once its node is cordoned. If it returns a refusal, the node is untouched.
 func (s *Service) Start(ctx context.Context, caller access.Caller, request Request) (started *Drain, err error) {
+	request.Options = request.Options.SelectingIn(caller.Scope.Namespaces.List())
 	err = s.operations.Do(ctx, caller, request.Needs(), request.Change("drain"), func(ctx context.Context) error {
 		return store.Retry(ctx, func() error {
-			prepared, err := s.Prepare(ctx, caller.Name, request)
+			prepared, err := s.Prepare(ctx, caller, request)
 			if err == nil {
 				started, err = s.submit(ctx, prepared)
 			}
@@ -69,8 +70,8 @@ type Prepared struct {
 }
 
 // Prepare checks a request against a fresh read of the node. An automation commits the result
-// together with its own state, so that a crash can't come between the two. It checks no role.
-func (s *Service) Prepare(ctx context.Context, by string, request Request) (Prepared, error) {
+// together with its own state, so that a crash can't come between the two. It asks Kubernetes about the caller, but checks no role.
+func (s *Service) Prepare(ctx context.Context, by access.Caller, request Request) (Prepared, error) {
 	id := store.NewID(s.config.Clock.Now())
 	lock, err := s.disruption.Lock(request.Node, id, request.Holder)
 	if err != nil {
@@ -81,11 +82,11 @@ func (s *Service) Prepare(ctx context.Context, by string, request Request) (Prep
 		return Prepared{}, err
 	}
 	policy.Now, policy.InMaintenance = s.config.Clock.Now(), request.Holder.Kind == cluster.ByMaintenance
-	node, evictionVersion, err := s.preflight(ctx, request.Node, policy)
+	node, evictionVersion, err := s.preflight(ctx, by, request.Node, policy)
 	if err != nil {
 		return Prepared{}, err
 	}
-	requested := Drain{ID: id, By: by, Reason: request.Reason, Holder: request.Holder, EvictionVersion: evictionVersion}
+	requested := Drain{ID: id, By: by.Name, ByGroups: by.Groups, Reason: request.Reason, Holder: request.Holder, EvictionVersion: evictionVersion}
 	d, events := begin(requested, node, observation{config: s.config, policy: policy, model: s.model}, s.config.Clock.Now())
 	return Prepared{Drain: &d, Ops: append(slices.Concat(s.drains.Create(id, d), lock), s.putEvents(id, events))}, nil
 }
@@ -99,7 +100,7 @@ func begin(d Drain, node *cluster.Node, observed observation, now time.Time) (Dr
 	if timeout := s.policy.Timeout(removed); timeout > 0 {
 		s.Deadline = s.now.Add(timeout)
 	}
-	s.setMessage(fmt.Sprintf("%s asked to drain %s: %s to remove.", d.By, node.Name, phrase.Count(len(removed), "pod")))
+	s.setMessage(nameless(fmt.Sprintf("%s asked to drain %s: %s to remove.", d.By, node.Name, phrase.Count(len(removed), "pod"))))
 	for _, pod := range node.Pods {
 		s.addPod(s.newEntry(pod, false))
 	}

@@ -14,7 +14,9 @@ type Summary struct {
 	By      string `json:"by"`
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message"`
-	State   State  `json:"state"`
+	// WithoutNames is as a Drain's.
+	WithoutNames string `json:"withoutNames,omitempty"`
+	State        State  `json:"state"`
 	// Headline says how it ended, and Harmed whether a workload is the worse for it. Both may change while Following is set.
 	Headline  string `json:"headline"`
 	Harmed    bool   `json:"harmed,omitempty"`
@@ -80,7 +82,7 @@ func (s *Summary) WorstOf(workload string) (worst MovedPod) {
 // Summary digests the drain.
 func (d Drain) Summary() *Summary {
 	s := &Summary{
-		ID: d.ID, Node: d.Node, By: d.By, Reason: d.Reason, Message: phrase.Clip(d.Message, 200), State: d.State,
+		ID: d.ID, Node: d.Node, By: d.By, Reason: d.Reason, Message: phrase.Clip(d.Message, 200), WithoutNames: phrase.Clip(d.WithoutNames, 200), State: d.State,
 		Restored: d.Restored, Started: d.Started, Ended: d.Ended, seq: d.Seq, cordoned: d.Cordoned,
 		Headline: d.Headline(), Harmed: d.Harmed(), Following: d.Following, Partial: d.anyPod(func(p *Pod) bool { return p.LeftOut }),
 		WaitsForProtected: !d.WaitingSince.IsZero(), HeldForWindow: d.HeldForWindow(),
@@ -90,7 +92,7 @@ func (d Drain) Summary() *Summary {
 		Held:        d.countPods(func(p *Pod) bool { return p.State == Blocked || p.State == Stuck }),
 	}
 	for i := range d.Pods {
-		if pod := &d.Pods[i]; pod.leaving() || d.State == Running && pod.Remains() {
+		if pod := &d.Pods[i]; !pod.IsOthers() && (pod.leaving() || d.State == Running && pod.Remains()) {
 			s.Moved = append(s.Moved, MovedPod{
 				Workload: pod.Namespace + "/" + cmp.Or(pod.Workload, "Pod/"+pod.Name), Pod: pod.Name, State: pod.State,
 				Evicted: pod.Evicted || pod.Restart.Sent, Returned: pod.Replacement != nil && pod.Replacement.Node == d.Node,

@@ -36,10 +36,14 @@ func (s *step) observeVolumes(node *cluster.Node) {
 	}
 	s.Volumes = unused
 	if len(unused) == 0 {
-		s.addEvent("The volumes are detached.", nil)
+		s.addEvent(nameless("The volumes are detached."))
 	} else {
-		s.addEvent("Still attached: "+phrase.List(unused, ", ")+".", nil)
+		s.addEvent(stillAttached(unused))
 	}
+}
+
+func stillAttached(volumes []string) message {
+	return message{"Still attached: " + phrase.List(volumes, ", ") + ".", "Still attached: " + phrase.Count(len(volumes), "volume") + "."}
 }
 
 func (s *step) awaitsVolumes() bool {

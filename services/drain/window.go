@@ -16,14 +16,14 @@ func (s *step) trackWindow() {
 	switch {
 	case s.windowClosed && !s.HeldForWindow() && len(s.WaitingFor()) > 0:
 		s.WindowClosedSince = s.now
-		s.setMessage(heldMessage)
+		s.setMessage(nameless(heldMessage))
 	case !s.windowClosed && s.HeldForWindow():
 		// trackWait puts the default timeout off.
 		if s.Options.TimeoutSeconds != nil && !s.Deadline.IsZero() {
 			s.putOffDeadline(s.now.Sub(s.WindowClosedSince))
 		}
 		s.WindowClosedSince = time.Time{}
-		s.setMessage("The window has opened, so it goes on.")
+		s.setMessage(nameless("The window has opened, so it goes on."))
 	}
 }
 

@@ -78,7 +78,7 @@ func (p Policy) Decide(model *cluster.Model, pod *cluster.Pod) Decision {
 
 // LeavesOut reports whether the pod selector alone keeps a running pod on its node.
 func (p Policy) LeavesOut(model *cluster.Model, pod *cluster.Pod) bool {
-	return !p.selector.Matches(pod.Labels) && !pod.Finished() && !pod.Spec.Mirror && !hasDaemonSet(model, pod)
+	return !p.selects(pod) && !pod.Finished() && !pod.Spec.Mirror && !hasDaemonSet(model, pod)
 }
 
 // DecideLosses asks consent for whatever evicting a running pod would lose.

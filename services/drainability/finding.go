@@ -81,6 +81,9 @@ const (
 // EvictedFirst is for a pod that is certain to fit only if it goes ahead of the others.
 const EvictedFirst Code = "evictedFirst"
 
+// OtherTenants stands for the Findings about pods that the caller may not see.
+const OtherTenants Code = "otherTenants"
+
 // Warnings about pods, nodes and the cluster.
 const (
 	LastReplica      Code = "lastReadyReplica"

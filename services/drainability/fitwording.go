@@ -52,6 +52,9 @@ func (a Placement) message(Finding) string {
 	case scheduling.MayPreempt:
 		return "It may fit only by preempting pods of lower priority."
 	case scheduling.OthersMayPreempt:
+		if a.Related == (Object{}) {
+			return "It depends on which pods another tenant's workload preempts."
+		}
 		return fmt.Sprintf("It depends on which pods %s preempts.", kindAndName(a.Related))
 	case scheduling.DependsOnOrder:
 		return "Whether it fits depends on where the other pods go, and in what order."

@@ -9,7 +9,11 @@ import (
 )
 
 // ForcedPods goes with ForcedOut.
-type ForcedPods struct{ Pods []*cluster.Pod }
+type ForcedPods struct {
+	Pods []*cluster.Pod
+	// Others counts those of other tenants, which Pods leaves out.
+	Others int
+}
 
 // ForcesOut reports whether removing the pod has the API server drop it at once, though its node is not Ready and it may still run.
 func (p Policy) ForcesOut(node *cluster.Node, pod *cluster.Pod) bool {
@@ -57,6 +61,9 @@ func (a ForcedPods) message(f Finding) string {
 	for i, pod := range a.Pods {
 		keys[i] = pod.Key()
 	}
+	if a.Others > 0 {
+		keys = append(keys, fmt.Sprint(a.Others, " of other tenants"))
+	}
 	return fmt.Sprintf("%s is not Ready, so a grace period of 0 forces out %s that may still run: %s. "+
-		"A StatefulSet then starts a second copy, and both can write to one volume.", f.Object.Name, phrase.Count(len(keys), "pod"), phrase.List(keys, ", "))
+		"A StatefulSet then starts a second copy, and both can write to one volume.", f.Object.Name, phrase.Count(len(a.Pods)+a.Others, "pod"), phrase.List(keys, ", "))
 }

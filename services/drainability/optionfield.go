@@ -1,6 +1,7 @@
 package drainability
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -40,6 +41,8 @@ const (
 	AdvancedSection
 	// BypassSection is within the advanced one, for those who may bypass budgets.
 	BypassSection
+	// NoSection is for an option that only the API takes.
+	NoSection
 )
 
 // IsConsent reports whether the option accepts a loss. A retry asks for it again, since the pods may have changed.
@@ -51,6 +54,8 @@ func (o Option) describe(value string) string {
 		return o.Name
 	case Pods:
 		return o.Name + "=" + phrase.Count(len(strings.Fields(value)), "pod")
+	case Namespaces:
+		return o.Name + "=" + phrase.Count(len(strings.Fields(value)), "namespace")
 	case Text:
 		return o.Name + "=" + strconv.Quote(value)
 	default:
@@ -77,6 +82,8 @@ const (
 	OneOf
 	// Pods is a list of UIDs, separated by spaces, and nil by default.
 	Pods
+	// Namespaces is a list of names, separated by spaces, and nil by default.
+	Namespaces
 )
 
 // Field reads and writes a field of Options as a form's text, in which "" is the default.
@@ -147,6 +154,17 @@ func podsField(field func(*Options) *[]types.UID) Field {
 		Get:  func(o Options) string { return JoinUIDs(*field(&o)) },
 		Set: func(o *Options, text string) error {
 			*field(o) = SplitUIDs(text)
+			return nil
+		},
+	}
+}
+
+func namespacesField(field func(*Options) *[]string) Field {
+	return Field{
+		Kind: Namespaces,
+		Get:  func(o Options) string { return strings.Join(*field(&o), " ") },
+		Set: func(o *Options, text string) error {
+			*field(o) = slices.Collect(strings.FieldsSeq(text))
 			return nil
 		},
 	}

@@ -15,9 +15,11 @@ type Options struct {
 	// GracePeriodSeconds, if nil or negative, keeps each pod's own.
 	GracePeriodSeconds *int64 `json:"gracePeriodSeconds"`
 	// TimeoutSeconds of 0 is no limit; nil is ten minutes plus the longest grace period.
-	TimeoutSeconds  *int64 `json:"timeoutSeconds"`
-	PodSelector     string `json:"podSelector"`
-	DisableEviction bool   `json:"disableEviction"`
+	TimeoutSeconds *int64 `json:"timeoutSeconds"`
+	PodSelector    string `json:"podSelector"`
+	// PodNamespaces, unless nil, are the only ones in which PodSelector selects.
+	PodNamespaces   []string `json:"podNamespaces,omitzero"`
+	DisableEviction bool     `json:"disableEviction"`
 	// IgnoreDaemonSets is true if nil.
 	IgnoreDaemonSets *bool `json:"ignoreDaemonSets"`
 	// MaxParallel caps the pods that are evicted but not yet replaced; 0 is no cap.
@@ -115,6 +117,10 @@ var AllOptions = []Option{
 		Name: "podSelector", Section: AdvancedSection, Label: "Pod selector", DefaultLabel: "all pods",
 		Field: textField(func(o *Options) *string { return &o.PodSelector }),
 	},
+	{
+		Name: "podNamespaces", Section: NoSection,
+		Field: namespacesField(func(o *Options) *[]string { return &o.PodNamespaces }),
+	},
 }
 
 // IgnoresDaemonSets reads IgnoreDaemonSets with its default.
@@ -123,7 +129,7 @@ func (o Options) IgnoresDaemonSets() bool { return o.IgnoreDaemonSets == nil || 
 // String lists the options that differ from the defaults: flags first, and lists of pods last.
 func (o Options) String() string {
 	var parts []string
-	for _, kinds := range [][]OptionKind{{Flag, OptOut}, {OneOf}, {Text}, {Count}, {Seconds}, {Pods}} {
+	for _, kinds := range [][]OptionKind{{Flag, OptOut}, {OneOf}, {Text}, {Namespaces}, {Count}, {Seconds}, {Pods}} {
 		for _, option := range AllOptions {
 			if value := option.Get(o); value != "" && slices.Contains(kinds, option.Kind) {
 				parts = append(parts, option.describe(value))

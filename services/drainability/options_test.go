@@ -19,7 +19,7 @@ var everyOptionSet = Options{
 	Force: true, DeleteEmptyDirData: true, GracePeriodSeconds: new(int64(0)), TimeoutSeconds: new(int64(90)), PodSelector: "app=web",
 	DisableEviction: true, IgnoreDaemonSets: new(false), MaxParallel: 2, WaitForReplacements: true, ReplaceFirst: true,
 	ProtectedPods: WaitProtected, EvictProtected: []types.UID{"a"}, ConsentFor: []types.UID{"a", "b"}, ForceFor: []types.UID{"b"},
-	ForceOutFor: []types.UID{"a"},
+	ForceOutFor: []types.UID{"a"}, PodNamespaces: []string{"shop", "data"}, WaitForNewNodes: true,
 }
 
 func jsonFields(t *testing.T, options Options) map[string]json.RawMessage {
@@ -53,8 +53,8 @@ func TestEachJSONFieldHasTheOptionOfItsName(t *testing.T) {
 }
 
 func TestOptionsAsText(t *testing.T) {
-	const all = `force, deleteEmptyDirData, disableEviction, ignoreDaemonSets=false, waitForReplacements, replaceFirst, ` +
-		`protectedPods=wait, podSelector="app=web", maxParallel=2, gracePeriodSeconds=0, timeoutSeconds=90, consentFor=2 pods, forceFor=1 pod, forceOutFor=1 pod, evictProtected=1 pod`
+	const all = `force, deleteEmptyDirData, disableEviction, ignoreDaemonSets=false, waitForReplacements, waitForNewNodes, replaceFirst, ` +
+		`protectedPods=wait, podSelector="app=web", podNamespaces=2 namespaces, maxParallel=2, gracePeriodSeconds=0, timeoutSeconds=90, consentFor=2 pods, forceFor=1 pod, forceOutFor=1 pod, evictProtected=1 pod`
 	for want, options := range map[string]Options{"": {IgnoreDaemonSets: new(true)}, all: everyOptionSet} {
 		if got := options.String(); got != want {
 			t.Errorf("got %q, want %q", got, want)

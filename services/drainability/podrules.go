@@ -28,7 +28,7 @@ var lossRules = []podRule{
 }
 
 func notSelectedRule(policy Policy, _ *cluster.Model, pod *cluster.Pod) (Finding, bool) {
-	if policy.selector.Matches(pod.Labels) {
+	if policy.selects(pod) {
 		return Finding{}, false
 	}
 	return AboutPod(pod, NotSelected, Note, nil), true

@@ -7,15 +7,18 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/fault"
 )
 
 const (
-	baseTimeout  = 10 * time.Minute
-	maxSeconds   = 30 * 24 * 60 * 60
-	maxUIDLength = 64
+	baseTimeout   = 10 * time.Minute
+	maxSeconds    = 30 * 24 * 60 * 60
+	maxUIDLength  = 64
+	maxNamespaces = 5000
 )
 
 // Policy is options that have been checked.
@@ -27,6 +30,8 @@ type Policy struct {
 	InMaintenance bool
 
 	selector labels.Selector
+	// namespaces is nil if the selector selects in all.
+	namespaces sets.Set[string]
 }
 
 // Check refuses bad options, and fills in the defaults.
@@ -45,6 +50,10 @@ func (o Options) Check() (Policy, error) {
 		return Policy{}, badOption("consentFor, forceFor, forceOutFor and evictProtected each take at most %d UIDs.", MaxPods)
 	case slices.ContainsFunc(slices.Concat(o.ConsentFor, o.ForceFor, o.ForceOutFor, o.EvictProtected), func(uid types.UID) bool { return len(uid) > maxUIDLength }):
 		return Policy{}, badOption("consentFor, forceFor, forceOutFor and evictProtected take pods' UIDs, which have at most %d characters.", maxUIDLength)
+	case o.PodNamespaces != nil && o.PodSelector == "":
+		return Policy{}, fault.New(fault.Invalid, "bad-option", "podNamespaces narrows podSelector, so it needs one.")
+	case len(o.PodNamespaces) > maxNamespaces || slices.ContainsFunc(o.PodNamespaces, func(name string) bool { return len(validation.IsDNS1123Label(name)) > 0 }):
+		return Policy{}, badOption("podNamespaces takes the names of at most %d namespaces.", maxNamespaces)
 	}
 	if err := fault.CheckChoice("protectedPods", o.ProtectedPods, []ProtectedPods{EvictProtected, WaitProtected, RefuseProtected}); err != nil {
 		return Policy{}, err
@@ -55,7 +64,15 @@ func (o Options) Check() (Policy, error) {
 		o.GracePeriodSeconds = nil
 	}
 	o.IgnoreDaemonSets = new(o.IgnoresDaemonSets())
-	return Policy{Options: o, Now: time.Now(), selector: selector}, nil
+	policy := Policy{Options: o, Now: time.Now(), selector: selector}
+	if o.PodNamespaces != nil {
+		policy.namespaces = sets.New(o.PodNamespaces...)
+	}
+	return policy, nil
+}
+
+func (p Policy) selects(pod *cluster.Pod) bool {
+	return (p.namespaces == nil || p.namespaces.Has(pod.Namespace)) && p.selector.Matches(pod.Labels)
 }
 
 func badOption(format string, limit int) error {

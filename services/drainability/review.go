@@ -153,5 +153,5 @@ func (r *Review) lastReadyReplicas(owner types.UID) int {
 }
 
 func (r *Review) selects(pod *cluster.Pod) bool {
-	return r.policy.selector.Matches(pod.Labels) && slices.ContainsFunc(r.nodes, func(node *cluster.Node) bool { return node.Name == pod.Node })
+	return r.policy.selects(pod) && slices.ContainsFunc(r.nodes, func(node *cluster.Node) bool { return node.Name == pod.Node })
 }

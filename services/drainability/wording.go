@@ -43,7 +43,7 @@ func (f Finding) Short() string {
 			return "Fit unknown"
 		}
 	}
-	if f.Severity < Delay && !f.LosesWork() && f.Code != MayNotBeReplaced && f.Code != PodsLeftOut {
+	if f.Severity < Delay && !f.LosesWork() && f.Code != MayNotBeReplaced && f.Code != PodsLeftOut && f.Code != OtherTenants {
 		return ""
 	}
 	return shortMessages[f.Code]
@@ -95,6 +95,7 @@ var shortMessages = map[Code]string{
 	MayNotBeReplaced: "Replacement unknown",
 	PodsLeftOut:      "Pods left out",
 	TooManyPods:      "Too many pods",
+	OtherTenants:     "Other tenants",
 }
 
 func kindAndName(workload Object) string { return workload.Kind + "/" + workload.Name }

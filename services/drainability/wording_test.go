@@ -81,6 +81,7 @@ func TestEveryCodeHasWords(t *testing.T) {
 		ControlPlaneLost:   {Warning, ControlPlaneLeft{}, ""},
 		LastSchedulable:    {Warning, NoStandIn{}, ""},
 		MemberOut:          {Warning, MembersOut{}, ""},
+		OtherTenants:       {Warning, OthersPods{}, "Other tenants"},
 		Unreadable:         {Delay, nil, "Budgets unknown"},
 	}
 	if declared := slices.Sorted(slices.Values(declaredCodes(t))); !slices.Equal(declared, slices.Sorted(maps.Keys(examples))) {

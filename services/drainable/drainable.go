@@ -23,8 +23,39 @@ const (
 // Drainability is how a drain of a node would go with the default options. It is zero until computed.
 type Drainability struct {
 	Verdict plan.Verdict
-	// Short and Message describe the first finding, if there is one.
-	Short, Message string
+	// Reason describes the first finding, if there is one.
+	Reason
+	// namespace is that finding's. own is the reason for those who see that namespace, and anonymous for those who don't.
+	namespace      string
+	own, anonymous Reason
+}
+
+// Reason is a finding in a few words, and in full.
+type Reason struct{ Short, Message string }
+
+func reasonOf(finding drainability.Finding) Reason {
+	return Reason{Short: finding.Short(), Message: drainability.Headline{Finding: finding}.Message()}
+}
+
+func drainabilityOf(p *plan.Plan) Drainability {
+	first := p.FirstFinding()
+	if first == nil {
+		return Drainability{Verdict: p.Verdict}
+	}
+	namespace := first.Object.Namespace
+	return Drainability{
+		Verdict: p.Verdict, Reason: reasonOf(first.Finding), namespace: namespace,
+		own:       reasonOf(first.Narrow(func(name string) bool { return name == namespace })),
+		anonymous: reasonOf(first.Narrow(func(string) bool { return false })),
+	}
+}
+
+// Narrow returns it as it is told to someone who sees only some namespaces.
+func (d Drainability) Narrow(sees func(namespace string) bool) Drainability {
+	if sees(d.namespace) {
+		return Drainability{Verdict: d.Verdict, Reason: d.own}
+	}
+	return Drainability{Verdict: d.Verdict, Reason: d.anonymous}
 }
 
 // Cache holds the Drainability of every node.
@@ -72,12 +103,7 @@ func (c *Cache) refresh(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		p := planner.Check(node, defaults)
-		result := Drainability{Verdict: p.Verdict}
-		if finding := p.FirstFinding(); finding != nil {
-			result.Short, result.Message = finding.Short(), finding.Message()
-		}
-		byNode[node.Name] = result
+		byNode[node.Name] = drainabilityOf(planner.Check(node, defaults))
 	}
 	previous := c.byNode.Swap(&byNode)
 	if !maps.Equal(*previous, byNode) {

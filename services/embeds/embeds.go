@@ -40,6 +40,7 @@ type Link struct {
 // Service makes, checks and revokes links.
 type Service struct {
 	key        access.Key
+	secret     *portalSecret
 	operations operation.Executor
 	store      *store.Scope
 	links      store.Collection[Link]
@@ -48,11 +49,11 @@ type Service struct {
 	creating sync.Mutex
 }
 
-// New loads the links. Run keeps them current.
-func New(ctx context.Context, s *store.Scope, key access.Key, operations operation.Executor) (*Service, error) {
+// New loads the links. With no secretFile, portals can sign none. Run keeps them current.
+func New(ctx context.Context, s *store.Scope, key access.Key, secretFile string, operations operation.Executor) (*Service, error) {
 	links := store.NewCollection[Link](s, "embeds", 1)
 	mirror, err := store.NewMirror(ctx, links, store.Whole)
-	return &Service{key: key, operations: operations, store: s, links: links, mirror: mirror}, err
+	return &Service{key: key, secret: newPortalSecret(secretFile), operations: operations, store: s, links: links, mirror: mirror}, err
 }
 
 // Run follows other replicas' changes until ctx ends.
@@ -63,13 +64,20 @@ func (s *Service) Token(link Link) string { return link.ID + "." + s.key.Tag("em
 
 // Open returns the link that a token stands for, until it expires or is revoked.
 func (s *Service) Open(token string) (Link, error) {
+	if isJWT := strings.Count(token, ".") == 2; isJWT {
+		return s.secret.open(token, time.Now())
+	}
 	id, _, _ := strings.Cut(token, ".")
 	link, found := s.mirror.Get(id)
 	if !found || link.expired() || subtle.ConstantTimeCompare([]byte(token), []byte(s.Token(link))) != 1 {
 		return Link{}, errNoLink
 	}
+	link.HideTenants = link.HideTenants || s.AlwaysHidesTenants()
 	return link, nil
 }
+
+// AlwaysHidesTenants holds while Kubernetes decides who sees which pods, since it knows nobody by a link.
+func (s *Service) AlwaysHidesTenants() bool { return s.operations.RBAC != nil }
 
 func (l Link) expired() bool { return time.Now().After(l.Expires) }
 
@@ -84,7 +92,7 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request Requ
 	link := Link{ID: store.NewID(now), By: caller.Name, Created: now, FormKey: phrase.Clip(request.FormKey, maxFormKeyLength)}
 	change := audit.Change{
 		Action: "create-embed", Target: "embed/" + link.ID,
-		Detail: fmt.Sprintf("View %s of %q.", cmp.Or(request.View, Nodes), cmp.Or(request.Node, request.LabelSelector, "all nodes")),
+		Detail: fmt.Sprintf("View %s of %q.", cmp.Or(request.View, Nodes), request.Subject()),
 	}
 	err := s.operations.Do(ctx, caller, access.ManageLinks, change, func(ctx context.Context) (err error) {
 		if request == (Request{}) {
@@ -93,6 +101,7 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request Requ
 		if link.Spec, err = request.Check(); err != nil {
 			return err
 		}
+		link.HideTenants = link.HideTenants || s.AlwaysHidesTenants()
 		lifetime, err := request.lifetime()
 		if err != nil {
 			return err

@@ -3,6 +3,7 @@ package embeds
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -23,12 +24,16 @@ type View string
 
 // The views.
 const (
-	Nodes  View = "nodes"
-	Map    View = "map"
-	Totals View = "totals"
-	Node   View = "node"
-	Drains View = "drains"
+	Nodes     View = "nodes"
+	Map       View = "map"
+	Totals    View = "totals"
+	Node      View = "node"
+	Drains    View = "drains"
+	Workloads View = "workloads"
 )
+
+// Views lists them all.
+var Views = []View{Nodes, Map, Totals, Node, Drains, Workloads}
 
 // Spec is all that a link can ever show.
 type Spec struct {
@@ -38,6 +43,11 @@ type Spec struct {
 	Node string `json:"node"`
 	// Theme is auto, light or dark.
 	Theme string `json:"theme"`
+	// Namespace and PodSelector are for the view of workloads.
+	Namespace   string `json:"namespace"`
+	PodSelector string `json:"podSelector"`
+	// HideTenants leaves the names of all namespaces and pods out of the other views.
+	HideTenants bool `json:"hideTenants"`
 }
 
 // Request asks for a link. With no TTLSeconds it lasts 30 days.
@@ -55,22 +65,46 @@ func (s Spec) Check() (Spec, error) {
 	if _, err := cluster.ParseSelector("label selector", s.LabelSelector); err != nil {
 		return s, err
 	}
+	if _, err := cluster.ParseSelector("pod selector", s.PodSelector); err != nil {
+		return s, err
+	}
 	switch {
-	case !slices.Contains([]View{Nodes, Map, Totals, Node, Drains}, s.View):
-		return s, fault.New(fault.Invalid, "bad-embed", "view must be nodes, map, totals, node or drains, not %q.", phrase.Clip(string(s.View), 64))
+	case !slices.Contains(Views, s.View):
+		return s, fault.New(fault.Invalid, "bad-embed", "view must be nodes, map, totals, node, drains or workloads, not %q.", phrase.Clip(string(s.View), 64))
 	case !slices.Contains([]string{"auto", "light", "dark"}, s.Theme):
 		return s, fault.New(fault.Invalid, "bad-embed", "theme must be auto, light or dark, not %q.", phrase.Clip(s.Theme, 64))
 	case s.View == Node && len(validation.IsDNS1123Subdomain(s.Node)) > 0:
 		return s, fault.New(fault.Invalid, "bad-embed", "The view of one node needs that node's name.")
 	case s.View != Node && s.Node != "":
 		return s, fault.New(fault.Invalid, "bad-embed", "A node's name goes with the view of one node only. Narrow other views with a label selector.")
+	case s.View == Workloads && len(validation.IsDNS1123Label(s.Namespace)) > 0:
+		return s, fault.New(fault.Invalid, "bad-embed", "The view of workloads needs the name of their namespace.")
+	case s.View == Workloads && s.LabelSelector != "":
+		return s, fault.New(fault.Invalid, "bad-embed", "A label selector picks nodes. Narrow the view of workloads with a pod selector.")
+	case s.View != Workloads && s.Namespace+s.PodSelector != "":
+		return s, fault.New(fault.Invalid, "bad-embed", "A namespace and a pod selector go with the view of workloads only.")
 	}
 	return s, nil
 }
 
-// Caller is whoever holds a link with this spec: not signed in, and limited to its nodes.
+// Caller is whoever holds a link with this spec: not signed in, and limited to its nodes or its namespace.
 func (s Spec) Caller() access.Caller {
-	return access.Caller{Scope: access.Scope{NodeName: s.Node, NodeSelector: s.LabelSelector}}
+	scope := access.Scope{NodeName: s.Node, NodeSelector: s.LabelSelector}
+	switch {
+	case s.View == Workloads:
+		scope.Namespaces = access.OnlyNamespaces(s.Namespace)
+	case s.HideTenants:
+		scope.Namespaces = access.OnlyNamespaces()
+	}
+	return access.Caller{Scope: scope}
+}
+
+// Subject names what the view is of.
+func (s Spec) Subject() string {
+	if s.View == Workloads {
+		return strings.TrimSpace(s.Namespace + " " + s.PodSelector)
+	}
+	return cmp.Or(s.Node, s.LabelSelector, "all nodes")
 }
 
 func (r Request) lifetime() (time.Duration, error) {

@@ -17,6 +17,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/disruption"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/embeds"
+	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/health"
 	"github.com/nodeyard/nodeyard/services/hosts"
 	"github.com/nodeyard/nodeyard/services/loop"
@@ -26,6 +27,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/onboard"
 	"github.com/nodeyard/nodeyard/services/operation"
 	"github.com/nodeyard/nodeyard/services/query"
+	"github.com/nodeyard/nodeyard/services/rbac"
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
@@ -38,6 +40,10 @@ type RuntimeConfig struct {
 	Onboard     onboard.Config
 	HostTimeout time.Duration
 	KeepAudit   time.Duration
+	// RBAC is nil unless Kubernetes narrows the roles.
+	RBAC *rbac.Config
+	// EmbedSecretFile is empty unless portals may sign links.
+	EmbedSecretFile string
 	// NotifyURL is the chat's webhook, and SiteURL is where its links lead.
 	NotifyURL, SiteURL string
 
@@ -130,12 +136,27 @@ func (b *builder) base(ctx context.Context) (err error) {
 	}
 	b.Audit = audit.New(auditConfig, b.Store)
 	b.Operations = operation.Executor{Policy: b.Policy, Audit: b.Audit}
+	if b.Operations.RBAC, err = b.reviewer(ctx); err != nil {
+		return err
+	}
 	b.Nodes = nodes.New(b.conn, model, b.Operations)
-	if b.Embeds, err = embeds.New(ctx, b.Store, b.key, b.Operations); err != nil {
+	if b.Embeds, err = embeds.New(ctx, b.Store, b.key, b.config.EmbedSecretFile, b.Operations); err != nil {
 		return err
 	}
 	b.start(follow, b.Audit.Run, b.Embeds.Run)
 	return nil
+}
+
+// reviewer tries one review, so that a missing permission is reported at the start.
+func (b *builder) reviewer(ctx context.Context) (*rbac.Reviewer, error) {
+	if b.config.RBAC == nil {
+		return nil, nil
+	}
+	reviewer := rbac.New(*b.config.RBAC, rbac.Cluster{Review: b.conn.Review, Namespaces: b.Model.NamespaceNames}, b.clock)
+	if err := reviewer.Require(ctx, access.Caller{}, rbac.ListPods("")); fault.Is(err, fault.Unavailable) {
+		return nil, fault.From(err).Cause
+	}
+	return reviewer, nil
 }
 
 func (b *builder) notifications(ctx context.Context) (err error) {

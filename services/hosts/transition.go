@@ -15,6 +15,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/rbac"
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
@@ -34,8 +35,10 @@ type Transition struct {
 	State   TransitionState `json:"state"`
 	Message string          `json:"message"`
 	By      string          `json:"by"`
-	Reason  string          `json:"reason,omitempty"`
-	Started time.Time       `json:"started"`
+	// ByGroups were those of By, so that Kubernetes can be asked again before the Node is deleted.
+	ByGroups access.Groups `json:"byGroups,omitempty"`
+	Reason   string        `json:"reason,omitempty"`
+	Started  time.Time     `json:"started"`
 
 	Node    string    `json:"node,omitempty"`
 	NodeUID types.UID `json:"nodeUID,omitempty"`
@@ -90,7 +93,7 @@ func (s *Service) startTransition(ctx context.Context, caller access.Caller, nam
 			if err := cmp.Or(h.CheckIdle(), s.model.Freshness().Err(), checkNotAutoscaled(before.Node)); err != nil {
 				return nil, err
 			}
-			h.Transition = Transition{Up: up, State: TransitionRunning, Message: "Starting.", By: caller.Name, Reason: r.Reason, Started: s.config.Clock.Now().UTC()}
+			h.Transition = Transition{Up: up, State: TransitionRunning, Message: "Starting.", By: caller.Name, ByGroups: caller.Groups, Reason: r.Reason, Started: s.config.Clock.Now().UTC()}
 			if before.Node != nil {
 				h.Transition.Node, h.Transition.NodeUID = before.Node.Name, before.Node.UID
 			}
@@ -129,6 +132,9 @@ func (s *Service) TakeDown(ctx context.Context, caller access.Caller, name strin
 		case v.Node == nil:
 			return nil, nil
 		}
+		if err := s.operations.RBAC.Require(ctx, caller, rbac.OnNode("delete", v.Node.Name)); err != nil {
+			return nil, err
+		}
 		allowed, err := s.conn.May(ctx, authorizationv1.ResourceAttributes{Verb: "delete", Resource: "nodes"})
 		if err != nil {
 			return nil, err
@@ -146,7 +152,7 @@ func (s *Service) TakeDown(ctx context.Context, caller access.Caller, name strin
 			// Even with no pod to evict, nothing says that its DaemonSet pods have stopped.
 			return nil, fault.New(fault.NeedsConsent, "needs-confirmation", "The kubelet of %s is silent, so no drain can be confirmed. If the machine is powered off, type the host's name, or send it as \"confirm\".", name)
 		}
-		prepared, err := s.drains.Prepare(ctx, caller.Name, drain.Request{Node: v.Node.Name, Reason: r.Reason, Options: r.Options, Holder: h.holder()})
+		prepared, err := s.drains.Prepare(ctx, caller, drain.Request{Node: v.Node.Name, Reason: r.Reason, Options: r.Options, Holder: h.holder()})
 		if err != nil {
 			return nil, err
 		}
@@ -208,11 +214,14 @@ func (v View) WasTakenDown() bool {
 
 // BringUp makes a host's Node again, or undoes a down that failed.
 func (s *Service) BringUp(ctx context.Context, caller access.Caller, name string, r TransitionRequest) error {
-	return s.startTransition(ctx, caller, name, r, true, func(_ context.Context, _ *Host, v View) ([]store.TxnOp, error) {
+	return s.startTransition(ctx, caller, name, r, true, func(ctx context.Context, _ *Host, v View) ([]store.TxnOp, error) {
 		if !v.WasTakenDown() {
 			return nil, nothingToDo("%s was not taken down.", name)
 		}
-		return nil, nil
+		if v.Saved == nil {
+			return nil, nil
+		}
+		return nil, s.operations.RBAC.Require(ctx, caller, rbac.OnNode("create", ""))
 	})
 }
 

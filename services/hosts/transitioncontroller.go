@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/audit"
 	"github.com/nodeyard/nodeyard/services/change"
 	"github.com/nodeyard/nodeyard/services/cluster"
@@ -12,6 +13,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/disruption"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/rbac"
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
@@ -74,6 +76,9 @@ func (s *Service) observeTransition(ctx context.Context, h *Host) (observed tran
 // checkDeletable looks again, since any time may have passed since the drain or the confirmation.
 func (s *Service) checkDeletable(ctx context.Context, h *Host, node *cluster.NodeState) (*cluster.NodeState, error) {
 	t := h.Transition
+	if err := s.operations.RBAC.Require(ctx, access.Requester(t.By, t.ByGroups), rbac.OnNode("delete", t.Node)); err != nil {
+		return nil, err
+	}
 	if t.Drain == "" {
 		return node, s.nodes.CheckSilent(ctx, node)
 	}

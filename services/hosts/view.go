@@ -40,6 +40,18 @@ func (s *Service) reportOf(h *Host) *Report {
 	return s.unstored.applyTo(h.ID, report, s.config.Clock.Now())
 }
 
+// Narrow returns a copy, as it is told to someone who sees only some namespaces.
+func (v View) Narrow(sees func(namespace string) bool) View {
+	if v.Node != nil {
+		v.Node = v.Node.WithPodsIn(sees)
+	}
+	if v.Transition.State == TransitionFailed && v.Transition.Drain != "" {
+		v.Host = new(*v.Host)
+		v.Transition.Message = "The Node was not deleted. Why is shown only to those who may list pods in all namespaces."
+	}
+	return v
+}
+
 // lastBeat is the agent's last heartbeat, or zero.
 func (v View) lastBeat() heartbeat.Beat {
 	if v.Report == nil {

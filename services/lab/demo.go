@@ -3,9 +3,11 @@ package lab
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -21,6 +23,9 @@ const (
 
 // DemoActionNamespace is for the pods of the demo's actions.
 const DemoActionNamespace = "nodeyard-actions"
+
+// DemoTenant is a user who may list the pods of one namespace. The user admin may do everything.
+const DemoTenant = "shop-developer"
 
 var demoZones = []string{"eu-west-1a", "eu-west-1b", "eu-west-1c"}
 
@@ -40,7 +45,7 @@ func (l *Lab) SeedDemo(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := l.Create(ctx, demoWorkloads()...); err != nil {
+	if err := l.Create(ctx, slices.Concat(demoRoles(), demoWorkloads())...); err != nil {
 		return err
 	}
 	if err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, startTimeout, true, l.workloadsReady); err != nil {
@@ -97,6 +102,15 @@ func demoMachines() []Machine {
 		machines = append(machines, worker)
 	}
 	return machines
+}
+
+func demoRoles() []runtime.Object {
+	listPods := rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"list"}}
+	everything := rbacv1.PolicyRule{APIGroups: []string{"*"}, Resources: []string{"*"}, Verbs: []string{"*"}}
+	return slices.Concat(
+		Grant("demo-tenant", rbacv1.Subject{Kind: rbacv1.UserKind, Name: DemoTenant}, "shop", listPods),
+		Grant("demo-admin", rbacv1.Subject{Kind: rbacv1.UserKind, Name: "admin"}, "", everything),
+	)
 }
 
 func demoWorkloads() []runtime.Object {

@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/change"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/controller"
@@ -180,6 +181,10 @@ func (r *reconciler) answer(ctx context.Context, m *Maintenance, request request
 
 // prepareDrain returns a drain whose commit also passes the guard.
 func (r *reconciler) prepareDrain(ctx context.Context, m *Maintenance, n Node) (drain.Prepared, error) {
+	requester := access.Requester(m.By, m.ByGroups)
+	if err := r.checkRights(ctx, requester, m, n.Name); err != nil {
+		return drain.Prepared{}, err
+	}
 	objections, admission, err := r.disruption.Admit(ctx, disruption.Request{Holder: m.holder(), Node: n.Name})
 	if err != nil {
 		return drain.Prepared{}, err
@@ -188,7 +193,7 @@ func (r *reconciler) prepareDrain(ctx context.Context, m *Maintenance, n Node) (
 		return drain.Prepared{}, errNotYet(objections)
 	}
 	options := m.policy(&n, r.work.Clock.Now()).Options
-	prepared, err := r.drains.Prepare(ctx, m.By, drain.Request{Node: n.Name, Reason: m.Reason, Options: options, Holder: m.holder()})
+	prepared, err := r.drains.Prepare(ctx, requester, drain.Request{Node: n.Name, Reason: m.Reason, Options: options, Holder: m.holder()})
 	prepared.Ops = append(prepared.Ops, admission...)
 	return prepared, err
 }

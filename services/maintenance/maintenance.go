@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/disruption"
 	"github.com/nodeyard/nodeyard/services/drainability"
@@ -82,12 +83,15 @@ type Blocker string
 const (
 	BlockedByWindow Blocker = "window"
 	BlockedByAlerts Blocker = "alerts"
+	BlockedByRBAC   Blocker = "rbac"
 )
 
 // Maintenance is the stored record.
 type Maintenance struct {
-	ID          string               `json:"id"`
-	By          string               `json:"by"`
+	ID string `json:"id"`
+	By string `json:"by"`
+	// ByGroups were those of By, so that Kubernetes can be asked again before each node.
+	ByGroups    access.Groups        `json:"byGroups,omitempty"`
 	Reason      string               `json:"reason,omitempty"`
 	Options     drainability.Options `json:"options"`
 	AfterDrain  AfterDrain           `json:"afterDrain"`
@@ -166,7 +170,7 @@ type Node struct {
 	GateWaived bool      `json:"gateWaived,omitempty"`
 	// Unconsented are the pods that lacked consent when its plan paused it. Going ahead gives it for these alone.
 	Unconsented []types.UID `json:"unconsented,omitempty"`
-	// BlockedBy says which of these Go ahead sets.
+	// BlockedBy says which of these, if any, Go ahead sets.
 	BlockedBy    Blocker `json:"blockedBy,omitempty"`
 	WindowWaived bool    `json:"windowWaived,omitempty"`
 	AlertsWaived bool    `json:"alertsWaived,omitempty"`

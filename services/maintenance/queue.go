@@ -16,6 +16,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/phrase"
 	"github.com/nodeyard/nodeyard/services/plan"
+	"github.com/nodeyard/nodeyard/services/rbac"
 )
 
 // Budgets and the scheduler take a moment to notice the last node's return, so a blocked plan pauses only after this long.
@@ -186,6 +187,9 @@ func (s *step) startNode(n *Node, node *cluster.Node) {
 	switch {
 	case fault.Is(r.err, fault.Unavailable):
 		n.Message = fault.From(r.err).Message
+	case r.err != nil && fault.From(r.err).Code == rbac.CodeDenied:
+		s.fail(n, fault.From(r.err).Message+" Grant that and retry, or cancel the maintenance and have someone else start one.")
+		n.BlockedBy = BlockedByRBAC
 	case r.err != nil:
 		s.fail(n, fault.From(r.err).Message)
 	default:

@@ -142,14 +142,15 @@ func (s *Service) Start(ctx context.Context, caller access.Caller, request Reque
 		if m, selected, err = s.resolve(request, now); err != nil {
 			return err
 		}
-		m.ID, m.By, m.Started, m.LastReconciled = id, caller.Name, now, now
+		m.ID, m.Started, m.LastReconciled = id, now, now
+		m.By, m.ByGroups = caller.Name, caller.Groups
 		m.Message = cmp.Or(m.WaitingFor.Message, "Starting.")
-		if err := s.checkAction(ctx, m); err != nil {
+		if err := cmp.Or(s.checkAction(ctx, m), s.checkRightsAtStart(ctx, caller, m, selected)); err != nil {
 			return err
 		}
 		return store.Retry(ctx, func() error {
 			reserve, err := s.disruption.Reserve(m.reservation(s.config.Interruption))
-			if err = cmp.Or(s.model.Freshness().Err(), err, s.checkNodes(m, selected)); err != nil {
+			if err = cmp.Or(s.model.Freshness().Err(), err, s.checkNodes(caller, m, selected)); err != nil {
 				return err
 			}
 			return s.commit(ctx, append(reserve, s.records.Create(id, *m)...)...)
@@ -159,14 +160,14 @@ func (s *Service) Start(ctx context.Context, caller access.Caller, request Reque
 }
 
 // checkNodes refuses a node of another Nodeyard's maintenance, and then one whose drain would be refused.
-func (s *Service) checkNodes(m *Maintenance, selected []*cluster.Node) error {
+func (s *Service) checkNodes(caller access.Caller, m *Maintenance, selected []*cluster.Node) error {
 	policy, refusal := m.Options.Check()
 	for _, node := range selected {
 		if err := disruption.CheckNoForeignMaintenance(node.NodeState, s.known); err != nil {
 			return err
 		}
 		if refusal == nil {
-			refusal = s.drains.CheckConsent(policy, node)
+			refusal = s.drains.CheckConsent(caller, policy, node)
 		}
 	}
 	return refusal
@@ -180,6 +181,9 @@ func (s *Service) Do(ctx context.Context, caller access.Caller, id string, comma
 	}
 	change := audit.Change{Action: "maintenance-" + string(command), Target: cmp.Or(node, target(id)), Detail: "Maintenance " + id + "."}
 	err := s.operations.Do(ctx, caller, given.granted, change, func(ctx context.Context) error {
+		if err := s.checkRightsToCommand(ctx, caller, id, command); err != nil {
+			return err
+		}
 		return store.Retry(ctx, func() error { return s.storeCommand(ctx, id, given) })
 	})
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/nodeyard/nodeyard/services/fault"
@@ -29,6 +30,21 @@ type Event struct {
 
 // RepeatsAudit reports whether the Event stands for an entry of the audit log.
 func (e Event) RepeatsAudit() bool { return e.Reason == auditEventReason }
+
+// kubernetesReasons are those of the kubelet's and the node controller's Events that speak of the node alone.
+var kubernetesReasons = sets.New(
+	"Starting", "RegisteredNode", "RemovingNode", "Rebooted", "Shutdown", "NodeReady", "NodeNotReady", "NodeSchedulable", "NodeNotSchedulable",
+	"NodeAllocatableEnforced", "NodeHasSufficientMemory", "NodeHasInsufficientMemory", "NodeHasNoDiskPressure", "NodeHasDiskPressure",
+	"NodeHasSufficientPID", "NodeHasInsufficientPID", "EvictionThresholdMet",
+)
+
+// Narrow drops the message of any other Event. Autoscalers and problem detectors name pods in theirs.
+func (e Event) Narrow(func(namespace string) bool) Event {
+	if !kubernetesReasons.Has(e.Reason) {
+		e.Message = "Its message is shown only to those who may list pods in all namespaces."
+	}
+	return e
+}
 
 // Events returns a node's Events, newest first, as of a few seconds ago. Don't change them.
 func (s *Service) Events(ctx context.Context, name string) ([]Event, error) {

@@ -26,6 +26,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/audit"
 	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/hosts"
+	"github.com/nodeyard/nodeyard/services/rbac"
 )
 
 // agentBinary finds the program for a host: a supplied one, or the server's own if it fits.
@@ -84,6 +85,9 @@ func (r *run) provideJoin(ctx context.Context, lifetime time.Duration, s *script
 	secrets, name := r.conn.Client.CoreV1().Secrets(metav1.NamespaceSystem), "bootstrap-token-"+id
 	change := audit.Change{Action: "create-join-token", Target: hosts.Target(r.Host), Detail: "Secret " + name + "."}
 	err = r.operations.Do(ctx, r.caller, access.ManageHosts, change, func(ctx context.Context) error {
+		if err := r.operations.RBAC.Require(ctx, r.caller, rbac.Create("secrets", metav1.NamespaceSystem)); err != nil {
+			return err
+		}
 		_, err := secrets.Create(ctx, &corev1.Secret{
 			ObjectMeta: metav1.ObjectMeta{Name: name}, Type: corev1.SecretTypeBootstrapToken,
 			StringData: map[string]string{

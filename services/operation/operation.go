@@ -7,9 +7,12 @@ import (
 	"context"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/audit"
 	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/rbac"
 )
 
 // A change outlives its request by up to this long, so that a closed tab can't cut it in half.
@@ -19,6 +22,8 @@ const timeout = 20 * time.Second
 type Executor struct {
 	Policy access.Policy
 	Audit  *audit.Log
+	// RBAC is nil unless Kubernetes narrows the roles. Services ask it about what a change needs beyond patching nodes.
+	RBAC *rbac.Reviewer
 }
 
 // Do acts if the caller has the permission. The audit log gets a refusal as well as an outcome.
@@ -34,6 +39,9 @@ func (e Executor) Do(ctx context.Context, caller access.Caller, needs access.Per
 // Authorize checks the caller's permission and the length of the reason, and records a refusal.
 func (e Executor) Authorize(ctx context.Context, caller access.Caller, needs access.Permission, change audit.Change) error {
 	err := cmp.Or(e.Policy.Check(caller, needs), fault.CheckLength("reason", change.Reason, audit.MaxReasonLength))
+	if err == nil && needs.PatchesNodes() {
+		err = e.RBAC.Require(ctx, caller, rbac.OnNode("patch", nodeOf(change)))
+	}
 	if err == nil {
 		return nil
 	}
@@ -43,4 +51,12 @@ func (e Executor) Authorize(ctx context.Context, caller access.Caller, needs acc
 	}
 	e.Audit.RecordRefusal(ctx, actor, change, err)
 	return err
+}
+
+// nodeOf is empty unless the change is to one node. A host or a maintenance has a slash in its target, and needs the right to all nodes.
+func nodeOf(change audit.Change) string {
+	if len(validation.IsDNS1123Subdomain(change.Target)) > 0 {
+		return ""
+	}
+	return change.Target
 }

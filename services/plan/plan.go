@@ -41,6 +41,8 @@ type Plan struct {
 	Budgets   []*drainability.BudgetUse
 	Receivers []*Receiver
 	Timeout   time.Duration
+	// Others are the pods that Narrow has left out.
+	Others OtherPods
 }
 
 // Pod is one pod's part in a plan.

@@ -23,6 +23,8 @@ type Loss struct {
 	Stranded, Unsure, Lost []*Pod
 	// Estimated counts those of Moved that only one simulated placement backs, because there were too many to prove.
 	Estimated int
+	// Others counts the pods that Narrow has left out of those three.
+	Others struct{ Stranded, Unsure, Lost int }
 	// Warnings are about the cluster as a whole.
 	Warnings []drainability.Finding
 	// Requests and Allocatable are those of the usable nodes that are left.

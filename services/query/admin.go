@@ -18,6 +18,9 @@ func (s *Service) AuditEntries(ctx context.Context, caller access.Caller, text s
 	if err := cmp.Or(s.requirePermission(caller, access.ReadAudit), fault.CheckLength("search", text, cluster.MaxSelectorLength)); err != nil {
 		return nil, 0, err
 	}
+	if isTenant(caller) {
+		return s.from.Operations.Audit.SearchWithoutDetail(ctx, text, page)
+	}
 	return s.from.Operations.Audit.Search(ctx, text, page)
 }
 
@@ -38,6 +41,9 @@ func (s *Service) EmbedLinks(caller access.Caller) ([]EmbedLink, error) {
 	}
 	return links, nil
 }
+
+// EmbedsHideTenants reports whether every link leaves tenants' names out, whatever it asks for.
+func (s *Service) EmbedsHideTenants(access.Caller) bool { return s.from.Embeds.AlwaysHidesTenants() }
 
 // EmbedLink adds the token to a link that was just created.
 func (s *Service) EmbedLink(caller access.Caller, link embeds.Link) (EmbedLink, error) {

@@ -32,8 +32,10 @@ type Capacity struct {
 	Groups     []capacity.Group
 	Namespaces []*capacity.Namespace
 	Pending    []*cluster.Pod
-	Loss       *plan.Loss
-	Room       *Room
+	// OtherPending counts the pods of other tenants, which Pending leaves out.
+	OtherPending int
+	Loss         *plan.Loss
+	Room         *Room
 }
 
 // Room is how many more pods of a size fit.
@@ -53,19 +55,21 @@ func (s *Service) Capacity(ctx context.Context, caller access.Caller, q Capacity
 	}
 	nodes := s.from.Model.Nodes()
 	readings := s.from.Usage.Readings()
-	c := &Capacity{Totals: capacity.Sum(nodes, readings), Namespaces: capacity.ByNamespace(nodes, nil), Pending: s.from.Model.Unscheduled()}
+	sees, pending := caller.Scope.Namespaces.Matcher(), s.from.Model.Unscheduled()
+	c := &Capacity{Totals: capacity.Sum(nodes, readings), Namespaces: capacity.Fold(capacity.ByNamespace(nodes, nil), sees), Pending: cluster.PodsIn(pending, sees)}
+	c.OtherPending = len(pending) - len(c.Pending)
 	var err error
 	if c.Groups, err = capacity.GroupBy(nodes, q.GroupBy, readings); err != nil {
 		return c, err
 	}
-	if c.Loss, err = s.loss(ctx, q.Lose); err != nil {
+	if c.Loss, err = s.loss(ctx, caller, q.Lose); err != nil {
 		return c, err
 	}
 	c.Room, err = s.room(q)
 	return c, err
 }
 
-func (s *Service) loss(ctx context.Context, text string) (*plan.Loss, error) {
+func (s *Service) loss(ctx context.Context, caller access.Caller, text string) (*plan.Loss, error) {
 	selector, err := cluster.ParseSelector("selector of lost nodes", text)
 	if err != nil {
 		return nil, err
@@ -80,7 +84,7 @@ func (s *Service) loss(ctx context.Context, text string) (*plan.Loss, error) {
 	if len(loss.Nodes) == 0 {
 		return nil, fault.New(fault.Invalid, "no-nodes", "No node matches %q, so there is nothing to lose.", text)
 	}
-	return loss, nil
+	return narrow(caller, loss), nil
 }
 
 func (s *Service) room(q CapacityQuery) (*Room, error) {

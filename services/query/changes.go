@@ -93,7 +93,8 @@ func (s *Service) fingerprintOf(caller access.Caller, name string) *fingerprint 
 		followed = []*cluster.Node{node}
 	}
 	freshness := s.from.Model.Freshness()
-	join := s.newJoin()
+	// A narrowed value is a new one each time, and so would always differ.
+	join := s.newJoin(access.Namespaces{})
 	f := &fingerprint{synced: freshness.Synced, stale: freshness.Stale, store: s.from.Store.Health(), readings: join.readings}
 	for _, node := range followed {
 		row := join.lazy(node)

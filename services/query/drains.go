@@ -2,6 +2,7 @@ package query
 
 import (
 	"context"
+	"slices"
 
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/cluster"
@@ -29,16 +30,16 @@ func (s *Service) drainHeadings(caller access.Caller, q DrainQuery) []store.Head
 func (s *Service) Drains(ctx context.Context, caller access.Caller, q DrainQuery, page Page) (summaries []*drain.Summary, total int, err error) {
 	all := s.drainHeadings(caller, q)
 	summaries, err = s.from.Drains.Summaries(ctx, page.IDs(all))
-	return summaries, len(all), err
+	return narrowEach(caller, summaries), len(all), err
 }
 
 // summariesOrRecent leaves out the archived drains while the store is down. Every answer is then marked as stale.
-func (s *Service) summariesOrRecent(ctx context.Context, ids []string) ([]*drain.Summary, error) {
+func (s *Service) summariesOrRecent(ctx context.Context, caller access.Caller, ids []string) ([]*drain.Summary, error) {
 	summaries, err := s.from.Drains.Summaries(ctx, ids)
 	if err != nil && !s.from.Store.Down() {
 		return nil, err
 	}
-	return summaries, nil
+	return narrowEach(caller, summaries), nil
 }
 
 // EachDrain is Drains for the whole records, which it reads one at a time.
@@ -63,7 +64,7 @@ func (s *Service) RunningDrain(caller access.Caller, node string) *drain.Summary
 	if !s.inScope(caller)(node) {
 		return nil
 	}
-	return s.from.Drains.RunningOn(node)
+	return narrow(caller, s.from.Drains.RunningOn(node))
 }
 
 // Drain reads one drain from the store.
@@ -80,6 +81,9 @@ func (s *Service) VisibleDrain(caller access.Caller, d *drain.Drain) (*drain.Dra
 	if !s.inScope(caller)(d.Node) {
 		return nil, fault.New(fault.NotFound, "drain-not-found", "There is no drain %q among the nodes that you may see.", d.ID)
 	}
+	if isTenant(caller) {
+		return d.Narrow(s.from.Model, caller.Scope.Namespaces.Matcher()), nil
+	}
 	return d, nil
 }
 
@@ -89,6 +93,8 @@ type DrainReport struct {
 	Events []drain.Event
 	// Now is the node as it is now, or nil if it is gone.
 	Now *Row
+	// Arrival names a pod that has come to the node since the drain, or is empty.
+	Arrival string
 	// IfEvicted is what evicting the protected pods that it waits for would do to their workloads.
 	IfEvicted []drainability.Headline
 }
@@ -103,21 +109,43 @@ func (s *Service) DrainReport(ctx context.Context, caller access.Caller, id stri
 	if err != nil {
 		return DrainReport{}, err
 	}
-	report := DrainReport{Drain: d, Events: events, IfEvicted: s.forecastProtected(d)}
+	report := DrainReport{Drain: d, Events: narrowEach(caller, events), IfEvicted: s.forecastProtected(d)}
 	if row, err := s.Row(caller, d.Node); err == nil {
 		report.Now = &row
+		report.Arrival = s.describeArrival(caller, d)
 	}
 	return report, nil
+}
+
+func (s *Service) describeArrival(caller access.Caller, d *drain.Drain) string {
+	node := s.from.Model.Node(d.Node)
+	if node == nil || d.Options.PodSelector != "" {
+		return ""
+	}
+	for _, pod := range node.Pods {
+		perNode := pod.Spec.Mirror || pod.Owner != nil && pod.Owner.Kind == "DaemonSet"
+		if !pod.Active() || perNode || slices.ContainsFunc(d.Pods, func(entry drain.Pod) bool { return entry.UID == pod.UID }) {
+			continue
+		}
+		if caller.Scope.Namespaces.Matcher()(pod.Namespace) {
+			return "Pod " + pod.Key()
+		}
+		return "A pod of another tenant"
+	}
+	return ""
 }
 
 func (s *Service) forecastProtected(d *drain.Drain) (forecasts []drainability.Headline) {
 	var pods []*cluster.Pod
 	for _, awaited := range d.WaitingFor() {
-		if pod := s.from.Model.Pod(awaited.UID); pod != nil && drainability.IsReplaced(pod) {
+		if pod := s.from.Model.Pod(awaited.UID); pod != nil && !awaited.IsOthers() && drainability.IsReplaced(pod) {
 			pods = append(pods, pod)
 		}
 	}
-	policy, _ := d.Options.Check() // They were valid at its start.
+	// The selector may be one that is not shown, and a forecast doesn't read it.
+	options := d.Options
+	options.PodSelector, options.PodNamespaces = "", nil
+	policy, _ := options.Check() // They were valid at its start.
 	forecast := policy.Forecast(s.from.Model, pods)
 	for _, pod := range pods {
 		if finding, found := forecast.Of(pod); found {
@@ -139,6 +167,6 @@ func (s *Service) DrainEvents(ctx context.Context, caller access.Caller, id stri
 		}
 	}
 	return whileStoreAnswers(s.from.Store, func(ctx context.Context, send func(drain.Event) error) error {
-		return s.from.Drains.Stream(ctx, id, after, send)
+		return s.from.Drains.Stream(ctx, id, after, func(event drain.Event) error { return send(narrow(caller, event)) })
 	}), nil
 }

@@ -94,7 +94,7 @@ func (fakeNodes) Events(context.Context, string) ([]nodes.Event, error) {
 func (fakeNodes) PodDeletions(names []string, _ nodes.Edit) []nodes.PodDeletion {
 	victims := make([]nodes.PodDeletion, len(names))
 	for i, name := range names {
-		victims[i].Pod = &cluster.Pod{Node: name}
+		victims[i].Pod = &cluster.Pod{PodMeta: &cluster.PodMeta{}, Node: name}
 	}
 	return victims
 }

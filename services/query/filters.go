@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/plan"
@@ -57,7 +58,7 @@ func passesAll(filters []filter, row lazyRow) bool {
 	return true
 }
 
-func (q NodeQuery) filters() ([]filter, error) {
+func (q NodeQuery) filters(namespaces access.Namespaces) ([]filter, error) {
 	byText, err := textFilter(strings.TrimSpace(q.Text))
 	if err != nil {
 		return nil, err
@@ -80,7 +81,7 @@ func (q NodeQuery) filters() ([]filter, error) {
 			filters = append(filters, f)
 		}
 	}
-	matchesPod := cluster.PodMatcher(podSelector)
+	matchesPod := cluster.PodMatcher(podSelector, namespaces.Matcher())
 	addIfSet(q.Status, statusFilters[q.Status])
 	addIfSet(q.Role, func(r lazyRow) bool { return slices.Contains(r.Roles, q.Role) })
 	addIfSet(q.Zone, func(r lazyRow) bool { return r.Zone == q.Zone })

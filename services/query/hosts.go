@@ -16,7 +16,8 @@ func (s *Service) Hosts(caller access.Caller, q hosts.Query) ([]hosts.View, erro
 	if err := requireWholeCluster(caller); err != nil {
 		return nil, err
 	}
-	return s.from.Hosts.List(q)
+	list, err := s.from.Hosts.List(q)
+	return narrowEach(caller, list), err
 }
 
 // Host returns one host.
@@ -24,7 +25,11 @@ func (s *Service) Host(caller access.Caller, name string) (hosts.View, error) {
 	if err := requireWholeCluster(caller); err != nil {
 		return hosts.View{}, err
 	}
-	return s.from.Hosts.Get(name)
+	host, err := s.from.Hosts.Get(name)
+	if err != nil {
+		return hosts.View{}, err
+	}
+	return narrow(caller, host), nil
 }
 
 // HostReport is a host with the advice on its Node.
@@ -43,7 +48,7 @@ func (s *Service) HostReport(ctx context.Context, caller access.Caller, name str
 	}
 	report := HostReport{View: host}
 	if id := host.Transition.Drain; id != "" {
-		drains, err := s.summariesOrRecent(ctx, []string{id})
+		drains, err := s.summariesOrRecent(ctx, caller, []string{id})
 		if err != nil {
 			return HostReport{}, err
 		}

@@ -17,7 +17,8 @@ func (s *Service) Maintenances(ctx context.Context, caller access.Caller, page P
 	if err := requireWholeCluster(caller); err != nil {
 		return nil, 0, err
 	}
-	return s.from.Maintenances.List(ctx, page)
+	list, total, err = s.from.Maintenances.List(ctx, page)
+	return narrowEach(caller, list), total, err
 }
 
 // Maintenance returns one maintenance. Don't change it.
@@ -25,7 +26,16 @@ func (s *Service) Maintenance(ctx context.Context, caller access.Caller, id stri
 	if err := requireWholeCluster(caller); err != nil {
 		return nil, err
 	}
-	return s.from.Maintenances.Get(ctx, id)
+	m, err := s.from.Maintenances.Get(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return narrow(caller, m), nil
+}
+
+// VisibleMaintenance returns what the caller may see of one that a change has returned.
+func (s *Service) VisibleMaintenance(caller access.Caller, m *maintenance.Maintenance) *maintenance.Maintenance {
+	return narrow(caller, m)
 }
 
 // MaintenanceReport is a maintenance with the present state of its nodes.
@@ -51,7 +61,7 @@ func (s *Service) MaintenanceReport(ctx context.Context, caller access.Caller, i
 			ids = append(ids, id)
 		}
 	}
-	drains, err := s.summariesOrRecent(ctx, ids)
+	drains, err := s.summariesOrRecent(ctx, caller, ids)
 	if err != nil {
 		return MaintenanceReport{}, err
 	}
@@ -77,6 +87,7 @@ func (s *Service) PreviewMaintenance(ctx context.Context, caller access.Caller, 
 	for _, step := range preview.Steps {
 		step.Warnings = append(step.Warnings, guard.Warnings(step.Nodes[0].Name)...)
 	}
+	preview.Steps = narrowEach(caller, preview.Steps)
 	return preview, nil
 }
 
@@ -116,7 +127,7 @@ func (s *Service) MaintenancesUnderWay(caller access.Caller, preview *maintenanc
 		return nil, err
 	}
 	previewed := preview.NodeNames()
-	return slices.DeleteFunc(s.from.Maintenances.UnderWay(), func(m *maintenance.Maintenance) bool {
+	return slices.DeleteFunc(narrowEach(caller, s.from.Maintenances.UnderWay()), func(m *maintenance.Maintenance) bool {
 		return !slices.ContainsFunc(m.Nodes, func(n maintenance.Node) bool { return previewed.Has(n.Name) })
 	}), nil
 }

@@ -33,8 +33,18 @@ type NodeDetail struct {
 	HasDisks   bool
 	// Attached are the volumes attached to the node.
 	Attached []*cluster.Volume
+	// OtherAttached counts those of other tenants, which Attached leaves out.
+	OtherAttached int
 	// AttachedUnknown is set if Nodeyard may not list VolumeAttachments.
 	AttachedUnknown bool
+}
+
+// OtherTenants is the sum of the pods that the caller may not see, or nil if there are none.
+func (d *NodeDetail) OtherTenants() *capacity.Namespace {
+	if last := len(d.Namespaces) - 1; last >= 0 && d.Namespaces[last].Name == capacity.OtherTenants {
+		return d.Namespaces[last]
+	}
+	return nil
 }
 
 // Node returns one node from memory, and has its pods' usage and its disks fetched from now on.
@@ -45,10 +55,10 @@ func (s *Service) Node(caller access.Caller, name string) (*NodeDetail, error) {
 	}
 	s.from.Usage.Viewed(name)
 	s.from.Disks.Viewed(name)
-	join := s.newJoin()
+	join, sees := s.newJoin(caller.Scope.Namespaces), caller.Scope.Namespaces.Matcher()
 	detail := &NodeDetail{
 		Row: join.lazy(node).finish(), Readings: join.readings, HasDisks: s.from.Disks.Enabled(),
-		Namespaces: capacity.ByNamespace([]*cluster.Node{node}, join.readings),
+		Namespaces: capacity.Fold(capacity.ByNamespace([]*cluster.Node{node}, join.readings), sees),
 
 		AttachedUnknown: !s.from.Model.Readable(cluster.Attachments),
 	}
@@ -60,7 +70,11 @@ func (s *Service) Node(caller access.Caller, name string) (*NodeDetail, error) {
 		if volume == nil {
 			volume = &cluster.Volume{Name: attachment.Volume}
 		}
-		detail.Attached = append(detail.Attached, volume)
+		if sees(volume.ClaimNamespace()) {
+			detail.Attached = append(detail.Attached, volume)
+		} else {
+			detail.OtherAttached++
+		}
 	}
 	return detail, nil
 }
@@ -133,10 +147,10 @@ func (s *Service) NodeEvents(ctx context.Context, caller access.Caller, name str
 	if err != nil {
 		return nil, err
 	}
-	if !s.policy.Allows(caller, access.ReadAudit) {
+	if !s.policy.Allows(caller, access.ReadAudit) || isTenant(caller) {
 		events = slices.DeleteFunc(slices.Clone(events), nodes.Event.RepeatsAudit)
 	}
-	return events[:min(len(events), eventsShown)], nil
+	return narrowEach(caller, events[:min(len(events), eventsShown)]), nil
 }
 
 // NodeHistory returns a node's last hour, day, week or month.

@@ -27,7 +27,7 @@ type Listing struct {
 
 // Nodes lists the nodes that match, of those that the caller may see.
 func (s *Service) Nodes(caller access.Caller, q NodeQuery) (*Listing, error) {
-	filters, err := q.filters()
+	filters, err := q.filters(caller.Scope.Namespaces)
 	if err != nil {
 		return nil, err
 	}
@@ -35,7 +35,7 @@ func (s *Service) Nodes(caller access.Caller, q NodeQuery) (*Listing, error) {
 	if err != nil {
 		return nil, err
 	}
-	join := s.newJoin()
+	join := s.newJoin(caller.Scope.Namespaces)
 	visible := s.visibleNodes(caller)
 	summary := NodeSummary{InScope: len(visible), UsageHint: join.readings.Hint, Columns: columns, HasDisks: s.from.Disks.Enabled()}
 	matching := make([]*cluster.Node, 0, len(visible))

@@ -19,12 +19,12 @@ func (s *Service) Plan(ctx context.Context, caller access.Caller, names []string
 	if err := requireWholeCluster(caller); err != nil {
 		return nil, err
 	}
-	planned, err := plan.MakeContext(ctx, s.from.Model, names, options)
+	planned, err := plan.MakeContext(ctx, s.from.Model, names, options.SelectingIn(caller.Scope.Namespaces.List()))
 	if err != nil {
 		return nil, err
 	}
 	planned.Warnings = append(planned.Warnings, s.from.Guard().Warnings(names...)...)
-	return planned, nil
+	return narrow(caller, planned), nil
 }
 
 // EvictionPreview is what evicting one pod would lose.
@@ -40,14 +40,14 @@ type EvictionPreview struct {
 
 // PreviewEviction is for callers who may evict.
 func (s *Service) PreviewEviction(caller access.Caller, nodeName string, eviction drain.Eviction) (EvictionPreview, error) {
-	if err := s.policy.Check(caller, access.Operate); err != nil {
+	if err := s.policy.Check(caller, access.Evict); err != nil {
 		return EvictionPreview{}, err
 	}
 	node, err := s.visibleNode(caller, nodeName)
 	if err != nil {
 		return EvictionPreview{}, err
 	}
-	pod, decision, err := eviction.Find(s.from.Model, node)
+	pod, decision, err := eviction.Find(s.from.Model, node.WithPodsIn(caller.Scope.Namespaces.Matcher()))
 	if err != nil {
 		return EvictionPreview{}, err
 	}
@@ -71,7 +71,7 @@ func (s *Service) PreviewBulk(caller access.Caller, bulk nodes.Bulk) ([]nodes.Po
 	}
 	inScope := s.inScope(caller)
 	names := slices.DeleteFunc(slices.Clone(bulk.Nodes), func(name string) bool { return !inScope(name) })
-	return s.from.Nodes.PodDeletions(names, bulk.Edit), nil
+	return visibleDeletions(caller, s.from.Nodes.PodDeletions(names, bulk.Edit))
 }
 
 // PreviewTaints lists the pods that replacing a node's taints would have Kubernetes delete.
@@ -84,5 +84,5 @@ func (s *Service) PreviewTaints(caller access.Caller, name string, wanted []core
 	if err != nil {
 		return nil, err
 	}
-	return s.from.Nodes.PodDeletions([]string{name}, edit), nil
+	return visibleDeletions(caller, s.from.Nodes.PodDeletions([]string{name}, edit))
 }

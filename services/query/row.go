@@ -37,7 +37,7 @@ func (s *Service) Row(caller access.Caller, name string) (Row, error) {
 	if err != nil {
 		return Row{}, err
 	}
-	return s.newJoin().lazy(node).finish(), nil
+	return s.newJoin(caller.Scope.Namespaces).lazy(node).finish(), nil
 }
 
 // join reads the other services for one query. What they replace as a whole is read once, so that all rows agree.
@@ -47,13 +47,19 @@ type join struct {
 	serverVersion *version.Version
 	drains        DrainReader
 	diskMonitor   *usage.DiskMonitor
+	// sees is nil for a caller who sees all namespaces.
+	sees func(namespace string) bool
 }
 
-func (s *Service) newJoin() *join {
-	return &join{
+func (s *Service) newJoin(namespaces access.Namespaces) *join {
+	j := &join{
 		readings: s.from.Usage.Readings(), drainability: s.from.Drainable.ByNode(), serverVersion: s.from.Model.ServerVersion(),
 		drains: s.from.Drains, diskMonitor: s.from.Disks,
 	}
+	if !namespaces.All() {
+		j.sees = namespaces.Matcher()
+	}
+	return j
 }
 
 // lazyRow looks each value up on demand. Filters and sorts use it, since they visit every node and need one value of each.
@@ -64,15 +70,25 @@ type lazyRow struct {
 
 func (j *join) lazy(node *cluster.Node) lazyRow { return lazyRow{node, j} }
 
-func (r lazyRow) used() *allocation.Amounts            { return r.join.readings.Node(r.NodeState) }
-func (r lazyRow) drain() *drain.Summary                { return r.join.drains.RunningOn(r.Name) }
-func (r lazyRow) drainability() drainable.Drainability { return r.join.drainability[r.Name] }
-func (r lazyRow) disks() usage.Disks                   { return r.join.diskMonitor.Of(r.Name) }
+func (r lazyRow) used() *allocation.Amounts { return r.join.readings.Node(r.NodeState) }
+func (r lazyRow) drain() *drain.Summary     { return r.join.drains.RunningOn(r.Name) }
+func (r lazyRow) disks() usage.Disks        { return r.join.diskMonitor.Of(r.Name) }
+
+func (r lazyRow) drainability() drainable.Drainability {
+	if r.join.sees == nil {
+		return r.join.drainability[r.Name]
+	}
+	return r.join.drainability[r.Name].Narrow(r.join.sees)
+}
 
 func (r lazyRow) flags() []Flag {
 	return Row{Node: r.Node, serverVersion: r.join.serverVersion}.Flags()
 }
 
 func (r lazyRow) finish() Row {
-	return Row{Node: r.Node, Used: r.used(), Drain: r.drain(), Drainability: r.drainability(), Disks: r.disks(), serverVersion: r.join.serverVersion}
+	row := Row{Node: r.Node, Used: r.used(), Drain: r.drain(), Drainability: r.drainability(), Disks: r.disks(), serverVersion: r.join.serverVersion}
+	if sees := r.join.sees; sees != nil {
+		row.Node, row.Drain = row.WithPodsIn(sees), row.Drain.Narrow(sees)
+	}
+	return row
 }

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodeyard/nodeyard/services/access"
@@ -62,27 +64,55 @@ func nextDisruption(pods []*cluster.Pod, turns map[string]maintenance.Turn) (nex
 	return next
 }
 
-// WorkloadQuery finds workloads. Text is words to find in the namespace, the
-// workload or a pod's name; Namespace, if set, must match exactly.
-type WorkloadQuery struct{ Text, Namespace string }
+// WorkloadQuery finds workloads. Its zero value finds all of a tenant's, and none for a caller who sees all namespaces.
+type WorkloadQuery struct {
+	// Text is words to find in the namespace, the workload or a pod's name, or else a label selector.
+	Text string
+	// Namespace must match exactly. PodSelector keeps the pods that match it.
+	Namespace, PodSelector string
+}
+
+// split tells words from a selector. A slash is no sign of one here, since it is in Deployment/web.
+func (q WorkloadQuery) split() (words []string, selector labels.Selector, err error) {
+	if selector, err = cluster.ParseSelector("pod selector", q.PodSelector); err != nil {
+		return nil, nil, err
+	}
+	if !strings.ContainsAny(q.Text, "=!(") {
+		return strings.Fields(strings.ToLower(q.Text)), selector, fault.CheckLength("search", q.Text, cluster.MaxSelectorLength)
+	}
+	typed, err := cluster.ParseSelector("label selector", q.Text)
+	if err != nil {
+		return nil, nil, err
+	}
+	requirements, _ := typed.Requirements()
+	return nil, selector.Add(requirements...), nil
+}
 
 // Workloads returns the matching workloads by namespace and name, also those of which a drain
-// left no pod. Matches in a pod's name, which may be chance, come last. An empty query finds none.
+// left no pod. Matches in a pod's name, which may be chance, come last.
 func (s *Service) Workloads(ctx context.Context, caller access.Caller, q WorkloadQuery) ([]*Workload, error) {
-	if err := cmp.Or(requireWholeCluster(caller), fault.CheckLength("search", q.Text, cluster.MaxSelectorLength)); err != nil {
+	return s.findWorkloads(ctx, caller, q, math.MaxInt)
+}
+
+// findWorkloads looks through so many of the latest drains.
+func (s *Service) findWorkloads(ctx context.Context, caller access.Caller, q WorkloadQuery, maxDrains int) ([]*Workload, error) {
+	words, selector, err := q.split()
+	if err = cmp.Or(requireWholeCluster(caller), err); err != nil {
 		return nil, err
 	}
-	search := workloadSearch{namespace: q.Namespace, words: strings.Fields(strings.ToLower(q.Text)), found: map[string]*Workload{}}
-	if len(search.words) == 0 && q.Namespace == "" {
+	if len(words) == 0 && q.Namespace == "" && selector.Empty() && !isTenant(caller) {
 		return nil, nil
 	}
-	pods := s.allPods()
+	search := workloadSearch{namespace: q.Namespace, words: words, byLabels: !selector.Empty(), found: map[string]*Workload{}}
+	sees := caller.Scope.Namespaces.Matcher()
+	pods := s.podsMatching(cluster.PodMatcher(selector, func(name string) bool { return sees(name) && search.takesNamespace(name) }))
 	keys := workloadKeys{}
 	for _, pod := range pods {
 		search.match(keys.of(pod), pod.Name)
 	}
-	for part := range slices.Chunk(s.drainHeadings(caller, DrainQuery{}), summariesPerRead) {
-		summaries, err := s.summariesOrRecent(ctx, store.IDs(part))
+	drains := s.drainHeadings(caller, DrainQuery{})
+	for part := range slices.Chunk(drains[:min(len(drains), maxDrains)], summariesPerRead) {
+		summaries, err := s.summariesOrRecent(ctx, caller, store.IDs(part))
 		if err != nil {
 			return nil, err
 		}
@@ -99,19 +129,41 @@ func (s *Service) Workloads(ctx context.Context, caller access.Caller, q Workloa
 			}
 		}
 	}
-	if turns := s.from.Maintenances.Turns(); len(turns) > 0 {
-		for _, w := range search.found {
-			w.NextMaintenance = nextDisruption(w.Pods, turns)
-		}
+	found := slices.SortedFunc(maps.Values(search.found), compareWorkloads)
+	s.addNextMaintenances(caller, found)
+	return found, nil
+}
+
+func (s *Service) addNextMaintenances(caller access.Caller, workloads []*Workload) {
+	turns := s.from.Maintenances.Turns()
+	if len(turns) == 0 {
+		return
 	}
-	return slices.SortedFunc(maps.Values(search.found), compareWorkloads), nil
+	narrowed := map[string]*maintenance.Maintenance{}
+	for _, w := range workloads {
+		next := nextDisruption(w.Pods, turns)
+		if next == nil {
+			continue
+		}
+		if narrowed[next.Maintenance.ID] == nil {
+			narrowed[next.Maintenance.ID] = narrow(caller, next.Maintenance)
+		}
+		next.Maintenance = narrowed[next.Maintenance.ID]
+		w.NextMaintenance = next
+	}
 }
 
 type workloadSearch struct {
 	namespace string
 	words     []string
+	// byLabels is set if there is a selector. A drain records no labels, so it then adds no workload.
+	byLabels bool
 	// found is keyed by namespace/Kind/name.
 	found map[string]*Workload
+}
+
+func (s workloadSearch) takesNamespace(name string) bool {
+	return s.namespace == "" || s.namespace == name
 }
 
 // match returns the workload if this pod or an earlier one matches the search, and else nil.
@@ -120,7 +172,7 @@ func (s workloadSearch) match(key, podName string) *Workload {
 		return w
 	}
 	namespace, name, _ := strings.Cut(key, "/")
-	if s.namespace != "" && s.namespace != namespace {
+	if !s.takesNamespace(namespace) {
 		return nil
 	}
 	lowerKey := strings.ToLower(key)
@@ -133,6 +185,9 @@ func (s workloadSearch) match(key, podName string) *Workload {
 
 func (s workloadSearch) matchDrain(summary *drain.Summary) {
 	for _, moved := range summary.Moved {
+		if s.byLabels && s.found[moved.Workload] == nil {
+			continue
+		}
 		if w := s.match(moved.Workload, moved.Pod); w != nil && (len(w.Drains) == 0 || w.Drains[len(w.Drains)-1] != summary) {
 			w.Drains = append(w.Drains, summary)
 		}
@@ -149,11 +204,18 @@ func compareWorkloads(a, b *Workload) int {
 	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
-// allPods puts the unscheduled ones first, since those are the ones people look for.
-func (s *Service) allPods() []*cluster.Pod {
-	pods := s.from.Model.Unscheduled()
+// podsMatching puts the unscheduled ones first, since those are the ones people look for.
+func (s *Service) podsMatching(matches func(*cluster.PodMeta) bool) (pods []*cluster.Pod) {
+	add := func(candidates []*cluster.Pod) {
+		for _, pod := range candidates {
+			if matches(pod.PodMeta) {
+				pods = append(pods, pod)
+			}
+		}
+	}
+	add(s.from.Model.Unscheduled())
 	for _, node := range s.from.Model.Nodes() {
-		pods = append(pods, node.Pods...)
+		add(node.Pods)
 	}
 	return pods
 }

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	metrics "k8s.io/metrics/pkg/apis/metrics/v1beta1"
 	metricsclient "k8s.io/metrics/pkg/client/clientset/versioned/typed/metrics/v1beta1"
 
@@ -42,14 +43,16 @@ type Monitor struct {
 	readings atomic.Pointer[Readings]
 	changes  change.Signal
 
-	mu     sync.Mutex
-	viewed map[string]time.Time
+	mu sync.Mutex
+	// viewed has when each node was last looked at, and viewedAlone each pod that was shown without its node.
+	viewed      map[string]time.Time
+	viewedAlone map[types.UID]time.Time
 }
 
 // NewMonitor returns a monitor with no readings yet.
 func NewMonitor(conn *cluster.Connection, model *cluster.Model) (*Monitor, error) {
 	client, err := metricsclient.NewForConfig(conn.Config)
-	m := &Monitor{conn: conn, model: model, client: client, viewed: map[string]time.Time{}}
+	m := &Monitor{conn: conn, model: model, client: client, viewed: map[string]time.Time{}, viewedAlone: map[types.UID]time.Time{}}
 	m.readings.Store(&Readings{Hint: "Live usage has not been read yet."})
 	return m, err
 }
@@ -65,6 +68,15 @@ func (m *Monitor) Viewed(node string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.viewed[node] = time.Now()
+}
+
+// ViewedPods notes that someone is looking at a workload's pods.
+func (m *Monitor) ViewedPods(pods []*cluster.Pod) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, pod := range pods[:min(len(pods), maxPodsPerPoll)] {
+		m.viewedAlone[pod.UID] = time.Now()
+	}
 }
 
 // Run polls until ctx ends.
@@ -156,6 +168,14 @@ func (m *Monitor) viewedPods() []*cluster.Pod {
 			if pod.Phase == corev1.PodRunning && len(pods) < maxPodsPerPoll {
 				pods = append(pods, pod)
 			}
+		}
+	}
+	for uid, at := range m.viewedAlone {
+		switch pod := m.model.Pod(uid); {
+		case pod == nil || time.Since(at) > viewedFor:
+			delete(m.viewedAlone, uid)
+		case pod.Phase == corev1.PodRunning && len(pods) < maxPodsPerPoll && m.viewed[pod.Node].IsZero():
+			pods = append(pods, pod)
 		}
 	}
 	return pods

@@ -49,7 +49,8 @@ document.addEventListener("input", ({ target }) => {
 
 // A framed view tells its parent how tall it is. The height is no secret, so any parent may hear it.
 if (window.parent !== window) {
-  new ResizeObserver(() => {
-    window.parent.postMessage({ type: "nodeyard:height", height: Math.ceil(document.body.getBoundingClientRect().height) }, "*");
-  }).observe(document.body);
+  const tellHeight = () => window.parent.postMessage({ type: "nodeyard:height", height: Math.ceil(document.body.getBoundingClientRect().height) }, "*");
+  new ResizeObserver(tellHeight).observe(document.body);
+  // Browsers hold the observer back in a frame that is out of sight.
+  window.addEventListener("load", tellHeight);
 }

@@ -56,6 +56,9 @@ spec:
             {{- if not .Values.writes.enabled }}
             - --read-only
             {{- end }}
+            {{- with .Values.authorization }}
+            - {{ printf "--authorization=%s" . | quote }}
+            {{- end }}
             {{- if .Values.diskStats }}
             - --disk-stats
             {{- end }}

@@ -24,6 +24,9 @@ rules:
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [volumeattachments, csinodes], verbs: [list, watch]}
   - {apiGroups: [metrics.k8s.io], resources: [nodes, pods], verbs: [get, list]}
+  {{- if eq (default "" .Values.authorization) "kubernetes" }}
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+  {{- end }}
   {{- if .Values.diskStats }}
   - {apiGroups: [""], resources: [nodes/proxy], verbs: [get]}
   {{- end }}

@@ -34,14 +34,8 @@ func Allow(verbs string, resources ...string) rbacv1.PolicyRule {
 func (p *Pool) Account(rules ...rbacv1.PolicyRule) (string, *rest.Config) {
 	p.T.Helper()
 	ctx, name := p.T.Context(), "account-"+strings.ToLower(rand.Text()[:8])
-	p.Make(
-		&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: p.Name, Name: name}},
-		&rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: name}, Rules: rules},
-		&rbacv1.ClusterRoleBinding{
-			ObjectMeta: metav1.ObjectMeta{Name: name}, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: name},
-			Subjects: []rbacv1.Subject{{Kind: "ServiceAccount", Namespace: p.Name, Name: name}},
-		},
-	)
+	p.Make(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: p.Name, Name: name}})
+	p.Make(lab.Grant(name, rbacv1.Subject{Kind: "ServiceAccount", Namespace: p.Name, Name: name}, "", rules...)...)
 	token, err := p.Client.CoreV1().ServiceAccounts(p.Name).CreateToken(ctx, name, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
 	Must(p.T, err)
 	config := rest.CopyConfig(p.Config)
@@ -56,6 +50,28 @@ func (p *Pool) Account(rules ...rbacv1.PolicyRule) (string, *rest.Config) {
 		return err == nil && review.Status.Allowed
 	})
 	return name, config
+}
+
+// Grant gives a user or a group rules in a namespace, or with none in the whole cluster. It waits until they are in force, and so does revoke until they are not.
+func (p *Pool) Grant(kind, subject, namespace string, rules ...rbacv1.PolicyRule) (revoke func()) {
+	p.T.Helper()
+	ctx, name := p.T.Context(), "grant-"+strings.ToLower(rand.Text()[:8])
+	// A rule of its own shows when this very grant is in force.
+	p.Make(lab.Grant(name, rbacv1.Subject{Kind: kind, Name: subject}, namespace, append(rules, Allow("get", name))...)...)
+	spec := authorizationv1.SubjectAccessReviewSpec{
+		User: subject, Groups: []string{subject}, ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "get", Resource: name, Namespace: namespace},
+	}
+	await := func(allowed bool) {
+		Eventually(p.T, "the API server has taken the change of "+name+" up", func() bool {
+			review, err := p.Client.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: spec}, metav1.CreateOptions{})
+			return err == nil && review.Status.Allowed == allowed
+		})
+	}
+	await(true)
+	return func() {
+		Must(p.T, p.Client.RbacV1().ClusterRoles().Delete(ctx, name, metav1.DeleteOptions{}))
+		await(false)
+	}
 }
 
 // Kubeconfig saves credentials, and returns the file's path.

@@ -1,0 +1,63 @@
+package drain
+
+import (
+	"cmp"
+	"context"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/drainability"
+	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/rbac"
+)
+
+// CheckRights refuses a drain that Kubernetes would not let the caller carry out. It names no pod and no namespace, since those may be another tenant's.
+func (s *Service) CheckRights(ctx context.Context, caller access.Caller, policy drainability.Policy, nodes ...*cluster.Node) error {
+	reviewer := s.operations.RBAC
+	if reviewer == nil {
+		return nil
+	}
+	byKind := map[rbac.Action]sets.Set[rbac.Action]{}
+	for _, node := range nodes {
+		for _, pod := range podsToRemove(s.model, policy, node) {
+			action := removalAction(pod, policy.DisableEviction)
+			if deployment := policy.Decide(s.model, pod).Restart; deployment != nil {
+				action = rbac.PatchDeployment(pod.Namespace, deployment.Name)
+			}
+			if byKind[action.Everywhere()] == nil {
+				byKind[action.Everywhere()] = sets.New[rbac.Action]()
+			}
+			byKind[action.Everywhere()].Insert(action)
+		}
+	}
+	for kind, actions := range byKind {
+		if allowed, err := reviewer.MayEach(ctx, caller, actions.UnsortedList()); !allowed {
+			return cmp.Or(err, reviewer.Refusal(caller, kind.String()+" for every pod that would be removed"))
+		}
+	}
+	return nil
+}
+
+func removalAction(pod *cluster.Pod, plainDelete bool) rbac.Action {
+	if plainDelete {
+		return rbac.DeletePod(pod.Namespace, pod.Name)
+	}
+	return rbac.EvictPod(pod.Namespace, pod.Name)
+}
+
+// rightsObstacle asks again just before a removal: the pod may have come since the start, or the right may have gone.
+func (s *Service) rightsObstacle(ctx context.Context, d *Drain, request removal) *obstacle {
+	action := removalAction(request.pod, request.evictionVersion == "")
+	if request.restart.Deployment != "" {
+		action = rbac.PatchDeployment(request.pod.Namespace, request.restart.Deployment)
+	}
+	switch err := s.operations.RBAC.Require(ctx, access.Requester(d.By, d.ByGroups), action); {
+	case err == nil:
+		return nil
+	case fault.Is(err, fault.Forbidden):
+		return &obstacle{message: err.Error(), nextStep: "Have someone who may do that retry the drain.", nonRetryable: true}
+	}
+	return &obstacle{message: "Kubernetes can't be asked whether " + d.By + " may still remove it." + tryingAgain}
+}

@@ -1,0 +1,103 @@
+package embeds
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+
+	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/textfile"
+)
+
+const (
+	maxSignedLifetime = 24 * time.Hour
+	// clockSkew allows for a portal whose clock is ahead. It never prolongs a link.
+	clockSkew = time.Minute
+	// RFC 7518 requires a key that is as long as the hash.
+	minSecretLength   = 32
+	rereadSecretEvery = time.Second
+)
+
+// ReadSecret reads the secret with which portals sign links.
+func ReadSecret(path string) ([]byte, error) {
+	secret, err := textfile.ReadToken(path)
+	if err == nil && len(secret) < minSecretLength {
+		err = fault.New(fault.Invalid, "bad-embed-secret", "The secret in %s must have at least %d characters. \"openssl rand -hex 32\" makes one.", path, minSecretLength)
+	}
+	return []byte(secret), err
+}
+
+// portalSecret follows its file, so that a new secret ends all signed links at once.
+type portalSecret struct {
+	path string
+
+	mu    sync.Mutex
+	read  time.Time
+	value []byte
+	err   error
+}
+
+// newPortalSecret returns nil if there is no file.
+func newPortalSecret(path string) *portalSecret {
+	if path == "" {
+		return nil
+	}
+	return &portalSecret{path: path}
+}
+
+func (p *portalSecret) current(now time.Time) ([]byte, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if now.Sub(p.read) >= rereadSecretEvery {
+		wasUsable := p.err == nil
+		p.read = now
+		if p.value, p.err = ReadSecret(p.path); p.err != nil && wasUsable {
+			slog.Error("the embed secret can't be used, so no signed link opens", "cause", p.err)
+		}
+	}
+	return p.value, p.err
+}
+
+// signedClaims are those of a portal's link.
+type signedClaims struct {
+	Spec
+	jwt.RegisteredClaims
+}
+
+func errBadSignedLink(format string, args ...any) error {
+	return fault.New(fault.Unauthenticated, errNoLink.Code, format, args...)
+}
+
+// open says what is wrong with a link only if its signature is right.
+func (p *portalSecret) open(token string, now time.Time) (Link, error) {
+	if p == nil {
+		return Link{}, errBadSignedLink("This Nodeyard takes no links that a portal has signed. An admin can set --embed-secret-file.")
+	}
+	var claims signedClaims
+	_, err := jwt.ParseWithClaims(token, &claims, func(*jwt.Token) (any, error) { return p.current(now) },
+		jwt.WithValidMethods([]string{jwt.SigningMethodHS256.Alg()}), jwt.WithoutClaimsValidation())
+	switch {
+	case errors.Is(err, jwt.ErrTokenMalformed):
+		return Link{}, errBadSignedLink("This link is cut short, or one of its claims has the wrong type.")
+	case err != nil:
+		return Link{}, errBadSignedLink("This link was not signed by HS256 with this Nodeyard's secret.")
+	case claims.ExpiresAt == nil || claims.ExpiresAt.Sub(now) > maxSignedLifetime+clockSkew:
+		return Link{}, errBadSignedLink("A signed link needs \"exp\", in seconds since 1970, and at most a day ahead.")
+	case !now.Before(claims.ExpiresAt.Time):
+		return Link{}, errBadSignedLink("This link has expired. Reload the portal's page.")
+	case claims.NotBefore != nil && claims.NotBefore.Sub(now) > clockSkew:
+		return Link{}, errBadSignedLink("This link is not valid yet.")
+	}
+	spec, err := claims.Check()
+	if err != nil {
+		return Link{}, errBadSignedLink("This link's claims can't be used. %s", err)
+	}
+	// No admin has seen this link, so its views of nodes name no tenant.
+	spec.HideTenants = true
+	// All links to one view share a limit on sockets.
+	return Link{Spec: spec, ID: fmt.Sprint("signed ", spec), Expires: claims.ExpiresAt.Time}, nil
+}

@@ -1,0 +1,44 @@
+package maintenance
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/rbac"
+)
+
+// checkRights asks Kubernetes about what the maintenance does to a node besides its drain, which asks for itself.
+func (s *Service) checkRights(ctx context.Context, caller access.Caller, m *Maintenance, node string) error {
+	actions := []rbac.Action{rbac.OnNode("patch", node)}
+	if m.AfterDrain == RunAction {
+		actions = append(actions, rbac.Create("pods", s.config.Actions.Namespace))
+	}
+	return s.operations.RBAC.Require(ctx, caller, actions...)
+}
+
+func (s *Service) checkRightsAtStart(ctx context.Context, caller access.Caller, m *Maintenance, selected []*cluster.Node) error {
+	policy, err := m.Options.Check()
+	if err != nil {
+		return err
+	}
+	return cmp.Or(s.checkRights(ctx, caller, m, ""), s.drains.CheckRights(ctx, caller, policy, selected...))
+}
+
+// checkRightsToCommand keeps one person from going on under the rights of another. To stop the work takes no more than to cordon.
+func (s *Service) checkRightsToCommand(ctx context.Context, caller access.Caller, id string, command Command) error {
+	if s.operations.RBAC == nil || slices.Contains([]Command{Pause, Cancel, Skip}, command) {
+		return nil
+	}
+	if command == Proceed && !caller.Scope.Namespaces.All() {
+		return fault.New(fault.Forbidden, "forbidden", "Going ahead can cost other tenants their pods, so it takes someone who may list pods in all namespaces.")
+	}
+	m, err := s.Get(ctx, id)
+	if err != nil || m.By == caller.Name {
+		return err
+	}
+	return cmp.Or(s.checkRights(ctx, caller, m, ""), s.operations.RBAC.Require(ctx, caller, rbac.EvictPod("", "")))
+}

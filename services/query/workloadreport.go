@@ -1,0 +1,63 @@
+package query
+
+import (
+	"context"
+	"slices"
+
+	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/capacity"
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/plan"
+	"github.com/nodeyard/nodeyard/services/usage"
+)
+
+// reportedDrains is how many of the latest drains a report looks through. A portal's frames ask for it on every change.
+const reportedDrains = 100
+
+// WorkloadReport is how one workload is doing.
+type WorkloadReport struct {
+	*Workload
+	Footprint capacity.Footprint
+	Restarts  cluster.Restarts
+	Survival  plan.Survival
+	Readings  *usage.Readings
+}
+
+// WorkloadReport takes the workload's name as Kind/name. One that the caller may not see is like one that doesn't exist.
+func (s *Service) WorkloadReport(ctx context.Context, caller access.Caller, namespace, name string) (WorkloadReport, error) {
+	found, err := s.findWorkloads(ctx, caller, WorkloadQuery{Namespace: namespace}, reportedDrains)
+	if err != nil {
+		return WorkloadReport{}, err
+	}
+	at := slices.IndexFunc(found, func(w *Workload) bool { return w.Name == name })
+	if at < 0 {
+		return WorkloadReport{}, fault.New(fault.NotFound, "workload-not-found", "There is no pod of %q among those that you may see.", phrase.Clip(namespace+"/"+name, 400))
+	}
+	return s.reportOn(plan.NewPlannerContext(ctx, s.from.Model), caller, found[at]), ctx.Err()
+}
+
+// WorkloadReports reports on a page of the matching workloads, and says how many there are in all.
+func (s *Service) WorkloadReports(ctx context.Context, caller access.Caller, q WorkloadQuery, page Page) (reports []WorkloadReport, total int, err error) {
+	found, err := s.findWorkloads(ctx, caller, q, reportedDrains)
+	if err != nil {
+		return nil, 0, err
+	}
+	from, to := page.Bounds(len(found))
+	planner := plan.NewPlannerContext(ctx, s.from.Model)
+	for _, w := range found[from:to] {
+		reports = append(reports, s.reportOn(planner, caller, w))
+	}
+	return reports, len(found), ctx.Err()
+}
+
+func (s *Service) reportOn(planner *plan.Planner, caller access.Caller, w *Workload) WorkloadReport {
+	s.from.Usage.ViewedPods(w.Pods)
+	report := WorkloadReport{Workload: w, Readings: s.from.Usage.Readings(), Survival: narrow(caller, planner.Survival(w.Pods))}
+	report.Footprint = capacity.FootprintOf(w.Pods, planner.Node, report.Readings)
+	for _, pod := range w.Pods {
+		report.Restarts = report.Restarts.Plus(pod.Restarts)
+	}
+	return report
+}

@@ -1,0 +1,93 @@
+package web_test
+
+import (
+	"fmt"
+	"net/http"
+	"path"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodeyard/nodeyard/handlers/api"
+	"github.com/nodeyard/nodeyard/services/drain"
+	"github.com/nodeyard/nodeyard/services/hosts"
+	"github.com/nodeyard/nodeyard/services/lab"
+	"github.com/nodeyard/nodeyard/services/lab/labtest"
+)
+
+// marker is in every name that belongs to the other tenant.
+const marker = "zqxsecret"
+
+// markedCluster has every kind of record about the other tenant's pods.
+type markedCluster struct {
+	*server
+	pool, others *labtest.Pool
+	// ids are those of the drains and the maintenances, and links the tokens of embed links that a tenant may be given.
+	ids, links []string
+}
+
+func newMarkedCluster(t *testing.T) *markedCluster {
+	pool := labtest.NewPool(t, labtest.Own(t, lab.Options{Name: "tenants", Metrics: true}))
+	c := &markedCluster{pool: pool, others: &labtest.Pool{Lab: pool.Lab, T: t, Name: marker + "-namespace"}}
+	pool.Make(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: c.others.Name}})
+	busy, draining, dead, maintained, downed, emptied := c.guardedNode(), c.guardedNode(), c.guardedNode(), c.guardedNode(), c.guardedNode(), pool.Node()
+	// The guard would refuse to take the last node.
+	pool.Node()
+	pool.Run(pool.App("web").Deployment(6))
+	for _, node := range []string{busy, draining} {
+		c.others.Run(c.app("bare", node).With(lab.EmptyDir).Pod(), c.app("job", node).Job(0))
+	}
+	disk := lab.NewDisk(c.others.Name, marker+"-left", "pool", pool.Name)
+	c.others.Make(disk.Volume, disk.Claim, disk.AttachedTo(emptied), c.app("pending", busy).With(lab.Claiming(marker+"-missing")).Pod(), &corev1.Event{
+		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "blocked"}, InvolvedObject: corev1.ObjectReference{Kind: "Node", Name: busy},
+		Reason: "DisruptionBlocked", Message: "Pod " + c.others.Name + "/db has the annotation do-not-disrupt",
+	})
+	labtest.Must(t, pool.PowerOff(t.Context(), dead, time.Now().Add(-time.Hour)))
+
+	c.server = serveTenants(pool, pool.Kubeconfig, "--volume-wait=1s", "--node-conditions", "--action-namespace="+pool.Name, "--action-image=nodeyard")
+	ana := c.as(admin)
+	ana.addHost(downed, "")
+	ana.post("/api/v1/hosts/"+downed+"/down", `{"options":{"timeoutSeconds":2}}`).is(http.StatusAccepted)
+	ana.post("/api/v1/nodes/"+busy+"/evict", `{"namespace":"`+c.others.Name+`","name":"`+c.app("db", busy).Name+`-0"}`).is(http.StatusConflict)
+	failed := ana.drain(busy, `"timeoutSeconds":2,"podSelector":"app=`+c.app("db", busy).Name+`"`)
+	running := ana.drain(draining, `"force":true,"deleteEmptyDirData":true,"protectedPods":"wait"`)
+	succeeded, paused := ana.drain(emptied, ""), ana.maintain(`"nodes":["`+maintained+`"]`)
+	ana.awaitMove(downed, hosts.TransitionFailed)
+	ana.awaitEnd(failed.ID, drain.Failed)
+	ana.awaitEnd(succeeded.ID, drain.Succeeded)
+	ana.awaitDrain(running.ID, "it waits for the Job", func(d api.Drain) bool { return strings.Contains(d.Message, marker) })
+	paused.await("paused: failed", marker)
+	ana.post("/api/v1/nodes/"+busy+"/uncordon", "").is(http.StatusOK)
+	c.others.Run(c.app("late", emptied).With(lab.BoundTo(emptied)).Pod())
+	ana.awaitText("/drains/"+succeeded.ID, "#since-changed", marker)
+	ana.awaitText("/capacity", "#pending", marker+"-missing")
+	labtest.Eventually(t, "the nodes are planned", func() bool { return ana.node(busy).Drainable != nil })
+
+	c.ids = []string{failed.ID, running.ID, succeeded.ID, path.Base(paused.path)}
+	c.embed(`"view":"workloads","namespace":"` + c.others.Name + `"`)
+	for _, spec := range []string{`"nodes"`, `"map"`, `"totals"`, `"drains"`, `"node","node":"` + busy + `"`, `"workloads","namespace":"` + pool.Name + `"`} {
+		_, address := c.embed(`"view":` + spec)
+		c.links = append(c.links, path.Base(address))
+	}
+	return c
+}
+
+// app is one of the other tenant's, and keeps to a node.
+func (c *markedCluster) app(name, node string) *lab.App {
+	return lab.NewApp(c.others.Name, fmt.Sprint(marker, "-", name, "-", node), "10m", "16Mi").With(func(spec *corev1.PodSpec) {
+		spec.NodeSelector = map[string]string{corev1.LabelHostname: node}
+	})
+}
+
+// guardedNode adds a node with a pod that has a volume, and that its budget keeps there.
+func (c *markedCluster) guardedNode() string {
+	node := c.pool.Node()
+	db := c.app("db", node)
+	disk := lab.NewDisk(c.others.Name, db.Name, "pool", c.pool.Name)
+	c.others.Make(disk.Volume, disk.Claim, disk.AttachedTo(node))
+	c.others.Run(db.With(lab.Claiming(db.Name)).StatefulSet(1), db.Budget(0))
+	return node
+}

@@ -2,6 +2,7 @@ package views
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strconv"
 	"strings"
@@ -141,4 +142,12 @@ func classes(names ...string) templ.OrderedAttributes {
 // otherTenants counts what the caller may not see.
 func otherTenants(count int, noun string) string {
 	return phrase.Count(count, noun) + " of other tenants"
+}
+
+// ofYours follows a count that leaves out the pods of other tenants.
+func ofYours(ctx context.Context) string {
+	if isTenant(ctx) {
+		return " of yours"
+	}
+	return ""
 }

@@ -44,7 +44,7 @@ func describeVerdict(p *plan.Plan) (tone, text string) {
 		return "warn", "Waits"
 	case len(gateWarningsOf(p)) > 0:
 		return "warn", "Ready, but the cluster is at risk"
-	case p.Count(losesWork) > 0 || slices.ContainsFunc(p.Warnings, othersLoseWork):
+	case p.Count((*plan.Pod).LosesWork) > 0 || slices.ContainsFunc(p.Warnings, othersLoseWork):
 		return "warn", "Ready, but work is lost"
 	case slices.ContainsFunc(p.Warnings, func(f drainability.Finding) bool { return f.Code == drainability.PodsLeftOut }):
 		return "warn", "Ready, but pods stay"
@@ -52,13 +52,6 @@ func describeVerdict(p *plan.Plan) (tone, text string) {
 		return "warn", "Ready, with unknowns"
 	}
 	return "good", "Ready"
-}
-
-// losesWork holds for a pod that the drain ends for good, also where a person has consented to that.
-func losesWork(pod *plan.Pod) bool {
-	return slices.ContainsFunc(pod.Findings, func(f drainability.Finding) bool {
-		return f.LosesWork() || pod.Evicted() && f.Option() == drainability.OptionForce
-	})
 }
 
 func othersLoseWork(f drainability.Finding) bool {

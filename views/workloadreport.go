@@ -10,6 +10,7 @@ import (
 
 	"github.com/nodeyard/nodeyard/services/allocation"
 	"github.com/nodeyard/nodeyard/services/capacity"
+	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/phrase"
 	"github.com/nodeyard/nodeyard/services/plan"
@@ -103,5 +104,7 @@ func describeSurvival(s plan.Survival) (tone, label, sentence string) {
 }
 
 func isBeingDrained(w *query.Workload) bool {
-	return slices.ContainsFunc(w.Drains, func(d *drain.Summary) bool { return d.State == drain.Running })
+	return slices.ContainsFunc(w.Drains, func(d *drain.Summary) bool {
+		return d.State == drain.Running && slices.ContainsFunc(w.Pods, func(pod *cluster.Pod) bool { return pod.Node == d.Node && !pod.Finished() })
+	})
 }

@@ -37,5 +37,5 @@ func (c Config) checkAccess() (err error) {
 }
 
 func canMakeSystemName(prefix string) bool {
-	return prefix != "" && (strings.HasPrefix(prefix, access.SystemPrefix) || strings.HasPrefix(access.SystemPrefix, prefix))
+	return prefix != "" && (strings.HasPrefix(prefix, access.SystemPrefix) || strings.HasPrefix(access.SystemPrefix, prefix)) //nolint:gocritic // A name can complete a prefix such as sys.
 }

@@ -59,7 +59,7 @@ spare-01,192.0.2.61,,compute,rack=r3,8,32Gi
 
 func (s *Server) seedHosts(ctx context.Context) error {
 	runtime := s.runtime
-	demo := access.Caller{Name: "demo", Role: access.Admin, SignedIn: true}
+	demo := access.Caller{Name: "admin", Role: access.Admin, SignedIn: true}
 	runtime.Model.Changes().Await(ctx, func() bool { return runtime.Model.Freshness().Synced })
 	adopted, adoptErr := runtime.Hosts.Adopt(ctx, demo, nil)
 	imported, importErr := runtime.Hosts.Import(ctx, demo, hosts.ImportRequest{Content: []byte(demoInventory)})

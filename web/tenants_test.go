@@ -165,6 +165,7 @@ func TestAMaintenanceAsksAgainBeforeEachNodeEvenAfterARestart(t *testing.T) {
 	r.command("nodes", first, "confirm")
 	r.await("paused: done failed", pool.Name+":mia", "create pods/eviction")
 	s.as(operator).post(r.path+"/resume", "").isProblem(http.StatusForbidden, "rbac-denied", pool.Name+":omar")
+	s.as(operator).post(r.path+"/nodes/"+second+"/skip", "").isProblem(http.StatusForbidden, "rbac-denied", pool.Name+":omar")
 	s.as(operator).get(r.path).is(http.StatusOK, "create pods/eviction")
 	if pool.ReadNode(second).Spec.Unschedulable || len(pool.Pods("bare")) != 1 {
 		t.Error("the second node was touched")
@@ -173,6 +174,38 @@ func TestAMaintenanceAsksAgainBeforeEachNodeEvenAfterARestart(t *testing.T) {
 	grantGroup(pool, "on-call", pool.Name, evictPods)
 	r.command("resume")
 	r.await("running: done waiting")
+}
+
+func TestRestoredWorkIsResumedOnlyByWhoCouldStartIt(t *testing.T) {
+	pool, drained := newPool(t, labtest.Bare)
+	downed := pool.Node()
+	pool.Node()
+	for _, node := range []string{drained, downed} {
+		pool.Run(labtest.Managed(pool.App("slow-"+node).Annotated(lab.StopAfter, "1h"), node))
+	}
+	before := serveTenants(pool, pool.Kubeconfig)
+	id := before.as(admin).drain(drained, `"gracePeriodSeconds":3600`).ID
+	before.as(admin).addHost(downed, "")
+	before.as(admin).post("/api/v1/hosts/"+downed+"/down", `{"options":{"gracePeriodSeconds":3600}}`).is(http.StatusAccepted)
+	folder := restoreOf(t, before)
+	before.Kill()
+	pool.Run(labtest.Managed(pool.App("late"), drained))
+
+	grantUser(pool, "tess", "", patchNodes, listPods)
+	s := serveTenants(pool, pool.Kubeconfig, folder, "--tokens-file", writeFile(t, "tokens", tokens+"second-admin,tess,admin\n"))
+	s.as(admin).awaitDrain(id, "it waits", func(d api.Drain) bool { return d.Restored })
+	s.as("second-admin").post("/api/v1/drains/"+id+"/resume", "").isProblem(http.StatusForbidden, "rbac-denied", "create pods/eviction")
+	s.as("second-admin").post("/api/v1/hosts/"+downed+"/resume", "").isProblem(http.StatusForbidden, "rbac-denied")
+	s.as(admin).post("/api/v1/drains/"+id+"/resume", "").is(http.StatusOK)
+	s.as(admin).post("/api/v1/hosts/"+downed+"/resume", "").is(http.StatusOK)
+}
+
+func TestATenantIsToldWhenAnotherLosesWork(t *testing.T) {
+	pool, node := newPool(t, labtest.Bare)
+	pool.Node()
+	pool.Run(pool.App("bare").With(lab.BoundTo(node)).Pod())
+	s := serveTenants(pool, pool.Kubeconfig)
+	s.as(viewer).get("/nodes/"+node+"/drain?force=true").says("main", "Ready, but work is lost", "A pod of another tenant would lose its work.")
 }
 
 func TestWithoutReviewsNothingIsShownOrChangedAndNobodyIsImpersonated(t *testing.T) {

@@ -103,12 +103,12 @@ func (o *OIDC) Begin(ctx context.Context, next string) (address, cookie string, 
 
 // Finish checks the provider's answer, which is the callback's query, and returns a session cookie and where to go.
 func (o *OIDC) Finish(ctx context.Context, cookie string, answer url.Values) (sessionCookie, next string, err error) {
-	if answer.Has("error") {
-		return "", "", errProviderRefused(answer.Get("error"), answer.Get("error_description"))
-	}
 	var f flow
 	if o.codec.Decode(flowPurpose, cookie, &f) != nil || f.State != answer.Get("state") {
 		return "", "", fault.New(fault.Unauthenticated, "sign-in-expired", "This sign-in was not started in this browser, or took too long. Start it again.")
+	}
+	if answer.Has("error") {
+		return "", "", errProviderRefused(answer.Get("error"), answer.Get("error_description"))
 	}
 	person, err := o.readClaims(oidc.ClientContext(ctx, o.client), f, answer.Get("code"))
 	if err != nil {

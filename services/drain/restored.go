@@ -47,6 +47,9 @@ func (s *Service) Resume(ctx context.Context, caller access.Caller, id string) (
 		case d.Holder != cluster.Holder{}:
 			return fault.New(fault.Conflict, "drain-state", "The drain of %s is part of %s. Resume that.", d.Node, d.Holder)
 		}
+		if err := s.checkRightsToResume(ctx, caller, d); err != nil {
+			return err
+		}
 		return store.Retry(ctx, func() error { return s.disruption.RequestResume(ctx, d.Node, id) })
 	})
 	if err != nil {

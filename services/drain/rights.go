@@ -20,16 +20,18 @@ func (s *Service) CheckRights(ctx context.Context, caller access.Caller, policy 
 		return nil
 	}
 	byKind := map[rbac.Action]sets.Set[rbac.Action]{}
+	require := func(action rbac.Action) {
+		if byKind[action.Everywhere()] == nil {
+			byKind[action.Everywhere()] = sets.New[rbac.Action]()
+		}
+		byKind[action.Everywhere()].Insert(action)
+	}
 	for _, node := range nodes {
 		for _, pod := range podsToRemove(s.model, policy, node) {
-			action := removalAction(pod, policy.DisableEviction)
+			require(removalAction(pod, policy.DisableEviction))
 			if deployment := policy.Decide(s.model, pod).Restart; deployment != nil {
-				action = rbac.PatchDeployment(pod.Namespace, deployment.Name)
+				require(rbac.PatchDeployment(pod.Namespace, deployment.Name))
 			}
-			if byKind[action.Everywhere()] == nil {
-				byKind[action.Everywhere()] = sets.New[rbac.Action]()
-			}
-			byKind[action.Everywhere()].Insert(action)
 		}
 	}
 	for kind, actions := range byKind {
@@ -38,6 +40,19 @@ func (s *Service) CheckRights(ctx context.Context, caller access.Caller, policy 
 		}
 	}
 	return nil
+}
+
+// checkRightsToResume keeps one person from going on under the rights of another.
+func (s *Service) checkRightsToResume(ctx context.Context, caller access.Caller, d *Drain) error {
+	node := s.model.Node(d.Node)
+	if node == nil {
+		return nil
+	}
+	policy, err := d.Options.Check()
+	if err != nil {
+		return err
+	}
+	return s.CheckRights(ctx, caller, policy, node)
 }
 
 func removalAction(pod *cluster.Pod, plainDelete bool) rbac.Action {

@@ -30,6 +30,11 @@ func (f Finding) Narrow(sees func(namespace string) bool) Finding {
 // OthersPods goes with OtherTenants.
 type OthersPods struct{ LosesWork bool }
 
+// OthersLoseWork stands for pods of other tenants that a drain has consent to end for good.
+func OthersLoseWork() Finding {
+	return Finding{Code: OtherTenants, Severity: lossSeverity(true), Arguments: OthersPods{LosesWork: true}}
+}
+
 func (a OthersPods) message(f Finding) string {
 	switch {
 	case f.Severity == Obstacle:

@@ -5,6 +5,7 @@ import (
 
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/rbac"
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
@@ -24,12 +25,16 @@ func SuspendRestored(ctx context.Context, scope *store.Scope, condition store.Tx
 
 // ResumeTransition lets a down or an up from a backup go on.
 func (s *Service) ResumeTransition(ctx context.Context, caller access.Caller, name string) error {
-	return s.answerRestored(ctx, caller, name, "host-resume", func(_ context.Context, h *Host) ([]store.TxnOp, error) {
+	return s.answerRestored(ctx, caller, name, "host-resume", func(ctx context.Context, h *Host) ([]store.TxnOp, error) {
 		h.Transition.Message = "Resumed by " + caller.Name + "."
-		if h.Transition.Up || h.Transition.Node == "" {
+		switch {
+		case h.Transition.Up:
+			return nil, s.operations.RBAC.Require(ctx, caller, rbac.OnNode("create", ""))
+		case h.Transition.Node == "":
 			return nil, nil
 		}
-		return []store.TxnOp{s.disruption.Renew(h.reservation())}, nil
+		err := s.operations.RBAC.Require(ctx, caller, rbac.OnNode("delete", h.Transition.Node), rbac.EvictPod("", ""))
+		return []store.TxnOp{s.disruption.Renew(h.reservation())}, err
 	})
 }
 

@@ -99,6 +99,12 @@ func (s *step) mayBeginActionStep(n *Node, node *cluster.Node) bool {
 	if n.WorkHeld {
 		n.WorkHeld, n.Since = false, s.now
 	}
+	// A node that is down may come back in another boot than the one that its pod was made for.
+	if !node.Ready() {
+		n.Message = "Waiting for it to be Ready."
+		s.failIfLate(n)
+		return false
+	}
 	if s.runsActionPod(node) {
 		n.Message = "Waiting for an earlier pod of the action to stop."
 		s.failIfLate(n)
@@ -135,9 +141,14 @@ func (s *step) followPod(n *Node, node *cluster.Node, a action.Action) {
 	if n.State != Waiting || n.WorkEnded {
 		return
 	}
+	// A pod that has not started can still be withdrawn.
+	if last.value.Phase == corev1.PodPending && !s.stillHeld(n, node) {
+		return
+	}
+	// The script's deadline goes by the last read, since it may have succeeded while Nodeyard was away.
 	if n.Run.Step == action.Reboot {
 		s.failIfLate(n)
-	} else if s.now.Sub(n.Since) > a.Timeout()+podOverhead {
+	} else if last.asked.After(n.Since.Add(a.Timeout() + podOverhead)) {
 		s.fail(n, fmt.Sprintf("The script has not ended within %s. %s", a.Timeout(), n.Message))
 	}
 }

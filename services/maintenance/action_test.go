@@ -105,9 +105,18 @@ func TestEachStepOfAnAction(t *testing.T) {
 		{"a retry is a new try", begun(patch, fails, do(Retry, "a")), aWaits + script + ",a:script", ""},
 		{"which waits for the old pod to stop", begun(patch, lingers, wait(4*time.Minute), do(Retry, "a")), aWaits + script, "Waiting for an earlier pod of the action to stop."},
 		{"a node that was only late is not rebooted again", begun(patch, succeeds, wait(601*time.Second), node(rebooted), do(Resume, "")), bDrains + both, ""},
+		{"even if someone has uncordoned it", begun(patch, succeeds, wait(601*time.Second), node(rebooted, clustertest.Holds()), do(Resume, "")), bDrains + both, ""},
+		{"or it is still down", begun(patch, succeeds, succeeds, node(notReady), wait(601*time.Second), do(Retry, "a")), aWaits + both, "Waiting for it to reboot."},
+		{"no pod is made for a node that is down", begun(patch, fails, node(notReady), do(Retry, "a")), aWaits + script, "Waiting for it to be Ready."},
+		{"a script that succeeded while Nodeyard was away", begun(patch, func(s *simulation) {
+			s.pods[s.state.Nodes[0].Run.Pod] = action.Status{Phase: corev1.PodSucceeded}
+			s.restart(8 * time.Minute)
+		}), aWaits + both, ""},
+		{"a pod that has not started is withdrawn after an uncordon", begun(patch, node(clustertest.Holds())), "paused a:failed b:queued~" + script, "Someone uncordoned it"},
+		{"going ahead after a failure is named at the end", begun(patch, fails, do(Proceed, "a"), do(Skip, "b")), "succeeded a:done b:skipped" + script, "The action was not seen to succeed on a."},
 		{"a pause lets the script finish, and holds the reboot", begun(patch, do(Pause, ""), succeeds, wait(30*time.Minute)), "paused a:waiting! b:queued~" + script, "goes on when the maintenance resumes"},
 		{"until the resume", begun(patch, do(Pause, ""), succeeds, wait(30*time.Minute), do(Resume, "")), aWaits + both, ""},
-		{"no reboot of a node that someone has uncordoned", begun(patch, node(clustertest.Holds()), succeeds), "paused a:failed b:queued~" + script, "Someone uncordoned it"},
+		{"no reboot of a node that someone has uncordoned", begun(patch, pod(action.Status{Phase: corev1.PodRunning}), node(clustertest.Holds()), succeeds), "paused a:failed b:queued~" + script, "Someone uncordoned it"},
 		{"nor of the last one", begun(patch, func(s *simulation) { s.SetNode("b", notReady); s.SetNode("c", notReady) }, succeeds), aFailed + script, "a is the last schedulable node"},
 		{"going ahead uncordons only once the pod has stopped", begun(patch, lingers, wait(4*time.Minute), do(Proceed, "a")), "running a:recovering! b:queued~" + script, "Waiting for the action's pod to stop."},
 		{"cancel leaves the node cordoned", begun(patch, do(Cancel, "")), "cancelled a:skipped! b:skipped" + script, ""},

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/action"
 	"github.com/nodeyard/nodeyard/services/change"
 	"github.com/nodeyard/nodeyard/services/controller"
@@ -38,7 +39,7 @@ func (s *Service) syncPod(ctx context.Context, term controller.Term, m *Maintena
 	if err != nil || status.Phase != "" || n.Run.Created {
 		return status, err
 	}
-	if err := cmp.Or(unusable, s.checkStillSafe(ctx, m, n)); err != nil {
+	if err := cmp.Or(unusable, s.checkRights(ctx, access.Requester(m.By, m.ByGroups), m, n.Name), s.checkStillSafe(ctx, m, n)); err != nil {
 		return status, err
 	}
 	stored, err := s.Get(ctx, m.ID)

@@ -71,10 +71,11 @@ func (s *step) alertsAllowCordon(n *Node) bool {
 		return healthy
 	}
 	s.wait = Wait{Code: WaitAlerts, Message: "It takes no node for now. " + objection}
+	n.GateAsked = time.Time{} // The gate URL is not asked meanwhile, so its deadline begins anew.
 	s.alertsSince = cmp.Or(s.alertsSince, s.now)
 	if !s.alertsAnnounced && s.now.Sub(s.alertsSince) >= announceAlertsAfter {
 		s.alertsAnnounced = true
-		s.messages = append(s.messages, "needs a person, unless this ends by itself. "+s.wait.Message)
+		s.messages = append(s.messages, needsPersonUnlessItEnds+s.wait.Message)
 	}
 	return false
 }

@@ -36,6 +36,11 @@ func TestWhatTheAlertGateHoldsBack(t *testing.T) {
 		s.endDrain("a", drain.Succeeded)
 	}
 	wait := func(d time.Duration) func(*simulation) { return func(s *simulation) { s.pass(d) } }
+	window := func(s *simulation) { s.nightly("03:00", "03:05") }
+	notYet := func(s *simulation) {
+		s.observed.config.GateURL, s.statuses[callGateURL] = "http://gate.example", http.StatusServiceUnavailable
+	}
+	agrees := func(s *simulation) { s.statuses[callGateURL] = http.StatusOK }
 	// Prometheus runs only while node a takes pods.
 	needsA := func(s *simulation) {
 		silent(s)
@@ -69,6 +74,14 @@ func TestWhatTheAlertGateHoldsBack(t *testing.T) {
 		{"the action does not begin", gated((*simulation).patches, start, fires(""), drained), aWaits, "The work has not begun."},
 		{"one that has begun is finished", gated((*simulation).patches, start, drained, silent, (*simulation).succeedsAndReboots), "running a:done b:queued~ made a:script,a:reboot", "gives no answer"},
 		{"so is an accepted webhook", gated(work(Webhook), func(s *simulation) { s.statuses[callWebhook] = http.StatusAccepted }, start, drained, silent, wait(6*time.Minute)), aWaits, "has accepted"},
+		{"and one that was called before a crash", gated(work(Webhook), start, drained, wait(6*time.Minute), silent, func(s *simulation) { s.restart(time.Second) }), aWaits, "Calling the webhook."},
+		{"alerts don't use up the gate URL's time", gated(notYet, start, fires(""), wait(time.Minute), wait(time.Hour), agrees, clears), aDrains, ""},
+		{"nor does a closed window", gated(window, notYet, start, wait(10*time.Minute), wait(23*time.Hour), agrees, wait(50*time.Minute)), aDrains, ""},
+		{"last night's alert calls nobody", gated(window, fires(""), start, wait(time.Hour), clears, wait(23*time.Hour), func(s *simulation) {
+			if s.heard("needs a person") > 0 {
+				s.t.Errorf("it said %q", s.said)
+			}
+		}), aDrains, ""},
 		{"a drained node is given back", gated(start, silent, drained, wait(301*time.Second)), queued, "It was given back without the work. Prometheus gives no answer"},
 		{"and waits for its workloads first", gated(func(s *simulation) { s.Run("web", "a") }, start, silent, drained, wait(301*time.Second)), aRecover, "given back"},
 		{"it is tried again", gated(start, needsA), aDrains, ""},

@@ -15,6 +15,8 @@ const (
 	announcedWindowClosed announcement = "windowClosed"
 )
 
+const needsPersonUnlessItEnds = "needs a person, unless this ends by itself. "
+
 func (s *step) announce(what announcement, text string) {
 	s.Announced = what
 	s.messages = append(s.messages, text)
@@ -35,6 +37,14 @@ func (s *step) announceStart(n *Node) {
 		text = fmt.Sprintf("has started again, with %s. It drains %s next.", s.describeProgress(), n.Name)
 	}
 	s.announce(announcedStarted, text)
+}
+
+// announceBusy is for a drain that waits for protected pods. With defer, that is begun only when no other node is left to try.
+func (s *step) announceBusy(n *Node) {
+	if s.OnBlocked == Defer && !n.BusyAnnounced {
+		n.BusyAnnounced = true
+		s.messages = append(s.messages, needsPersonUnlessItEnds+s.wait.Message)
+	}
 }
 
 func (s *step) describeWork() string {

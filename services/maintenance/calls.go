@@ -71,6 +71,7 @@ func (s *step) awaitWebhook(n *Node) {
 		s.endWork(n, "")
 	default:
 		n.Message = s.describeDrain(n) + " Calling the webhook."
+		n.Called = true
 		s.callIfDue(callWebhook, n, last)
 	}
 }

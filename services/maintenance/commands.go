@@ -31,6 +31,9 @@ func (m *Maintenance) Needs(command Command, n *Node) access.Permission {
 	switch {
 	case m.AfterDrain == RunAction && slices.Contains([]Command{Resume, Retry, Proceed}, command):
 		return access.RunActions
+	// These two skips let it go on to further nodes.
+	case m.AfterDrain == RunAction && command == Skip && n != nil && (n.State == Failed || n.State == Done):
+		return access.RunActions
 	// Work on a node whose drain failed kills its pods past their budgets.
 	case command == Proceed && n != nil && n.FailedIn == Draining:
 		return access.BypassBudget
@@ -128,8 +131,12 @@ func (s *step) drainFailed(n *Node) bool {
 // retry goes back to the step that failed, or to the queue if the node is no longer drained.
 func (s *step) retry(n *Node) {
 	node := s.current(n)
-	n.Accepted, n.AlertReturns = false, 0
-	if n.FailedIn == Waiting && !s.workHasSinceSucceeded(n, node) {
+	n.Accepted, n.Called, n.AlertReturns = false, false, 0
+	if n.FailedIn == Waiting && s.isOnlyLate(n, node) {
+		s.enter(n, Waiting, "")
+		return
+	}
+	if n.FailedIn == Waiting && !n.awaitsRebootStep() {
 		s.forgetWork(n, node)
 	}
 	switch {
@@ -143,13 +150,21 @@ func (s *step) retry(n *Node) {
 	}
 }
 
-// workHasSinceSucceeded holds for a node that was only late, which a retry must not reboot again.
-func (s *step) workHasSinceSucceeded(n *Node, node *cluster.Node) bool {
-	if n.WorkEnded {
-		return node != nil && s.complies(node)
+// isOnlyLate holds for a node that a retry must not reboot again, whether or not it is still cordoned:
+// its work has since succeeded, or it is still down after its reboot was asked for.
+func (s *step) isOnlyLate(n *Node, node *cluster.Node) bool {
+	switch {
+	case node == nil:
+		return false
+	case n.WorkEnded:
+		return s.complies(node) || !node.Ready()
 	}
-	// If the reboot was never asked for, the script need not run again.
-	return node != nil && n.Run.Step == action.Reboot && (n.Run.Pod == "" || n.hasRebooted(node))
+	return n.Run.Step == action.Reboot && (n.hasRebooted(node) || n.Run.Created && !node.Ready())
+}
+
+// awaitsRebootStep reports whether the reboot is next and was never asked for, so that the script need not run again.
+func (n *Node) awaitsRebootStep() bool {
+	return !n.WorkEnded && n.Run.Step == action.Reboot && n.Run.Pod == ""
 }
 
 // forgetWork begins a new try, if the work of the last has begun.
@@ -192,6 +207,9 @@ func (s *step) proceed(n *Node, by string) {
 		s.enter(n, Waiting, by+" said to go ahead, though its drain failed.")
 	case stage == Waiting:
 		n.Confirmed = true
+		if s.AfterDrain == RunAction && !n.WorkEnded {
+			n.ActionWaivedBy = by
+		}
 		s.enter(n, Recovering, by+" said that the work is done.")
 	case n.GivenBack != "":
 		s.requeue(n)

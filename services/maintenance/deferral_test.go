@@ -62,6 +62,14 @@ func TestWhichNodesGoToTheBackOfTheQueue(t *testing.T) {
 		}, start), "paused b:queued~ a:failed~", "is paused. a: Its plan is blocked."},
 		{"a busy node", deferring(busy("a"), start), bFirst, "It is busy with shop/batch-a."},
 		{"is drained when nothing else is left", deferring(busy("a"), start, ends("b", drain.Succeeded)), "running b:done a:draining!", ""},
+		{"the chat is told of that wait, once", deferring(busy("a"), start, ends("b", drain.Succeeded), func(s *simulation) {
+			s.drains["drain-a"].WaitsForProtected = true
+			s.restart(time.Minute)
+			s.restart(time.Minute)
+			if s.heard("needs a person") != 1 {
+				s.t.Errorf("it said %q", s.said)
+			}
+		}), "running b:done a:draining!", ""},
 		{"and before a person is asked", deferring(busy("a"), blocked("b"), start), aDrains, ""},
 		{"a node is not busy with pods that would be evicted", deferring(busy("a"), func(s *simulation) { s.state.Options.ProtectedPods = drainability.EvictProtected }, start), aDrains, ""},
 		{"a later zone goes first", deferring(inOtherZone, blocked("a"), start), bFirst, ""},

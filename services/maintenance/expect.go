@@ -91,7 +91,9 @@ func (m *Maintenance) skipIfComplying(n *Node, node *cluster.Node, now time.Time
 
 // limitNow is 1 until a node has shown that the work gives what is expected, so that a bad patch reaches no second node.
 func (m *Maintenance) limitNow() int {
-	proved := slices.ContainsFunc(m.Nodes, func(n Node) bool { return n.State == Done && !n.After.IsZero() })
+	proved := slices.ContainsFunc(m.Nodes, func(n Node) bool {
+		return n.State == Done && !n.After.IsZero() && len(m.Expect.Mismatches(n.After)) == 0
+	})
 	if m.Expect.IsZero() || proved {
 		return m.Limit
 	}

@@ -58,6 +58,7 @@ func TestHowTheResultIsChecked(t *testing.T) {
 		{"defer doesn't go on past it", expecting(func(s *simulation) { s.state.OnBlocked = Defer }, start, worked, late), aFailed, ""},
 		{"the first node goes alone", expecting(twoAtATime, start), aDrains, ""},
 		{"and then the limit holds", expecting(twoAtATime, has("d"), func(s *simulation) { s.startOn("a", "b", "c") }, has("a", patched), worked), "running a:done b:draining! c:draining!", ""},
+		{"going ahead proves nothing", expecting(twoAtATime, has("d"), func(s *simulation) { s.startOn("a", "b", "c") }, worked, late, do(Proceed)), "running a:done b:draining! c:queued~", ""},
 		{"a retry does the work again", expecting(start, worked, late, do(Retry), calls(2)), aWaits, "Waiting for it to report"},
 		{"unless someone has patched it meanwhile", expecting(start, worked, late, has("a", patched), do(Retry), calls(1)), bDrains, ""},
 		{"going ahead is named at the end", expecting(start, worked, late, do(Proceed), func(s *simulation) { s.do(Skip, "b") }), "succeeded a:done b:skipped", "Not as expected: a."},

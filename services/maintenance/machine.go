@@ -215,7 +215,7 @@ func (s *step) finish() {
 	if s.CancelledBy != "" {
 		s.State, s.Message = Cancelled, "Cancelled by "+s.CancelledBy+". "+s.Message
 	}
-	s.Message = s.noteHarm() + s.Message + s.describeUnmet() + s.noteStillOut()
+	s.Message = s.noteHarm() + s.Message + s.describeUnmet() + s.describeWaived() + s.noteStillOut()
 	s.audit("maintenance-ended", "", audit.Outcome(s.State), s.Message)
 	s.entries[len(s.entries)-1].Harmed = len(s.HarmedOn) > 0
 	s.messages = append(s.messages, "ended as "+string(s.State)+". "+s.Message)

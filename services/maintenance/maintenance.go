@@ -159,6 +159,8 @@ type Node struct {
 
 	// WorkHeld is set while a pause holds the webhook or the action back, and so its deadline.
 	WorkHeld bool `json:"deferred,omitempty"`
+	// Called is stored before the webhook is, since its work may begin without an answer.
+	Called bool `json:"called,omitempty"`
 	// Accepted is set once the webhook has answered 202, and Confirmed once the work is done.
 	Accepted  bool `json:"accepted,omitempty"`
 	Confirmed bool `json:"confirmed,omitempty"`
@@ -174,6 +176,11 @@ type Node struct {
 	BlockedBy    Blocker `json:"blockedBy,omitempty"`
 	WindowWaived bool    `json:"windowWaived,omitempty"`
 	AlertsWaived bool    `json:"alertsWaived,omitempty"`
+
+	// ActionWaivedBy is who said to go ahead after its action had failed.
+	ActionWaivedBy string `json:"actionWaivedBy,omitempty"`
+	// BusyAnnounced is set once the chat has been told that only its protected pods are left to wait for.
+	BusyAnnounced bool `json:"busyAnnounced,omitempty"`
 
 	Deferral Deferral `json:"deferral,omitzero"`
 	// GivenBack says why, while it recovers without the work. AlertReturns and DrainReturns count how often each cause has led to that.

@@ -25,7 +25,7 @@ func (m *Maintenance) Narrow(sees func(namespace string) bool) *Maintenance {
 	}
 	obstacle := ""
 	if m.Stalled {
-		obstacle = "It needs a person."
+		obstacle = "It can't go on for now."
 	}
 	narrowed.updateStatus(obstacle)
 	if m.WaitingFor.Code != "" {

@@ -117,6 +117,10 @@ func (s *step) awaitDrain(n *Node, node *cluster.Node) {
 		if d.WaitsForProtected {
 			n.Delayed = true
 			s.wait = Wait{Code: WaitProtectedPods, Message: n.Name + ": " + d.Message}
+			s.announceBusy(n)
+		}
+		if s.scheduleOpen && !d.HeldForWindow && s.Announced == announcedWindowClosed {
+			s.announceStart(n)
 		}
 	case d.State == drain.Succeeded:
 		s.endDrain(n, d)
@@ -193,6 +197,9 @@ func (s *step) awaitSoak(n *Node, node *cluster.Node, soak time.Duration) {
 
 // complete records what the node has now.
 func (s *step) complete(n *Node, message string) {
+	if n.ActionWaivedBy != "" {
+		message = strings.TrimSpace(n.ActionWaivedBy + " said to go ahead, though its action was not seen to succeed. " + message)
+	}
 	s.enter(n, Done, message)
 	if node := s.current(n); node != nil {
 		n.After = factsOf(node)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/nodeyard/nodeyard/services/drain"
+	"github.com/nodeyard/nodeyard/services/phrase"
 	"github.com/nodeyard/nodeyard/services/textfile"
 )
 
@@ -63,4 +64,17 @@ func boolCell(value, known bool) string {
 		return ""
 	}
 	return strconv.FormatBool(value)
+}
+
+func (m *Maintenance) describeWaived() string {
+	var names []string
+	for _, n := range m.Queue() {
+		if n.ActionWaivedBy != "" {
+			names = append(names, n.Name)
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return " The action was not seen to succeed on " + phrase.List(names, ", ") + "."
 }

@@ -119,12 +119,23 @@ func errWindowTooShort(node string, length time.Duration) error {
 
 func (s *step) waitUntil(start time.Time) {
 	s.wait = s.waitForSchedule(s.now, start)
+	s.forgetGateWaits()
 	stillBusy := slices.ContainsFunc(s.Nodes, func(n Node) bool { return n.takenOut() && !s.heldForWindow(n) })
 	switch {
 	case s.Announced == "":
 		s.announce(announcedScheduled, fmt.Sprintf("is scheduled, for %s. %s", s.describeWork(), s.wait.Message))
 	case s.Announced == announcedStarted && !stillBusy:
 		s.announce(announcedWindowClosed, fmt.Sprintf("has stopped until its next window, with %s. %s%s", s.describeProgress(), s.wait.Message, s.describeHeld()))
+	}
+}
+
+// forgetGateWaits keeps the time between two windows, in which neither gate is asked, from counting as theirs.
+func (s *step) forgetGateWaits() {
+	s.alertsSince, s.alertsAnnounced = time.Time{}, false
+	for i := range s.Nodes {
+		if n := &s.Nodes[i]; n.State == Queued {
+			n.GateAsked = time.Time{}
+		}
 	}
 }
 

@@ -97,6 +97,12 @@ func TestWhenAScheduledMaintenanceTakesNodes(t *testing.T) {
 		{"nodes that turn out longer than the window", nightly("03:00", "03:30", tooSlow), "paused a:done b:failed~", "b is likely to take 1h15m1s, and the window is never open for so long."},
 		{"unless a person says to go ahead", nightly("03:00", "03:30", func(s *simulation) { tooSlow(s); s.do(Proceed, "b") }), bDrains, ""},
 		{"a drain that is held for the window", nightly("22:00", "03:30", held), "running a:draining! b:queued", "a stays cordoned, since its drain was waiting for protected pods."},
+		{"starts again with the next window", nightly("22:00", "03:30", func(s *simulation) {
+			held(s)
+			s.pass(8 * time.Hour)
+			s.drains["drain-a"].HeldForWindow = false
+			s.pass(time.Minute)
+		}), aDrains, "has started again, with 0 of 2 nodes done. It drains a next."},
 		{"says nothing of the next node's time", nightly("22:00", "03:30", func(s *simulation) {
 			held(s)
 			s.pass(8 * time.Hour)

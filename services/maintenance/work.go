@@ -62,7 +62,7 @@ func (s *step) awaitOthersWork(n *Node, node *cluster.Node) {
 		n.WorkHeld, n.Delayed, n.Message = true, true, s.describeDrain(n)+" The webhook is called when the maintenance resumes."
 	case n.WorkHeld:
 		n.WorkHeld, n.Since = false, s.now
-	case webhookIsNext && !s.alertsAllowWork(n, n.Since):
+	case webhookIsNext && !n.Called && !s.alertsAllowWork(n, n.Since):
 		return
 	case s.now.Sub(n.Since) > s.returnTimeout():
 		s.fail(n, fmt.Sprintf("It is not back after %s.", s.returnTimeout()))

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/nodeyard/nodeyard/services/change"
@@ -44,6 +45,9 @@ type Chat struct {
 	store    *store.Scope
 	messages store.Collection[message]
 	backlog  *store.Mirror[message, message]
+
+	mu            sync.Mutex
+	lastKeyMillis int64
 }
 
 // NewChat loads the undelivered messages, or returns nil if there is no webhook. Run follows them, and Controller delivers them.
@@ -64,8 +68,16 @@ func (c *Chat) Post(now time.Time, text, path string) store.TxnOp {
 	if c == nil {
 		return store.TxnOp{}
 	}
-	key := store.NewID(now)
+	key := c.nextKey(now)
 	return c.messages.Put(key, message{Key: key, Written: now.UTC(), Text: phrase.Clip(text, 1500), Path: path})
+}
+
+// nextKey gives messages of one millisecond keys in the order of their posting.
+func (c *Chat) nextKey(now time.Time) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.lastKeyMillis = max(now.UnixMilli(), c.lastKeyMillis+1)
+	return store.NewID(time.UnixMilli(c.lastKeyMillis))
 }
 
 // Controller delivers the messages, oldest first. It is for the elected replica.

@@ -45,7 +45,10 @@ func (p *Plan) Narrow(sees func(namespace string) bool) *Plan {
 			narrowed.Others.add(pod)
 		}
 	}
-	if first := hidden.FirstFinding(); first != nil {
+	first := hidden.FirstFinding()
+	if hidden.Count((*Pod).LosesWork) > 0 && (first == nil || first.Severity < drainability.Delay) {
+		narrowed.Warnings = append(narrowed.Warnings, drainability.OthersLoseWork())
+	} else if first != nil {
 		narrowed.Warnings = append(narrowed.Warnings, first.Narrow(sees))
 	}
 	narrowed.Budgets = slices.DeleteFunc(slices.Clone(p.Budgets), func(use *drainability.BudgetUse) bool { return !sees(use.Namespace) })

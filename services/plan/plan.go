@@ -3,6 +3,7 @@
 package plan
 
 import (
+	"slices"
 	"time"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
@@ -106,6 +107,13 @@ func (p *Pod) Severity() drainability.Severity {
 		severity = max(severity, finding.Severity)
 	}
 	return severity
+}
+
+// LosesWork holds for a pod that the drain ends for good, also where a person has consented to that.
+func (p *Pod) LosesWork() bool {
+	return slices.ContainsFunc(p.Findings, func(f drainability.Finding) bool {
+		return f.LosesWork() || p.Evicted() && f.Option() == drainability.OptionForce
+	})
 }
 
 // FirstFinding is the most severe Finding that bears on whether the drain goes

@@ -155,6 +155,10 @@ func (w Weekly) whenClocksReach(reading time.Time) time.Time {
 	for instant := reading.Add(-day).In(w.Zone); ; {
 		_, offset := instant.Zone()
 		_, nextChange := instant.ZoneBounds()
+		// For the last day of a leap year, Go gives a bound that has passed. No zone changes its clocks on that day.
+		if !nextChange.IsZero() && !nextChange.After(instant) {
+			nextChange = instant.Add(day)
+		}
 		shown := reading.Add(-time.Duration(offset) * time.Second)
 		if shown.Before(instant) {
 			return instant.UTC()

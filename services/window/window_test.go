@@ -49,6 +49,7 @@ func TestWhenAWindowOpensAndCloses(t *testing.T) {
 		{"a start that comes twice", berlin("02:30", "04:00"), "2027-10-30 12:00", "2027-10-31 00:30", "2027-10-31 03:00"},
 		{"an opening in the repeated hour is not repeated", berlin("02:10", "02:50"), "2027-10-31 01:15", "2027-11-01 01:10", "2027-11-01 01:50"},
 		{"a day that is another in UTC", Window{[]string{"tue"}, "01:00", "03:00", "Pacific/Auckland"}, "2027-01-04 00:00", "2027-01-04 12:00", "2027-01-04 14:00"},
+		{"the last night of a leap year", berlin("22:00", "05:00"), "2040-12-31 12:00", "2040-12-31 21:00", "2041-01-01 04:00"},
 		{"clocks that skip midnight", Window{nil, "00:00", "03:00", "America/Havana"}, "2027-03-13 18:00", "2027-03-14 05:00", "2027-03-14 07:00"},
 	} {
 		weekly, from := checked(t, c.window), at(t, c.from)

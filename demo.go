@@ -53,7 +53,9 @@ func (d *demo) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	server.SeedDemo()
+	if err := server.SeedDemo(ctx); err != nil {
+		return err
+	}
 	fmt.Printf("Once signed in, watch a pool get patched: %s\n", listener.DemoNightLink(time.Now()))
 	if tenantLink != "" {
 		fmt.Printf("In a private window, sign in as a tenant who sees only the namespace shop: %s\n", tenantLink)

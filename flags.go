@@ -18,6 +18,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/maintenance"
 	"github.com/nodeyard/nodeyard/services/rbac"
 	"github.com/nodeyard/nodeyard/services/store"
+	"github.com/nodeyard/nodeyard/services/timeline"
 	"github.com/nodeyard/nodeyard/web"
 )
 
@@ -65,6 +66,8 @@ type flags struct {
 	EtcdCompactionInterval time.Duration `group:"Store" default:"5m" help:"How often to, and so how long old revisions stay."`
 	KeepDrains             time.Duration `group:"Store" default:"2160h" help:"How long finished drains and maintenances are kept (90 days)."`
 	KeepAudit              time.Duration `group:"Store" default:"2160h" help:"How long audit entries are kept (90 days)."`
+	KeepTimeline           time.Duration `group:"Store" default:"336h" help:"How long the timeline's entries are kept (14 days). 0 records none."`
+	TimelineSize           uint32        `group:"Store" default:"256" help:"MiB of the store that the timeline may take."`
 
 	VolumeWait   time.Duration `group:"Drains" default:"30s" help:"How long a drain waits for volumes to detach."`
 	DrainClaim   time.Duration `group:"Drains" default:"45s" help:"How long a stopped Nodeyard's drain keeps others off its node."`
@@ -160,5 +163,6 @@ func (f flags) config() web.Config {
 		Listen: f.Listen, PublicURL: f.PublicURL, TLSCertFile: f.TLSCertFile, TLSKeyFile: f.TLSKeyFile,
 		FrameAncestors: f.FrameAncestors, TrustedProxies: f.TrustedProxies, Sockets: f.MaxSockets, SocketsPerUser: f.MaxSocketsPerUser,
 		TokensFile: f.TokensFile, AnonymousViewers: f.Anonymous == "viewer", SessionLifetime: f.SessionLifetime, KeepAudit: f.KeepAudit,
+		Timeline: timeline.Config{Keep: f.KeepTimeline, MaxBytes: int64(f.TimelineSize) << 20},
 	}
 }

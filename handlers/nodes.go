@@ -10,6 +10,7 @@ import (
 	"github.com/nodeyard/nodeyard/handlers/auth"
 	"github.com/nodeyard/nodeyard/handlers/params"
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/views"
 )
 
@@ -54,9 +55,17 @@ func (p *Pages) listNodes(c echo.Context, caller access.Caller, list views.NodeL
 	return list, nil
 }
 
-// node shows one node.
+// node shows the node that has a name, or else the last that had it. With a time, it shows the one that had it then.
 func (p *Pages) node(c echo.Context) error {
+	if at := c.QueryParam("at"); at != "" {
+		if err := p.deletedNode(c, at); !fault.Is(err, fault.NotFound) {
+			return err
+		}
+	}
 	report, err := p.Query.NodeReport(c.Request().Context(), auth.Caller(c), c.Param("name"), c.QueryParam("range"))
+	if fault.Is(err, fault.NotFound) {
+		return p.deletedNode(c, "")
+	}
 	if err != nil {
 		return err
 	}
@@ -65,6 +74,14 @@ func (p *Pages) node(c echo.Context) error {
 		return err
 	}
 	return p.render(c, http.StatusOK, views.Node(views.NodePage{NodeReport: report, PodSort: c.QueryParam("sort"), Page: page}))
+}
+
+func (p *Pages) deletedNode(c echo.Context, at string) error {
+	node, err := p.Query.DeletedNode(c.Request().Context(), auth.Caller(c), c.Param("name"), at)
+	if err != nil {
+		return err
+	}
+	return p.render(c, http.StatusOK, views.DeletedNode(node))
 }
 
 // cordon cordons a node.

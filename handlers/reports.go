@@ -48,6 +48,16 @@ func (p *Pages) workload(c echo.Context) error {
 	return p.render(c, http.StatusOK, views.Workload(report))
 }
 
+// timeline shows what has happened. A bad filter stays in its field.
+func (p *Pages) timeline(c echo.Context) error {
+	q := params.TimelineQuery(c)
+	found, err := p.Query.Timeline(c.Request().Context(), auth.Caller(c), q)
+	if err != nil && !fault.Is(err, fault.Invalid) {
+		return err
+	}
+	return p.render(c, StatusOf(err), views.Timeline(q, found, messageOf(err)))
+}
+
 // auditLog searches the audit log.
 func (p *Pages) auditLog(c echo.Context) error {
 	page, err := pageNumber(c)

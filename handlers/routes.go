@@ -103,6 +103,7 @@ func (p *Pages) Routes() []route.Route {
 		{Method: get, Path: "/capacity", Auth: auth.User, SharedRender: true, Costly: route.WhatIfs, Handle: p.capacity},
 		{Method: get, Path: "/workloads", Auth: auth.User, SharedRender: true, Costly: route.Always, Handle: p.workloads},
 		{Method: get, Path: "/workloads/:namespace/:kind/:name", Auth: auth.User, SharedRender: true, Costly: route.Always, Handle: p.workload},
+		sharedPage("/timeline", p.timeline),
 		{Method: get, Path: "/audit", Auth: auth.User, Costly: route.Searches, Handle: p.auditLog},
 		preview("/embeds", p.embedList),
 		page(post, "/embeds", p.createEmbed),

@@ -63,6 +63,17 @@ func (c chart) describePeak(line chartLine) string {
 	return line.Title + " unknown"
 }
 
+func (c chart) x(t time.Time) float64 {
+	return chartSide * t.Sub(c.From).Seconds() / c.To.Sub(c.From).Seconds()
+}
+
+func (c chart) describeEnd() string {
+	if time.Since(c.To) < time.Minute {
+		return "now"
+	}
+	return age(c.To) + " ago"
+}
+
 // path breaks where a figure is missing. Each stretch begins with a dot, so that a lone point shows.
 func (c chart) path(line chartLine) string {
 	var path strings.Builder
@@ -73,7 +84,7 @@ func (c chart) path(line chartLine) string {
 			last = time.Time{}
 			continue
 		}
-		x := chartSide * point.Time.Sub(c.From).Seconds() / c.To.Sub(c.From).Seconds()
+		x := c.x(point.Time)
 		y := chartSide * (1 - float64(*amount)/float64(max(c.top, 1)))
 		if point.Time.Sub(last) > c.Step*3/2 {
 			fmt.Fprintf(&path, "M%.0f %.0fh0", x, y)

@@ -27,11 +27,13 @@ const (
 
 func orDash(text string) string { return cmp.Or(text, dash) }
 
-func age(t time.Time) string {
+func age(t time.Time) string { return ageAt(t, time.Now()) }
+
+func ageAt(t, now time.Time) string {
 	if t.IsZero() {
 		return "unknown"
 	}
-	return duration.ShortHumanDuration(max(time.Since(t), 0))
+	return duration.ShortHumanDuration(max(now.Sub(t), 0))
 }
 
 func formatTime(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }

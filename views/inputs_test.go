@@ -20,12 +20,12 @@ import (
 // components has every exported component.
 var components = map[string]any{
 	"ActionOutput": views.ActionOutput, "AgentToken": views.AgentToken, "Audit": views.Audit, "Capacity": views.Capacity, "ConfirmDown": views.ConfirmDown,
-	"ConfirmDrain": views.ConfirmDrain, "ConfirmEvict": views.ConfirmEvict, "Drain": views.Drain, "Drains": views.Drains,
+	"ConfirmDrain": views.ConfirmDrain, "ConfirmEvict": views.ConfirmEvict, "DeletedNode": views.DeletedNode, "Drain": views.Drain, "Drains": views.Drains,
 	"Edit": views.Edit, "EditHost": views.EditHost, "EditResults": views.EditResults, "Embed": views.Embed, "Embeds": views.Embeds,
 	"Host": views.Host, "Hosts": views.Hosts, "ImportHosts": views.ImportHosts, "Login": views.Login,
 	"Maintenance": views.Maintenance, "MaintenancePreview": views.MaintenancePreview, "Maintenances": views.Maintenances,
 	"Node": views.Node, "Nodes": views.Nodes, "Onboard": views.Onboard, "Onboarding": views.Onboarding, "Plan": views.Plan,
-	"Problem": views.Problem, "Syncing": views.Syncing, "Workload": views.Workload, "Workloads": views.Workloads,
+	"Problem": views.Problem, "Syncing": views.Syncing, "Timeline": views.Timeline, "Workload": views.Workload, "Workloads": views.Workloads,
 }
 
 func TestEveryComponentIsListed(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/allocation"
 	"github.com/nodeyard/nodeyard/services/capacity"
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/query"
 )
@@ -31,6 +32,13 @@ type NodePage struct {
 func (p NodePage) subtitle() string {
 	parts := []string{kindOf(p.NodeState), p.Zone, p.Status.NodeInfo.KubeletVersion, age(p.CreationTimestamp.Time) + " old"}
 	return joinWithDots(parts...)
+}
+
+func (p NodePage) eventsProblem() string {
+	if p.EventsErr == nil {
+		return ""
+	}
+	return fault.From(p.EventsErr).Message
 }
 
 func (p NodePage) resources() []capacity.Resource {

@@ -931,7 +931,7 @@ func nodeMarks(row query.Row) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		for _, flag := range row.Pressures() {
+		for _, flag := range append(row.Pressures(), row.Removal()...) {
 			templ_7745c5c3_Err = mark(flagTone(flag), flag.Short).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

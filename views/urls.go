@@ -5,10 +5,12 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/a-h/templ"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/query"
 	"github.com/nodeyard/nodeyard/static"
 )
 
@@ -59,6 +61,17 @@ func evictPath(pod *cluster.Pod) string {
 func workloadPath(namespace, workload string) string {
 	kind, name, _ := strings.Cut(workload, "/")
 	return "/workloads/" + url.PathEscape(namespace) + "/" + url.PathEscape(kind) + "/" + url.PathEscape(name)
+}
+
+// formerNodePath is the page of the node that had a name at a time.
+func formerNodePath(name string, at time.Time) string {
+	return withQuery(NodePath(name), url.Values{"at": {at.UTC().Format(time.RFC3339Nano)}})
+}
+
+func timelinePath(q query.TimelineQuery) string {
+	return withQuery("/timeline", url.Values{
+		"node": {q.Node}, "namespace": {q.Namespace}, "workload": {q.Workload}, "kind": {q.Kind}, "since": {q.Since}, "until": {q.Until}, "before": {q.Before},
+	})
 }
 
 func workloadSearchPath(namespace, text string) string {

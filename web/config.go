@@ -26,6 +26,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/rbac"
 	"github.com/nodeyard/nodeyard/services/store"
 	"github.com/nodeyard/nodeyard/services/textfile"
+	"github.com/nodeyard/nodeyard/services/timeline"
 )
 
 // Config is everything that the flags set.
@@ -64,6 +65,7 @@ type Config struct {
 	AnonymousViewers bool
 	SessionLifetime  time.Duration
 	KeepAudit        time.Duration
+	Timeline         timeline.Config
 
 	SocketsPerUser, Sockets int
 }
@@ -86,6 +88,8 @@ func (c Config) check() error {
 		return badFlag("--session-lifetime, --keep-audit and --keep-drains must be at least a second.")
 	case c.Store.Quota < 8<<20 || c.Store.CompactionInterval < time.Second:
 		return badFlag("--data-quota must be at least 8 MiB, and --etcd-compaction-interval at least 1s.")
+	case c.Timeline.Keep < 0 || c.Timeline.MaxBytes < 1<<20:
+		return badFlag("--keep-timeline must not be negative, and --timeline-size must be at least 1 MiB.")
 	case c.Drains.ClaimFor < 3*time.Second:
 		return badFlag("--drain-claim must be at least 3s.")
 	case c.Maintenance.WebhookURL != "" && c.Maintenance.TokenFile == "":
@@ -117,13 +121,17 @@ func (c Config) fleet(listener *Listener) fleet.Config {
 	if c.AsksKubernetes {
 		reviews = &c.RBAC
 	}
+	// The timeline must leave room for the records of drains.
+	if quota := c.Store.EmbeddedQuota(); quota > 0 {
+		c.Timeline.MaxBytes = min(c.Timeline.MaxBytes, quota/4)
+	}
 	return fleet.Config{Clusters: []cluster.Target{c.Cluster}, Store: c.Store, Runtime: fleet.RuntimeConfig{
 		Clock: clock.RealClock{}, Drains: c.Drains, Maintenance: c.Maintenance, Health: c.Health, HostTimeout: c.HostTimeout, KeepAudit: c.KeepAudit,
 		Onboard: onboard.Config{
 			Ranges: listener.onboardRanges, Recipes: listener.recipes, BinariesDir: c.AgentBinariesDir, KubernetesAptURL: c.KubernetesAptURL, Server: listener.URL(),
 		},
 		NotifyURL: c.NotifyURL, SiteURL: listener.URL(), AlertQuery: c.AlertQuery, NodeConditions: c.NodeConditions,
-		RBAC: reviews, EmbedSecretFile: c.EmbedSecretFile,
+		Timeline: c.Timeline, RBAC: reviews, EmbedSecretFile: c.EmbedSecretFile,
 		DiskStats: c.DiskStats, PrometheusURL: c.PrometheusURL, PrometheusTokenFile: c.PrometheusTokenFile,
 	}}
 }

@@ -16,13 +16,14 @@ import (
 	"github.com/nodeyard/nodeyard/services/hosts"
 )
 
-// SeedDemo adopts the demo's nodes, adds a few other machines, and runs an agent for each in this process.
-func (s *Server) SeedDemo() {
+// SeedDemo gives the timeline a night's entries. Once the server runs, it adopts the demo's nodes, adds a few other machines, and runs an agent for each in this process.
+func (s *Server) SeedDemo(ctx context.Context) error {
 	s.loops = append(s.loops, func(ctx context.Context) {
 		if err := s.seedHosts(ctx); err != nil && ctx.Err() == nil {
 			slog.Warn("the demo has no hosts", "cause", err)
 		}
 	})
+	return s.seedTimeline(ctx)
 }
 
 const demoKernel = "6.1.0-41"

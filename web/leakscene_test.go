@@ -66,6 +66,8 @@ func newMarkedCluster(t *testing.T) *markedCluster {
 	ana.awaitText("/capacity", "#pending", marker+"-missing")
 	labtest.Eventually(t, "the nodes are planned", func() bool { return ana.node(busy).Drainable != nil })
 
+	c.disruptAndDeleteNode()
+
 	c.ids = []string{failed.ID, running.ID, succeeded.ID, path.Base(paused.path)}
 	c.embed(`"view":"workloads","namespace":"` + c.others.Name + `"`)
 	for _, spec := range []string{`"nodes"`, `"map"`, `"totals"`, `"drains"`, `"node","node":"` + busy + `"`, `"workloads","namespace":"` + pool.Name + `"`} {
@@ -90,4 +92,28 @@ func (c *markedCluster) guardedNode() string {
 	c.others.Make(disk.Volume, disk.Claim, disk.AttachedTo(node))
 	c.others.Run(db.With(lab.Claiming(db.Name)).StatefulSet(1), db.Budget(0))
 	return node
+}
+
+// disruptAndDeleteNode leaves entries about the other tenant's pods, and a tenant's own that quotes their names.
+func (c *markedCluster) disruptAndDeleteNode() {
+	node := c.pool.Node()
+	c.pool.Kubectl("cordon", node)
+	for _, victim := range []struct {
+		pool *labtest.Pool
+		name string
+	}{{c.others, marker + "-preempted"}, {c.pool, "preempted"}} {
+		pod := labtest.Managed(lab.NewApp(victim.pool.Name, victim.name, "1m", ""), node)
+		pod.OwnerReferences[0].APIVersion = "example.com/v1" // The garbage collector leaves an unknown kind alone.
+		victim.pool.Run(pod)
+		condition := `{"status":{"conditions":[{"type":"DisruptionTarget","status":"True","reason":"PreemptionByScheduler","message":"For ` + marker + `."}]}}`
+		c.pool.Kubectl("patch", "pod", "-n", victim.pool.Name, victim.name, "--subresource=status", "-p", condition)
+		victim.pool.DeletePod(victim.name)
+	}
+	c.others.Run(c.app("last", node).With(lab.BoundTo(node)).Pod(), &corev1.Event{
+		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "removed"}, InvolvedObject: corev1.ObjectReference{Kind: "Node", Name: node},
+		Reason: "ScaleDown", Message: "It runs only " + marker,
+	})
+	c.as(admin).awaitText("/nodes/"+node, "#pods", marker+"-last")
+	labtest.Must(c.t, c.pool.RemoveNode(c.t.Context(), node))
+	c.as(admin).awaitText("/nodes/"+node, "#node-timeline", "It runs only "+marker)
 }

@@ -48,6 +48,7 @@ func TestOnRealMachines(t *testing.T) {
 		{"DiskFiguresAgreeWithTheKubelets", testDiskFigures},
 		{"OneRequestPatchesAndRebootsEachGuestOnceThroughAKillAndLosesNoRequest", testPatchNight},
 		{"AGuestThatLosesPowerIsNeverDrainedAndComesBack", testPowerLoss},
+		{"TheTimelineHasAnOOMKillTheRebootsAndThePowerLoss", testTimeline},
 		{"DownAndUpWithTheKubeletRunningAndStopped", testDownAndUp},
 		{"TheChartsPodRunsOnAVolumeWithAReadOnlyRoot", testChartWithVolume},
 		{"TheChartsPodDrainsItsOwnNode", testChartDrainsItsOwnNode},

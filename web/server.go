@@ -84,7 +84,7 @@ func (s *Server) buildHandlers(ctx context.Context) error {
 		Nodes: r.Nodes, Drains: r.Drains, Maintenances: r.Maintenances, Disruptions: r.Disruptions, Hosts: r.Hosts, Onboard: r.Onboard, Embeds: r.Embeds,
 	}
 	s.loops = append(s.loops, tokens.Run, sessions.Run)
-	s.metrics.registry.MustRegister(s.runtime.Metrics)
+	s.metrics.registry.MustRegister(r.Metrics, r.Timeline.Metrics())
 	s.exportHealth()
 	return nil
 }

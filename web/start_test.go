@@ -168,6 +168,8 @@ func TestTheDemoNeedsNoClusterAndLeavesNothing(t *testing.T) {
 	}
 	ana.get("/nodes/worker-09").is(http.StatusOK).says("#dead-node", "Last heartbeat", "data/queue-0", "data-queue-data")
 	ana.get("/workloads?namespace=ml").says("#workloads", "Job/train-ranker")
+	ana.get("/timeline").says("#entries", "18 pods", "kured", "That happened 12 times")
+	ana.get("/nodes/spot-7f2c").says("#node-timeline", "SpotInterrupted")
 	ana.awaitText("/hosts", "#hosts", "storage-01")
 	tenant := client{t: t}.withCookies()
 	next := tenant.get(awaitOutput(t, demo, `sign in as a tenant.*: (\S+)\n`)).is(http.StatusSeeOther).header.Get("Location")

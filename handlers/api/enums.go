@@ -15,6 +15,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/onboard"
 	"github.com/nodeyard/nodeyard/services/plan"
+	"github.com/nodeyard/nodeyard/services/timeline"
 	"github.com/nodeyard/nodeyard/services/usage"
 )
 
@@ -47,5 +48,6 @@ var enumerations = map[reflect.Type]string{
 	of[audit.Outcome]():              "started accepted succeeded refused failed cancelled",
 	of[nodes.Action]():               "cordon uncordon edit",
 	of[embeds.View]():                "nodes map totals node drains workloads",
+	of[timeline.Kind]():              timeline.JoinKinds(timeline.Kinds, " "),
 	of[plan.Effect]():                "lost outage blocks reduced startsOver unknown survives stays",
 }

@@ -40,6 +40,8 @@ func (a *API) operations() []operation {
 		read("/capacity", "Sum the cluster by group, and answer what-if questions", a.getCapacity).withQuery("groupBy", "lose", "cpu", "memory", "on").costlyIf(route.WhatIfs),
 		list("/workloads", "Search for workloads", a.listWorkloads).withQuery("q", "namespace", "podSelector").costlyIf(route.Always),
 		read("/workloads/{namespace}/{kind}/{name}", "Get how a workload is doing, and whether it would survive a drain", a.getWorkload).costlyIf(route.Always),
+		list("/timeline", "List what has happened to nodes and pods", a.listTimeline).withQuery("node", "namespace", "workload", "kind", "since", "until", "before").costlyIf(longPages),
+		read("/deleted-nodes/{name}", "Get a deleted node as it was last seen", a.getDeletedNode).withQuery("at"),
 		socket(a.Sockets, "/live", "A websocket that says when something has changed", a.streamChanges).withQuery("node"),
 
 		write(post, "/plans", "Plan a drain", a.makePlan).costlyIf(route.Always),

@@ -39,5 +39,9 @@ func disksOf(d usage.Disks) Disks {
 
 func (a *API) getHistory(r request) (History, error) {
 	h, err := a.Query.NodeHistory(r.ctx(), r.caller(), r.name(), r.QueryParam("range"))
-	return History{StepSeconds: int64(h.Step.Seconds()), CPU: each(h.CPU, same), Memory: each(h.Memory, same)}, err
+	return historyOf(h), err
+}
+
+func historyOf(h usage.History) History {
+	return History{StepSeconds: int64(h.Step.Seconds()), CPU: each(h.CPU, same), Memory: each(h.Memory, same)}
 }

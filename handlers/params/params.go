@@ -66,3 +66,12 @@ func HostQuery(c echo.Context) hosts.Query {
 func WorkloadName(c echo.Context) (namespace, name string) {
 	return c.Param("namespace"), c.Param("kind") + "/" + c.Param("name")
 }
+
+// TimelineQuery reads the filters of the timeline.
+func TimelineQuery(c echo.Context) query.TimelineQuery {
+	get := func(name string) string { return strings.TrimSpace(c.QueryParam(name)) }
+	return query.TimelineQuery{
+		Node: get("node"), Namespace: get("namespace"), Workload: get("workload"), Kind: strings.Join(c.QueryParams()["kind"], ","),
+		Since: get("since"), Until: get("until"), Before: get("before"),
+	}
+}

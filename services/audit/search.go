@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nodeyard/nodeyard/services/store"
 )
@@ -153,4 +154,13 @@ func (e *Entry) containsAll(words []string) bool {
 		}
 	}
 	return true
+}
+
+// Since returns the entries from a time on, oldest first. It reaches back no further than store.PackAfter.
+func (l *Log) Since(ctx context.Context, from time.Time) (entries []Entry, err error) {
+	err = scanEntries(ctx, l.entries, store.Range{From: store.IDFloor(from)}, func(entry Entry) error {
+		entries = append(entries, entry)
+		return nil
+	})
+	return entries, err
 }

@@ -79,6 +79,11 @@ func (s syncState) unreadable(resource Resource) bool {
 }
 
 func (m *Model) setSyncState(resource Resource, problem *fault.Error) {
+	m.storeSyncState(resource, problem)
+	m.publishWatchState()
+}
+
+func (m *Model) storeSyncState(resource Resource, problem *fault.Error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	before := m.syncStates[resource]

@@ -14,6 +14,8 @@ const (
 	HoldsAnnotation = "nodeyard.io/cordon-holds"
 	// HoldsManager is the field manager under which Nodeyard cordons.
 	HoldsManager = "nodeyard-cordon"
+	// UnknownTool has placed a cordon that no field manager owns.
+	UnknownTool = "another tool"
 )
 
 // HoldKind says what placed a hold.
@@ -62,7 +64,7 @@ func holdsOf(node *corev1.Node) []Hold {
 	if !node.Spec.Unschedulable {
 		return nil
 	}
-	foreign := Hold{Kind: ByTool, By: "another tool"}
+	foreign := Hold{Kind: ByTool, By: UnknownTool}
 	for _, entry := range node.ManagedFields {
 		if !manages(entry, "unschedulable") {
 			continue

@@ -29,6 +29,7 @@ type Model struct {
 
 	changes         change.Signal
 	observers       []func(Change)
+	watch           watchObservers
 	serverVersion   atomic.Pointer[version.Version]
 	lastProbeAnswer atomic.Pointer[time.Time]
 	restartDenied   atomic.Bool

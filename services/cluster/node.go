@@ -29,11 +29,13 @@ type NodeState struct {
 	// SearchText is what a search looks through, in lower case: its name, zone, pool, roles and addresses.
 	SearchText string
 	// Kubelet is its version, or nil.
-	Kubelet     *version.Version
-	Readiness   corev1.NodeCondition
-	Holds       []Hold
-	Allocatable allocation.Amounts
-	Capacity    allocation.Amounts
+	Kubelet   *version.Version
+	Readiness corev1.NodeCondition
+	Holds     []Hold
+	// TaintsManager is the field manager that last wrote its taints, or empty if that is not certain.
+	TaintsManager string
+	Allocatable   allocation.Amounts
+	Capacity      allocation.Amounts
 
 	// The list of nodes reads these of every node, so they are copied here to save a pointer lookup.
 	ready, cordoned    bool
@@ -83,7 +85,7 @@ func (n *NodeState) Address(kind corev1.NodeAddressType) string {
 // NewNodeState reads a full Node object, which it leaves unchanged.
 func NewNodeState(node *corev1.Node) *NodeState {
 	n := &NodeState{
-		Node: trimNode(node), Key: unique.Make(node.Name), Roles: rolesOf(node), Holds: holdsOf(node),
+		Node: trimNode(node), Key: unique.Make(node.Name), Roles: rolesOf(node), Holds: holdsOf(node), TaintsManager: taintsManagerOf(node),
 		Zone:         allocation.Intern(cmp.Or(node.Labels[corev1.LabelTopologyZone], node.Labels[corev1.LabelFailureDomainBetaZone])),
 		architecture: allocation.Intern(cmp.Or(node.Status.NodeInfo.Architecture, node.Labels[corev1.LabelArchStable])),
 		Readiness:    readinessOf(node),
@@ -110,6 +112,20 @@ func trimNode(node *corev1.Node) *corev1.Node {
 	trimmed.Status.Images = nil
 	trimmed.Status.Allocatable, trimmed.Status.Capacity = nil, nil
 	return &trimmed
+}
+
+// taintsManagerOf relies on the list being one field, which whoever changes it takes over.
+func taintsManagerOf(node *corev1.Node) (manager string) {
+	for _, entry := range node.ManagedFields {
+		if len(node.Spec.Taints) == 0 || !manages(entry, "taints") {
+			continue
+		}
+		if manager != "" {
+			return ""
+		}
+		manager = allocation.Intern(entry.Manager)
+	}
+	return manager
 }
 
 func readinessOf(node *corev1.Node) corev1.NodeCondition {

@@ -31,7 +31,9 @@ type Pod struct {
 	Deletion *Deletion
 	// Restarts is nil until a container has been restarted.
 	Restarts *Restarts
-	Claims   []string
+	// Interruptions is nil for most pods.
+	Interruptions *Interruptions
+	Claims        []string
 	// Created is in Unix seconds. FirstVersion orders pods of the same second.
 	Created      int64
 	FirstVersion uint64
@@ -121,6 +123,7 @@ func (m *Model) NewPod(pod *corev1.Pod) *Pod {
 		PodMeta: podMeta, Spec: m.internSpec(pod, podMeta.Owner),
 		Name: pod.Name, UID: pod.UID, Node: pod.Spec.NodeName, Phase: allocation.Intern(cmp.Or(pod.Status.Phase, corev1.PodPending)),
 		Created: pod.CreationTimestamp.Unix(), FirstVersion: Version(pod), Problem: problemOf(pod), Restarts: restartsOf(pod),
+		Interruptions: interruptionsOf(pod),
 	}
 	for _, condition := range pod.Status.Conditions {
 		out.Ready = out.Ready || condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue

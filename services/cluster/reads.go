@@ -39,6 +39,16 @@ func (m *Model) Node(name string) *Node {
 	return nil
 }
 
+// PodsOn returns the pods that are bound to a name, whether or not a node has it.
+func (m *Model) PodsOn(name string) []*Pod {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	if entry := m.entries[name]; entry != nil {
+		return slices.Clone(entry.pods)
+	}
+	return nil
+}
+
 // Pod returns one pod, or nil.
 func (m *Model) Pod(uid types.UID) *Pod {
 	m.mu.RLock()

@@ -49,9 +49,12 @@ func (e Eviction) notFound(node string) error {
 	return fault.New(fault.NotFound, "pod-not-found", "%s holds no such pod as %q. It may have gone or been replaced; see the node's pods.", node, phrase.Clip(e.Namespace+"/"+e.Name, 320))
 }
 
+// EvictionDetail is how the audit entry of a single eviction names its pod.
+func EvictionDetail(namespace, pod string) string { return "Pod " + namespace + "/" + pod + "." }
+
 // Evict evicts one pod from a node, within its budget. It asks once and doesn't wait.
 func (s *Service) Evict(ctx context.Context, caller access.Caller, nodeName string, e Eviction) error {
-	change := audit.Change{Action: "evict", Target: nodeName, Reason: e.Reason, Detail: "Pod " + e.Namespace + "/" + e.Name + "."}
+	change := audit.Change{Action: "evict", Target: nodeName, Reason: e.Reason, Detail: EvictionDetail(e.Namespace, e.Name)}
 	return s.operations.Do(ctx, caller, access.Evict, change, func(ctx context.Context) error {
 		node, err := s.readFresh(ctx, nodeName)
 		if err != nil {

@@ -6,6 +6,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/drainable"
 	"github.com/nodeyard/nodeyard/services/live"
 	"github.com/nodeyard/nodeyard/services/query"
+	"github.com/nodeyard/nodeyard/services/timeline"
 	"github.com/nodeyard/nodeyard/services/usage"
 )
 
@@ -20,18 +21,23 @@ func (b *builder) reads(context.Context) error {
 	}
 	disks := usage.NewDiskMonitor(b.conn, b.Model, b.config.DiskStats)
 	history := usage.NewRecorder(b.Model, monitor, archive)
+	config := b.config.Timeline
+	config.Clock = b.clock
+	b.Timeline = timeline.New(config, b.Store, timeline.Sources{
+		Model: b.Model, Drains: b.Drains, Maintenances: b.Maintenances, Audit: b.Audit.Since, Events: b.Nodes.ReadEvents, History: history.HourBefore,
+	})
 	verdicts := drainable.NewCache(b.Model)
 	editions := live.NewPublisher(
 		b.Model.Changes(), monitor.Changes(), disks.Changes(), verdicts.Changes(),
 		b.Drains.Changes(), b.Disruptions.MemberChanges(), b.Maintenances.Changes(), b.Hosts.Changes(), b.Health.Changes(),
-		b.Store.HealthChanges(),
+		b.Timeline.Changes(), b.Store.HealthChanges(),
 	)
-	b.start(monitor.Run, disks.Run, history.Run, verdicts.Run, editions.Run)
+	b.start(monitor.Run, disks.Run, history.Run, b.Timeline.Run, verdicts.Run, editions.Run)
 
 	b.Metrics = usage.NewExporter(b.conn.ID, b.Model, monitor)
 	b.Query = query.New(query.Sources{
 		ClusterName: b.ClusterName, Operations: b.Operations, Store: b.Store, Editions: editions,
-		Model: b.Model, Usage: monitor, Disks: disks, History: history, Drainable: verdicts,
+		Model: b.Model, Usage: monitor, Disks: disks, History: history, Drainable: verdicts, Timeline: b.Timeline,
 		Nodes: b.Nodes, Drains: b.Drains, Guard: b.Disruptions.Guard, Maintenances: b.Maintenances, Hosts: b.Hosts, Health: b.Health, Onboard: b.Onboard, Embeds: b.Embeds,
 	})
 	return nil

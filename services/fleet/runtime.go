@@ -29,6 +29,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/query"
 	"github.com/nodeyard/nodeyard/services/rbac"
 	"github.com/nodeyard/nodeyard/services/store"
+	"github.com/nodeyard/nodeyard/services/timeline"
 )
 
 // RuntimeConfig holds the settings that all clusters share.
@@ -40,6 +41,7 @@ type RuntimeConfig struct {
 	Onboard     onboard.Config
 	HostTimeout time.Duration
 	KeepAudit   time.Duration
+	Timeline    timeline.Config
 	// RBAC is nil unless Kubernetes narrows the roles.
 	RBAC *rbac.Config
 	// EmbedSecretFile is empty unless portals may sign links.
@@ -70,6 +72,7 @@ type Runtime struct {
 	Health       *health.Service
 	Onboard      *onboard.Service
 	Embeds       *embeds.Service
+	Timeline     *timeline.Service
 
 	Query *query.Service
 	// Metrics collects the nodes' figures for Prometheus.

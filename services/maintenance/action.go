@@ -50,6 +50,12 @@ func (m *Maintenance) wantsPod(node, pod string) bool {
 	return n != nil && n.State == Waiting && !n.WorkEnded && n.Run.Pod == pod && m.CancelledBy == ""
 }
 
+// HasRunActionOn reports whether a pod of the action has been asked for on a node.
+func (m *Maintenance) HasRunActionOn(node string) bool {
+	n := m.node(node)
+	return n != nil && n.Run.Pod != ""
+}
+
 // findAction refuses an action that is no longer the one that was asked for. The store holds no script, so whoever can write to it can't run one.
 func (m *Maintenance) findAction(config Config) (action.Action, error) {
 	a, found := config.Actions.Catalog.Find(m.Action)

@@ -36,6 +36,11 @@ func (s *Service) known(id string) bool {
 	return found
 }
 
+// Headings lists the stored maintenances that keep accepts, newest first.
+func (s *Service) Headings(keep func(store.Heading) bool) []store.Heading {
+	return s.records.Headings(keep)
+}
+
 // UnderWay returns the maintenances that have not ended, newest first. It makes no request. Don't change them.
 func (s *Service) UnderWay() []*Maintenance {
 	return s.records.Digests(func(m *Maintenance) bool { return !m.Over() })

@@ -48,15 +48,16 @@ func (e Event) Narrow(func(namespace string) bool) Event {
 
 // Events returns a node's Events, newest first, as of a few seconds ago. Don't change them.
 func (s *Service) Events(ctx context.Context, name string) ([]Event, error) {
-	all, err := s.events.Get(ctx, name, func(ctx context.Context) ([]Event, error) { return s.readEvents(ctx, name) })
+	all, err := s.events.Get(ctx, name, func(ctx context.Context) ([]Event, error) { return s.ReadEvents(ctx, name) })
 	if err != nil && ctx.Err() != nil {
 		return nil, fault.New(fault.Unavailable, "events-pending", "The API server has not sent the events yet.")
 	}
 	return all, err
 }
 
+// ReadEvents asks the API server each time.
 // Events of objects without a namespace are in default, and naming it spares the server a scan of all.
-func (s *Service) readEvents(ctx context.Context, name string) ([]Event, error) {
+func (s *Service) ReadEvents(ctx context.Context, name string) ([]Event, error) {
 	ctx, cancel := context.WithTimeout(ctx, eventsTimeout)
 	defer cancel()
 	list, err := s.conn.Client.CoreV1().Events(metav1.NamespaceDefault).List(ctx, metav1.ListOptions{

@@ -78,7 +78,7 @@ func (s *Service) Restore(ctx context.Context, saved Saved) (note string, err er
 	if len(saved.PodCIDRs) > 0 {
 		node.Spec.PodCIDR, node.Spec.PodCIDRs = saved.PodCIDRs[0], saved.PodCIDRs
 	}
-	if _, err := s.conn.Client.CoreV1().Nodes().Create(limited, node, metav1.CreateOptions{FieldManager: fieldManager}); err != nil && !apierrors.IsAlreadyExists(err) {
+	if _, err := s.conn.Client.CoreV1().Nodes().Create(limited, node, metav1.CreateOptions{FieldManager: FieldManager}); err != nil && !apierrors.IsAlreadyExists(err) {
 		return "", s.conn.Explain(err, "create", "nodes")
 	}
 	_, err = s.edit(ctx, saved.Name, func(ctx context.Context, state *cluster.NodeState) (*corev1.Node, error) {

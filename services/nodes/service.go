@@ -21,7 +21,8 @@ import (
 )
 
 const (
-	fieldManager = "nodeyard"
+	// FieldManager is that of all of Nodeyard's changes to a Node but its cordons.
+	FieldManager = "nodeyard"
 	editTimeout  = 8 * time.Second
 	catchUpWait  = 2 * time.Second
 	// cachedFor is how long viewers share what is read on demand.
@@ -98,5 +99,5 @@ func (s *Service) patch(ctx context.Context, state *cluster.NodeState, patch mer
 	if err != nil {
 		return nil, err
 	}
-	return s.conn.Client.CoreV1().Nodes().Patch(ctx, state.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: fieldManager})
+	return s.conn.Client.CoreV1().Nodes().Patch(ctx, state.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: FieldManager})
 }

@@ -69,6 +69,8 @@ type fingerprint struct {
 	store         store.Health
 	readings      *usage.Readings
 	nodes         []nodeFingerprint
+	// lastEntry is the timeline's about the one node that is followed.
+	lastEntry int64
 }
 
 type nodeFingerprint struct {
@@ -96,6 +98,9 @@ func (s *Service) fingerprintOf(caller access.Caller, name string) *fingerprint 
 	// A narrowed value is a new one each time, and so would always differ.
 	join := s.newJoin(access.Namespaces{})
 	f := &fingerprint{synced: freshness.Synced, stale: freshness.Stale, store: s.from.Store.Health(), readings: join.readings}
+	if name != "" {
+		f.lastEntry = s.from.Timeline.Latest(name)
+	}
 	for _, node := range followed {
 		row := join.lazy(node)
 		f.nodes = append(f.nodes, nodeFingerprint{node, row.drain(), row.drainability(), row.disks()})
@@ -104,5 +109,6 @@ func (s *Service) fingerprintOf(caller access.Caller, name string) *fingerprint 
 }
 
 func (f *fingerprint) equal(other *fingerprint) bool {
-	return f.synced == other.synced && f.stale == other.stale && f.store == other.store && f.readings == other.readings && slices.Equal(f.nodes, other.nodes)
+	return f.synced == other.synced && f.stale == other.stale && f.store == other.store && f.readings == other.readings &&
+		f.lastEntry == other.lastEntry && slices.Equal(f.nodes, other.nodes)
 }

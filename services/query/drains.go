@@ -3,6 +3,7 @@ package query
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/cluster"
@@ -16,12 +17,14 @@ import (
 type DrainQuery struct {
 	Node  string
 	State drain.State
+	// Since leaves out the drains that started before it.
+	Since time.Time
 }
 
 func (s *Service) drainHeadings(caller access.Caller, q DrainQuery) []store.Heading {
-	inScope := s.inScope(caller)
+	inScope, firstID := s.inScope(caller), store.IDFloor(q.Since)
 	return s.from.Drains.Headings(func(d store.Heading) bool {
-		return (q.Node == "" || q.Node == d.Subject) && (q.State == "" || string(q.State) == d.State) && inScope(d.Subject)
+		return d.ID >= firstID && (q.Node == "" || q.Node == d.Subject) && (q.State == "" || string(q.State) == d.State) && inScope(d.Subject)
 	})
 }
 

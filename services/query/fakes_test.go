@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/cluster"
@@ -18,6 +19,8 @@ import (
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/query"
 	"github.com/nodeyard/nodeyard/services/store"
+	"github.com/nodeyard/nodeyard/services/store/storetest"
+	"github.com/nodeyard/nodeyard/services/timeline"
 	"github.com/nodeyard/nodeyard/services/usage"
 )
 
@@ -45,6 +48,7 @@ func newService(t testing.TB) (*query.Service, *fakeDrains) {
 	return query.New(query.Sources{
 		Model: model, Usage: monitor, Disks: usage.NewDiskMonitor(nil, model, false), History: usage.NewRecorder(model, monitor, nil),
 		Drainable: drainable.NewCache(model), Nodes: fakeNodes{}, Drains: drains,
+		Timeline: timeline.New(timeline.Config{Clock: clock.RealClock{}}, storetest.Scope(t), timeline.Sources{Model: model}),
 		Guard: func() disruption.Guard {
 			return disruption.Guard{Model: model, Draining: func(string) bool { return false }}
 		},

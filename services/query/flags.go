@@ -49,6 +49,18 @@ func (r Row) Lifecycle() (flags []Flag) {
 	return flags
 }
 
+// Removal flags a node whose taint says that an autoscaler or its cloud will take it away, or may.
+func (r Row) Removal() []Flag {
+	switch taint := cluster.FindRemovalTaint(r.Spec.Taints...); {
+	case taint == nil:
+		return nil
+	case taint.Tentative:
+		return []Flag{{Code: "MayBeRemoved", Short: "May be removed", Message: taint.Tool.Title + " may soon remove it: it has the taint " + taint.Key + "."}}
+	default:
+		return []Flag{{Code: "AboutToBeRemoved", Short: "About to be removed", Severe: true, Message: taint.Tool.Title + " is taking it out of the cluster: it has the taint " + taint.Key + "."}}
+	}
+}
+
 // Skew flags a kubelet of another minor version than the API server.
 func (r Row) Skew() []Flag {
 	server := r.serverVersion
@@ -86,7 +98,7 @@ func (r Row) HasOldCordon() bool {
 
 // Flags lists all of the node's warnings.
 func (r Row) Flags() []Flag {
-	flags := slices.Concat(r.Pressures(), r.Lifecycle(), r.Skew())
+	flags := slices.Concat(r.Pressures(), r.Removal(), r.Lifecycle(), r.Skew())
 	if r.HasOldCordon() {
 		flags = append(flags, Flag{Code: "OldCordon", Short: "Old cordon", Message: "It has been cordoned for over a week."})
 	}

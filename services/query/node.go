@@ -13,6 +13,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/health"
 	"github.com/nodeyard/nodeyard/services/nodes"
+	"github.com/nodeyard/nodeyard/services/timeline"
 	"github.com/nodeyard/nodeyard/services/usage"
 )
 
@@ -95,6 +96,7 @@ type NodeReport struct {
 	Spans   []string
 	History usage.History
 	Events  []nodes.Event
+	NodeTimeline
 	// Drains are the latest of DrainCount.
 	Drains     []*drain.Summary
 	DrainCount int
@@ -109,23 +111,25 @@ func (s *Service) NodeReport(ctx context.Context, caller access.Caller, name, sp
 		return nil, err
 	}
 	report := &NodeReport{NodeDetail: detail, Span: cmp.Or(span, "hour"), Spans: s.from.History.Spans()}
+	lifetime := s.from.Timeline.PresentLifetime(name)
 	var fetching sync.WaitGroup
 	fetching.Go(func() {
 		ctx, cancel := context.WithTimeout(ctx, eventsWait)
 		defer cancel()
-		report.Events, report.EventsErr = s.NodeEvents(ctx, caller, name)
+		report.Events, report.EventsErr = s.nodeEvents(ctx, caller, name, lifetime)
 	})
 	fetching.Go(func() {
 		ctx, cancel := context.WithTimeout(ctx, drainsWait)
 		defer cancel()
-		report.Drains, report.DrainCount, report.DrainsErr = s.Drains(ctx, caller, DrainQuery{Node: name}, Page{Limit: DrainsShown})
+		report.Drains, report.DrainCount, report.DrainsErr = s.Drains(ctx, caller, DrainQuery{Node: name, Since: lifetime.PredecessorRemoved}, Page{Limit: DrainsShown})
 	})
 	report.Host = s.from.Hosts.NameOf(detail.Node)
 	report.Advice = s.adviceOn(name)
 	report.CordonWarnings = s.CordonWarnings(caller, name)
 	report.Marks = s.from.Maintenances.MarksOn(detail.Node)
 	report.Heartbeat = s.LastHeartbeat(ctx, caller, detail.Node)
-	report.History, report.HistoryErr = s.NodeHistory(ctx, caller, name, report.Span)
+	report.History, report.HistoryErr = s.nodeHistory(ctx, name, report.Span, lifetime)
+	report.NodeTimeline = s.nodeTimeline(ctx, caller, name, lifetime, report.History)
 	fetching.Wait()
 	return report, nil
 }
@@ -138,19 +142,30 @@ func (s *Service) LastHeartbeat(ctx context.Context, caller access.Caller, node 
 	return new(s.from.Nodes.LastHeartbeat(ctx, node.NodeState))
 }
 
-// NodeEvents returns a node's latest Events, newest first. Those that repeat the audit log are only for callers who may read that.
+// NodeEvents returns a node's latest Events, newest first.
 func (s *Service) NodeEvents(ctx context.Context, caller access.Caller, name string) ([]nodes.Event, error) {
 	if _, err := s.visibleNode(caller, name); err != nil {
 		return nil, err
 	}
+	return s.nodeEvents(ctx, caller, name, s.from.Timeline.PresentLifetime(name))
+}
+
+// nodeEvents leaves out those of an earlier node of the same name. An Event's time has whole seconds.
+func (s *Service) nodeEvents(ctx context.Context, caller access.Caller, name string, lifetime timeline.Lifetime) ([]nodes.Event, error) {
 	events, err := s.from.Nodes.Events(ctx, name)
 	if err != nil {
 		return nil, err
 	}
+	since := lifetime.PredecessorRemoved.Truncate(time.Second)
+	return s.visibleEvents(caller, slices.DeleteFunc(slices.Clone(events), func(e nodes.Event) bool { return e.Time.Before(since) })), nil
+}
+
+// visibleEvents keeps those that repeat the audit log only for callers who may read that.
+func (s *Service) visibleEvents(caller access.Caller, events []nodes.Event) []nodes.Event {
 	if !s.policy.Allows(caller, access.ReadAudit) || isTenant(caller) {
 		events = slices.DeleteFunc(slices.Clone(events), nodes.Event.RepeatsAudit)
 	}
-	return narrowEach(caller, events[:min(len(events), eventsShown)]), nil
+	return narrowEach(caller, events[:min(len(events), eventsShown)])
 }
 
 // NodeHistory returns a node's last hour, day, week or month.
@@ -158,5 +173,13 @@ func (s *Service) NodeHistory(ctx context.Context, caller access.Caller, name, s
 	if _, err := s.visibleNode(caller, name); err != nil {
 		return usage.History{}, err
 	}
-	return s.from.History.History(ctx, name, span)
+	return s.nodeHistory(ctx, name, span, s.from.Timeline.PresentLifetime(name))
+}
+
+func (s *Service) nodeHistory(ctx context.Context, name, span string, lifetime timeline.Lifetime) (usage.History, error) {
+	history, err := s.from.History.History(ctx, name, span)
+	if lifetime.PredecessorRemoved.After(history.From) {
+		history = history.Since(lifetime.PredecessorRemoved)
+	}
+	return history, err
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/onboard"
 	"github.com/nodeyard/nodeyard/services/operation"
 	"github.com/nodeyard/nodeyard/services/store"
+	"github.com/nodeyard/nodeyard/services/timeline"
 	"github.com/nodeyard/nodeyard/services/usage"
 )
 
@@ -53,6 +54,7 @@ type Sources struct {
 	Disks     *usage.DiskMonitor
 	History   *usage.Recorder
 	Drainable *drainable.Cache
+	Timeline  *timeline.Service
 
 	Nodes        NodeReader
 	Drains       DrainReader

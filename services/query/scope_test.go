@@ -79,6 +79,8 @@ func TestAnswersAboutTheWholeClusterAreRefusedToALimitedScope(t *testing.T) {
 		"Plan":               errOf(s.Plan(ctx, limited, []string{"inside"}, drainability.Options{})),
 		"Capacity":           errOf(s.Capacity(ctx, limited, query.CapacityQuery{})),
 		"Workloads":          errOf(s.Workloads(ctx, limited, query.WorkloadQuery{Text: "web"})),
+		"Timeline":           errOf(s.Timeline(ctx, limited, query.TimelineQuery{})),
+		"TimelineEntries":    errOfPage(s.TimelineEntries(ctx, limited, query.TimelineQuery{}, query.Page{})),
 		"Maintenances":       errOfPage(s.Maintenances(ctx, limited, query.Page{})),
 		"MaintenanceReport":  errOf(s.MaintenanceReport(ctx, limited, "id")),
 		"PreviewMaintenance": errOf(s.PreviewMaintenance(ctx, limited, maintenance.Request{})),

@@ -10,6 +10,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/phrase"
 	"github.com/nodeyard/nodeyard/services/plan"
+	"github.com/nodeyard/nodeyard/services/timeline"
 	"github.com/nodeyard/nodeyard/services/usage"
 )
 
@@ -23,6 +24,8 @@ type WorkloadReport struct {
 	Restarts  cluster.Restarts
 	Survival  plan.Survival
 	Readings  *usage.Readings
+	// Disruptions are those of its pods, also of the ones that are gone.
+	Disruptions Excerpt
 }
 
 // WorkloadReport takes the workload's name as Kind/name. One that the caller may not see is like one that doesn't exist.
@@ -35,7 +38,7 @@ func (s *Service) WorkloadReport(ctx context.Context, caller access.Caller, name
 	if at < 0 {
 		return WorkloadReport{}, fault.New(fault.NotFound, "workload-not-found", "There is no pod of %q among those that you may see.", phrase.Clip(namespace+"/"+name, 400))
 	}
-	return s.reportOn(plan.NewPlannerContext(ctx, s.from.Model), caller, found[at]), ctx.Err()
+	return s.reportOn(ctx, plan.NewPlannerContext(ctx, s.from.Model), caller, found[at]), ctx.Err()
 }
 
 // WorkloadReports reports on a page of the matching workloads, and says how many there are in all.
@@ -47,15 +50,16 @@ func (s *Service) WorkloadReports(ctx context.Context, caller access.Caller, q W
 	from, to := page.Bounds(len(found))
 	planner := plan.NewPlannerContext(ctx, s.from.Model)
 	for _, w := range found[from:to] {
-		reports = append(reports, s.reportOn(planner, caller, w))
+		reports = append(reports, s.reportOn(ctx, planner, caller, w))
 	}
 	return reports, len(found), ctx.Err()
 }
 
-func (s *Service) reportOn(planner *plan.Planner, caller access.Caller, w *Workload) WorkloadReport {
+func (s *Service) reportOn(ctx context.Context, planner *plan.Planner, caller access.Caller, w *Workload) WorkloadReport {
 	s.from.Usage.ViewedPods(w.Pods)
 	report := WorkloadReport{Workload: w, Readings: s.from.Usage.Readings(), Survival: narrow(caller, planner.Survival(w.Pods))}
 	report.Footprint = capacity.FootprintOf(w.Pods, planner.Node, report.Readings)
+	report.Disruptions = s.excerpt(ctx, caller, timeline.Query{Namespace: w.Namespace, Workload: w.Name}, 0)
 	for _, pod := range w.Pods {
 		report.Restarts = report.Restarts.Plus(pod.Restarts)
 	}

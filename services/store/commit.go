@@ -23,6 +23,14 @@ type TxnOp struct {
 	err       error
 }
 
+// Size is how many bytes the operation stores.
+func (op TxnOp) Size() int {
+	if op.write == nil {
+		return 0
+	}
+	return len(op.write.KeyBytes()) + len(op.write.ValueBytes())
+}
+
 // Commit makes all the writes if all the conditions hold, and returns the new
 // revision. After an Unavailable error the writes may or may not have been made.
 func (s *Scope) Commit(ctx context.Context, ops ...TxnOp) (int64, error) {

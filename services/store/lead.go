@@ -56,9 +56,9 @@ func (s *Scope) Lead(ctx context.Context, fit func() bool, act func(context.Cont
 		if fit() || !s.hasStandby(ctx) {
 			if term, lease := s.campaign(ctx); term != nil {
 				waiting.withdraw(ctx)
-				slog.Info("this replica now leads")
+				slog.Info("this replica now " + s.leadersRole())
 				s.leadForTerm(ctx, term, lease, fit, act)
-				slog.Info("this replica no longer leads")
+				slog.Info("this replica no longer " + s.leadersRole())
 			}
 		}
 		if ctx.Err() == nil && fit() {
@@ -70,6 +70,13 @@ func (s *Scope) Lead(ctx context.Context, fit func() bool, act func(context.Cont
 			return
 		}
 	}
+}
+
+func (s *Scope) leadersRole() string {
+	if s.partName == "" {
+		return "leads"
+	}
+	return "writes the " + s.partName
 }
 
 // campaign returns a nil term if another replica leads, or the store can't be reached.

@@ -40,15 +40,22 @@ type Mirror[T, D any] struct {
 // NewMirror loads a collection, and fails if it can't read a record. Run keeps the mirror current.
 // A record that becomes unreadable later keeps its last digest, and is reported in Health.
 func NewMirror[T, D any](ctx context.Context, collection Collection[T], digest func(T) D) (*Mirror[T, D], error) {
+	m := NewLazyMirror(collection, func(value T, _ int) D { return digest(value) })
+	return m, m.load(ctx, func(error) bool { return false })
+}
+
+// NewLazyMirror returns a mirror that Run loads, for a collection too large to wait for. Its Revision is 0 until then.
+// A record that can't be read is left out. The digest also gets the record's stored size.
+func NewLazyMirror[T, D any](collection Collection[T], digest func(value T, size int) D) *Mirror[T, D] {
 	m := &Mirror[T, D]{collection: collection, locate: func(key string) (string, bool) { return key, false }}
 	m.update = func(current D, kv *mvccpb.KeyValue) (D, error) {
 		record, err := collection.decode(kv)
 		if err != nil {
 			return current, err
 		}
-		return digest(record.Value), nil
+		return digest(record.Value, len(kv.Key)+len(kv.Value)), nil
 	}
-	return m, m.load(ctx, func(error) bool { return false })
+	return m
 }
 
 // Whole is the digest that keeps all of a record.
@@ -98,6 +105,11 @@ func (m *Mirror[T, D]) WaitFor(ctx context.Context, revision int64) {
 // Run follows the collection until ctx ends.
 func (m *Mirror[T, D]) Run(ctx context.Context) {
 	health, name := m.collection.scope.store.health, m.collection.scope.prefix+m.collection.prefix
+	for m.Revision() == 0 && m.load(ctx, func(error) bool { return true }) != nil {
+		if !loop.Sleep(ctx, mirrorRetry) {
+			return
+		}
+	}
 	for {
 		err := m.follow(ctx)
 		if ctx.Err() != nil {

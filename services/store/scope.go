@@ -15,6 +15,8 @@ type Scope struct {
 	store  *Store
 	prefix string
 	kv     clientv3.KV
+	// partName is empty for a cluster's whole scope.
+	partName string
 }
 
 // Cluster returns the scope of the cluster with the given identity, so that a
@@ -32,6 +34,13 @@ type ServerScope struct{ *Scope }
 func (s *Store) Server(ctx context.Context, homeClusterID string) (ServerScope, error) {
 	scope, err := s.Cluster(ctx, homeClusterID)
 	return ServerScope{scope}, err
+}
+
+// Part returns a scope within this one, for work that has an election of its own.
+func (s *Scope) Part(name string) *Scope {
+	part := s.store.scope(s.prefix + name + "/")
+	part.partName = name
+	return part
 }
 
 func (s *Store) scope(prefix string) *Scope {

@@ -39,6 +39,14 @@ type Config struct {
 	Username, Password        string
 }
 
+// EmbeddedQuota is 0 for an external store, whose quota is not known.
+func (c Config) EmbeddedQuota() int64 {
+	if len(c.Endpoints) > 0 {
+		return 0
+	}
+	return c.quota()
+}
+
 func (c Config) quota() int64 { return cmp.Or(c.Quota, defaultQuota) }
 
 // Store is the connection to etcd. Records are read and written through its scopes.

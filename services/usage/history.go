@@ -30,9 +30,11 @@ type Point struct {
 
 // History is a node's CPU and memory over a span. Points more than a Step apart have a gap between them.
 type History struct {
-	From, To    time.Time
-	Step        time.Duration
-	CPU, Memory []Point
+	From   time.Time     `json:"from"`
+	To     time.Time     `json:"to"`
+	Step   time.Duration `json:"step"`
+	CPU    []Point       `json:"cpu"`
+	Memory []Point       `json:"memory"`
 }
 
 // Recorder keeps each node's last hour in memory, and asks Prometheus for longer spans.
@@ -141,18 +143,30 @@ func (r *Recorder) History(ctx context.Context, name, span string) (History, err
 
 func (r *Recorder) lastHour(node *cluster.Node) History {
 	now := time.Now().UTC()
-	h := History{From: now.Add(-time.Hour), To: now, Step: sampleEvery}
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	for _, round := range r.rounds {
-		if at, found := slices.BinarySearch(round.names, node.Name); found && round.at.After(h.From) {
-			h.add(round.at, round.samples[at])
-		}
-	}
+	h := r.HourBefore(node.Name, now)
 	if r.model.Freshness().Err() == nil {
 		h.add(now, r.sample(node))
 	}
-	// Soon after a start, what little there is fills the chart.
+	return h.Since(h.From)
+}
+
+// HourBefore returns the samples under a name, also those of a node that is gone.
+func (r *Recorder) HourBefore(name string, end time.Time) History {
+	h := History{From: end.Add(-time.Hour), To: end, Step: sampleEvery}
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	for _, round := range r.rounds {
+		if at, found := slices.BinarySearch(round.names, name); found && round.at.After(h.From) && !round.at.After(end) {
+			h.add(round.at, round.samples[at])
+		}
+	}
+	return h
+}
+
+// Since leaves out the points before a time. What is left fills the chart.
+func (h History) Since(start time.Time) History {
+	isEarlier := func(p Point) bool { return p.Time.Before(start) }
+	h.CPU, h.Memory = slices.DeleteFunc(slices.Clone(h.CPU), isEarlier), slices.DeleteFunc(slices.Clone(h.Memory), isEarlier)
 	if len(h.CPU) > 1 {
 		h.From = h.CPU[0].Time
 	}

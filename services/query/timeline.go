@@ -1,0 +1,176 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/timeline"
+	"github.com/nodeyard/nodeyard/services/usage"
+)
+
+const (
+	timelineRows = 50
+	// excerptRows is how many a node's or a workload's page shows, and excerptWait bounds how long a slow store holds that up.
+	excerptRows = 8
+	excerptWait = time.Second
+	maxMarks    = 200
+)
+
+// TimelineQuery selects entries, as a user has typed it. An empty field matches all.
+type TimelineQuery struct {
+	Node, Namespace, Workload string
+	// Kind has one or more, separated by commas.
+	Kind string
+	// Since and Until are times, or how long ago.
+	Since, Until string
+	// Before is the Older of the previous page.
+	Before string
+}
+
+func (q TimelineQuery) parse(caller access.Caller, now time.Time) (parsed timeline.Query, err error) {
+	parsed = timeline.Query{Node: q.Node, Namespace: q.Namespace, Workload: q.Workload, Namespaces: caller.Scope.Namespaces.List()}
+	if q.Workload != "" && !strings.Contains(q.Workload, "/") {
+		return parsed, badParameter("workload must have its kind, as in Deployment/web, not %q.", q.Workload)
+	}
+	for name := range strings.FieldsFuncSeq(q.Kind, func(r rune) bool { return r == ',' || r == ' ' }) {
+		if !slices.Contains(timeline.Kinds, timeline.Kind(name)) {
+			return parsed, badParameter("There is no kind %q. The kinds are "+timeline.JoinKinds(timeline.Kinds, ", ")+".", name)
+		}
+		parsed.Kinds = append(parsed.Kinds, timeline.Kind(name))
+	}
+	if parsed.Before, err = strconv.ParseInt(cmp.Or(q.Before, "0"), 10, 64); err != nil || parsed.Before < 0 {
+		return parsed, badParameter("before must be the number of an entry, not %q.", q.Before)
+	}
+	if parsed.Since, err = parseMoment("since", q.Since, now); err != nil {
+		return parsed, err
+	}
+	if parsed.Until, err = parseMoment("until", q.Until, now); err != nil {
+		return parsed, err
+	}
+	if !parsed.Until.IsZero() && parsed.Since.After(parsed.Until) {
+		return parsed, badParameter("since must not be after until, which is %q.", q.Until)
+	}
+	return parsed, nil
+}
+
+func badParameter(format, value string) error {
+	return fault.New(fault.Invalid, "bad-parameter", format, phrase.Clip(value, 64))
+}
+
+// parseMoment gives the zero time for an empty text. A time without a zone is in UTC.
+func parseMoment(name, text string, now time.Time) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	if ago, err := time.ParseDuration(text); err == nil && ago >= 0 {
+		return now.Add(-ago), nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02 15:04", "2006-01-02T15:04", time.DateOnly} {
+		if at, err := time.Parse(layout, text); err == nil {
+			return at, nil
+		}
+	}
+	return time.Time{}, badParameter(name+" must be a time such as 2026-01-02T03:00:00Z or 2026-01-02 03:00, or how long ago such as 90m, not %q.", text)
+}
+
+func (s *Service) narrowEntries(caller access.Caller, entries []timeline.Entry) []timeline.Entry {
+	entries = narrowEach(caller, entries)
+	if !s.policy.Allows(caller, access.ReadAudit) {
+		for i := range entries {
+			entries[i] = entries[i].WithoutActor()
+		}
+	}
+	return entries
+}
+
+// TimelineEntries returns a page of the matching entries, newest first, and how many there are in all.
+func (s *Service) TimelineEntries(ctx context.Context, caller access.Caller, q TimelineQuery, page Page) ([]timeline.Entry, int, error) {
+	parsed, err := q.parse(caller, time.Now())
+	if err := cmp.Or(requireWholeCluster(caller), err); err != nil {
+		return nil, 0, err
+	}
+	entries, total, err := s.from.Timeline.Search(ctx, parsed, page)
+	return s.narrowEntries(caller, entries), total, err
+}
+
+// TimelineRows are entries for a page.
+type TimelineRows struct {
+	timeline.Rows
+	// OfFormerNodes has the numbers of the entries whose node is not the one that has its name now.
+	OfFormerNodes sets.Set[int64]
+}
+
+func (s *Service) timelineRows(ctx context.Context, caller access.Caller, q timeline.Query, limit int) (TimelineRows, error) {
+	found, err := s.from.Timeline.Rows(ctx, q, limit)
+	inScope := s.inScope(caller)
+	found.Rows = slices.DeleteFunc(found.Rows, func(row timeline.Row) bool { return !inScope(row[0].Node) })
+	rows := TimelineRows{Rows: found, OfFormerNodes: sets.New[int64]()}
+	for i, row := range found.Rows {
+		found.Rows[i] = s.narrowEntries(caller, row)
+		if node := s.from.Model.Node(row[0].Node); node == nil || node.CreationTimestamp.After(row[0].Time) {
+			rows.OfFormerNodes.Insert(row[0].Number)
+		}
+	}
+	return rows, err
+}
+
+// Timeline is the page of the whole timeline.
+type Timeline struct {
+	TimelineRows
+	Strip timeline.Strip
+	// Off is set if nothing is recorded. BehindSince is set if the last entries have not been written for a while.
+	Off         bool
+	BehindSince time.Time
+}
+
+// Timeline includes the gaps in the time that is asked for, whatever the other filters.
+func (s *Service) Timeline(ctx context.Context, caller access.Caller, q TimelineQuery) (page Timeline, err error) {
+	parsed, err := q.parse(caller, time.Now())
+	if err := cmp.Or(requireWholeCluster(caller), err); err != nil {
+		return page, err
+	}
+	parsed.WithGaps = true
+	if page.TimelineRows, err = s.timelineRows(ctx, caller, parsed, timelineRows); err != nil {
+		return page, err
+	}
+	page.Strip, page.Off = s.from.Timeline.Strip(parsed), !s.from.Timeline.IsRecording()
+	if watched := s.from.Timeline.WatchedUntil(); !watched.IsZero() && time.Since(watched) > time.Minute {
+		page.BehindSince = watched
+	}
+	return page, nil
+}
+
+// Excerpt is the latest of a node's or a workload's entries.
+type Excerpt struct {
+	TimelineRows
+	// LastGap is when the latest gap began, or zero.
+	LastGap time.Time
+	Off     bool
+	// Err says why the rows are missing.
+	Err error
+}
+
+// excerpt leaves out the gaps from the entry gapsBefore on, unless that is 0.
+func (s *Service) excerpt(ctx context.Context, caller access.Caller, q timeline.Query, gapsBefore int64) (e Excerpt) {
+	ctx, cancel := context.WithTimeout(ctx, excerptWait)
+	defer cancel()
+	q.Namespaces, e.Off = caller.Scope.Namespaces.List(), !s.from.Timeline.IsRecording()
+	e.TimelineRows, e.Err = s.timelineRows(ctx, caller, q, excerptRows)
+	e.LastGap = s.from.Timeline.LastGap(q.From, gapsBefore)
+	return e
+}
+
+// marksOn returns the marks for a node's charts.
+func (s *Service) marksOn(caller access.Caller, q timeline.Query, history usage.History) []timeline.Mark {
+	q.Namespaces, q.Since, q.Until = caller.Scope.Namespaces.List(), history.From, history.To
+	return s.from.Timeline.Marks(q, maxMarks)
+}

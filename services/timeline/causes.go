@@ -1,0 +1,127 @@
+package timeline
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/nodes"
+	"github.com/nodeyard/nodeyard/services/phrase"
+)
+
+// The causes, besides the tools that the cluster package knows and the field managers.
+const (
+	byNodeyard        = "nodeyard"
+	byKubelet         = "kubelet"
+	byKernel          = "kernel"
+	byScheduler       = "scheduler"
+	byTaintManager    = "taint-manager"
+	byPodGC           = "pod-gc"
+	byEvictionAPI     = "eviction-api"
+	byCloudController = "cloud-controller-manager"
+)
+
+const (
+	kuredAnnotation = "weave.works/kured-reboot-in-progress"
+	// An older Event may be of a removal that was called off.
+	eventExplainsFor = 30 * time.Minute
+	maxQuoteLength   = 300
+)
+
+// removalEvents has the reasons of the Events by which a program says that it removes a node.
+var removalEvents = []struct{ reason, by string }{
+	{"SpotInterrupted", cluster.Karpenter.Name}, {"TerminatingOnInterruption", cluster.Karpenter.Name},
+	{"InstanceTerminating", cluster.Karpenter.Name}, {"DisruptionTerminating", cluster.Karpenter.Name},
+	{"ScaleDown", cluster.ClusterAutoscaler.Name},
+	{"SpotInterruption", cluster.TerminationHandler.Name}, {"ASGLifecycle", cluster.TerminationHandler.Name},
+	{"DeletingNode", byCloudController},
+}
+
+func causeOfTaint(taint *cluster.RemovalTaint) *Cause {
+	return &Cause{By: taint.Tool.Name, Evidence: "The node had the taint " + taint.Key + "."}
+}
+
+// announcedRemoval names the tool that has said, by a taint, that the node will go.
+func announcedRemoval(node *cluster.NodeState) *Cause {
+	if taint := cluster.FindRemovalTaint(node.Spec.Taints...); taint != nil && !taint.Tentative {
+		return causeOfTaint(taint)
+	}
+	return nil
+}
+
+// rebootByKured asks for the cordon too, since the annotation can be left behind.
+func rebootByKured(node *cluster.NodeState) *Cause {
+	if node.Annotations[kuredAnnotation] == "" || !node.Cordoned() {
+		return nil
+	}
+	return &Cause{By: cluster.Kured.Name, Evidence: "The node was cordoned, and had the annotation " + kuredAnnotation + "."}
+}
+
+// toolAtWork names another tool that is taking the node out.
+func toolAtWork(node *cluster.NodeState) *Cause {
+	if node == nil {
+		return nil
+	}
+	return cmp.Or(announcedRemoval(node), rebootByKured(node))
+}
+
+func removalByEvent(events []nodes.Event, removed time.Time) *Cause {
+	for _, known := range removalEvents {
+		at := slices.IndexFunc(events, func(e nodes.Event) bool { return e.Reason == known.reason && removed.Sub(e.Time) < eventExplainsFor })
+		if at >= 0 {
+			return &Cause{By: known.by, Evidence: "The node had the Event " + known.reason + ".", Quote: phrase.Clip(events[at].Message, maxQuoteLength)}
+		}
+	}
+	return nil
+}
+
+func removalByHostDown(node *cluster.NodeState) *Cause {
+	if hold := findHold(node, cluster.ByShutdown); hold != nil {
+		return &Cause{By: byNodeyard, Evidence: "The node was held because " + hold.By + " was taking its host down."}
+	}
+	return nil
+}
+
+func findHold(node *cluster.NodeState, kind cluster.HoldKind) *cluster.Hold {
+	if at := slices.IndexFunc(node.Holds, func(h cluster.Hold) bool { return h.Kind == kind }); at >= 0 {
+		return &node.Holds[at]
+	}
+	return nil
+}
+
+func causeOfManager(manager, field string) *Cause {
+	if manager == "" || manager == cluster.UnknownTool {
+		return nil
+	}
+	return &Cause{By: manager, Evidence: "It is the field manager of " + field + ". That names a tool, and not who ran it."}
+}
+
+func causeOfCordon(node *cluster.NodeState) *Cause {
+	hold := node.Holds[0]
+	if hold.Kind == cluster.ByTool {
+		return cmp.Or(rebootByKured(node), causeOfManager(hold.By, "spec.unschedulable"))
+	}
+	evidence := "Its hold names " + hold.By + "."
+	if hold.Reason != "" {
+		evidence += fmt.Sprintf(" The reason given was %q.", phrase.Clip(hold.Reason, maxQuoteLength))
+	}
+	return &Cause{By: byNodeyard, Evidence: evidence}
+}
+
+// causeOfTaintChange trusts the field manager only for a change that was seen, since a later one replaces it.
+func causeOfTaintChange(node *cluster.NodeState, taint corev1.Taint, added, afterGap bool) *Cause {
+	if known := cluster.FindRemovalTaint(taint); known != nil && added {
+		return &Cause{By: known.Tool.Name, Evidence: "The taint is that tool's own."}
+	}
+	if afterGap {
+		return nil
+	}
+	if node.TaintsManager == nodes.FieldManager {
+		return &Cause{By: byNodeyard, Evidence: "It is the field manager of spec.taints."}
+	}
+	return causeOfManager(node.TaintsManager, "spec.taints")
+}

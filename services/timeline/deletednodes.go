@@ -1,0 +1,123 @@
+package timeline
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/nodes"
+	"github.com/nodeyard/nodeyard/services/usage"
+)
+
+const (
+	maxKeptPods   = 500
+	maxKeptEvents = 50
+	// eventsPerPass bounds how long a slow API server holds up the entries of one pass.
+	eventsPerPass = 30 * time.Second
+)
+
+// DeletedNode is a node as it was last seen.
+type DeletedNode struct {
+	// Node has its name, labels, taints, conditions, addresses and system.
+	Node    *corev1.Node `json:"node"`
+	Deleted time.Time    `json:"deleted"`
+	// Unseen is set if it went while Nodeyard was stopped. Its pods, its charts and the details of its status are then not known.
+	Unseen bool `json:"unseen,omitempty"`
+
+	Pods []LastPod `json:"pods,omitempty"`
+	// OtherPods counts those that Pods leaves out.
+	OtherPods int           `json:"otherPods,omitempty"`
+	Events    []nodes.Event `json:"events,omitempty"`
+	// EventsUnread is set if the API server did not give them.
+	EventsUnread bool          `json:"eventsUnread,omitempty"`
+	History      usage.History `json:"history,omitzero"`
+}
+
+// LastPod is a pod that was still bound to a node when that was deleted.
+type LastPod struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Workload  string `json:"workload"`
+	Status    string `json:"status"`
+}
+
+// Narrow counts the pods of other tenants.
+func (d DeletedNode) Narrow(sees func(namespace string) bool) DeletedNode {
+	shown := slices.DeleteFunc(slices.Clone(d.Pods), func(pod LastPod) bool { return !sees(pod.Namespace) })
+	d.OtherPods += len(d.Pods) - len(shown)
+	d.Pods = shown
+	return d
+}
+
+// asNode has only what the facts know of a node.
+func (s storedNode) asNode(uid types.UID) *cluster.NodeState {
+	node := &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: s.Name, UID: uid, Labels: s.LastLabels, CreationTimestamp: metav1.NewTime(s.Created)},
+		Spec:       corev1.NodeSpec{Taints: s.Taints, Unschedulable: s.Cordoned},
+	}
+	node.Status.NodeInfo = corev1.NodeSystemInfo{BootID: s.BootID, KernelVersion: s.Kernel, KubeletVersion: s.Kubelet, OSImage: s.OSImage}
+	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: s.Ready}}
+	for _, pressure := range s.Pressures {
+		node.Status.Conditions = append(node.Status.Conditions, corev1.NodeCondition{Type: pressure, Status: corev1.ConditionTrue})
+	}
+	return cluster.NewNodeState(node)
+}
+
+func removalIdentity(node types.UID) Identity { return identify("removed", string(node)) }
+
+func (r *recorder) takeRemoval(ctx context.Context, one observation) {
+	node := one.removed.NodeState
+	facts, known := r.nodes[node.UID]
+	if !known {
+		return
+	}
+	last := lastSeen(one)
+	r.addEvents(ctx, &last)
+	cause := cmp.Or(removalByHostDown(node), removalByEvent(last.Events, one.seen))
+	if cause == nil && !facts.DeletedUnannounced {
+		cause = announcedRemoval(node)
+	}
+	entry := r.record(Entry{
+		Time: one.seen, Kind: NodeRemoved, Node: node.Name, What: "was deleted from the cluster.", Cause: cause,
+		AfterGap: !one.resumed.IsZero(), Identity: removalIdentity(node.UID),
+	})
+	r.keepDeletedNode(entry.Number, last)
+	r.setNode(node.UID, nil)
+	delete(r.nodes, node.UID)
+}
+
+func lastSeen(one observation) DeletedNode {
+	removed := one.removed
+	last := DeletedNode{Deleted: one.seen, Unseen: one.present != nil, History: removed.history, OtherPods: max(len(removed.pods)-maxKeptPods, 0)}
+	last.Node = &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: removed.Name, UID: removed.UID, Labels: removed.Labels, CreationTimestamp: removed.CreationTimestamp},
+		Spec:       removed.Spec,
+		Status:     corev1.NodeStatus{Conditions: removed.Status.Conditions, Addresses: removed.Status.Addresses, NodeInfo: removed.Status.NodeInfo},
+	}
+	for _, pod := range removed.pods[:len(removed.pods)-last.OtherPods] {
+		last.Pods = append(last.Pods, LastPod{pod.Namespace, pod.Name, pod.Workload(), pod.Status()})
+	}
+	return last
+}
+
+// addEvents leaves out those of an earlier or a later node of the same name.
+func (r *recorder) addEvents(ctx context.Context, last *DeletedNode) {
+	ctx, cancel := context.WithTimeout(ctx, eventsPerPass-r.eventsSpent)
+	defer cancel()
+	began := r.observer.clock.Now()
+	events, err := r.Events(ctx, last.Node.Name)
+	r.eventsSpent += r.observer.clock.Since(began)
+	last.EventsUnread = err != nil
+	from, to := last.Node.CreationTimestamp.Time, last.Deleted.Add(settleFor)
+	if successor := r.Model.Node(last.Node.Name); successor != nil && successor.CreationTimestamp.Time.Before(to) {
+		to = successor.CreationTimestamp.Time
+	}
+	events = slices.DeleteFunc(events, func(e nodes.Event) bool { return e.Time.Before(from) || e.Time.After(to) })
+	last.Events = events[:min(len(events), maxKeptEvents)]
+}

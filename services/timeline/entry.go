@@ -1,0 +1,184 @@
+// Package timeline records what happens to nodes and their pods, and who did it.
+//
+// Every replica observes the cluster's changes, and keeps the last minute of them. One replica writes them, and leaves out
+// what the store already has. A failover therefore neither loses nor doubles an entry.
+package timeline
+
+import (
+	"fmt"
+	"hash/fnv"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Kind says what has happened.
+type Kind string
+
+// The kinds of entry.
+const (
+	NodeAdded     Kind = "nodeAdded"
+	NodeRemoved   Kind = "nodeRemoved"
+	NodeReady     Kind = "nodeReady"
+	NodeNotReady  Kind = "nodeNotReady"
+	Rebooted      Kind = "rebooted"
+	Upgraded      Kind = "upgraded"
+	Cordoned      Kind = "cordoned"
+	Uncordoned    Kind = "uncordoned"
+	Tainted       Kind = "tainted"
+	Untainted     Kind = "untainted"
+	Pressure      Kind = "pressure"
+	PressureEnded Kind = "pressureEnded"
+
+	Evicted   Kind = "evicted"
+	Preempted Kind = "preempted"
+	ShutDown  Kind = "shutDown"
+	Deleted   Kind = "deleted"
+	OOMKilled Kind = "oomKilled"
+
+	DrainStarted       Kind = "drainStarted"
+	DrainEnded         Kind = "drainEnded"
+	MaintenanceStarted Kind = "maintenanceStarted"
+	MaintenanceEnded   Kind = "maintenanceEnded"
+
+	Gap Kind = "gap"
+)
+
+// NotWatching is the What of a gap.
+const NotWatching = "Nodeyard was not watching the cluster, so entries may be missing."
+
+// Kinds lists them all.
+var Kinds = []Kind{
+	NodeAdded, NodeRemoved, NodeReady, NodeNotReady, Rebooted, Upgraded, Cordoned, Uncordoned, Tainted, Untainted, Pressure, PressureEnded,
+	Evicted, Preempted, ShutDown, Deleted, OOMKilled, DrainStarted, DrainEnded, MaintenanceStarted, MaintenanceEnded, Gap,
+}
+
+// The kinds that are disruptions.
+var (
+	PodDisruptions  = []Kind{Evicted, Preempted, ShutDown, Deleted, OOMKilled}
+	NodeDisruptions = []Kind{NodeRemoved, NodeNotReady, Rebooted, Pressure}
+)
+
+// JoinKinds writes a list of kinds.
+func JoinKinds(kinds []Kind, separator string) string {
+	names := make([]string, len(kinds))
+	for i, kind := range kinds {
+		names[i] = string(kind)
+	}
+	return strings.Join(names, separator)
+}
+
+// DisruptsPod reports whether the kind is about a pod.
+func (k Kind) DisruptsPod() bool { return slices.Contains(PodDisruptions, k) }
+
+// DisruptsNode reports whether a node stopped serving its pods as it should.
+func (k Kind) DisruptsNode() bool { return slices.Contains(NodeDisruptions, k) }
+
+// Entry is one thing that has happened.
+type Entry struct {
+	// Number is its place in the timeline. A later entry has a higher one.
+	Number int64     `json:"-"`
+	Time   time.Time `json:"time"`
+	Kind   Kind      `json:"kind"`
+	Node   string    `json:"node,omitempty"`
+
+	Namespace string `json:"namespace,omitempty"`
+	// Workload is Kind/name, and Pod/name for a bare pod.
+	Workload string `json:"workload,omitempty"`
+	Pod      string `json:"pod,omitempty"`
+
+	// What is the sentence that follows the name of the pod, or else of the node. With neither it stands alone.
+	What string `json:"what"`
+	// Cause is nil if there is no evidence.
+	Cause       *Cause `json:"cause,omitempty"`
+	Drain       string `json:"drain,omitempty"`
+	Maintenance string `json:"maintenance,omitempty"`
+
+	// Repeats counts the further OOM kills of the container. Until is the time of the last, or the end of a gap.
+	Repeats int       `json:"repeats,omitempty"`
+	Until   time.Time `json:"until,omitzero"`
+	// AfterGap is set if it was not seen as it happened.
+	AfterGap bool `json:"afterGap,omitempty"`
+
+	// Identity is the same on every replica that observes it. Run is that of the container's last OOM kill.
+	Identity Identity `json:"identity,omitempty"`
+	Run      int32    `json:"run,omitempty"`
+}
+
+// Cause names a program, and says what shows that it was that one.
+type Cause struct {
+	By       string `json:"by"`
+	Evidence string `json:"evidence"`
+	// Quote is that program's own text, which can name any tenant's pods.
+	Quote string `json:"quote,omitempty"`
+	// Actor is who asked for it, by the audit log.
+	Actor string `json:"actor,omitempty"`
+}
+
+// Explanation is the evidence, with the actor and the quote.
+func (c *Cause) Explanation() string {
+	text := c.Evidence
+	if c.Actor != "" {
+		text += " It was asked for by " + c.Actor + "."
+	}
+	if c.Quote != "" {
+		text += " It says: “" + c.Quote + "”"
+	}
+	return text
+}
+
+// Message is the entry in whole sentences.
+func (e Entry) Message() string {
+	switch {
+	case e.Pod != "":
+		return "Pod " + e.Namespace + "/" + e.Pod + " " + e.Predicate()
+	case e.Node != "":
+		return e.Node + " " + e.Predicate()
+	}
+	return e.Predicate()
+}
+
+// Predicate is Message without the name of the pod or the node.
+func (e Entry) Predicate() string {
+	const layout = "2006-01-02 15:04:05 UTC"
+	text := e.What
+	switch {
+	case e.Kind == Gap:
+		text += " That lasted until " + e.Until.UTC().Format(layout) + "."
+	case e.Repeats > 0:
+		text += fmt.Sprintf(" That happened %d times, last at %s.", e.Repeats+1, e.Until.UTC().Format(layout))
+	}
+	if e.AfterGap {
+		text += " This was found after a gap."
+	}
+	return text
+}
+
+// Narrow drops the quotes that can name other tenants. The kubelet's speak of the entry's own pod.
+func (e Entry) Narrow(func(namespace string) bool) Entry {
+	if e.Cause != nil && e.Cause.By != byKubelet {
+		cause := *e.Cause
+		cause.Quote, cause.Actor = "", ""
+		e.Cause = &cause
+	}
+	return e
+}
+
+// WithoutActor is for a caller who may not read the audit log.
+func (e Entry) WithoutActor() Entry {
+	if e.Cause != nil {
+		cause := *e.Cause
+		cause.Actor = ""
+		e.Cause = &cause
+	}
+	return e
+}
+
+// Identity is a hash of what makes an observation the same as another.
+type Identity uint64
+
+func identify(parts ...string) Identity {
+	hash := fnv.New64a()
+	_, _ = hash.Write([]byte(strings.Join(parts, "/"))) // A hash takes any bytes.
+	return Identity(hash.Sum64())
+}

@@ -1,0 +1,189 @@
+package timeline
+
+import (
+	"hash/maphash"
+	"iter"
+	"math"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// nameHash stands for a name in the index. Entries are checked again once they are read, so a collision can only miscount.
+type nameHash uint32
+
+var nameSeed = maphash.MakeSeed()
+
+// hashOf is 0 for no name.
+func hashOf(name string) nameHash {
+	if name == "" {
+		return 0
+	}
+	return nameHash(maphash.String(nameSeed, name)) | 1 //nolint:gosec // The low half is enough.
+}
+
+// indexedSegment is what every replica keeps of a segment: 17 bytes for each entry.
+type indexedSegment struct {
+	number int64
+	size   int
+	// first is the time of its first entry, in Unix milliseconds.
+	first int64
+	rows  []indexRow
+	// kinds has each row's position in Kinds.
+	kinds []uint8
+	// gapEnds has those of its gaps by their position, in Unix milliseconds.
+	gapEnds map[int]int64
+	// version differs whenever one of its entries does.
+	version int
+}
+
+type indexRow struct {
+	node, namespace, workload nameHash
+	// offset is in milliseconds after the segment's first entry.
+	offset uint32
+}
+
+func indexSegment(s segment, size int) *indexedSegment {
+	indexed := &indexedSegment{number: s.Number, size: size + s.DeletedNodeBytes, rows: make([]indexRow, len(s.Entries)), kinds: make([]uint8, len(s.Entries))}
+	for i := range s.Entries {
+		e := &s.Entries[i]
+		if i == 0 {
+			indexed.first = e.Time.UnixMilli()
+		}
+		offset := uint32(e.Time.UnixMilli() - indexed.first) //nolint:gosec // A segment spans hours.
+		indexed.rows[i] = indexRow{hashOf(e.Node), hashOf(e.Namespace), hashOf(e.Workload), offset}
+		indexed.kinds[i] = uint8(slices.Index(Kinds, e.Kind)) //nolint:gosec // A kind of a later release wraps to 255, and matches nothing.
+		indexed.version += e.Repeats
+		if e.Kind == Gap {
+			if indexed.gapEnds == nil {
+				indexed.gapEnds = map[int]int64{}
+			}
+			indexed.gapEnds[i] = e.Until.UnixMilli()
+		}
+	}
+	return indexed
+}
+
+// last is when its last entry or gap ended.
+func (s *indexedSegment) last() time.Time { return time.UnixMilli(s.lastMillis()).UTC() }
+
+func (s *indexedSegment) lastMillis() int64 {
+	if len(s.rows) == 0 {
+		return s.first
+	}
+	end := len(s.rows) - 1
+	return max(s.first+int64(s.rows[end].offset), s.gapEnds[end])
+}
+
+// index has the segments, newest first.
+type index []*indexedSegment
+
+// firstSegmentAfter returns the number of the oldest segment that reaches past a time, or else of the newest.
+func (x index) firstSegmentAfter(at time.Time) (number int64) {
+	for _, s := range x {
+		if number != 0 && s.last().Before(at) {
+			break
+		}
+		number = s.number
+	}
+	return number
+}
+
+// Query selects entries. An empty field matches all.
+type Query struct {
+	Node, Namespace, Workload string
+	Kinds                     []Kind
+	Since, Until              time.Time
+	// From and Before bound the entries' numbers.
+	From, Before int64
+	// Namespaces are those whose pods the caller may see. Nil stands for all.
+	Namespaces []string
+	// WithGaps adds the gaps in that time, whatever else is asked for.
+	WithGaps bool
+}
+
+// match is an entry as the index knows it.
+type match struct {
+	segment *indexedSegment
+	number  int64
+	kind    Kind
+	// millis is its time, and endMillis that too unless it is a gap.
+	millis, endMillis int64
+}
+
+func (m match) time() time.Time { return time.UnixMilli(m.millis).UTC() }
+
+// filter is a Query in the index's terms.
+type filter struct {
+	Query
+	names        indexRow
+	kinds        [256]bool
+	visible      sets.Set[nameHash]
+	since, until int64
+}
+
+func newFilter(q Query) *filter {
+	f := &filter{Query: q, names: indexRow{node: hashOf(q.Node), namespace: hashOf(q.Namespace), workload: hashOf(q.Workload)}, until: math.MaxInt64}
+	for i, kind := range Kinds {
+		f.kinds[i] = len(q.Kinds) == 0 || slices.Contains(q.Kinds, kind)
+	}
+	if q.Namespaces != nil {
+		f.visible = sets.New[nameHash](0)
+		for _, namespace := range q.Namespaces {
+			f.visible.Insert(hashOf(namespace))
+		}
+	}
+	f.since = q.Since.UnixMilli()
+	if !q.Until.IsZero() {
+		f.until = q.Until.UnixMilli()
+	}
+	if q.Before == 0 {
+		f.Before = math.MaxInt64
+	}
+	return f
+}
+
+func (f *filter) hasNames(row *indexRow) bool {
+	return (f.names.node == 0 || f.names.node == row.node) && (f.names.workload == 0 || f.names.workload == row.workload) &&
+		(f.names.namespace == 0 || f.names.namespace == row.namespace)
+}
+
+// matches yields the entries that a query selects, newest first.
+func (x index) matches(q Query) iter.Seq[match] {
+	f, gapKind := newFilter(q), uint8(slices.Index(Kinds, Gap)) //nolint:gosec // There are few kinds.
+	return func(yield func(match) bool) {
+		for _, s := range x {
+			if s.first > f.until || entryNumber(s.number, 0) >= f.Before || entryNumber(s.number+1, 0) <= f.From || s.gapEnds == nil && s.lastMillis() < f.since {
+				continue
+			}
+			for i := len(s.rows) - 1; i >= 0; i-- {
+				row, kind := &s.rows[i], s.kinds[i]
+				selected := f.hasNames(row) && f.kinds[kind] && (f.visible == nil || f.visible.Has(row.namespace))
+				if !selected && (kind != gapKind || !f.WithGaps) {
+					continue
+				}
+				if m := s.match(i); f.hasPlace(m) && !yield(m) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (s *indexedSegment) match(position int) match {
+	m := match{segment: s, number: entryNumber(s.number, position), kind: Kinds[s.kinds[position]], millis: s.first + int64(s.rows[position].offset)}
+	m.endMillis = max(m.millis, s.gapEnds[position])
+	return m
+}
+
+func (f *filter) hasPlace(m match) bool {
+	return m.endMillis >= f.since && m.millis <= f.until && m.number >= f.From && m.number < f.Before
+}
+
+// confirms checks an entry's names themselves.
+func (q Query) confirms(e Entry) bool {
+	is := func(wanted, name string) bool { return wanted == "" || wanted == name }
+	visible := q.Namespaces == nil || e.Namespace == "" || slices.Contains(q.Namespaces, e.Namespace)
+	return e.Kind == Gap || visible && is(q.Node, e.Node) && is(q.Namespace, e.Namespace) && is(q.Workload, e.Workload)
+}

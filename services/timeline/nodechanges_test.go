@@ -1,0 +1,84 @@
+package timeline
+
+import (
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodeyard/nodeyard/services/audit"
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
+	"github.com/nodeyard/nodeyard/services/nodes"
+)
+
+func TestWhatIsRecordedOfANode(t *testing.T) {
+	type edit = func(*corev1.Node)
+	// edits are one write each.
+	edits := func(writes ...edit) func(*rig) {
+		return func(r *rig) {
+			for _, write := range writes {
+				r.SetNode("a", write)
+			}
+		}
+	}
+	both := func(first, second edit) edit { return func(node *corev1.Node) { first(node); second(node) } }
+	thenDeleted := func(writes ...edit) func(*rig) {
+		return func(r *rig) {
+			edits(writes...)(r)
+			r.DeleteNode("a")
+		}
+	}
+	deletedAfterEvent := func(reason string, age time.Duration) func(*rig) {
+		return func(r *rig) {
+			r.events = []nodes.Event{{Reason: reason, Message: "So it is.", Time: r.clock.Now().Add(-age)}}
+			r.DeleteNode("a")
+		}
+	}
+	silent, ready := clustertest.Readiness(corev1.ConditionUnknown), clustertest.Readiness(corev1.ConditionTrue)
+	pressure := func(node *corev1.Node) {
+		node.Status.Conditions = append(node.Status.Conditions, corev1.NodeCondition{Type: corev1.NodeDiskPressure, Status: corev1.ConditionTrue})
+	}
+	kured := func(node *corev1.Node) { node.Annotations = map[string]string{kuredAnnotation: "2026-01-02T03:00:00Z"} }
+	deleting := func(node *corev1.Node) { node.DeletionTimestamp = new(metav1.Unix(1, 0)) }
+	released := func(node *corev1.Node) { node.Spec.Unschedulable, node.Annotations = false, nil }
+	testStories(t, []story{
+		{"the nodes that were there have not joined", edits(), "", ""},
+		{"a heartbeat or a label", edits(ready, func(node *corev1.Node) { node.Labels["rack"] = "r1" }), "", ""},
+		{"a new node", func(r *rig) { r.SetNode("c") }, "nodeAdded c", "c joined the cluster."},
+		{"its kubelet's first report is no reboot", func(r *rig) { r.SetNode("c"); r.SetNode("c", rebooted) }, "nodeAdded c", ""},
+		{"silent and back", edits(silent, clustertest.Readiness(corev1.ConditionFalse), ready), "nodeNotReady a, nodeReady a", ""},
+		{"pressure", edits(pressure, ready), "pressure a, pressureEnded a", "a reports DiskPressure."},
+		{"silence doesn't end it", edits(pressure, silent), "pressure a, nodeNotReady a", ""},
+		{"a reboot into another kernel", edits(both(rebooted, func(node *corev1.Node) { node.Status.NodeInfo.KernelVersion = "6.2" })), "rebooted a, upgraded a", "its kernel from 6.1 to 6.2."},
+		{"kubectl", edits(cordonedByKubectl, uncordoned), "cordoned a by kubectl, uncordoned a", "That names a tool"},
+		{"a cordon that no manager owns", edits(func(node *corev1.Node) { node.Spec.Unschedulable = true }), "cordoned a", ""},
+		{"a person in Nodeyard", edits(clustertest.Cordoned, released), "cordoned a by nodeyard, uncordoned a by nodeyard", "Its hold names omar."},
+		{"whose cordon kubectl lifts", edits(clustertest.Cordoned, uncordoned), "cordoned a by nodeyard, uncordoned a", ""},
+		{"an uncordon in the audit log", func(r *rig) {
+			r.SetNode("a", cordonedByKubectl)
+			r.pass(2 * time.Second)
+			r.audit = []audit.Entry{{Time: r.clock.Now(), Action: "uncordon", Target: "a", Actor: "ana", Outcome: audit.Succeeded}}
+			r.SetNode("a", uncordoned)
+		}, "cordoned a by kubectl, uncordoned a by nodeyard", "It was asked for by ana."},
+		{"which explains no later one", func(r *rig) {
+			r.audit = []audit.Entry{{Time: r.clock.Now(), Action: "uncordon", Target: "a", Actor: "ana", Outcome: audit.Succeeded}}
+			r.pass(time.Second)
+			edits(cordonedByKubectl, uncordoned)(r)
+		}, "cordoned a by kubectl, uncordoned a", ""},
+		{"a taint", edits(both(taint("gpu"), managedBy("kubectl-taint", "taints")), clustertest.Taints()), "tainted a by kubectl-taint, untainted a", "got the taint gpu:NoSchedule."},
+		{"not one that mirrors a condition", edits(taint(corev1.TaintNodeUnreachable)), "", ""},
+		{"kured", edits(kured, cordonedByKubectl, silent, both(rebooted, ready)), "cordoned a by kured, nodeNotReady a by kured, rebooted a by kured, nodeReady a", ""},
+		{"its annotation alone proves nothing", edits(kured, rebooted), "rebooted a", ""},
+		{"a bare delete", thenDeleted(), "nodeRemoved a", ""},
+		{"Karpenter", thenDeleted(taint("karpenter.sh/disrupted"), deleting), "tainted a by karpenter, nodeRemoved a by karpenter", "had the taint karpenter.sh/disrupted"},
+		{"which also taints a node that someone else deletes", thenDeleted(deleting, taint("karpenter.sh/disrupted")), "tainted a by karpenter, nodeRemoved a", ""},
+		{"the cluster autoscaler", thenDeleted(taint("ToBeDeletedByClusterAutoscaler")), "tainted a by cluster-autoscaler, nodeRemoved a by cluster-autoscaler", ""},
+		{"not if it only considered it", thenDeleted(taint("DeletionCandidateOfClusterAutoscaler")), "tainted a by cluster-autoscaler, nodeRemoved a", ""},
+		{"a spot handler", thenDeleted(taint("aws-node-termination-handler/spot-itn")), "tainted a by aws-node-termination-handler, nodeRemoved a by aws-node-termination-handler", ""},
+		{"an Event", deletedAfterEvent("SpotInterrupted", time.Minute), "nodeRemoved a by karpenter", "It says: “So it is.”"},
+		{"not an old one", deletedAfterEvent("ScaleDown", time.Hour), "nodeRemoved a", ""},
+		{"a host's down", thenDeleted(clustertest.Holds(cluster.Hold{Kind: cluster.ByShutdown, By: "ana"})), "cordoned a by nodeyard, nodeRemoved a by nodeyard", "ana was taking its host down"},
+	})
+}

@@ -1,0 +1,165 @@
+package timeline
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nodeyard/nodeyard/services/audit"
+	"github.com/nodeyard/nodeyard/services/drain"
+	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/maintenance"
+	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/store"
+)
+
+const (
+	// A drain stores that an eviction was accepted a moment after the watch shows it.
+	drainConfirmsWithin = 5 * time.Second
+	// A change follows its audit entry within this long.
+	changeFollowsWithin = 10 * time.Second
+)
+
+// removalByDrain returns the entry for a pod that one of Nodeyard's drains has removed. It is undecided while a drain may yet say so.
+func (s Sources) removalByDrain(d *departure, seen time.Time) (entry *Entry, undecided bool) {
+	if d.node == nil || !d.deleted {
+		return nil, false
+	}
+	for _, hold := range d.node.Holds {
+		summary := s.Drains.RecentSummary(hold.ID)
+		if summary == nil || summary.State != drain.Running && summary.Ended.Before(seen.Add(-drainConfirmsWithin)) {
+			continue
+		}
+		at := slices.IndexFunc(summary.Moved, func(m drain.MovedPod) bool {
+			return m.Pod == d.pod.Name && strings.HasPrefix(m.Workload, d.pod.Namespace+"/")
+		})
+		if at >= 0 && summary.Moved[at].Evicted {
+			return new(entryOfDrainedPod(d, summary)), false
+		}
+		undecided = undecided || at >= 0 && summary.State == drain.Running
+	}
+	return nil, undecided
+}
+
+func entryOfDrainedPod(d *departure, summary *drain.Summary) Entry {
+	entry := entryAbout(d.pod, Evicted, "was evicted by a drain.")
+	if d.pod.Disruption() == nil {
+		entry.Kind, entry.What = Deleted, "was removed by a drain, without an eviction."
+	}
+	entry.Cause = &Cause{By: byNodeyard, Evidence: "The drain that " + summary.By + " started has recorded its request."}
+	entry.Drain, entry.Maintenance = summary.ID, maintenanceHolding(d.node)
+	return entry
+}
+
+// workEntries returns the starts and ends of drains and maintenances that have not been recorded, oldest first.
+func (r *recorder) workEntries(ctx context.Context, until time.Time) (entries []Entry, err error) {
+	since := later(r.head.Began, r.head.WatchedUntil.Add(-evidenceMargin))
+	isDue := func(kind Kind, id string, at time.Time) bool {
+		return at.After(since) && !at.After(until) && !r.isRecorded(identify(string(kind), id))
+	}
+	due := func(started, ended Kind) func(store.Heading) bool {
+		floor := store.IDFloor(since)
+		return func(h store.Heading) bool {
+			return h.ID >= floor && isDue(started, h.ID, store.TimeOf(h.ID)) || isDue(ended, h.ID, h.Ended)
+		}
+	}
+	drains, err := r.Drains.Summaries(ctx, store.IDs(r.Drains.Headings(due(DrainStarted, DrainEnded))))
+	if err != nil {
+		return nil, err
+	}
+	for _, d := range drains {
+		entries = append(entries, entriesOfDrain(d)...)
+	}
+	for _, heading := range r.Maintenances.Headings(due(MaintenanceStarted, MaintenanceEnded)) {
+		m, err := r.maintenance(ctx, heading.ID)
+		if err != nil {
+			return nil, err
+		}
+		if m != nil {
+			entries = append(entries, entriesOfMaintenance(m)...)
+		}
+	}
+	entries = slices.DeleteFunc(entries, func(e Entry) bool { return !isDue(e.Kind, e.Drain+e.Maintenance, e.Time) })
+	slices.SortStableFunc(entries, func(a, b Entry) int { return a.Time.Compare(b.Time) })
+	return entries, nil
+}
+
+// maintenance is nil for one that the store lacks or can't read.
+func (r *recorder) maintenance(ctx context.Context, id string) (*maintenance.Maintenance, error) {
+	m, err := r.Maintenances.Get(ctx, id)
+	if fault.Is(err, fault.NotFound) || store.IsDamaged(err) {
+		return nil, nil
+	}
+	return m, err
+}
+
+func startedBy(name, reason string) *Cause {
+	cause := &Cause{By: byNodeyard, Evidence: "It was started by " + name + "."}
+	if reason != "" {
+		cause.Evidence += fmt.Sprintf(" The reason given was %q.", phrase.Clip(reason, maxQuoteLength))
+	}
+	return cause
+}
+
+func entriesOfDrain(d *drain.Summary) []Entry {
+	entry := func(kind Kind, at time.Time, what string) Entry {
+		return Entry{Time: at, Kind: kind, Node: d.Node, What: what, Cause: startedBy(d.By, d.Reason), Drain: d.ID, Identity: identify(string(kind), d.ID)}
+	}
+	return []Entry{entry(DrainStarted, d.Started, "began to be drained."), entry(DrainEnded, d.Ended, "had its drain end as "+string(d.State)+".")}
+}
+
+func entriesOfMaintenance(m *maintenance.Maintenance) []Entry {
+	entry := func(kind Kind, at time.Time, what string) Entry {
+		what = "A maintenance of " + phrase.Count(len(m.Nodes), "node") + " " + what
+		return Entry{Time: at, Kind: kind, What: what, Cause: startedBy(m.By, m.Reason), Maintenance: m.ID, Identity: identify(string(kind), m.ID)}
+	}
+	return []Entry{entry(MaintenanceStarted, m.Started, "was asked for."), entry(MaintenanceEnded, m.Ended, "ended as "+string(m.State)+".")}
+}
+
+// addOwnCause names Nodeyard where its records show that it has made a change. No audit entry before notBefore counts.
+func (r *recorder) addOwnCause(ctx context.Context, entry *Entry, notBefore time.Time) error {
+	switch {
+	case entry.AfterGap:
+		return nil
+	case entry.Kind == Uncordoned:
+		return r.addAuditedCause(ctx, entry, notBefore, func(e audit.Entry) bool { return e.Action == "uncordon" })
+	case entry.Kind == Evicted && entry.Cause.By == byEvictionAPI:
+		detail := drain.EvictionDetail(entry.Namespace, entry.Pod)
+		return r.addAuditedCause(ctx, entry, notBefore, func(e audit.Entry) bool { return e.Action == "evict" && e.Detail == detail })
+	case (entry.Kind == Rebooted || entry.Kind == Upgraded) && entry.Cause == nil && entry.Maintenance != "":
+		m, err := r.maintenance(ctx, entry.Maintenance)
+		if m != nil && m.HasRunActionOn(entry.Node) {
+			entry.Cause = &Cause{By: byNodeyard, Evidence: "The maintenance that held the node has run the action " + m.Action + " on it."}
+		}
+		return err
+	}
+	return nil
+}
+
+func (r *recorder) addAuditedCause(ctx context.Context, entry *Entry, notBefore time.Time, matches func(audit.Entry) bool) (err error) {
+	earliest := entry.Time.Add(-changeFollowsWithin)
+	// One read serves a whole pass, whose entries come in order.
+	if !r.hasReadAudit {
+		if r.recentAudit, err = r.Audit(ctx, earliest); err != nil {
+			return err
+		}
+		r.hasReadAudit = true
+	}
+	for _, e := range r.recentAudit {
+		inTime := e.Time.After(later(earliest, notBefore)) && !e.Time.After(entry.Time.Add(settleFor))
+		if inTime && e.Target == entry.Node && e.Outcome == audit.Succeeded && matches(e) {
+			entry.Cause = &Cause{By: byNodeyard, Evidence: "It is in Nodeyard's audit log.", Actor: e.Actor}
+			return nil
+		}
+	}
+	return nil
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

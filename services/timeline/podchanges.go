@@ -1,0 +1,141 @@
+package timeline
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodeyard/nodeyard/services/cluster"
+)
+
+// departure is a pod that has stopped being active. Only some departures are disruptions.
+type departure struct {
+	pod *cluster.Pod
+	// node is as it was at the time. It is nil if the node was gone, or the departure was not seen as it happened.
+	node *cluster.NodeState
+	// deleted is false for a pod that ended by itself or by its kubelet.
+	deleted bool
+	// activeBefore counts its controller's active pods, with it.
+	activeBefore int
+}
+
+// hasDeparted reports whether a change is the moment at which a pod on a node stops being active.
+func hasDeparted(before, after *cluster.Pod) bool {
+	return before != nil && before.Node != "" && before.Active() && (after == nil || !after.Active())
+}
+
+func departureOf(model *cluster.Model, before, after *cluster.Pod) *departure {
+	d := &departure{pod: cmp.Or(after, before), deleted: after == nil || after.Deletion != nil, activeBefore: 1}
+	if node := model.Node(d.pod.Node); node != nil {
+		d.node = node.NodeState
+	}
+	if d.pod.Owner != nil && d.deleted && d.pod.Disruption() == nil {
+		for _, sibling := range model.PodsOwnedBy(d.pod.Owner.UID) {
+			if sibling.Active() {
+				d.activeBefore++
+			}
+		}
+	}
+	return d
+}
+
+func entryAbout(pod *cluster.Pod, kind Kind, what string) Entry {
+	return Entry{
+		Kind: kind, What: what, Node: pod.Node, Namespace: pod.Namespace, Workload: cmp.Or(pod.Workload(), "Pod/"+pod.Name), Pod: pod.Name,
+		Identity: identify("departed", string(pod.UID)),
+	}
+}
+
+// entry is nil unless the pod's status shows a disruption, or its controller still wanted it.
+func (d *departure) entry(model *cluster.Model) *Entry {
+	switch {
+	case d.pod.Disruption() != nil:
+		return new(disruptionEntry(d.pod, d.node))
+	case d.deleted && d.wasWanted(model):
+		return new(entryAbout(d.pod, Deleted, "was deleted, though its controller still wanted it."))
+	}
+	return nil
+}
+
+// wasWanted tells a delete from a rollout or a scale-down. It is false wherever that can't be told.
+func (d *departure) wasWanted(model *cluster.Model) bool {
+	owner := d.pod.Owner
+	if !owner.Is(appsv1.GroupName, "ReplicaSet") && !owner.Is(appsv1.GroupName, "StatefulSet") {
+		return false
+	}
+	if namespace := model.Namespace(d.pod.Namespace); namespace != nil && namespace.Terminating {
+		return false
+	}
+	workload, _ := model.WorkloadOf(d.pod.PodMeta)
+	if workload == nil || workload.Replicas < d.activeBefore {
+		return false
+	}
+	if owner.Kind == "ReplicaSet" {
+		return true
+	}
+	ordinal, err := strconv.Atoi(strings.TrimPrefix(d.pod.Name, owner.Name+"-"))
+	inRange := err == nil && ordinal >= workload.FirstOrdinal && ordinal < workload.FirstOrdinal+workload.Replicas
+	return inRange && workload.Revision == d.pod.Labels.Get(appsv1.StatefulSetRevisionLabel)
+}
+
+func disruptionEntry(pod *cluster.Pod, node *cluster.NodeState) Entry {
+	d := pod.Disruption()
+	cause := &Cause{Evidence: "Its DisruptionTarget condition has the reason " + d.TargetReason + ".", Quote: d.Message}
+	if d.TargetReason == "" {
+		cause.Evidence = "Its status has the reason " + d.KubeletReason + "."
+	}
+	entry := entryAbout(pod, Evicted, "was evicted.")
+	switch cmp.Or(d.TargetReason, corev1.PodReasonTerminationByKubelet) {
+	case "EvictionByEvictionAPI":
+		cause = causeOfEviction(cause.Evidence, node)
+	case corev1.PodReasonPreemptionByScheduler:
+		entry.Kind, entry.What, cause.By = Preempted, "was preempted by a pod of higher priority.", byScheduler
+	case "DeletionByTaintManager", "DeletionByDeviceTaintManager":
+		entry.What, cause.By = "was evicted for a taint that it doesn't tolerate.", byTaintManager
+	case "DeletionByPodGC":
+		entry.Kind, entry.What, cause.By = Deleted, "was deleted after its node was gone or out of service.", byPodGC
+	case corev1.PodReasonTerminationByKubelet:
+		entry.Kind, entry.What = endByKubelet(d)
+		cause.By = byKubelet
+	default:
+		cause.By = d.TargetReason
+	}
+	entry.Cause = cause
+	return entry
+}
+
+// causeOfEviction can name only a tool whose mark was on the node. The API server doesn't record who asked.
+func causeOfEviction(evidence string, node *cluster.NodeState) *Cause {
+	if tool := toolAtWork(node); tool != nil {
+		return &Cause{By: tool.By, Evidence: evidence + " " + tool.Evidence}
+	}
+	return &Cause{By: byEvictionAPI, Evidence: evidence + " Who asked is unknown."}
+}
+
+func endByKubelet(d *cluster.Disruption) (kind Kind, what string) {
+	switch {
+	case d.KubeletReason == cluster.KubeletPreempting:
+		return Preempted, "was preempted by a critical pod."
+	case d.KubeletReason == cluster.KubeletShutdown || strings.Contains(d.Message, "node shutdown"):
+		return ShutDown, "was shut down with its node."
+	}
+	return Evicted, "was evicted by its kubelet."
+}
+
+// newOOMKills returns those that an earlier version of the pod, which may be nil, did not show.
+func newOOMKills(before, after *cluster.Pod) []cluster.OOMKill {
+	return slices.DeleteFunc(slices.Clone(after.OOMKills()), func(kill cluster.OOMKill) bool {
+		return slices.ContainsFunc(before.OOMKills(), func(known cluster.OOMKill) bool { return known.Container == kill.Container && known.Run >= kill.Run })
+	})
+}
+
+func oomEntry(pod *cluster.Pod, kill cluster.OOMKill) Entry {
+	entry := entryAbout(pod, OOMKilled, "had its container "+kill.Container+" killed for lack of memory.")
+	entry.Cause = &Cause{By: byKernel, Evidence: "The container ended with the reason OOMKilled."}
+	entry.Identity, entry.Run = identify("oom", string(pod.UID), kill.Container), kill.Run
+	return entry
+}

@@ -1,0 +1,27 @@
+package views
+
+import (
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/query"
+)
+
+func taintTexts(node *cluster.NodeState) (texts []string) {
+	for _, taint := range node.Spec.Taints {
+		texts = append(texts, taint.ToString())
+	}
+	return texts
+}
+
+func labelTexts(node *cluster.NodeState) (texts []string) {
+	for _, label := range sortedFacts(node.Labels) {
+		texts = append(texts, label.Name+"="+label.Value)
+	}
+	return texts
+}
+
+func lastEventsProblem(n *query.DeletedNode) string {
+	if n.EventsUnread {
+		return "Its events could not be read when it was deleted."
+	}
+	return ""
+}

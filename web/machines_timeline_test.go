@@ -1,0 +1,43 @@
+//go:build linux && machines
+
+package web_test
+
+import (
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodeyard/nodeyard/services/lab"
+	"github.com/nodeyard/nodeyard/services/lab/labtest"
+)
+
+// testTimeline comes after the patch night and the power loss, whose entries it reads.
+func testTimeline(t *testing.T, r rack) {
+	// tail holds its input until a line ends, which never happens.
+	hog := r.shellApp("hog", "exec /busybox tail /dev/zero", 1).With(lab.BoundTo(r.first.Name), func(spec *corev1.PodSpec) {
+		spec.Containers[0].Resources.Limits = lab.Resources("", "32Mi")
+	})
+	r.Make(hog.Pod())
+	labtest.Eventually(t, "its crash loop is counted", func() bool {
+		entries := r.ana.timeline("namespace=" + r.Name)
+		return len(entries) > 0 && entries[0].Count >= 2
+	})
+	kills := r.ana.awaitTimeline("namespace="+r.Name, "oomKilled by kernel")[0]
+	if restarts := int(r.Pod("hog").Status.ContainerStatuses[0].RestartCount); kills.Count > restarts+1 {
+		t.Errorf("it counts %d kills, and the kubelet %d restarts", kills.Count, restarts)
+	}
+	r.DeletePod("hog")
+
+	// Nodeyard was killed during the first guest's patch.
+	if upgrade := r.ana.awaitTimeline("kind=upgraded&node="+r.first.Name, "upgraded")[0]; !upgrade.AfterGap || !strings.Contains(upgrade.Message, patchedOS) {
+		t.Errorf("the first guest's patch is %+v", upgrade)
+	}
+	r.ana.awaitTimeline("kind=gap", "gap")
+	const patched, powerLoss = "rebooted by nodeyard, upgraded by nodeyard", "nodeNotReady, tainted by nodeyard, rebooted, nodeReady"
+	second := describeEntries(r.ana.timeline("kind=rebooted,upgraded,nodeNotReady,nodeReady,tainted&node=" + r.second.Name))
+	if !strings.Contains(second, patched) || !strings.HasSuffix(second, powerLoss) {
+		t.Errorf("the second guest has %s", second)
+	}
+	r.ana.awaitTimeline("workload=StatefulSet/db", "evicted by nodeyard")
+}

@@ -60,6 +60,9 @@ fuzz:
 packages:
 	@sh .ci/packages
 
+# It builds as a release does, and so shares that build's cache.
+lint: export CGO_ENABLED = 0
+lint: export GOFLAGS = -trimpath
 lint: packages $(TOOLS)/golangci-lint-$(GOLANGCI_LINT)
 	go tool templ generate -check
 	go vet -tags machines ./...

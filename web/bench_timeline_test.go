@@ -26,12 +26,17 @@ const (
 	crowdApps     = timelineNodes * lab.CrowdPods / 50
 )
 
-// BenchmarkTimeline runs a server with the timeline beside one without, through the same evictions. Then it reads a million entries.
 func BenchmarkTimeline(b *testing.B) {
-	figures := newStoreFigures(b)
 	crowd := labtest.Own(b, lab.Options{Name: "timeline", APIServerOnly: true, Still: true, Metrics: true})
 	_, err := crowd.SeedCrowd(b.Context(), timelineNodes, lab.SharedTemplates)
 	labtest.Must(b, err)
+	b.Run("Recording", func(b *testing.B) { recordEvictions(b, crowd) })
+	b.Run("Reading", func(b *testing.B) { readAMillion(b, crowd) })
+}
+
+// recordEvictions runs a server with the timeline beside one without, through the same evictions.
+func recordEvictions(b *testing.B, crowd *lab.Lab) {
+	figures := newStoreFigures(b)
 	without, with := serve(b, crowd.Kubeconfig, "--keep-timeline=0"), serve(b, crowd.Kubeconfig)
 	for _, s := range []*server{without, with} {
 		labtest.Eventually(b, "every node is planned", func() bool { return s.as(admin).node(lab.CrowdNode(0)).Drainable != nil })
@@ -58,10 +63,6 @@ func BenchmarkTimeline(b *testing.B) {
 	figures.atMost("More CPU", 100*(ours/theirs-1), 10, "%")
 	figures.add("Mean resident memory without and with it", fmt.Sprintf("%.0f and %.0f MB", theirsMB, oursMB), "")
 	figures.atMost("More memory", oursMB-theirsMB, 30, "MB")
-	stop(without)
-	stop(with)
-
-	readAMillion(b, figures, crowd)
 }
 
 func residentMB(b *testing.B, pid int) float64 {
@@ -112,7 +113,8 @@ func storeAMillion(b *testing.B, crowd *lab.Lab) (folder string) {
 	return folder
 }
 
-func readAMillion(b *testing.B, figures *storeFigures, crowd *lab.Lab) {
+func readAMillion(b *testing.B, crowd *lab.Lab) {
+	figures := newStoreFigures(b)
 	pool := &labtest.Pool{Lab: crowd, T: b, Name: "bench"}
 	grantUser(pool, "vera", "team-7", listPods)
 	s := serveTenants(pool, crowd.Kubeconfig, "--data-dir="+storeAMillion(b, crowd))
@@ -120,6 +122,8 @@ func readAMillion(b *testing.B, figures *storeFigures, crowd *lab.Lab) {
 		until(b, "it has read the timeline", func() bool { return s.as(admin).get("/api/v1/timeline").status == http.StatusOK })
 	})), "")
 	labtest.Eventually(b, "every node is planned", func() bool { return s.as(admin).node(lab.CrowdNode(0)).Drainable != nil })
+	figures.add("Resident memory then", fmt.Sprintf("%.0f MB", residentMB(b, s.PID())), "")
+	saveProfile(s, "timeline-heap", "heap?gc=1")
 	for _, page := range []struct {
 		title, token string
 		path         func(i int) string
@@ -138,5 +142,5 @@ func readAMillion(b *testing.B, figures *storeFigures, crowd *lab.Lab) {
 		})
 		figures.atMost(page.title+", p95", took.Seconds()*1000, 50, "ms")
 	}
-	figures.add("The store, and resident memory", fmt.Sprintf("%.0f MB; %.0f MB", storeMB(s), residentMB(b, s.PID())), "")
+	figures.add("The store; resident memory after those pages", fmt.Sprintf("%.0f MB; %.0f MB", storeMB(s), residentMB(b, s.PID())), "")
 }

@@ -105,7 +105,8 @@ func (c *markedCluster) disruptAndDeleteNode() {
 		pod := labtest.Managed(lab.NewApp(victim.pool.Name, victim.name, "1m", ""), node)
 		pod.OwnerReferences[0].APIVersion = "example.com/v1" // The garbage collector leaves an unknown kind alone.
 		victim.pool.Run(pod)
-		condition := `{"status":{"conditions":[{"type":"DisruptionTarget","status":"True","reason":"PreemptionByScheduler","message":"For ` + marker + `."}]}}`
+		condition := fmt.Sprintf(`{"status":{"conditions":[{"type":"DisruptionTarget","status":"True","reason":"PreemptionByScheduler","message":"For %s.","lastTransitionTime":%q}]}}`,
+			marker, time.Now().Format(time.RFC3339))
 		c.pool.Kubectl("patch", "pod", "-n", victim.pool.Name, victim.name, "--subresource=status", "-p", condition)
 		victim.pool.DeletePod(victim.name)
 	}

@@ -107,10 +107,13 @@ type Query struct {
 type match struct {
 	segment *indexedSegment
 	number  int64
-	kind    Kind
+	// kindAt is its kind's position in Kinds.
+	kindAt uint8
 	// millis is its time, and endMillis that too unless it is a gap.
 	millis, endMillis int64
 }
+
+func (m match) kind() Kind { return Kinds[m.kindAt] }
 
 func (m match) time() time.Time { return time.UnixMilli(m.millis).UTC() }
 
@@ -172,8 +175,11 @@ func (x index) matches(q Query) iter.Seq[match] {
 }
 
 func (s *indexedSegment) match(position int) match {
-	m := match{segment: s, number: entryNumber(s.number, position), kind: Kinds[s.kinds[position]], millis: s.first + int64(s.rows[position].offset)}
-	m.endMillis = max(m.millis, s.gapEnds[position])
+	m := match{segment: s, number: entryNumber(s.number, position), kindAt: s.kinds[position], millis: s.first + int64(s.rows[position].offset)}
+	m.endMillis = m.millis
+	if s.gapEnds != nil {
+		m.endMillis = max(m.millis, s.gapEnds[position])
+	}
 	return m
 }
 

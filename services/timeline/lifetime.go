@@ -26,7 +26,7 @@ func (s *Service) lifetimeOf(name string, at time.Time) (lifetime Lifetime) {
 	turns := slices.Collect(s.index().matches(s.kept(Query{Node: name, Kinds: []Kind{NodeAdded, NodeRemoved}})))
 	for _, turn := range slices.Backward(turns) {
 		switch {
-		case turn.kind == NodeRemoved:
+		case turn.kind() == NodeRemoved:
 			lifetime.Removal, lifetime.removedAt = turn.number, turn.time()
 		case !at.IsZero() && turn.time().After(at):
 			lifetime.Before = turn.number

@@ -66,7 +66,8 @@ func (s *Service) newRecorder(ctx context.Context, fence store.TxnOp) (r *record
 	if err != nil {
 		return nil, err
 	}
-	recent := store.Range{From: numberKey(s.index().firstSegmentAfter(r.head.WatchedUntil.Add(-foldFor - rememberFor)))}
+	oldest := later(r.head.WatchedUntil, r.head.LastEntry).Add(-foldFor - rememberFor)
+	recent := store.Range{From: numberKey(s.index().firstSegmentAfter(oldest))}
 	err = s.records.segments.Scan(ctx, recent, func(record store.Record[segment], _ error) error {
 		for i, entry := range record.Value.Entries {
 			entry.Number = entryNumber(record.Value.Number, i)
@@ -74,7 +75,6 @@ func (s *Service) newRecorder(ctx context.Context, fence store.TxnOp) (r *record
 		}
 		return nil
 	})
-	r.prune()
 	return r, err
 }
 
@@ -91,12 +91,18 @@ func (r *recorder) remember(entry Entry) {
 	if entry.Kind == OOMKilled {
 		known.last = later(known.last, entry.Time.Add(foldFor-rememberFor))
 	}
-	r.recorded[entry.Identity] = known
+	if !r.isForgotten(known) {
+		r.recorded[entry.Identity] = known
+	}
+}
+
+func (r *recorder) isForgotten(known recorded) bool {
+	return r.head.WatchedUntil.Sub(known.last) > rememberFor
 }
 
 func (r *recorder) prune() {
 	r.prunedAt = r.head.WatchedUntil
-	maps.DeleteFunc(r.recorded, func(_ Identity, known recorded) bool { return r.head.WatchedUntil.Sub(known.last) > rememberFor })
+	maps.DeleteFunc(r.recorded, func(_ Identity, known recorded) bool { return r.isForgotten(known) })
 }
 
 // pass records what has settled since the last. With final, it stores the time watched even if nothing has happened.

@@ -136,7 +136,7 @@ func (s *Service) Marks(q Query, limit int) (marks []Mark) {
 		if len(marks) == limit {
 			break
 		}
-		marks = append(marks, Mark{m.time(), m.kind})
+		marks = append(marks, Mark{m.time(), m.kind()})
 	}
 	return marks
 }

@@ -41,20 +41,31 @@ func (s *Service) Strip(q Query) Strip {
 	q.Since, q.Until, q.Before, q.WithGaps = strip.From, strip.To, 0, true
 	from := strip.From.UnixMilli()
 	length := max(strip.To.UnixMilli()-from, 1)
-	bucketOf := func(millis int64) int64 { return min(max(millis-from, 0)*stripBuckets/length, stripBuckets-1) }
+	bucketOf := func(millis int64) int { return int(min(max(millis-from, 0)*stripBuckets/length, stripBuckets-1)) }
+	// There may be millions of matches, so they are only counted by kind.
+	counts := make([]int, stripBuckets*len(Kinds))
 	for m := range x.matches(s.kept(q)) {
-		switch bucket := &strip.Buckets[bucketOf(m.millis)]; {
-		case m.kind.DisruptsPod():
-			bucket.Pods++
-		case m.kind.DisruptsNode():
-			bucket.Nodes++
-		case m.kind != Gap:
-			bucket.Others++
-		default:
-			for i := bucketOf(m.millis); i <= bucketOf(m.endMillis); i++ {
+		first := bucketOf(m.millis)
+		counts[first*len(Kinds)+int(m.kindAt)]++
+		if m.endMillis > m.millis {
+			for i := first; i <= bucketOf(m.endMillis); i++ {
 				strip.Buckets[i].Gap = true
 			}
 		}
 	}
+	for i, count := range counts {
+		strip.Buckets[i/len(Kinds)].add(Kinds[i%len(Kinds)], count)
+	}
 	return strip
+}
+
+func (b *Bucket) add(kind Kind, count int) {
+	switch {
+	case kind.DisruptsPod():
+		b.Pods += count
+	case kind.DisruptsNode():
+		b.Nodes += count
+	case kind != Gap:
+		b.Others += count
+	}
 }

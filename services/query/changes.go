@@ -9,6 +9,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/drainable"
 	"github.com/nodeyard/nodeyard/services/store"
+	"github.com/nodeyard/nodeyard/services/timeline"
 	"github.com/nodeyard/nodeyard/services/usage"
 )
 
@@ -70,7 +71,7 @@ type fingerprint struct {
 	readings      *usage.Readings
 	nodes         []nodeFingerprint
 	// lastEntry is the timeline's about the one node that is followed.
-	lastEntry int64
+	lastEntry timeline.Version
 }
 
 type nodeFingerprint struct {

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/phrase"
 )
@@ -29,7 +30,9 @@ const (
 	kuredAnnotation = "weave.works/kured-reboot-in-progress"
 	// An older Event may be of a removal that was called off.
 	eventExplainsFor = 30 * time.Minute
-	maxQuoteLength   = 300
+	// scaleDownFailed is the cluster autoscaler's Event for one that was.
+	scaleDownFailed = "ScaleDownFailed"
+	maxQuoteLength  = 300
 )
 
 // removalEvents has the reasons of the Events by which a program says that it removes a node.
@@ -70,8 +73,14 @@ func toolAtWork(node *cluster.NodeState) *Cause {
 }
 
 func removalByEvent(events []nodes.Event, removed time.Time) *Cause {
+	since := removed.Add(-eventExplainsFor)
+	for _, e := range events {
+		if e.Reason == scaleDownFailed {
+			since = later(since, e.Time)
+		}
+	}
 	for _, known := range removalEvents {
-		at := slices.IndexFunc(events, func(e nodes.Event) bool { return e.Reason == known.reason && removed.Sub(e.Time) < eventExplainsFor })
+		at := slices.IndexFunc(events, func(e nodes.Event) bool { return e.Reason == known.reason && e.Time.After(since) })
 		if at >= 0 {
 			return &Cause{By: known.by, Evidence: "The node had the Event " + known.reason + ".", Quote: phrase.Clip(events[at].Message, maxQuoteLength)}
 		}
@@ -79,11 +88,16 @@ func removalByEvent(events []nodes.Event, removed time.Time) *Cause {
 	return nil
 }
 
-func removalByHostDown(node *cluster.NodeState) *Cause {
-	if hold := findHold(node, cluster.ByShutdown); hold != nil {
-		return &Cause{By: byNodeyard, Evidence: "The node was held because " + hold.By + " was taking its host down."}
+// removalByHostDown holds once the down's drain has succeeded, since its next step is to delete the Node.
+func (s Sources) removalByHostDown(node *cluster.NodeState) *Cause {
+	hold := findHold(node, cluster.ByShutdown)
+	if hold == nil {
+		return nil
 	}
-	return nil
+	if d := s.Drains.RecentSummary(hold.ID); d == nil || d.State != drain.Succeeded {
+		return nil
+	}
+	return &Cause{By: byNodeyard, Evidence: "It had been drained because " + hold.By + " was taking its host down."}
 }
 
 func findHold(node *cluster.NodeState, kind cluster.HoldKind) *cluster.Hold {

@@ -79,7 +79,7 @@ func (r *recorder) takeRemoval(ctx context.Context, one observation) {
 	}
 	last := lastSeen(one)
 	r.addEvents(ctx, &last)
-	cause := cmp.Or(removalByHostDown(node), removalByEvent(last.Events, one.seen))
+	cause := cmp.Or(removalByEvent(last.Events, one.seen), r.removalByHostDown(node))
 	if cause == nil && !facts.DeletedUnannounced {
 		cause = announcedRemoval(node)
 	}

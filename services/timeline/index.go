@@ -32,8 +32,8 @@ type indexedSegment struct {
 	rows  []indexRow
 	// kinds has each row's position in Kinds.
 	kinds []uint8
-	// gapEnds has those of its gaps by their position, in Unix milliseconds.
-	gapEnds map[int]int64
+	// ends has those of its gaps and crash loops by their position, in Unix milliseconds.
+	ends map[int]int64
 	// version differs whenever one of its entries does.
 	version int
 }
@@ -55,11 +55,11 @@ func indexSegment(s segment, size int) *indexedSegment {
 		indexed.rows[i] = indexRow{hashOf(e.Node), hashOf(e.Namespace), hashOf(e.Workload), offset}
 		indexed.kinds[i] = uint8(slices.Index(Kinds, e.Kind)) //nolint:gosec // A kind of a later release wraps to 255, and matches nothing.
 		indexed.version += e.Repeats
-		if e.Kind == Gap {
-			if indexed.gapEnds == nil {
-				indexed.gapEnds = map[int]int64{}
+		if !e.Until.IsZero() {
+			if indexed.ends == nil {
+				indexed.ends = map[int]int64{}
 			}
-			indexed.gapEnds[i] = e.Until.UnixMilli()
+			indexed.ends[i] = e.Until.UnixMilli()
 		}
 	}
 	return indexed
@@ -73,7 +73,7 @@ func (s *indexedSegment) lastMillis() int64 {
 		return s.first
 	}
 	end := len(s.rows) - 1
-	return max(s.first+int64(s.rows[end].offset), s.gapEnds[end])
+	return max(s.first+int64(s.rows[end].offset), s.ends[end])
 }
 
 // index has the segments, newest first.
@@ -109,7 +109,7 @@ type match struct {
 	number  int64
 	// kindAt is its kind's position in Kinds.
 	kindAt uint8
-	// millis is its time, and endMillis that too unless it is a gap.
+	// millis is its time, and endMillis that too unless it is a gap or a crash loop.
 	millis, endMillis int64
 }
 
@@ -157,7 +157,7 @@ func (x index) matches(q Query) iter.Seq[match] {
 	f, gapKind := newFilter(q), uint8(slices.Index(Kinds, Gap)) //nolint:gosec // There are few kinds.
 	return func(yield func(match) bool) {
 		for _, s := range x {
-			if s.first > f.until || entryNumber(s.number, 0) >= f.Before || entryNumber(s.number+1, 0) <= f.From || s.gapEnds == nil && s.lastMillis() < f.since {
+			if s.first > f.until || entryNumber(s.number, 0) >= f.Before || entryNumber(s.number+1, 0) <= f.From || s.ends == nil && s.lastMillis() < f.since {
 				continue
 			}
 			for i := len(s.rows) - 1; i >= 0; i-- {
@@ -177,8 +177,8 @@ func (x index) matches(q Query) iter.Seq[match] {
 func (s *indexedSegment) match(position int) match {
 	m := match{segment: s, number: entryNumber(s.number, position), kindAt: s.kinds[position], millis: s.first + int64(s.rows[position].offset)}
 	m.endMillis = m.millis
-	if s.gapEnds != nil {
-		m.endMillis = max(m.millis, s.gapEnds[position])
+	if s.ends != nil {
+		m.endMillis = max(m.millis, s.ends[position])
 	}
 	return m
 }

@@ -159,15 +159,12 @@ func (c nodeChange) upgrade() []Entry {
 	return []Entry{{Kind: Upgraded, What: "changed " + strings.Join(changes, ", and ") + ".", Maintenance: maintenanceHolding(c.node)}}
 }
 
-// pressures doesn't take a kubelet's silence for the end of one.
 func (c nodeChange) pressures() (entries []Entry) {
 	for _, condition := range missingFrom(c.before.Pressures, c.after.Pressures) {
 		entries = append(entries, Entry{Kind: Pressure, What: "reports " + string(condition) + "."})
 	}
 	for _, condition := range missingFrom(c.after.Pressures, c.before.Pressures) {
-		if c.after.Ready != corev1.ConditionUnknown {
-			entries = append(entries, Entry{Kind: PressureEnded, What: "no longer reports " + string(condition) + "."})
-		}
+		entries = append(entries, Entry{Kind: PressureEnded, What: "no longer reports " + string(condition) + "."})
 	}
 	return entries
 }

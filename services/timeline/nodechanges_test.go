@@ -10,6 +10,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/audit"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
+	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/nodes"
 )
 
@@ -36,6 +37,12 @@ func TestWhatIsRecordedOfANode(t *testing.T) {
 			r.DeleteNode("a")
 		}
 	}
+	deletedInDown := func(state drain.State) func(*rig) {
+		return func(r *rig) {
+			r.drains["down"] = &drain.Summary{State: state}
+			thenDeleted(clustertest.Holds(cluster.Hold{Kind: cluster.ByShutdown, ID: "down", By: "ana"}))(r)
+		}
+	}
 	silent, ready := clustertest.Readiness(corev1.ConditionUnknown), clustertest.Readiness(corev1.ConditionTrue)
 	pressure := func(node *corev1.Node) {
 		node.Status.Conditions = append(node.Status.Conditions, corev1.NodeCondition{Type: corev1.NodeDiskPressure, Status: corev1.ConditionTrue})
@@ -51,6 +58,8 @@ func TestWhatIsRecordedOfANode(t *testing.T) {
 		{"silent and back", edits(silent, clustertest.Readiness(corev1.ConditionFalse), ready), "nodeNotReady a, nodeReady a", ""},
 		{"pressure", edits(pressure, ready), "pressure a, pressureEnded a", "a reports DiskPressure."},
 		{"silence doesn't end it", edits(pressure, silent), "pressure a, nodeNotReady a", ""},
+		{"nor repeat it", edits(pressure, silent, both(ready, pressure)), "pressure a, nodeNotReady a, nodeReady a", ""},
+		{"it ends once the kubelet says so", edits(pressure, silent, ready), "pressure a, nodeNotReady a, pressureEnded a, nodeReady a", ""},
 		{"a reboot into another kernel", edits(both(rebooted, func(node *corev1.Node) { node.Status.NodeInfo.KernelVersion = "6.2" })), "rebooted a, upgraded a", "its kernel from 6.1 to 6.2."},
 		{"kubectl", edits(cordonedByKubectl, uncordoned), "cordoned a by kubectl, uncordoned a", "That names a tool"},
 		{"a cordon that no manager owns", edits(func(node *corev1.Node) { node.Spec.Unschedulable = true }), "cordoned a", ""},
@@ -79,6 +88,11 @@ func TestWhatIsRecordedOfANode(t *testing.T) {
 		{"a spot handler", thenDeleted(taint("aws-node-termination-handler/spot-itn")), "tainted a by aws-node-termination-handler, nodeRemoved a by aws-node-termination-handler", ""},
 		{"an Event", deletedAfterEvent("SpotInterrupted", time.Minute), "nodeRemoved a by karpenter", "It says: “So it is.”"},
 		{"not an old one", deletedAfterEvent("ScaleDown", time.Hour), "nodeRemoved a", ""},
-		{"a host's down", thenDeleted(clustertest.Holds(cluster.Hold{Kind: cluster.ByShutdown, By: "ana"})), "cordoned a by nodeyard, nodeRemoved a by nodeyard", "ana was taking its host down"},
+		{"nor one that was called off", func(r *rig) {
+			r.events = []nodes.Event{{Reason: scaleDownFailed, Time: r.clock.Now()}, {Reason: "ScaleDown", Time: r.clock.Now()}}
+			r.DeleteNode("a")
+		}, "nodeRemoved a", ""},
+		{"a host's down", deletedInDown(drain.Succeeded), "cordoned a by nodeyard, nodeRemoved a by nodeyard", "ana was taking its host down"},
+		{"which someone else forestalls", deletedInDown(drain.Running), "cordoned a by nodeyard, nodeRemoved a", ""},
 	})
 }

@@ -183,13 +183,13 @@ func disruptionFound(pod *cluster.Pod) []observation {
 	return []observation{{entry: new(disruptionEntry(pod, nil)), happened: pod.Disruption().Time}}
 }
 
-// settle judges the observations that are old enough, and drops those that were written before a time.
-func (o *observer) settle(writtenBefore time.Time) {
+// settle judges the observations that are old enough, and drops those from well before the time up to which all is written.
+func (o *observer) settle(writtenUntil time.Time) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	now := o.now()
 	o.noticePause(now)
-	for len(o.settled) > 0 && o.settled[0].seen.Before(writtenBefore) {
+	for len(o.settled) > 0 && min(writtenUntil.Sub(o.settled[0].seen), now.Sub(o.settled[0].seen)) > replayFor {
 		o.settled[0] = observation{}
 		o.settled = o.settled[1:]
 		o.dropped++
@@ -200,7 +200,7 @@ func (o *observer) settle(writtenBefore time.Time) {
 		o.settled, o.pending = nil, nil
 		o.resume(o.watchedUntil)
 	}
-	for len(o.pending) > 0 && now.Sub(o.pending[0].seen) >= settleFor && o.judge(o.pending[0], now) {
+	for len(o.pending) > 0 && now.Sub(o.pending[0].seen).Abs() >= settleFor && o.judge(o.pending[0], now) {
 		o.pending[0] = observation{}
 		o.pending = o.pending[1:]
 	}
@@ -224,7 +224,7 @@ func (o *observer) judge(one observation, now time.Time) (judged bool) {
 	}
 	if d := one.departure; d != nil {
 		own, undecided := o.removalByDrain(d, one.seen)
-		if undecided && now.Sub(one.seen) < drainConfirmsWithin {
+		if undecided && now.Sub(one.seen).Abs() < drainConfirmsWithin {
 			return false
 		}
 		one.entry, one.departure = cmp.Or(own, d.entry(o.Model)), nil

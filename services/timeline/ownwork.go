@@ -55,7 +55,7 @@ func entryOfDrainedPod(d *departure, summary *drain.Summary) Entry {
 
 // workEntries returns the starts and ends of drains and maintenances that have not been recorded, oldest first.
 func (r *recorder) workEntries(ctx context.Context, until time.Time) (entries []Entry, err error) {
-	since := later(r.head.Began, r.head.WatchedUntil.Add(-evidenceMargin))
+	since := later(r.head.Began, r.head.completeUntil().Add(-evidenceMargin))
 	isDue := func(kind Kind, id string, at time.Time) bool {
 		return at.After(since) && !at.After(until) && !r.isRecorded(identify(string(kind), id))
 	}

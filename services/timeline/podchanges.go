@@ -21,6 +21,8 @@ type departure struct {
 	deleted bool
 	// activeBefore counts its controller's active pods, with it.
 	activeBefore int
+	// wantedThen is what its controller said at the time. That may lag, so it is asked again.
+	wantedThen bool
 }
 
 // hasDeparted reports whether a change is the moment at which a pod on a node stops being active.
@@ -39,6 +41,7 @@ func departureOf(model *cluster.Model, before, after *cluster.Pod) *departure {
 				d.activeBefore++
 			}
 		}
+		d.wantedThen = d.isWanted(model)
 	}
 	return d
 }
@@ -55,14 +58,14 @@ func (d *departure) entry(model *cluster.Model) *Entry {
 	switch {
 	case d.pod.Disruption() != nil:
 		return new(disruptionEntry(d.pod, d.node))
-	case d.deleted && d.wasWanted(model):
+	case d.wantedThen && d.isWanted(model) && model.Freshness().Current():
 		return new(entryAbout(d.pod, Deleted, "was deleted, though its controller still wanted it."))
 	}
 	return nil
 }
 
-// wasWanted tells a delete from a rollout or a scale-down. It is false wherever that can't be told.
-func (d *departure) wasWanted(model *cluster.Model) bool {
+// isWanted tells a delete from a rollout or a scale-down. It is false wherever that can't be told.
+func (d *departure) isWanted(model *cluster.Model) bool {
 	owner := d.pod.Owner
 	if !owner.Is(appsv1.GroupName, "ReplicaSet") && !owner.Is(appsv1.GroupName, "StatefulSet") {
 		return false

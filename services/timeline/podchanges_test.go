@@ -60,7 +60,8 @@ func TestWhichEndsOfAPodAreDisruptions(t *testing.T) {
 		{"for the pod's own limit", func(r *rig) { r.SetPod("web-0", failed("Evicted", "")) }, "evicted web-0 by kubelet", "Its status has the reason Evicted."},
 		{"a bare delete", func(r *rig) { r.DeletePod("web-0"); r.SetPod("web-2", clustertest.On("a")) }, "deleted web-0", ""},
 		{"a rollout", func(r *rig) { r.SetReplicas("web", 1); r.DeletePod("web-0") }, "", ""},
-		{"whose ReplicaSet is seen late", func(r *rig) { r.DeletePod("web-0"); r.DeletePod("web-1"); r.SetReplicas("web", 0) }, "", ""},
+		{"a scale to zero and back", func(r *rig) { r.SetReplicas("web", 0); r.DeletePod("web-0"); r.SetReplicas("web", 2) }, "", ""},
+		{"a rollout whose ReplicaSet is seen late", func(r *rig) { r.DeletePod("web-0"); r.DeletePod("web-1"); r.SetReplicas("web", 0) }, "", ""},
 		{"whose pod is then lost with its node", func(r *rig) {
 			r.SetReplicas("web", 1)
 			r.SetPod("web-0", clustertest.BeingDeleted)

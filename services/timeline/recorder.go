@@ -1,11 +1,13 @@
 package timeline
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodeyard/nodeyard/services/audit"
@@ -66,7 +68,7 @@ func (s *Service) newRecorder(ctx context.Context, fence store.TxnOp) (r *record
 	if err != nil {
 		return nil, err
 	}
-	oldest := later(r.head.WatchedUntil, r.head.LastEntry).Add(-foldFor - rememberFor)
+	oldest := cmp.Or(r.head.completeUntil(), r.head.LastEntry).Add(-foldFor - rememberFor)
 	recent := store.Range{From: numberKey(s.index().firstSegmentAfter(oldest))}
 	err = s.records.segments.Scan(ctx, recent, func(record store.Record[segment], _ error) error {
 		for i, entry := range record.Value.Entries {
@@ -97,7 +99,7 @@ func (r *recorder) remember(entry Entry) {
 }
 
 func (r *recorder) isForgotten(known recorded) bool {
-	return r.head.WatchedUntil.Sub(known.last) > rememberFor
+	return r.head.completeUntil().Sub(known.last) > rememberFor
 }
 
 func (r *recorder) prune() {
@@ -109,6 +111,11 @@ func (r *recorder) prune() {
 func (r *recorder) pass(ctx context.Context, final bool) (err error) {
 	observations, next, watchedUntil := r.observer.read(r.position)
 	r.position, r.hasReadAudit, r.eventsSpent, r.work = next, false, 0, nil
+	began := r.observer.now()
+	// After a clock was set back, a time in the future would hide every gap until then.
+	if r.head.WatchedUntil.Sub(began) > replayFor {
+		r.head.WatchedUntil = began.Add(-replayFor)
+	}
 	if !r.head.Began.IsZero() {
 		if r.work, err = r.workEntries(ctx, watchedUntil); err != nil {
 			return err
@@ -118,7 +125,12 @@ func (r *recorder) pass(ctx context.Context, final bool) (err error) {
 		if err := r.take(ctx, one); err != nil {
 			return err
 		}
-		if err := r.commitIfFull(ctx); err != nil {
+		commit := r.commitIfFull
+		// Reading many deleted nodes' Events must not hold the entries back.
+		if r.observer.now().Sub(began) > writeEvery {
+			commit, began = r.commit, r.observer.now()
+		}
+		if err := commit(ctx); err != nil {
 			return err
 		}
 	}
@@ -129,7 +141,7 @@ func (r *recorder) pass(ctx context.Context, final bool) (err error) {
 	if r.head.WatchedUntil.Sub(r.prunedAt) > time.Minute {
 		r.prune()
 	}
-	if r.isEmpty() && !final && r.head.WatchedUntil.Sub(r.storedHead.WatchedUntil) < headEvery {
+	if r.isEmpty() && !final && r.head.WatchedUntil.Sub(r.storedHead.WatchedUntil).Abs() < headEvery {
 		return nil
 	}
 	return r.commit(ctx)
@@ -194,7 +206,11 @@ func (r *recorder) beginCatchingUp(one observation) {
 		}
 		r.record(Entry{Time: from, Until: one.seen, Kind: Gap, What: NotWatching})
 	}
-	r.head.LastGap, r.head.CatchingUp, r.head.WatchedUntil = from, one.seen, one.seen
+	// What an earlier gap has left unrecorded is still to be found.
+	if r.head.CatchingUp.IsZero() {
+		r.head.LastGap = from
+	}
+	r.head.CatchingUp, r.head.WatchedUntil = one.seen, one.seen
 }
 
 // isFromLastGap reports whether something that was found after a gap may have happened in it.
@@ -230,6 +246,10 @@ func (r *recorder) takeNode(ctx context.Context, one observation) error {
 	before, known := r.nodes[node.UID]
 	after := factsOf(node)
 	after.Version, after.Changed = cluster.Version(node), one.seen
+	// A silent kubelet's pressures are unknown, and have not been seen to end.
+	if after.Ready == corev1.ConditionUnknown {
+		after.Pressures = slices.Concat(before.Pressures, missingFrom(before.Pressures, after.Pressures))
+	}
 	// A listed node is current whatever its version, which goes back when a cluster is restored.
 	isOutdated := known && !one.node.listed && after.Version <= before.Version
 	isUnchanged := known && before.sameState(after) && after.Version >= before.Version

@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"testing"
@@ -79,6 +80,12 @@ func TestWhatRestartsAndFailoversLeave(t *testing.T) {
 			r.restart(10*time.Second, func() { r.SetNode("b", rebooted) })
 		}, busyMinute + ", gap, rebooted b?", ""},
 		{"a commit whose answer was lost", func(r *rig) { r.busyMinute(); r.takeOver() }, busyMinute, ""},
+		{"a clock that is set back", func(r *rig) {
+			r.clock.Step(-time.Hour)
+			r.SetNode("a", rebooted)
+			r.pass(2 * time.Second)
+			r.restart(time.Minute, nothing)
+		}, "rebooted a, gap", ""},
 		{"a store that is down for an hour", func(r *rig) {
 			r.recorder = nil
 			r.busyMinute()
@@ -96,6 +103,35 @@ func TestWhatRestartsAndFailoversLeave(t *testing.T) {
 			r.takeOver()
 		}, "gap, rebooted a?", ""},
 	})
+}
+
+func TestACatchUpThatIsCutShortIsFinishedWithoutDoubles(t *testing.T) {
+	const want = "gap, oomKilled web-0 by kernel?, "
+	for name, c := range map[string]struct {
+		goOn func(*rig)
+		want string
+	}{
+		"by the same replica": {(*rig).takeOver, want + "nodeAdded c?"},
+		"after a crash":       {func(r *rig) { r.restart(time.Hour, func() {}) }, want + "gap, nodeAdded c?"},
+	} {
+		r := newRig(t, storetest.Scope(t))
+		r.start()
+		r.crash()
+		r.clock.Step(time.Hour)
+		r.oomKill(0)
+		r.SetNode("c", r.createdNow)
+		r.clock.Step(2 * time.Hour)
+		s := r.addReplica()
+		r.pass(2 * time.Second)
+		r.takeOver()
+		observations, _, _ := s.observer.read(0)
+		labtest.Must(t, cmp.Or(r.recorder.take(t.Context(), observations[0]), r.recorder.take(t.Context(), observations[1]), r.recorder.commit(t.Context())))
+		c.goOn(r)
+		r.pass(2 * time.Second)
+		if got := r.String(); got != c.want {
+			t.Errorf("%s: %s", name, got)
+		}
+	}
 }
 
 func TestTheFirstStartRecordsNothingOfThePast(t *testing.T) {

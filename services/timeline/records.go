@@ -51,6 +51,14 @@ type head struct {
 	LastEntry time.Time `json:"lastEntry,omitzero"`
 }
 
+// completeUntil is the time before which nothing is left to record.
+func (h head) completeUntil() time.Time {
+	if h.CatchingUp.IsZero() {
+		return h.WatchedUntil
+	}
+	return h.LastGap
+}
+
 // segment holds entries in the order of their times.
 type segment struct {
 	Number  int64   `json:"number"`

@@ -19,7 +19,8 @@ const (
 	maxSegmentsPerPage = 30
 )
 
-type cacheKey struct {
+// Version differs for each entry, and whenever a count in its segment has risen.
+type Version struct {
 	number  int64
 	version int
 }
@@ -58,12 +59,20 @@ func (s *Service) Rows(ctx context.Context, q Query, limit int) (Rows, error) {
 	if err := s.awaitIndex(ctx); err != nil {
 		return Rows{}, err
 	}
+	// A segment for each row is enough, unless rows are folded.
+	found, err := s.rowsWithin(ctx, q, limit, min(limit, maxSegmentsPerPage))
+	if err == nil && found.Older != 0 && limit < maxSegmentsPerPage && slices.ContainsFunc(found.Rows, func(row Row) bool { return len(row) > 1 }) {
+		return s.rowsWithin(ctx, q, limit, maxSegmentsPerPage)
+	}
+	return found, err
+}
+
+func (s *Service) rowsWithin(ctx context.Context, q Query, limit, maxSegments int) (found Rows, err error) {
 	var shown []match
-	var found Rows
 	segments := sets.New[int64]()
 	for m := range s.index().matches(s.kept(q)) {
 		segments.Insert(m.segment.number)
-		if len(shown) == maxEntriesPerPage || len(segments) > min(limit, maxSegmentsPerPage) {
+		if len(shown) == maxEntriesPerPage || len(segments) > maxSegments {
 			found.Older = m.number + 1
 			break
 		}
@@ -81,7 +90,7 @@ func (s *Service) Rows(ctx context.Context, q Query, limit int) (Rows, error) {
 func (s *Service) read(ctx context.Context, q Query, matches []match) (entries []Entry, err error) {
 	cached, missing := map[int64]Entry{}, sets.New[string]()
 	for _, m := range matches {
-		if entry, found := s.cache.Get(cacheKey{m.number, m.segment.version}); found {
+		if entry, found := s.cache.Get(Version{m.number, m.segment.version}); found {
 			cached[m.number] = entry.(Entry)
 		} else {
 			missing.Insert(numberKey(m.segment.number))
@@ -109,19 +118,19 @@ func (s *Service) decode(segments map[string]rawSegment, matches []match, into m
 		entry := Entry{Number: m.number}
 		if position < len(raw) && json.Unmarshal(raw[position], &entry) == nil {
 			into[m.number] = entry
-			s.cache.Add(cacheKey{m.number, m.segment.version}, entry)
+			s.cache.Add(Version{m.number, m.segment.version}, entry)
 		}
 	}
 }
 
-// Latest is the number of a node's last entry, or 0 if it has no recent one. It tells a live page when to refresh.
-func (s *Service) Latest(node string) int64 {
+// Latest is that of a node's last entry, or zero if it has no recent one. It tells a live page when to refresh.
+func (s *Service) Latest(node string) Version {
 	const recentSegments = 20
 	newest := s.index()
 	for m := range newest[:min(len(newest), recentSegments)].matches(Query{Node: node}) {
-		return m.number
+		return Version{m.number, m.segment.version}
 	}
-	return 0
+	return Version{}
 }
 
 // Mark is an entry's place on a chart.
@@ -136,15 +145,15 @@ func (s *Service) Marks(q Query, limit int) (marks []Mark) {
 		if len(marks) == limit {
 			break
 		}
-		marks = append(marks, Mark{m.time(), m.kind()})
+		marks = append(marks, Mark{later(m.time(), q.Since), m.kind()})
 	}
 	return marks
 }
 
 // LastGap is when the latest gap among some entries began, or zero. A before of 0 has no end.
 func (s *Service) LastGap(from, before int64) time.Time {
-	withGaps := slices.DeleteFunc(slices.Clone(s.index()), func(segment *indexedSegment) bool { return segment.gapEnds == nil })
-	for m := range withGaps.matches(s.kept(Query{Kinds: []Kind{Gap}, From: from, Before: before})) {
+	lasting := slices.DeleteFunc(slices.Clone(s.index()), func(segment *indexedSegment) bool { return segment.ends == nil })
+	for m := range lasting.matches(s.kept(Query{Kinds: []Kind{Gap}, From: from, Before: before})) {
 		return m.time()
 	}
 	return time.Time{}

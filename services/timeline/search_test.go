@@ -81,6 +81,20 @@ func TestWhatAQuerySelects(t *testing.T) {
 	}
 }
 
+func TestACrashLoopIsFoundWhileItLasts(t *testing.T) {
+	r := newRig(t, storetest.Scope(t))
+	r.start()
+	r.oomKill(0)
+	r.pass(50 * time.Minute)
+	before := r.replicas[0].Latest("a")
+	r.oomKill(1)
+	r.pass(2 * time.Second)
+	labtest.Eventually(t, "its node's page would refresh", func() bool { return r.replicas[0].Latest("a") != before })
+	if found := r.search(Query{Since: r.clock.Now().Add(-time.Minute)}); len(found) != 1 {
+		t.Errorf("the last minute has %+v", found)
+	}
+}
+
 func TestHowRowsAreFolded(t *testing.T) {
 	// Each letter is an eviction on that node a minute before the last, and each dot a minute without one.
 	for _, c := range []struct {

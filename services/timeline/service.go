@@ -133,7 +133,7 @@ func (s *Service) Run(ctx context.Context) {
 	loop.All(ctx, s.heads.Run, s.segments.Run, settle, s.runForElection)
 }
 
-func (s *Service) settle() { s.observer.settle(s.WatchedUntil().Add(-replayFor)) }
+func (s *Service) settle() { s.observer.settle(s.WatchedUntil()) }
 
 func (s *Service) runForElection(ctx context.Context) {
 	if !s.IsRecording() || !s.Changes().Await(ctx, s.isIndexed) {

@@ -47,7 +47,7 @@ func (s *Service) Strip(q Query) Strip {
 	for m := range x.matches(s.kept(q)) {
 		first := bucketOf(m.millis)
 		counts[first*len(Kinds)+int(m.kindAt)]++
-		if m.endMillis > m.millis {
+		if m.endMillis > m.millis && m.kind() == Gap {
 			for i := first; i <= bucketOf(m.endMillis); i++ {
 				strip.Buckets[i].Gap = true
 			}

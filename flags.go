@@ -31,6 +31,7 @@ type flags struct {
 	DiskStats           bool   `group:"Sources" help:"Read disk use from the kubelets. Needs nodes/proxy, which also allows exec on nodes."`
 	PrometheusURL       string `group:"Sources" placeholder:"URL" help:"A Prometheus that scrapes /metrics, for charts past an hour and for the alert gate."`
 	PrometheusTokenFile string `group:"Sources" placeholder:"FILE" help:"A bearer token for it."`
+	OwnerLabel          string `group:"Sources" default:"team" placeholder:"KEY" help:"The label that names the owner of a workload or a namespace (team)."`
 
 	Listen            string   `group:"Serving" default:"127.0.0.1:8080" help:"The address to listen on."`
 	PublicURL         string   `group:"Serving" placeholder:"URL" help:"Where users reach it. Everything is served under its path."`
@@ -159,7 +160,7 @@ func (f flags) config() web.Config {
 		Roles:           access.GroupRoles{Admins: f.OIDCAdminGroups, Operators: f.OIDCOperatorGroups, Viewers: f.OIDCViewerGroups},
 		ProxyUserHeader: f.ProxyUserHeader, ProxyGroupsHeader: f.ProxyGroupsHeader, EmbedSecretFile: f.EmbedSecretFile,
 		AsksKubernetes: f.Authorization == "kubernetes", RBAC: rbac.Config{UserPrefix: prefix(f.RBACUserPrefix), GroupsPrefix: prefix(f.RBACGroupsPrefix)},
-		DiskStats: f.DiskStats, PrometheusURL: f.PrometheusURL, PrometheusTokenFile: f.PrometheusTokenFile,
+		OwnerLabel: f.OwnerLabel, DiskStats: f.DiskStats, PrometheusURL: f.PrometheusURL, PrometheusTokenFile: f.PrometheusTokenFile,
 		Listen: f.Listen, PublicURL: f.PublicURL, TLSCertFile: f.TLSCertFile, TLSKeyFile: f.TLSKeyFile,
 		FrameAncestors: f.FrameAncestors, TrustedProxies: f.TrustedProxies, Sockets: f.MaxSockets, SocketsPerUser: f.MaxSocketsPerUser,
 		TokensFile: f.TokensFile, AnonymousViewers: f.Anonymous == "viewer", SessionLifetime: f.SessionLifetime, KeepAudit: f.KeepAudit,

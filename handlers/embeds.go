@@ -35,6 +35,8 @@ func (p *Pages) embedContent(c echo.Context, spec embeds.Spec) (content views.Em
 		content.List, err = p.listNodes(c, holder, views.NodeList{Query: query.NodeQuery{Sort: c.QueryParam("sort")}, Map: spec.View == embeds.Map})
 	case embeds.Node:
 		content.Node, err = p.Query.Node(holder, spec.Node)
+	case embeds.Devices:
+		content.Devices = p.Query.Devices(holder)
 	case embeds.Drains:
 		var page, total int
 		if page, err = pageNumber(c); err == nil {

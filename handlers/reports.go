@@ -23,6 +23,30 @@ func (p *Pages) capacity(c echo.Context) error {
 	return p.render(c, StatusOf(err), views.Capacity(q, capacity, messageOf(err)))
 }
 
+// removable searches for nodes that could go. A bad question stays in its field.
+func (p *Pages) removable(c echo.Context) error {
+	q := params.RemovableQuery(c)
+	answer, err := p.Query.Removable(c.Request().Context(), auth.Caller(c), q)
+	if err != nil && !fault.Is(err, fault.Invalid) {
+		return err
+	}
+	return p.render(c, StatusOf(err), views.Removable(q, answer, messageOf(err)))
+}
+
+// readiness shows what would get in the way of an upgrade. A bad filter stays in its field.
+func (p *Pages) readiness(c echo.Context) error {
+	page, err := pageNumber(c)
+	if err != nil {
+		return err
+	}
+	q := params.ReadinessQuery(c)
+	found, err := p.Query.Readiness(auth.Caller(c), q)
+	if err != nil && !fault.Is(err, fault.Invalid) {
+		return err
+	}
+	return p.render(c, StatusOf(err), views.Readiness(views.NewReadinessPage(q, found, page, rowsPerPage), messageOf(err)))
+}
+
 // workloads searches for workloads. A bad selector stays in its field.
 func (p *Pages) workloads(c echo.Context) error {
 	page, err := pageNumber(c)

@@ -101,6 +101,8 @@ func (p *Pages) Routes() []route.Route {
 		page(post, "/hosts/:name/forget-key", p.forgetHostKey),
 
 		{Method: get, Path: "/capacity", Auth: auth.User, SharedRender: true, Costly: route.WhatIfs, Handle: p.capacity},
+		preview("/capacity/removable", p.removable),
+		sharedPage("/readiness", p.readiness),
 		{Method: get, Path: "/workloads", Auth: auth.User, SharedRender: true, Costly: route.Always, Handle: p.workloads},
 		{Method: get, Path: "/workloads/:namespace/:kind/:name", Auth: auth.User, SharedRender: true, Costly: route.Always, Handle: p.workload},
 		sharedPage("/timeline", p.timeline),

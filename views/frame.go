@@ -71,7 +71,7 @@ type page struct {
 type section struct{ Name, Path string }
 
 func sections(ctx context.Context) []section {
-	list := []section{{"Nodes", "/"}, {"Capacity", "/capacity"}, {"Workloads", "/workloads"}, {"Timeline", "/timeline"}, {"Drains", "/drains"}, {"Maintenance", "/maintenances"}, {"Hosts", "/hosts"}}
+	list := []section{{"Nodes", "/"}, {"Capacity", "/capacity"}, {"Workloads", "/workloads"}, {"Readiness", "/readiness"}, {"Timeline", "/timeline"}, {"Drains", "/drains"}, {"Maintenance", "/maintenances"}, {"Hosts", "/hosts"}}
 	if may(ctx, access.ReadAudit) {
 		list = append(list, section{"Audit", "/audit"})
 	}

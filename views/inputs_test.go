@@ -25,7 +25,7 @@ var components = map[string]any{
 	"Host": views.Host, "Hosts": views.Hosts, "ImportHosts": views.ImportHosts, "Login": views.Login,
 	"Maintenance": views.Maintenance, "MaintenancePreview": views.MaintenancePreview, "Maintenances": views.Maintenances,
 	"Node": views.Node, "Nodes": views.Nodes, "Onboard": views.Onboard, "Onboarding": views.Onboarding, "Plan": views.Plan,
-	"Problem": views.Problem, "Syncing": views.Syncing, "Timeline": views.Timeline, "Workload": views.Workload, "Workloads": views.Workloads,
+	"Problem": views.Problem, "Readiness": views.Readiness, "Removable": views.Removable, "Syncing": views.Syncing, "Timeline": views.Timeline, "Workload": views.Workload, "Workloads": views.Workloads,
 }
 
 func TestEveryComponentIsListed(t *testing.T) {

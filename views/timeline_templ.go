@@ -1191,7 +1191,7 @@ func workloadDisruptions(r query.WorkloadReport) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 101, "<div class=\"disruptions\"><div class=\"row pad\"><h3>Why did my pod move?</h3><span class=\"muted small\">Rollouts are not listed. Times are in UTC.</span> ")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 101, "<div class=\"subsection disruptions\"><div class=\"row pad\"><h3>Why did my pod move?</h3><span class=\"muted small\">Rollouts are not listed. Times are in UTC.</span> ")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

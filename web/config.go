@@ -51,6 +51,7 @@ type Config struct {
 	FrameAncestors          []string
 	TrustedProxies          []string
 
+	OwnerLabel                         string
 	DiskStats                          bool
 	PrometheusURL, PrometheusTokenFile string
 
@@ -90,6 +91,8 @@ func (c Config) check() error {
 		return badFlag("--data-quota must be at least 8 MiB, and --etcd-compaction-interval at least 1s.")
 	case c.Timeline.Keep < 0 || c.Timeline.MaxBytes < 1<<20:
 		return badFlag("--keep-timeline must not be negative, and --timeline-size must be at least 1 MiB.")
+	case len(validation.IsQualifiedName(c.OwnerLabel)) > 0:
+		return badFlag("--owner-label must be the key of a label, not %q.", c.OwnerLabel)
 	case c.Drains.ClaimFor < 3*time.Second:
 		return badFlag("--drain-claim must be at least 3s.")
 	case c.Maintenance.WebhookURL != "" && c.Maintenance.TokenFile == "":
@@ -132,7 +135,7 @@ func (c Config) fleet(listener *Listener) fleet.Config {
 		},
 		NotifyURL: c.NotifyURL, SiteURL: listener.URL(), AlertQuery: c.AlertQuery, NodeConditions: c.NodeConditions,
 		Timeline: c.Timeline, RBAC: reviews, EmbedSecretFile: c.EmbedSecretFile,
-		DiskStats: c.DiskStats, PrometheusURL: c.PrometheusURL, PrometheusTokenFile: c.PrometheusTokenFile,
+		OwnerLabel: c.OwnerLabel, DiskStats: c.DiskStats, PrometheusURL: c.PrometheusURL, PrometheusTokenFile: c.PrometheusTokenFile,
 	}}
 }
 

@@ -37,7 +37,9 @@ var readingProbes = map[string]probe{
 	"GET /": marked("", "view=map", "sort=drainable", "podSelector=app"), "GET /nodes/:name": marked("", "sort=cpu"),
 	"GET /nodes/:name/drain": marked("", "force=true&gracePeriodSeconds=0", "podSelector=app"), "GET /plan": marked("node=:name"),
 	"GET /nodes/:name/evict": unmarked(), "GET /edit": unmarked("node=:name", "node=:name&action=cordon"),
-	"GET /drains": unmarked(), "GET /drains/:id": marked(), "GET /capacity": marked("", "lose=pool", "cpu=1"),
+	"GET /drains": unmarked(), "GET /drains/:id": marked(), "GET /capacity": marked("", "lose=pool", "cpu=1", "wasteBy=owner", "wasteBy=workload"),
+	"GET /capacity/removable": marked(), "GET /api/v1/capacity/removable": marked(), "GET /readiness": marked("", "targetVersion=1.40", "labelSelector=pool"),
+	"GET /api/v1/readiness": marked(), "GET /api/v1/readiness.csv": marked(), "GET /api/v1/readiness.md": marked(),
 	"GET /maintenances": marked(), "GET /maintenances/new": marked("labelSelector=pool"), "GET /maintenances/:id": marked(),
 	"GET /maintenances/:id/nodes/:name/output": unmarked(),
 	"GET /workloads": marked("", "q=db", "podSelector=app", "q=app!%3Dx"), "GET /workloads/:namespace/:kind/:name": unmarked(),
@@ -46,12 +48,12 @@ var readingProbes = map[string]probe{
 	"GET /hosts/:name/onboard": unmarked(), "GET /hosts/:name/onboarding": unmarked(), "GET /hosts/import": unmarked(), "GET /new-host": unmarked(),
 	"GET /audit": marked("", "q=drain"), "GET /embeds": marked(), "GET /embed/:token": unmarked(), "GET /embed/:token/live": unmarked(),
 	"GET /login": unmarked(), "GET /login/oidc": unmarked(), "GET /login/oidc/callback": unmarked(), "GET /caller": unmarked(), "GET /static/:name": unmarked(),
-	"GET /metrics": unmarked(), "GET /debug/pprof/goroutine": unmarked("debug=2"),
+	"GET /metrics": marked(), "GET /debug/pprof/goroutine": unmarked("debug=2"),
 
 	"GET /api/v1/cluster": unmarked(), "GET /api/v1/nodes": marked(), "GET /api/v1/nodes.csv": unmarked(), "GET /api/v1/nodes/:name": marked(),
 	"GET /api/v1/nodes/:name/events": marked(), "GET /api/v1/nodes/:name/history": unmarked(), "GET /api/v1/live": unmarked(),
 	"GET /api/v1/nodes/:name/labels": unmarked(), "GET /api/v1/nodes/:name/taints": unmarked(),
-	"GET /api/v1/capacity": marked("", "lose=pool"), "GET /api/v1/workloads": marked("", "q=db", "podSelector=app"),
+	"GET /api/v1/capacity": marked("", "lose=pool", "wasteBy=owner", "wasteBy=workload"), "GET /api/v1/workloads": marked("", "q=db", "podSelector=app"),
 	"GET /api/v1/workloads/:namespace/:kind/:name": unmarked(),
 	"GET /api/v1/drains":                           marked(), "GET /api/v1/drains/:id": marked(), "GET /api/v1/drains/:id/stream": marked(),
 	"GET /api/v1/maintenances": marked(), "GET /api/v1/maintenances/:id": marked(), "GET /api/v1/maintenances/:id/report.csv": marked(),
@@ -215,7 +217,7 @@ func (c *markedCluster) checkSharedRenderings(tenant client) {
 	for live := tenant.socket("/api/v1/live"); changed.Edition == ""; {
 		labtest.Must(c.t, live.ReadJSON(&changed))
 	}
-	for _, path := range []string{"/", "/capacity", "/workloads?q=db", "/workloads/" + c.others.Name + "/StatefulSet/" + c.app("db", c.pool.Nodes[0]).Name} {
+	for _, path := range []string{"/", "/capacity", "/readiness", "/workloads?q=db", "/workloads/" + c.others.Name + "/StatefulSet/" + c.app("db", c.pool.Nodes[0]).Name} {
 		c.as("wide").with("Nodeyard-Edition", changed.Edition).get(path).is(http.StatusOK, marker)
 		refreshed := tenant.with("Nodeyard-Edition", changed.Edition).get(path)
 		if refreshed.status != http.StatusNotFound && (strings.Contains(refreshed.body, marker) || strings.Contains(path, marker)) {
@@ -233,6 +235,7 @@ func (c *markedCluster) checkGuesses(tenant client) {
 		"/nodes?podSelector=" + selector, "/cluster?podSelector=" + selector, "/nodes.csv?podSelector=" + selector,
 		"/workloads?podSelector=" + selector, "/workloads?q=" + selector, "/workloads?q=" + app, "/workloads?namespace=" + namespace,
 		"/workloads/" + namespace + "/StatefulSet/" + app, "/audit?q=" + app,
+		"/readiness.csv?namespace=" + namespace, "/readiness.csv?owner=" + marker,
 		"/timeline?namespace=" + namespace, "/timeline?workload=ReplicaSet/" + marker + "-preempted",
 		`/plans {"nodes":["` + node + `"],"options":{"podSelector":"app=` + app + `"}}`,
 		`/plans {"nodes":["` + node + `"],"options":{"podSelector":"app","podNamespaces":["` + namespace + `"]}}`,

@@ -9,7 +9,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nodeyard/nodeyard/handlers/api"
 	"github.com/nodeyard/nodeyard/services/drain"
@@ -32,7 +34,7 @@ type markedCluster struct {
 func newMarkedCluster(t *testing.T) *markedCluster {
 	pool := labtest.NewPool(t, labtest.Own(t, lab.Options{Name: "tenants", Metrics: true}))
 	c := &markedCluster{pool: pool, others: &labtest.Pool{Lab: pool.Lab, T: t, Name: marker + "-namespace"}}
-	pool.Make(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: c.others.Name}})
+	pool.Make(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: c.others.Name, Labels: labels.Set{"team": marker}}})
 	busy, draining, dead, maintained, downed, emptied := c.guardedNode(), c.guardedNode(), c.guardedNode(), c.guardedNode(), c.guardedNode(), pool.Node()
 	// The guard would refuse to take the last node.
 	pool.Node()
@@ -70,7 +72,7 @@ func newMarkedCluster(t *testing.T) *markedCluster {
 
 	c.ids = []string{failed.ID, running.ID, succeeded.ID, path.Base(paused.path)}
 	c.embed(`"view":"workloads","namespace":"` + c.others.Name + `"`)
-	for _, spec := range []string{`"nodes"`, `"map"`, `"totals"`, `"drains"`, `"node","node":"` + busy + `"`, `"workloads","namespace":"` + pool.Name + `"`} {
+	for _, spec := range []string{`"nodes"`, `"map"`, `"totals"`, `"drains"`, `"devices"`, `"node","node":"` + busy + `"`, `"workloads","namespace":"` + pool.Name + `"`} {
 		_, address := c.embed(`"view":` + spec)
 		c.links = append(c.links, path.Base(address))
 	}
@@ -84,10 +86,11 @@ func (c *markedCluster) app(name, node string) *lab.App {
 	})
 }
 
-// guardedNode adds a node with a pod that has a volume, and that its budget keeps there.
+// guardedNode adds a node with a pod that has a volume and a GPU, and that its budget keeps there.
 func (c *markedCluster) guardedNode() string {
-	node := c.pool.Node()
-	db := c.app("db", node)
+	gpu := corev1.ResourceList{"example.com/gpu": resource.MustParse("1")}
+	node := c.pool.Machine(lab.Machine{Extended: gpu})
+	db := c.app("db", node).With(func(spec *corev1.PodSpec) { spec.Containers[0].Resources.Limits = gpu })
 	disk := lab.NewDisk(c.others.Name, db.Name, "pool", c.pool.Name)
 	c.others.Make(disk.Volume, disk.Claim, disk.AttachedTo(node))
 	c.others.Run(db.With(lab.Claiming(db.Name)).StatefulSet(1), db.Budget(0))

@@ -9,10 +9,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/nodeyard/nodeyard/handlers/auth"
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/drain"
+	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/query"
+	"github.com/nodeyard/nodeyard/services/readiness"
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
@@ -20,10 +24,11 @@ import (
 type metrics struct {
 	registry *prometheus.Registry
 	requests *prometheus.HistogramVec
+	scrapes  *semaphore.Weighted
 }
 
 func newMetrics() *metrics {
-	m := &metrics{registry: prometheus.NewRegistry(), requests: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+	m := &metrics{registry: prometheus.NewRegistry(), scrapes: semaphore.NewWeighted(4), requests: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 		Name: "nodeyard_request_duration_seconds", Help: "How long answers took, sockets aside.", Buckets: prometheus.ExponentialBuckets(0.002, 3, 8),
 	}, []string{"route", "code"})}
 	m.registry.MustRegister(m.requests, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -72,8 +77,25 @@ func (m *metrics) timeRequests(next echo.HandlerFunc) echo.HandlerFunc {
 	}
 }
 
-func (m *metrics) handler() echo.HandlerFunc {
-	return echo.WrapHandler(promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{DisableCompression: true, MaxRequestsInFlight: 4}))
+// scrape serves the metrics. The readiness gauge names namespaces, so each caller gets their own.
+func (s *Server) scrape(c echo.Context) error {
+	if !s.metrics.scrapes.TryAcquire(1) {
+		return fault.New(fault.Unavailable, "busy", "Too many scrapes are under way. Try again in a moment.")
+	}
+	defer s.metrics.scrapes.Release(1)
+	own := prometheus.NewRegistry()
+	own.MustRegister(readiness.Gauge(s.runtime.ClusterID, s.readinessRows(c)))
+	promhttp.HandlerFor(prometheus.Gatherers{s.metrics.registry, own}, promhttp.HandlerOpts{DisableCompression: true}).ServeHTTP(c.Response(), c.Request())
+	return nil
+}
+
+// readinessRows is empty while the cluster can't be read or can't say what the caller may see. The other metrics are needed most just then.
+func (s *Server) readinessRows(c echo.Context) []readiness.Row {
+	if !s.runtime.Model.Freshness().Current() || s.narrowByRBAC(func(echo.Context) error { return nil })(c) != nil {
+		return nil
+	}
+	found, _ := s.runtime.Query.Readiness(auth.Caller(c), query.ReadinessQuery{}) // An empty query is valid.
+	return found.Rows
 }
 
 // profile serves Go's profiles. They hold stacks and counts, and no memory's content.

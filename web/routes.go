@@ -56,7 +56,7 @@ func (s *Server) router() http.Handler {
 		e.Add(r.Method, base+r.Path, r.Handle, s.middlewareOf(r, compress)...)
 	}
 	// Scrapes and profiles must work while the cluster is still being read.
-	e.GET(base+"/metrics", s.metrics.handler(), s.authenticateUser, compress)
+	e.GET(base+"/metrics", s.scrape, s.authenticateUser, compress)
 	e.GET(base+"/debug/pprof/:profile", s.profile, s.authenticateUser, s.narrowByRBAC)
 	// Probes don't know the base path.
 	for _, prefix := range []string{"", base} {

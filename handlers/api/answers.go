@@ -49,6 +49,12 @@ func (f csvFile) respond(c echo.Context, status int) error {
 	return download(f).send(c, status, "text/csv; charset=utf-8")
 }
 
+type markdownFile download
+
+func (f markdownFile) respond(c echo.Context, status int) error {
+	return download(f).send(c, status, "text/markdown; charset=utf-8")
+}
+
 // binaryFile is sent as it is written.
 type binaryFile struct {
 	name    string

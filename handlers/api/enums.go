@@ -15,6 +15,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/onboard"
 	"github.com/nodeyard/nodeyard/services/plan"
+	"github.com/nodeyard/nodeyard/services/readiness"
 	"github.com/nodeyard/nodeyard/services/timeline"
 	"github.com/nodeyard/nodeyard/services/usage"
 )
@@ -47,7 +48,8 @@ var enumerations = map[reflect.Type]string{
 	of[usage.DiskStatus]():           "ok partial unavailable notRequested",
 	of[audit.Outcome]():              "started accepted succeeded refused failed cancelled",
 	of[nodes.Action]():               "cordon uncordon edit",
-	of[embeds.View]():                "nodes map totals node drains workloads",
+	of[embeds.View]():                "nodes map totals node drains workloads devices",
+	of[readiness.Severity]():         "blocks outage loss slows",
 	of[timeline.Kind]():              timeline.JoinKinds(timeline.Kinds, " "),
 	of[plan.Effect]():                "lost outage blocks reduced startsOver unknown survives stays",
 }

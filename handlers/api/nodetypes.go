@@ -53,6 +53,7 @@ type NodeDetail struct {
 	Namespaces      []Namespace            `json:"namespaces"`
 	Annotations     labels.Set             `json:"annotations"`
 	Conditions      []corev1.NodeCondition `json:"conditions"`
+	Devices         []Devices              `json:"devices"`
 	AttachedVolumes []string               `json:"attachedVolumes"`
 	// OtherAttachedVolumes counts those of other tenants. Their pods are in the last of Namespaces, which is named "other tenants".
 	OtherAttachedVolumes int `json:"otherAttachedVolumes"`
@@ -131,6 +132,7 @@ func detailOf(d *query.NodeDetail) NodeDetail {
 	return NodeDetail{
 		Node: nodeOf(d.Row), Namespaces: each(d.Namespaces, namespaceOf), Annotations: labels.Merge(d.Annotations, nil),
 		Pods:            each(d.Pods, func(pod *cluster.Pod) Pod { return measuredPodOf(pod, d.Readings.Pod(pod)) }),
+		Devices:         each(d.Devices.Stocks, devicesOf),
 		Conditions:      append([]corev1.NodeCondition{}, d.Status.Conditions...),
 		AttachedVolumes: each(d.Attached, func(v *cluster.Volume) string { return v.Name }), OtherAttachedVolumes: d.OtherAttached,
 	}

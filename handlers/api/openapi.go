@@ -99,6 +99,8 @@ func mediaTypeOf(t reflect.Type) string {
 	switch t {
 	case of[csvFile]():
 		return "text/csv"
+	case of[markdownFile]():
+		return "text/markdown"
 	case of[binaryFile](), of[upload]():
 		return echo.MIMEOctetStream
 	case of[Problem]():

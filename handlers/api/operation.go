@@ -36,6 +36,11 @@ func (o operation) withQuery(names ...string) operation {
 	return o
 }
 
+func (o operation) withPages() operation {
+	o.paged = true
+	return o
+}
+
 func (o operation) withStatus(status int) operation {
 	o.status = status
 	return o
@@ -58,9 +63,7 @@ func read[A any](path, summary string, handle func(request) (A, error)) operatio
 
 // list is a GET that takes limit and offset.
 func list[T any](path, summary string, handle func(request) (List[T], error)) operation {
-	o := read(path, summary, handle)
-	o.paged = true
-	return o
+	return read(path, summary, handle).withPages()
 }
 
 // write is a request with a body.

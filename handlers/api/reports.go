@@ -14,7 +14,12 @@ import (
 type Capacity struct {
 	Groups     []Group     `json:"groups"`
 	Namespaces []Namespace `json:"namespaces"`
-	Pending    []Pod       `json:"pending"`
+	// Waste has at most the first 5,000 of WasteRows.
+	Waste     []Waste    `json:"waste"`
+	WasteRows int        `json:"wasteRows"`
+	Stranded  []Stranded `json:"stranded"`
+	Devices   []Devices  `json:"devices"`
+	Pending   []Pod      `json:"pending"`
 	// OtherPending counts the pods of other tenants, which Pending leaves out.
 	OtherPending int   `json:"otherPending"`
 	Loss         *Loss `json:"loss"`
@@ -78,6 +83,8 @@ func (a *API) getCapacity(r request) (Capacity, error) {
 	answer := Capacity{
 		Groups:     each(found.Groups, func(g capacity.Group) Group { return Group{g.Name, g.Selector, totalsOf(g.Totals)} }),
 		Namespaces: each(found.Namespaces, namespaceOf), Pending: each(found.Pending, podOf), OtherPending: found.OtherPending,
+		Waste: each(found.Waste.Rows[:min(len(found.Waste.Rows), maxLimit)], wasteOf), WasteRows: len(found.Waste.Rows),
+		Stranded: each(found.Stranded, strandedOf), Devices: each(found.Devices.Stocks, devicesOf),
 	}
 	if room := found.Room; room != nil {
 		answer.Room = &Room{room.Pods, room.Nodes, amountsOf(room.Size.Requests), room.MatchingNodes, each(room.Warnings, same)}

@@ -13,6 +13,8 @@ const prefix = "/api/v1"
 var (
 	nodeFilters = []string{"q", "labelSelector", "podSelector", "status", "role", "zone", "drainable", "sort"}
 	hostFilters = []string{"q", "labelSelector", "status", "role"}
+
+	readinessFilters = []string{"labelSelector", "namespace", "owner", "severity", "targetVersion"}
 )
 
 // operations is the one table of the API: the router and the OpenAPI document are both made from it.
@@ -37,7 +39,11 @@ func (a *API) operations() []operation {
 		write(post, "/nodes/{name}/return-to-service", "Remove the out-of-service taint", a.returnToService),
 		write(post, "/nodes/{name}/evict", "Evict one pod", a.evict),
 		writeOrPreview(post, "/bulk", "Cordon, uncordon or edit several nodes", a.applyBulk, a.previewBulk),
-		read("/capacity", "Sum the cluster by group, and answer what-if questions", a.getCapacity).withQuery("groupBy", "lose", "cpu", "memory", "on").costlyIf(route.WhatIfs),
+		read("/capacity", "Sum the cluster by group, and answer what-if questions", a.getCapacity).withQuery("groupBy", "lose", "cpu", "memory", "resources", "on", "wasteBy").costlyIf(route.WhatIfs),
+		read("/capacity/removable", "Find nodes that could be removed together", a.getRemovable).withQuery("labelSelector", "headroom").costlyIf(route.Always),
+		read("/readiness", "List what would get in the way of draining the nodes", a.getReadiness).withPages().withQuery(readinessFilters...).costlyIf(longPages),
+		read("/readiness.csv", "Export that as CSV", a.exportReadinessCSV).withQuery(readinessFilters...).costlyIf(route.Always),
+		read("/readiness.md", "Export that as Markdown", a.exportReadinessMarkdown).withQuery(readinessFilters...).costlyIf(route.Always),
 		list("/workloads", "Search for workloads", a.listWorkloads).withQuery("q", "namespace", "podSelector").costlyIf(route.Always),
 		read("/workloads/{namespace}/{kind}/{name}", "Get how a workload is doing, and whether it would survive a drain", a.getWorkload).costlyIf(route.Always),
 		list("/timeline", "List what has happened to nodes and pods", a.listTimeline).withQuery("node", "namespace", "workload", "kind", "since", "until", "before").costlyIf(longPages),

@@ -46,7 +46,7 @@ func (named schemas) of(t reflect.Type) *schema {
 		return &schema{Type: "string", Format: "date-time", Nullable: true}
 	case of[intstr.IntOrString]():
 		return &schema{AnyOf: []*schema{{Type: "integer"}, {Type: "string"}}}
-	case of[csvFile](), of[binaryFile](), of[upload]():
+	case of[csvFile](), of[markdownFile](), of[binaryFile](), of[upload]():
 		return &schema{Type: "string", Format: "binary"}
 	case of[encodedObject]():
 		return &schema{Type: "object"}

@@ -42,7 +42,8 @@ type WorkloadDetail struct {
 	Usage    *WorkloadUsage `json:"usage"`
 	Restarts Restarts       `json:"restarts"`
 	// IfDrained is null if no pod runs.
-	IfDrained *Survival `json:"ifDrained"`
+	IfDrained *Survival      `json:"ifDrained"`
+	Readiness []ReadinessRow `json:"readiness"`
 }
 
 // WorkloadUsage is what the measured pods use, and what they request.
@@ -93,6 +94,7 @@ func (a *API) getWorkload(r request) (WorkloadDetail, error) {
 	detail := WorkloadDetail{
 		Workload: workloadOf(report.Workload), ReadyPods: footprint.Ready, Nodes: footprint.Nodes, Zones: each(footprint.Zones, same),
 		Requests: amountsOf(footprint.Requests), Restarts: Restarts{restarts.Count, timeOrNull(restarts.Last), orNull(restarts.Reason)},
+		Readiness: each(report.Readiness.Rows, readinessRowOf),
 	}
 	detail.Pods = each(report.Pods, func(pod *cluster.Pod) Pod { return measuredPodOf(pod, report.Readings.Pod(pod)) })
 	if footprint.Measured > 0 {

@@ -7,10 +7,12 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/nodeyard/nodeyard/services/capacity"
 	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/hosts"
 	"github.com/nodeyard/nodeyard/services/phrase"
 	"github.com/nodeyard/nodeyard/services/query"
+	"github.com/nodeyard/nodeyard/services/readiness"
 )
 
 // Number reads a whole number within bounds from the query.
@@ -48,7 +50,22 @@ func NodeQuery(c echo.Context) query.NodeQuery {
 func CapacityQuery(c echo.Context) query.CapacityQuery {
 	return query.CapacityQuery{
 		GroupBy: c.QueryParam("groupBy"), Lose: c.QueryParam("lose"),
-		CPU: c.QueryParam("cpu"), Memory: c.QueryParam("memory"), On: c.QueryParam("on"),
+		CPU: c.QueryParam("cpu"), Memory: c.QueryParam("memory"), Resources: c.QueryParam("resources"), On: c.QueryParam("on"),
+		WasteBy: capacity.WasteBy(c.QueryParam("wasteBy")),
+	}
+}
+
+// RemovableQuery reads the question of which nodes could go.
+func RemovableQuery(c echo.Context) query.RemovableQuery {
+	return query.RemovableQuery{LabelSelector: c.QueryParam("labelSelector"), Headroom: c.QueryParam("headroom")}
+}
+
+// ReadinessQuery reads the filters of the readiness report.
+func ReadinessQuery(c echo.Context) query.ReadinessQuery {
+	get := func(name string) string { return strings.TrimSpace(c.QueryParam(name)) }
+	return query.ReadinessQuery{
+		LabelSelector: get("labelSelector"), Namespace: get("namespace"), Owner: get("owner"),
+		Severity: readiness.Severity(get("severity")), TargetVersion: get("targetVersion"),
 	}
 }
 

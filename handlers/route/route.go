@@ -42,7 +42,7 @@ func DryRuns(query url.Values) bool {
 
 // WhatIfs picks the requests that ask the capacity page a question.
 func WhatIfs(query url.Values) bool {
-	return query.Get("lose") != "" || query.Get("cpu") != "" || query.Get("memory") != ""
+	return query.Get("lose") != "" || query.Get("cpu") != "" || query.Get("memory") != "" || query.Get("resources") != ""
 }
 
 // Searches picks the requests that search the audit log, and so read all of it.

@@ -81,6 +81,11 @@ func Parse(name corev1.ResourceName, text string) (int64, error) {
 	example := "500m or 2"
 	if IsBytes(name) {
 		example = "512Mi or 2Gi"
+	} else if IsDevice(name) {
+		example = "1"
 	}
 	return 0, fault.New(fault.Invalid, "bad-quantity", "%q is not an amount of %s. Write it as in a manifest, such as %s.", phrase.Clip(text, 64), Title(name), example)
 }
+
+// IsDevice reports whether a name is that of an extended resource or of a DRA driver. Both have a domain, which Kubernetes' own resources lack.
+func IsDevice(name corev1.ResourceName) bool { return strings.Contains(string(name), ".") }

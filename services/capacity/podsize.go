@@ -7,9 +7,12 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/nodeyard/nodeyard/services/allocation"
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/phrase"
 )
 
@@ -22,28 +25,69 @@ type PodSize struct {
 	cpu, memory string
 }
 
-// ParsePodSize reads both as a manifest would. An empty one requests nothing.
-func ParsePodSize(cpu, memory string) (PodSize, error) {
+// ParsePodSize reads amounts as a manifest would. An empty one requests nothing. Others is a list such as nvidia.com/gpu=1,ephemeral-storage=10Gi.
+func ParsePodSize(cpu, memory, others string) (PodSize, error) {
 	size := PodSize{cpu: strings.TrimSpace(cpu), memory: strings.TrimSpace(memory)}
-	var badCPU, badMemory error
+	var badCPU, badMemory, badOthers error
+	size.Requests, badOthers = parseOthers(others)
 	size.Requests.CPU, badCPU = allocation.Parse(corev1.ResourceCPU, cmp.Or(size.cpu, "0"))
 	size.Requests.Memory, badMemory = allocation.Parse(corev1.ResourceMemory, cmp.Or(size.memory, "0"))
-	return size, cmp.Or(badCPU, badMemory)
+	return size, cmp.Or(badCPU, badMemory, badOthers)
 }
 
-// Given is false if both were empty.
-func (s PodSize) Given() bool { return s.cpu != "" || s.memory != "" }
+func parseOthers(text string) (allocation.Amounts, error) {
+	const maxResources = 10
+	entries := strings.FieldsFunc(text, func(r rune) bool { return r == ',' })
+	if len(entries) > maxResources {
+		return allocation.Amounts{}, fault.New(fault.Invalid, "bad-quantity", "Name at most %d other resources.", maxResources)
+	}
+	list := corev1.ResourceList{}
+	for _, entry := range entries {
+		key, quantity, paired := strings.Cut(strings.ReplaceAll(entry, ":", "="), "=")
+		name := corev1.ResourceName(strings.TrimSpace(key))
+		if name == "" && !paired {
+			continue
+		}
+		if !paired || len(validation.IsQualifiedName(string(name))) > 0 || name == corev1.ResourceCPU || name == corev1.ResourceMemory || name == corev1.ResourcePods {
+			return allocation.Amounts{}, fault.New(fault.Invalid, "bad-quantity",
+				"%q is not a resource other than CPU and memory with its amount, such as nvidia.com/gpu=1.", phrase.Clip(strings.TrimSpace(entry), 64))
+		}
+		amount, err := allocation.Parse(name, strings.TrimSpace(quantity))
+		if err != nil {
+			return allocation.Amounts{}, err
+		}
+		list[name] = *resource.NewQuantity(amount, resource.DecimalSI)
+	}
+	return allocation.FromList(list), nil
+}
+
+// Others names the resources other than CPU and memory.
+func (s PodSize) Others() (names []corev1.ResourceName) {
+	for name := range s.Requests.All() {
+		if name != corev1.ResourceCPU && name != corev1.ResourceMemory {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// Given is false if all were empty.
+func (s PodSize) Given() bool { return s.cpu != "" || s.memory != "" || len(s.Others()) > 0 }
 
 // String is the size as it was understood.
 func (s PodSize) String() string {
-	cpu := allocation.Format(corev1.ResourceCPU, s.Requests.CPU) + " CPU"
-	if s.Requests.CPU == 0 {
-		cpu = "no CPU"
+	parts := []string{"no CPU", "no memory"}
+	if s.Requests.CPU > 0 {
+		parts[0] = allocation.Format(corev1.ResourceCPU, s.Requests.CPU) + " CPU"
 	}
-	if s.Requests.Memory == 0 {
-		return cpu + " and no memory"
+	if s.Requests.Memory > 0 {
+		parts[1] = formatMemory(s.Requests.Memory) + " of memory"
 	}
-	return cpu + " and " + formatMemory(s.Requests.Memory) + " of memory"
+	for _, name := range s.Others() {
+		parts = append(parts, allocation.Format(name, s.Requests.Get(name))+" "+string(name))
+	}
+	last := len(parts) - 1
+	return strings.Join(parts[:last], ", ") + " and " + parts[last]
 }
 
 func formatMemory(bytes int64) string {

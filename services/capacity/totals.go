@@ -66,6 +66,9 @@ func Sum(nodes []*cluster.Node, readings *usage.Readings) *Totals {
 	return t
 }
 
+// Allocatable is what the nodes offer to pods.
+func (t *Totals) Allocatable() allocation.Amounts { return t.allocatable }
+
 // Architectures lists the nodes' CPU architectures.
 func (t *Totals) Architectures() []string {
 	return append([]string{}, t.architectures...)

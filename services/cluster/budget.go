@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -22,6 +23,8 @@ type Budget struct {
 	Processed bool
 	// Failure is set when the controller can't compute the counts.
 	Failure string
+	// ClosedSince is when it last stopped allowing disruptions. It is zero while it allows one.
+	ClosedSince time.Time
 	// AlwaysAllow lets unready pods go whatever the counts.
 	AlwaysAllow bool
 	// CountsByController is true for maxUnavailable and percentages, which need the scale of the pods' controllers.
@@ -79,8 +82,11 @@ func newBudget(b *policyv1.PodDisruptionBudget) *Budget {
 	for i := range b.OwnerReferences {
 		out.Owners = append(out.Owners, *newOwner(&b.OwnerReferences[i]))
 	}
-	if c := meta.FindStatusCondition(b.Status.Conditions, policyv1.DisruptionAllowedCondition); c != nil && c.Reason == policyv1.SyncFailedReason {
-		out.Failure = c.Message
+	if c := meta.FindStatusCondition(b.Status.Conditions, policyv1.DisruptionAllowedCondition); c != nil && c.Status == metav1.ConditionFalse {
+		out.ClosedSince = c.LastTransitionTime.Time
+		if c.Reason == policyv1.SyncFailedReason {
+			out.Failure = c.Message
+		}
 	}
 	return out
 }

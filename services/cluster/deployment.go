@@ -13,11 +13,14 @@ import (
 
 // Deployment is what a restart of a Deployment's rollout depends on.
 type Deployment struct {
+	Controller
 	Name     string
 	UID      types.UID
 	Replicas int
 	// SurgeBlocker says why a rollout would not keep the old pod until the new one is Ready, or is empty.
 	SurgeBlocker string
+	// Recreates is true if its strategy never runs an old and a new pod at once.
+	Recreates bool
 	// Owner is its controller, such as an operator's resource, or nil.
 	Owner *Owner
 	// RestartedAt is its template's RestartAnnotation, as of Generation.
@@ -28,18 +31,20 @@ type Deployment struct {
 // RestartAnnotation is the one by which kubectl restarts a rollout.
 const RestartAnnotation = "kubectl.kubernetes.io/restartedAt"
 
-func newDeployment(d *appsv1.Deployment) *Deployment {
+func (m *Model) newDeployment(d *appsv1.Deployment) *Deployment {
 	out := &Deployment{
 		Name: d.Name, UID: d.UID, Replicas: int(ptr.Deref(d.Spec.Replicas, 1)), Owner: ownerOf(d),
-		RestartedAt: d.Spec.Template.Annotations[RestartAnnotation], Generation: d.Generation,
+		RestartedAt: d.Spec.Template.Annotations[RestartAnnotation], Generation: d.Generation, Controller: m.newController(d, d.Spec.Selector),
 	}
+	out.RollingOut = deploymentRollsOut(d)
 	scaled := func(value *intstr.IntOrString, roundUp bool) int {
 		count, _ := intstr.GetScaledValueFromIntOrPercent(cmp.Or(value, new(intstr.FromString("25%"))), out.Replicas, roundUp) // The server has validated it.
 		return count
 	}
 	rolling := ptr.Deref(d.Spec.Strategy.RollingUpdate, appsv1.RollingUpdateDeployment{})
+	out.Recreates = d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType
 	switch {
-	case d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType:
+	case out.Recreates:
 		out.SurgeBlocker = "its strategy is Recreate"
 	case d.Spec.Paused:
 		out.SurgeBlocker = "its rollout is paused"

@@ -36,8 +36,11 @@ const (
 	PriorityClasses Resource = "priorityclasses.scheduling.k8s.io"
 	Quotas          Resource = "resourcequotas"
 	LimitRanges     Resource = "limitranges"
-	// DeviceClasses are served from Kubernetes 1.34 on.
-	DeviceClasses Resource = "deviceclasses.resource.k8s.io"
+
+	// These three are served from Kubernetes 1.34 on.
+	DeviceClasses  Resource = "deviceclasses.resource.k8s.io"
+	ResourceSlices Resource = "resourceslices.resource.k8s.io"
+	ResourceClaims Resource = "resourceclaims.resource.k8s.io"
 
 	// connectivity is not a resource. It is the key of the probe's sync state.
 	connectivity Resource = "version"
@@ -71,6 +74,8 @@ func Follow(conn *Connection) (*Model, func(context.Context)) {
 		newReflector(m, Quotas, core.ResourceQuotas("")),
 		newReflector(m, LimitRanges, core.LimitRanges("")),
 		newReflector(m, DeviceClasses, conn.Client.ResourceV1().DeviceClasses()),
+		newReflector(m, ResourceSlices, conn.Client.ResourceV1().ResourceSlices()),
+		newReflector(m, ResourceClaims, conn.Client.ResourceV1().ResourceClaims("")),
 	}
 	for _, r := range reflectors {
 		m.syncStates[r.resource] = syncState{}

@@ -18,6 +18,7 @@ type Model struct {
 	relatedObjects
 	ownPod          atomic.Pointer[types.NamespacedName]
 	actionNamespace atomic.Pointer[string]
+	ownerLabel      string
 
 	podMetas         interner[PodMeta]
 	podMetaCount     atomic.Uint32

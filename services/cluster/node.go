@@ -210,3 +210,11 @@ var LifecycleConditions = []LifecycleCondition{
 	{corev1.NodeMaintenancePlanned, "Maintenance planned"}, {corev1.NodeMaintenanceInProgress, "In maintenance"},
 	{corev1.NodeDrainInProgress, "Drain in progress"}, {corev1.NodeDrained, "Drained"},
 }
+
+// MaxKubeletSkew is how many minor versions a kubelet may be behind its API server.
+func MaxKubeletSkew(kubeletMinor uint) uint {
+	if kubeletMinor < 25 {
+		return 2
+	}
+	return 3
+}

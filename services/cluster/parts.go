@@ -26,6 +26,8 @@ type settings struct {
 
 	priority     int32
 	graceSeconds int64
+	// disposableVolumes names emptyDirs, separated by commas, or is allVolumes.
+	disposableVolumes string
 	// claimedResources has the extended resources for which the scheduler has made the pod a claim.
 	claimedResources []corev1.ResourceName
 }

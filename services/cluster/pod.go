@@ -109,6 +109,14 @@ func (p *PodMeta) Workload() string {
 	return p.Owner.Kind + "/" + p.Owner.Name
 }
 
+// WorkloadOrSelf is Workload, or Pod/name for a bare pod.
+func (p *Pod) WorkloadOrSelf() string {
+	if p.Owner == nil {
+		return "Pod/" + p.Name
+	}
+	return p.Workload()
+}
+
 // Is reports whether there is an owner, of that group and kind.
 func (o *Owner) Is(group, kind string) bool { return o != nil && o.Group == group && o.Kind == kind }
 

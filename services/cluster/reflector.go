@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	resourcev1 "k8s.io/api/resource/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -103,7 +105,7 @@ func isExpired(err error) bool {
 
 // isUnserved reports whether the cluster is too old for the resource, and so has none.
 func (r *reflector) isUnserved(err error) bool {
-	return r.resource == DeviceClasses && apierrors.IsNotFound(err)
+	return strings.HasSuffix(string(r.resource), resourcev1.GroupName) && apierrors.IsNotFound(err)
 }
 
 func (r *reflector) backOff(ctx context.Context, cause error) {

@@ -13,18 +13,21 @@ import (
 
 // relatedObjects holds the objects that say what happens to a pod when it is evicted.
 type relatedObjects struct {
-	namespaces    table[Namespace]
-	budgets       table[Budget]
-	deployments   table[Deployment]
-	replicaSets   table[Workload]
-	statefulSets  table[Workload]
-	daemonSets    table[Workload]
-	jobs          table[Workload]
-	claims        table[Claim]
-	volumes       table[Volume]
-	attachments   table[Attachment]
-	csiNodes      table[VolumeLimits]
-	deviceClasses table[deviceClass]
+	namespaces   table[Namespace]
+	budgets      table[Budget]
+	deployments  table[Deployment]
+	replicaSets  table[Workload]
+	statefulSets table[Workload]
+	daemonSets   table[Workload]
+	jobs         table[Workload]
+	claims       table[Claim]
+	volumes      table[Volume]
+	attachments  table[Attachment]
+	csiNodes     table[VolumeLimits]
+
+	deviceClasses  table[deviceClass]
+	resourceSlices table[ResourceSlice]
+	resourceClaims table[ResourceClaim]
 
 	priorityClasses table[struct{}]
 	quotas          table[Quota]
@@ -37,7 +40,8 @@ func (r *relatedObjects) tableOf(resource Resource) anyTable {
 		Namespaces: &r.namespaces, Budgets: &r.budgets, ReplicaSets: &r.replicaSets, StatefulSets: &r.statefulSets,
 		DaemonSets: &r.daemonSets, Jobs: &r.jobs, Claims: &r.claims, Volumes: &r.volumes,
 		Attachments: &r.attachments, CSINodes: &r.csiNodes, Deployments: &r.deployments,
-		PriorityClasses: &r.priorityClasses, Quotas: &r.quotas, LimitRanges: &r.limitRanges, DeviceClasses: &r.deviceClasses,
+		PriorityClasses: &r.priorityClasses, Quotas: &r.quotas, LimitRanges: &r.limitRanges,
+		DeviceClasses: &r.deviceClasses, ResourceSlices: &r.resourceSlices, ResourceClaims: &r.resourceClaims,
 	}[resource]
 }
 
@@ -78,6 +82,10 @@ func resourceOf(object runtime.Object) Resource {
 		return LimitRanges
 	case *resourcev1.DeviceClass:
 		return DeviceClasses
+	case *resourcev1.ResourceSlice:
+		return ResourceSlices
+	case *resourcev1.ResourceClaim:
+		return ResourceClaims
 	}
 	return ""
 }
@@ -89,13 +97,13 @@ func (m *Model) putRelated(object runtime.Object) {
 	case *policyv1.PodDisruptionBudget:
 		m.budgets.put(o, newBudget(o))
 	case *appsv1.Deployment:
-		m.deployments.put(o, newDeployment(o))
+		m.deployments.put(o, m.newDeployment(o))
 	case *appsv1.ReplicaSet:
 		m.replicaSets.put(o, m.fromReplicaSet(o))
 	case *appsv1.StatefulSet:
 		m.statefulSets.put(o, m.fromStatefulSet(o))
 	case *appsv1.DaemonSet:
-		m.daemonSets.put(o, fromDaemonSet(o))
+		m.daemonSets.put(o, m.fromDaemonSet(o))
 	case *batchv1.Job:
 		m.jobs.put(o, m.fromJob(o))
 	case *corev1.PersistentVolumeClaim:
@@ -114,6 +122,10 @@ func (m *Model) putRelated(object runtime.Object) {
 		m.limitRanges.put(o, newContainerDefaults(o))
 	case *resourcev1.DeviceClass:
 		m.deviceClasses.put(o, newDeviceClass(o))
+	case *resourcev1.ResourceSlice:
+		m.resourceSlices.put(o, newResourceSlice(o))
+	case *resourcev1.ResourceClaim:
+		m.resourceClaims.put(o, newResourceClaim(o))
 	}
 }
 

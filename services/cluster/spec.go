@@ -3,6 +3,7 @@ package cluster
 import (
 	"bytes"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,6 +15,12 @@ const (
 	KarpenterDoNotDisrupt = "karpenter.sh/do-not-disrupt"
 	KarpenterDoNotEvict   = "karpenter.sh/do-not-evict"
 	AutoscalerSafeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+)
+
+// Annotations by which others are told to leave a node alone, or that a pod's emptyDirs hold nothing worth keeping.
+const (
+	AutoscalerScaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+	AutoscalerDisposableVolumes = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
 )
 
 // systemCritical is the priority of the system-cluster-critical class.
@@ -57,6 +64,29 @@ func (s *Spec) EmptyDirs() []string {
 	return names
 }
 
+// EmptyDirsWithData leaves out those in memory, and those that the pod declares disposable.
+func (s *Spec) EmptyDirsWithData() []string {
+	var names []string
+	disposable := strings.Split(s.disposableVolumes, ",")
+	for i := range s.Volumes {
+		volume := &s.Volumes[i]
+		onDisk := volume.EmptyDir != nil && volume.EmptyDir.Medium == corev1.StorageMediumDefault
+		if onDisk && s.disposableVolumes != allVolumes && !slices.Contains(disposable, volume.Name) {
+			names = append(names, volume.Name)
+		}
+	}
+	return names
+}
+
+const allVolumes = "*"
+
+func disposableVolumesOf(annotations map[string]string) string {
+	if annotations[AutoscalerSafeToEvict] == "true" {
+		return allVolumes
+	}
+	return strings.ReplaceAll(annotations[AutoscalerDisposableVolumes], " ", "")
+}
+
 func (m *Model) internSpec(pod *corev1.Pod, owner *Owner) *Spec {
 	trimmed := &corev1.Pod{Spec: trimSpec(&pod.Spec), Status: trimStatus(&pod.Status)}
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
@@ -76,13 +106,15 @@ func (m *Model) internSpec(pod *corev1.Pod, owner *Owner) *Spec {
 	for _, name := range claimed {
 		content = append(content, name...)
 	}
-	content = append(content, annotation...)
+	disposable := disposableVolumesOf(pod.Annotations)
+	content = append(content, annotation+"\x00"+disposable...)
 	if mirror {
 		content = append(content, corev1.MirrorPodAnnotationKey...)
 	}
 	return m.specs.get(content, func() *Spec {
 		own := settingsOf(&trimmed.Spec)
 		own.Mirror, own.DoNotEvict, own.DoNotEvictFor, own.claimedResources = mirror, annotation, lasts, claimed
+		own.disposableVolumes = disposable
 		return m.parts.newSpec(trimmed, own, security)
 	})
 }

@@ -6,10 +6,12 @@ import (
 	"slices"
 	"sync"
 
+	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 )
 
 // table holds immutable values by group (a namespace, or a node) and name.
@@ -32,11 +34,15 @@ var uidSeed = maphash.MakeSeed()
 
 func hashOf(uid types.UID) uidHash { return uidHash(maphash.String(uidSeed, string(uid))) }
 
-// placeOf is an object's namespace and name. An attachment goes under its node and a digest, since nothing looks up its long name.
+// placeOf is an object's namespace and name. A slice goes under its node.
+// So does an attachment, with a digest for a name, since nothing looks up its long one.
 func placeOf(object metav1.Object) (group, name string) {
-	if attachment, is := object.(*storagev1.VolumeAttachment); is {
-		short := digestOf([]byte(attachment.Name))
-		return attachment.Spec.NodeName, string(short[:])
+	switch o := object.(type) {
+	case *storagev1.VolumeAttachment:
+		short := digestOf([]byte(o.Name))
+		return o.Spec.NodeName, string(short[:])
+	case *resourcev1.ResourceSlice:
+		return ptr.Deref(o.Spec.NodeName, ""), o.Name
 	}
 	return object.GetNamespace(), object.GetName()
 }
@@ -77,6 +83,17 @@ func (t *table[V]) group(group string) []*V {
 			values = append(values, t.groups[group][name].value)
 		}
 		t.sorted[group] = values
+	}
+	return values
+}
+
+// all returns the values of all groups, by group and name.
+func (t *table[V]) all() (values []*V) {
+	t.mu.RLock()
+	groups := slices.Sorted(maps.Keys(t.groups))
+	t.mu.RUnlock()
+	for _, group := range groups {
+		values = append(values, t.group(group)...)
 	}
 	return values
 }

@@ -31,6 +31,8 @@ type Volume struct {
 	Affinity *nodeaffinity.LazyErrorNodeSelector
 	// Local is true if Affinity names nodes, not zones or regions.
 	Local bool
+	// LocalTo has the label values by which it does.
+	LocalTo []string
 	// Zoned is true if it is confined by the old zone labels instead.
 	Zoned bool
 }
@@ -56,6 +58,9 @@ func (r *relatedObjects) Claim(namespace, name string) *Claim { return r.claims.
 
 // Volume returns a volume, or nil.
 func (r *relatedObjects) Volume(name string) *Volume { return r.volumes.get("", name) }
+
+// Volumes returns all volumes, by name. Don't change the slice.
+func (r *relatedObjects) Volumes() []*Volume { return r.volumes.group("") }
 
 // AttachmentsOn returns a node's VolumeAttachments, attached or not.
 func (r *relatedObjects) AttachmentsOn(node string) []*Attachment { return r.attachments.group(node) }
@@ -93,6 +98,9 @@ func (m *Model) newVolume(v *corev1.PersistentVolume) *Volume {
 			return nodeaffinity.NewLazyErrorNodeSelector(required)
 		})
 		volume.Local = slices.ContainsFunc(required.NodeSelectorTerms, selectsByNode)
+		if volume.Local {
+			volume.LocalTo = selectedValues(required)
+		}
 		return volume
 	}
 	for _, key := range []string{corev1.LabelTopologyZone, corev1.LabelTopologyRegion, corev1.LabelFailureDomainBetaZone, corev1.LabelFailureDomainBetaRegion} {
@@ -106,6 +114,15 @@ func selectsByNode(term corev1.NodeSelectorTerm) bool {
 	return slices.ContainsFunc(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool {
 		return !strings.Contains(r.Key, "zone") && !strings.Contains(r.Key, "region")
 	})
+}
+
+func selectedValues(selector *corev1.NodeSelector) (values []string) {
+	for _, term := range selector.NodeSelectorTerms {
+		for _, requirement := range term.MatchExpressions {
+			values = append(values, requirement.Values...)
+		}
+	}
+	return values
 }
 
 func newAttachment(a *storagev1.VolumeAttachment) *Attachment {

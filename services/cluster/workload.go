@@ -15,6 +15,7 @@ import (
 
 // Workload is a built-in controller of pods.
 type Workload struct {
+	Controller
 	UID      types.UID
 	Deleting bool
 	// Parent is a ReplicaSet's controller, or nil.
@@ -79,7 +80,7 @@ func (m *Model) WorkloadsIn(namespace string) []*Workload {
 }
 
 func (m *Model) fromReplicaSet(set *appsv1.ReplicaSet) *Workload {
-	w := &Workload{UID: set.UID, Deleting: set.DeletionTimestamp != nil, Parent: ownerOf(set)}
+	w := &Workload{UID: set.UID, Deleting: set.DeletionTimestamp != nil, Parent: ownerOf(set), Controller: m.newController(set, set.Spec.Selector)}
 	w.TemplateMayHaveChanged = w.Parent == nil && set.Generation > 1
 	for _, c := range set.Status.Conditions {
 		if c.Type == appsv1.ReplicaSetReplicaFailure && c.Status == corev1.ConditionTrue && c.Reason == "FailedCreate" {
@@ -91,6 +92,8 @@ func (m *Model) fromReplicaSet(set *appsv1.ReplicaSet) *Workload {
 
 func (m *Model) fromStatefulSet(set *appsv1.StatefulSet) *Workload {
 	w := &Workload{UID: set.UID, Deleting: set.DeletionTimestamp != nil, TemplateMayHaveChanged: set.Generation > 1, Revision: set.Status.UpdateRevision}
+	w.Controller = m.newController(set, set.Spec.Selector)
+	w.RollingOut = statefulSetRollsOut(set)
 	w.Ordered = set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
 	if set.Spec.Ordinals != nil {
 		w.FirstOrdinal = int(set.Spec.Ordinals.Start)
@@ -101,13 +104,13 @@ func (m *Model) fromStatefulSet(set *appsv1.StatefulSet) *Workload {
 	return m.withTemplate(w, set.Spec.Replicas, &set.Spec.Template)
 }
 
-func fromDaemonSet(set *appsv1.DaemonSet) *Workload {
+func (m *Model) fromDaemonSet(set *appsv1.DaemonSet) *Workload {
 	affinity := nodeaffinity.NewRequiredNodeAffinity(set.Spec.Template.Spec.NodeSelector, set.Spec.Template.Spec.Affinity)
-	return &Workload{UID: set.UID, Deleting: set.DeletionTimestamp != nil, NodeAffinity: &affinity}
+	return &Workload{UID: set.UID, Deleting: set.DeletionTimestamp != nil, NodeAffinity: &affinity, Controller: m.newController(set, nil)}
 }
 
 func (m *Model) fromJob(job *batchv1.Job) *Workload {
-	w := &Workload{UID: job.UID, Deleting: job.DeletionTimestamp != nil, Job: m.jobStates.share(*newJob(job))}
+	w := &Workload{UID: job.UID, Deleting: job.DeletionTimestamp != nil, Job: m.jobStates.share(*newJob(job)), Controller: m.newController(job, nil)}
 	if !w.Job.Active() {
 		return w
 	}

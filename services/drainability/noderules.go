@@ -6,8 +6,6 @@ import (
 	"github.com/nodeyard/nodeyard/services/cluster"
 )
 
-const scaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
-
 // nodeRules all apply, in order, to each node of a plan.
 var nodeRules = []func(*Review, *cluster.Node) (Finding, bool){
 	tooManyPodsRule,
@@ -82,7 +80,7 @@ func alreadyCordonedRule(_ *Review, node *cluster.Node) (Finding, bool) {
 func autoscaledRule(_ *Review, node *cluster.Node) (Finding, bool) {
 	name := node.Autoscaler()
 	// Each of the two reads only its own annotation.
-	exemption := scaleDownDisabled
+	exemption := cluster.AutoscalerScaleDownDisabled
 	if name == "Karpenter" {
 		exemption = cluster.KarpenterDoNotDisrupt
 	}

@@ -71,10 +71,10 @@ func TestAutoscaledRule(t *testing.T) {
 		"no autoscaler":                     {},
 		"Karpenter":                         {edit: inPool(nil), want: outcome{Autoscaled, Warning, "Karpenter may terminate a once it is empty."}},
 		"do not disrupt":                    {edit: inPool(map[string]string{cluster.KarpenterDoNotDisrupt: "true"})},
-		"the other autoscaler's annotation": {edit: inPool(map[string]string{scaleDownDisabled: "true"}), want: outcome{Autoscaled, Warning, "Karpenter may terminate a once it is empty."}},
+		"the other autoscaler's annotation": {edit: inPool(map[string]string{cluster.AutoscalerScaleDownDisabled: "true"}), want: outcome{Autoscaled, Warning, "Karpenter may terminate a once it is empty."}},
 		"scale-down disabled": {edit: func(node *corev1.Node) {
 			node.Labels["eks.amazonaws.com/nodegroup"] = "general"
-			node.Annotations = map[string]string{scaleDownDisabled: "true"}
+			node.Annotations = map[string]string{cluster.AutoscalerScaleDownDisabled: "true"}
 		}},
 	}.run(t, autoscaledRule)
 }

@@ -1,4 +1,4 @@
-// Package drainable keeps the verdict of every node's drain plan current, so that listing nodes plans nothing.
+// Package drainable keeps every node's drain plan current, as a verdict and in the readiness report, so that a list plans nothing.
 package drainable
 
 import (
@@ -12,10 +12,13 @@ import (
 	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/loop"
 	"github.com/nodeyard/nodeyard/services/plan"
+	"github.com/nodeyard/nodeyard/services/readiness"
 )
 
 const (
 	minPause = time.Second
+	// Deadlines and annotations expire without any change in the cluster.
+	maxPause = time.Minute
 	// Pausing this many times as long as a refresh took keeps the work to a third of a core.
 	pauseFactor = 2
 )
@@ -62,6 +65,7 @@ func (d Drainability) Narrow(sees func(namespace string) bool) Drainability {
 type Cache struct {
 	model   *cluster.Model
 	byNode  atomic.Pointer[map[string]Drainability]
+	report  atomic.Pointer[readiness.Report]
 	changes change.Signal
 }
 
@@ -69,11 +73,15 @@ type Cache struct {
 func NewCache(model *cluster.Model) *Cache {
 	c := &Cache{model: model}
 	c.byNode.Store(&map[string]Drainability{})
+	c.report.Store(&readiness.Report{})
 	return c
 }
 
 // ByNode returns the last refresh's result. Don't change it.
 func (c *Cache) ByNode() map[string]Drainability { return *c.byNode.Load() }
+
+// Report returns the last refresh's.
+func (c *Cache) Report() *readiness.Report { return c.report.Load() }
 
 // Changes signals each refresh whose result differs from the one before.
 func (c *Cache) Changes() *change.Signal { return &c.changes }
@@ -89,6 +97,7 @@ func (c *Cache) Run(ctx context.Context) {
 		loop.Sleep(ctx, max(minPause, pauseFactor*time.Since(started)))
 		select {
 		case <-changed:
+		case <-time.After(maxPause):
 		case <-ctx.Done():
 			return
 		}
@@ -99,14 +108,18 @@ func (c *Cache) refresh(ctx context.Context) {
 	planner := plan.NewPlanner(c.model)
 	defaults, _ := drainability.Options{}.Check() // They are valid.
 	byNode := make(map[string]Drainability, len(planner.Nodes()))
+	builder := readiness.NewBuilder(c.model, planner, c.Report(), defaults.Now)
 	for _, node := range planner.Nodes() {
 		if ctx.Err() != nil {
 			return
 		}
-		byNode[node.Name] = drainabilityOf(planner.Check(node, defaults))
+		planned := planner.Check(node, defaults)
+		byNode[node.Name] = drainabilityOf(planned)
+		builder.Add(planned)
 	}
-	previous := c.byNode.Swap(&byNode)
-	if !maps.Equal(*previous, byNode) {
+	report := builder.Report()
+	previousReport, previous := c.report.Swap(report), c.byNode.Swap(&byNode)
+	if !maps.Equal(*previous, byNode) || !report.SaysTheSame(previousReport) {
 		c.changes.Notify()
 	}
 }

@@ -30,10 +30,11 @@ const (
 	Node      View = "node"
 	Drains    View = "drains"
 	Workloads View = "workloads"
+	Devices   View = "devices"
 )
 
 // Views lists them all.
-var Views = []View{Nodes, Map, Totals, Node, Drains, Workloads}
+var Views = []View{Nodes, Map, Totals, Node, Drains, Workloads, Devices}
 
 // Spec is all that a link can ever show.
 type Spec struct {
@@ -70,7 +71,7 @@ func (s Spec) Check() (Spec, error) {
 	}
 	switch {
 	case !slices.Contains(Views, s.View):
-		return s, fault.New(fault.Invalid, "bad-embed", "view must be nodes, map, totals, node, drains or workloads, not %q.", phrase.Clip(string(s.View), 64))
+		return s, fault.New(fault.Invalid, "bad-embed", "view must be nodes, map, totals, node, drains, workloads or devices, not %q.", phrase.Clip(string(s.View), 64))
 	case !slices.Contains([]string{"auto", "light", "dark"}, s.Theme):
 		return s, fault.New(fault.Invalid, "bad-embed", "theme must be auto, light or dark, not %q.", phrase.Clip(s.Theme, 64))
 	case s.View == Node && len(validation.IsDNS1123Subdomain(s.Node)) > 0:

@@ -19,6 +19,7 @@ func (b *builder) reads(context.Context) error {
 	if err != nil {
 		return err
 	}
+	survey := usage.NewSurvey(monitor)
 	disks := usage.NewDiskMonitor(b.conn, b.Model, b.config.DiskStats)
 	history := usage.NewRecorder(b.Model, monitor, archive)
 	config := b.config.Timeline
@@ -32,12 +33,12 @@ func (b *builder) reads(context.Context) error {
 		b.Drains.Changes(), b.Disruptions.MemberChanges(), b.Maintenances.Changes(), b.Hosts.Changes(), b.Health.Changes(),
 		b.Timeline.Changes(), b.Store.HealthChanges(),
 	)
-	b.start(monitor.Run, disks.Run, history.Run, b.Timeline.Run, verdicts.Run, editions.Run)
+	b.start(monitor.Run, survey.Run, disks.Run, history.Run, b.Timeline.Run, verdicts.Run, editions.Run)
 
 	b.Metrics = usage.NewExporter(b.conn.ID, b.Model, monitor)
 	b.Query = query.New(query.Sources{
 		ClusterName: b.ClusterName, Operations: b.Operations, Store: b.Store, Editions: editions,
-		Model: b.Model, Usage: monitor, Disks: disks, History: history, Drainable: verdicts, Timeline: b.Timeline,
+		Model: b.Model, Usage: monitor, Averages: survey.Averages, Disks: disks, History: history, Drainable: verdicts, Timeline: b.Timeline,
 		Nodes: b.Nodes, Drains: b.Drains, Guard: b.Disruptions.Guard, Maintenances: b.Maintenances, Hosts: b.Hosts, Health: b.Health, Onboard: b.Onboard, Embeds: b.Embeds,
 	})
 	return nil

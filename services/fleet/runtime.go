@@ -43,7 +43,8 @@ type RuntimeConfig struct {
 	KeepAudit   time.Duration
 	Timeline    timeline.Config
 	// RBAC is nil unless Kubernetes narrows the roles.
-	RBAC *rbac.Config
+	RBAC       *rbac.Config
+	OwnerLabel string
 	// EmbedSecretFile is empty unless portals may sign links.
 	EmbedSecretFile string
 	// NotifyURL is the chat's webhook, and SiteURL is where its links lead.
@@ -57,6 +58,8 @@ type RuntimeConfig struct {
 
 // Runtime is one cluster's services.
 type Runtime struct {
+	// ClusterID is the UID of its kube-system.
+	ClusterID   string
 	ClusterName string
 	Policy      access.Policy
 	Store       *store.Scope
@@ -107,7 +110,7 @@ func (r *Runtime) runElected(ctx context.Context) {
 }
 
 func newRuntime(ctx context.Context, config RuntimeConfig, conn *cluster.Connection, scope *store.Scope, key access.Key) (*Runtime, error) {
-	r := &Runtime{ClusterName: conn.Name, Policy: access.Policy{ReadOnly: conn.ReadOnly}, Store: scope, clock: config.Clock}
+	r := &Runtime{ClusterID: conn.ID, ClusterName: conn.Name, Policy: access.Policy{ReadOnly: conn.ReadOnly}, Store: scope, clock: config.Clock}
 	b := &builder{Runtime: r, config: config, conn: conn, key: key}
 	for _, build := range []func(context.Context) error{b.suspendRestored, b.base, b.notifications, b.drains, b.maintenances, b.conditions, b.hosts, b.reads} {
 		if err := build(ctx); err != nil {
@@ -130,6 +133,7 @@ func (b *builder) start(loops ...func(context.Context)) { b.loops = append(b.loo
 
 func (b *builder) base(ctx context.Context) (err error) {
 	model, follow := cluster.Follow(b.conn)
+	model.SetOwnerLabel(b.config.OwnerLabel)
 	b.Model = model
 	auditConfig := audit.Config{Keep: b.config.KeepAudit, Clock: b.config.Clock}
 	if !b.conn.ReadOnly {

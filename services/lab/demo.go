@@ -40,8 +40,11 @@ func (l *Lab) SeedDemo(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, name := range []string{"shop", "data", "monitoring", "ml", "tools", DemoActionNamespace} {
-		if err := l.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}); err != nil {
+	teams := map[string]labels.Set{
+		"shop": {"team": "commerce"}, "data": {"team": "databases"}, "monitoring": {"team": "platform"}, "ml": {"team": "research"}, "tools": nil, DemoActionNamespace: nil,
+	}
+	for name, team := range teams {
+		if err := l.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: team}}); err != nil {
 			return err
 		}
 	}
@@ -84,7 +87,7 @@ func demoMachines() []Machine {
 			Taints: []corev1.Taint{{Key: controlPlane, Effect: corev1.TaintEffectNoSchedule}},
 		},
 		{
-			Name: "gpu-01", CPU: "15800m", Memory: "63Gi", Labels: describe("gpu", "g5.4xlarge", 1),
+			Name: "gpu-01", CPU: "15800m", Memory: "63Gi", Labels: labels.Merge(describe("gpu", "g5.4xlarge", 1), labels.Set{gpu + ".product": "NVIDIA-A10G"}),
 			Extended: corev1.ResourceList{gpu: resource.MustParse("4")},
 			Taints:   []corev1.Taint{{Key: gpu, Value: "present", Effect: corev1.TaintEffectNoSchedule}},
 		},

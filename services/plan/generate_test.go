@@ -28,6 +28,8 @@ type generator struct {
 	apps      []*lab.App
 	workloads []*workload
 	objects   []runtime.Object
+	// fewRuns makes Jobs and run-once pods rare, since each keeps its node from being removed.
+	fewRuns bool
 }
 
 // trait gives an app one of the scheduler's required rules.

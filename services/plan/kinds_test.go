@@ -36,6 +36,9 @@ type workload struct {
 func (g *generator) newWorkload(app *lab.App, replicas int32) *workload {
 	w := &workload{App: app, replicas: replicas}
 	w.kind = pick(g, replicaSet, replicaSet, replicaSet, replicaSet, replicaSet, replicaSet, orderedSet, orderedSet, orderedSet, batchJob, batchJob, runOnce)
+	if g.fewRuns && (w.kind == batchJob || w.kind == runOnce) && g.chance(80) {
+		w.kind = replicaSet
+	}
 	app.Annotated(lab.StopAfter, pick(g, "0s", "1s"))
 	switch w.kind {
 	case batchJob:

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
@@ -73,6 +74,12 @@ func (p *Planner) Check(node *cluster.Node, policy drainability.Policy) *Plan {
 		clear(p.budgets)
 	}
 	return p.plan([]*cluster.Node{node}, policy, false)
+}
+
+// CheckTogether is Check for some of Nodes at once. To be quick, it may leave unknown what a plan would prove.
+func (p *Planner) CheckTogether(nodes []*cluster.Node, policy drainability.Policy) *Plan {
+	p.snapshot.SearchBriefly()
+	return p.plan(slices.SortedFunc(slices.Values(nodes), func(a, b *cluster.Node) int { return cmp.Compare(a.Name, b.Name) }), policy, false)
 }
 
 func (p *Planner) plan(nodes []*cluster.Node, policy drainability.Policy, wantDestinations bool) *Plan {

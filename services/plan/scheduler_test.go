@@ -88,24 +88,27 @@ type score struct {
 }
 
 func TestTheRealSchedulerAgrees(t *testing.T) {
+	total := &score{answers: map[string]int{}, unknowns: map[string]int{}, verdicts: map[plan.Verdict]int{}, wrong: map[string]int{}, decided: map[string]int{}}
+	generate(t, *clusters, func(g *generator) { g.run(total) })
+	total.report(t)
+}
+
+// generate gives each of so many subtests an empty pool in one lab.
+func generate(t *testing.T, count int, judge func(*generator)) {
 	l := labtest.Full(t)
 	shared := newBench(t, l)
-	total := &score{answers: map[string]int{}, unknowns: map[string]int{}, verdicts: map[plan.Verdict]int{}, wrong: map[string]int{}, decided: map[string]int{}}
-
 	// t.Parallel would run only as many as there are cores.
 	var running errgroup.Group
 	running.SetLimit(*atOnce)
-	for seed := *firstSeed; seed < *firstSeed+*clusters; seed++ {
+	for seed := *firstSeed; seed < *firstSeed+count; seed++ {
 		running.Go(func() error {
 			t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-				g := &generator{Pool: labtest.NewPool(t, l), bench: shared, random: rand.New(rand.NewPCG(uint64(seed), 0))}
-				g.run(total)
+				judge(&generator{Pool: labtest.NewPool(t, l), bench: shared, random: rand.New(rand.NewPCG(uint64(seed), 0))})
 			})
 			return nil
 		})
 	}
 	labtest.Must(t, running.Wait())
-	total.report(t)
 }
 
 func (g *generator) run(total *score) {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodeyard/nodeyard/services/allocation"
 	"github.com/nodeyard/nodeyard/services/cluster"
@@ -99,6 +100,14 @@ func (p *Pod) lacksOnlyAProof() bool {
 type Room = scheduling.Room
 
 // RoomFor counts on the Ready, uncordoned, untainted nodes that a selector matches.
-func (p *Planner) RoomFor(requests allocation.Amounts, selector labels.Selector) Room {
-	return p.snapshot.RoomFor(requests, selector)
+func (p *Planner) RoomFor(requests allocation.Amounts, selector labels.Selector, freeDevices scheduling.FreeDevices) Room {
+	return p.snapshot.RoomFor(requests, selector, freeDevices)
 }
+
+// Headroom prepares to ask what the loss of one more node, or if asked of a zone, would do.
+func (p *Planner) Headroom(zones bool) *scheduling.Headroom {
+	return p.snapshot.NewHeadroom(drainability.IsReplaced, zones)
+}
+
+// ZonesOpenTo lists the zones that have a node whose labels and taints allow a pod's replacement. Don't change the result.
+func (p *Planner) ZonesOpenTo(pod *cluster.Pod) sets.Set[string] { return p.snapshot.ZonesOpenTo(pod) }

@@ -12,6 +12,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/allocation"
 	"github.com/nodeyard/nodeyard/services/capacity"
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/devices"
 	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/phrase"
 	"github.com/nodeyard/nodeyard/services/plan"
@@ -22,8 +23,9 @@ type CapacityQuery struct {
 	GroupBy string
 	// Lose is a label selector of nodes to imagine gone.
 	Lose string
-	// CPU and Memory are a pod's size, to be fitted on the nodes that On selects.
-	CPU, Memory, On string
+	// CPU, Memory and Resources are a pod's size, to be fitted on the nodes that On selects.
+	CPU, Memory, Resources, On string
+	WasteBy                    capacity.WasteBy
 }
 
 // Capacity is the answer. Loss and Room are nil unless asked for.
@@ -31,6 +33,12 @@ type Capacity struct {
 	Totals     *capacity.Totals
 	Groups     []capacity.Group
 	Namespaces []*capacity.Namespace
+	Waste      capacity.WasteReport
+	// UsageHint says why no pod is measured, if the reason is known.
+	UsageHint  string
+	OwnerLabel string
+	Stranded   []capacity.Stranded
+	Devices    devices.Inventory
 	Pending    []*cluster.Pod
 	// OtherPending counts the pods of other tenants, which Pending leaves out.
 	OtherPending int
@@ -58,7 +66,15 @@ func (s *Service) Capacity(ctx context.Context, caller access.Caller, q Capacity
 	sees, pending := caller.Scope.Namespaces.Matcher(), s.from.Model.Unscheduled()
 	c := &Capacity{Totals: capacity.Sum(nodes, readings), Namespaces: capacity.Fold(capacity.ByNamespace(nodes, nil), sees), Pending: cluster.PodsIn(pending, sees)}
 	c.OtherPending = len(pending) - len(c.Pending)
-	var err error
+	c.Stranded, c.Devices = capacity.SumStranded(nodes), narrow(caller, devices.Count(s.from.Model, nodes, true))
+	c.UsageHint, c.OwnerLabel = cmp.Or(readings.Hint, readings.PodHint), s.from.Model.OwnerLabel()
+	err := fault.CheckChoice("wasteBy", q.WasteBy, capacity.WasteGroupings)
+	if err != nil {
+		return c, err
+	}
+	c.Waste = capacity.SumWaste(capacity.WasteSources{
+		Nodes: nodes, Allocatable: c.Totals.Allocatable(), AverageOf: s.from.Averages.Of, OwnerOf: s.from.Model.OwnerNameOf, Sees: sees,
+	}, cmp.Or(q.WasteBy, capacity.WasteByNamespace))
 	if c.Groups, err = capacity.GroupBy(nodes, q.GroupBy, readings); err != nil {
 		return c, err
 	}
@@ -88,19 +104,38 @@ func (s *Service) loss(ctx context.Context, caller access.Caller, text string) (
 }
 
 func (s *Service) room(q CapacityQuery) (*Room, error) {
-	size, sizeErr := capacity.ParsePodSize(q.CPU, q.Memory)
+	size, sizeErr := capacity.ParsePodSize(q.CPU, q.Memory, q.Resources)
 	selector, selectorErr := cluster.ParseSelector("node selector", q.On)
 	if err := cmp.Or(sizeErr, selectorErr); err != nil || !size.Given() {
 		return nil, err
 	}
 	planner := plan.NewPlanner(s.from.Model)
 	matching := slices.DeleteFunc(slices.Clone(planner.Nodes()), func(node *cluster.Node) bool { return !selector.Matches(labels.Set(node.Labels)) })
-	room := &Room{Room: planner.RoomFor(size.Requests, selector), Size: size, MatchingNodes: len(matching), Warnings: size.Doubts(matching)}
+	free := devices.NewCounter(s.from.Model).Free
+	room := &Room{Room: planner.RoomFor(size.Requests, selector, free), Size: size, MatchingNodes: len(matching), Warnings: size.Doubts(matching)}
 	switch {
 	case len(matching) == 0 && !selector.Empty():
 		room.Warnings = append(room.Warnings, fmt.Sprintf("No node matches %q.", phrase.Clip(q.On, 200)))
-	case len(matching) > 0 && planner.RoomFor(allocation.Amounts{}, selector).Nodes == 0:
+	case len(matching) > 0 && planner.RoomFor(size.Requests.Min(allocation.Amounts{}), selector, free).Nodes == 0:
 		room.Warnings = append(room.Warnings, "Each of these nodes is not Ready, cordoned, tainted or at its limit of pods, so it takes no pod of any size.")
+	default:
+		room.Warnings = append(room.Warnings, s.resourcesNotOffered(size, matching)...)
 	}
 	return room, nil
+}
+
+func (s *Service) resourcesNotOffered(size capacity.PodSize, nodes []*cluster.Node) (warnings []string) {
+	for _, name := range size.Others() {
+		isStock := func(stock devices.Stock) bool { return stock.Resource == name }
+		offers := func(node *cluster.Node) bool { return node.Allocatable.Get(name) > 0 }
+		if !slices.ContainsFunc(nodes, offers) && !slices.ContainsFunc(devices.Count(s.from.Model, nodes, false).Stocks, isStock) {
+			warnings = append(warnings, fmt.Sprintf("None of these nodes offers %s.", name))
+		}
+	}
+	return warnings
+}
+
+// Devices counts those of the nodes in the caller's scope.
+func (s *Service) Devices(caller access.Caller) devices.Inventory {
+	return narrow(caller, devices.Count(s.from.Model, s.visibleNodes(caller), caller.Scope.Nodes().MatchesAll()))
 }

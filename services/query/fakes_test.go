@@ -46,7 +46,7 @@ func newService(t testing.TB) (*query.Service, *fakeDrains) {
 		t.Fatal(err)
 	}
 	return query.New(query.Sources{
-		Model: model, Usage: monitor, Disks: usage.NewDiskMonitor(nil, model, false), History: usage.NewRecorder(model, monitor, nil),
+		Model: model, Usage: monitor, Averages: &usage.Averages{}, Disks: usage.NewDiskMonitor(nil, model, false), History: usage.NewRecorder(model, monitor, nil),
 		Drainable: drainable.NewCache(model), Nodes: fakeNodes{}, Drains: drains,
 		Timeline: timeline.New(timeline.Config{Clock: clock.RealClock{}}, storetest.Scope(t), timeline.Sources{Model: model}),
 		Guard: func() disruption.Guard {

@@ -12,8 +12,6 @@ import (
 )
 
 const (
-	// Kubernetes supports a kubelet that is this many minor versions behind the API server, and none ahead.
-	supportedSkew = 3
 	// oldCordonAge is the age at which a cordon is flagged.
 	oldCordonAge = 7 * 24 * time.Hour
 )
@@ -71,7 +69,7 @@ func (r Row) Skew() []Flag {
 	if server.Minor() > r.Kubelet.Minor() {
 		behind := server.Minor() - r.Kubelet.Minor()
 		flag.Short = fmt.Sprint(behind, " behind")
-		flag.Severe = behind > supportedSkew
+		flag.Severe = behind > cluster.MaxKubeletSkew(r.Kubelet.Minor())
 	}
 	flag.Message = fmt.Sprintf("The kubelet is 1.%d and the API server 1.%d.", r.Kubelet.Minor(), server.Minor())
 	if flag.Severe {

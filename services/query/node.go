@@ -10,6 +10,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/capacity"
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/devices"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/health"
 	"github.com/nodeyard/nodeyard/services/nodes"
@@ -32,6 +33,7 @@ type NodeDetail struct {
 	Namespaces []*capacity.Namespace
 	Readings   *usage.Readings
 	HasDisks   bool
+	Devices    devices.Inventory
 	// Attached are the volumes attached to the node.
 	Attached []*cluster.Volume
 	// OtherAttached counts those of other tenants, which Attached leaves out.
@@ -60,6 +62,7 @@ func (s *Service) Node(caller access.Caller, name string) (*NodeDetail, error) {
 	detail := &NodeDetail{
 		Row: join.lazy(node).finish(), Readings: join.readings, HasDisks: s.from.Disks.Enabled(),
 		Namespaces: capacity.Fold(capacity.ByNamespace([]*cluster.Node{node}, join.readings), sees),
+		Devices:    narrow(caller, devices.Count(s.from.Model, []*cluster.Node{node}, false)),
 
 		AttachedUnknown: !s.from.Model.Readable(cluster.Attachments),
 	}

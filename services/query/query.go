@@ -51,6 +51,7 @@ type Sources struct {
 
 	Model     *cluster.Model
 	Usage     *usage.Monitor
+	Averages  *usage.Averages
 	Disks     *usage.DiskMonitor
 	History   *usage.Recorder
 	Drainable *drainable.Cache

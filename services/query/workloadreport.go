@@ -10,6 +10,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/phrase"
 	"github.com/nodeyard/nodeyard/services/plan"
+	"github.com/nodeyard/nodeyard/services/readiness"
 	"github.com/nodeyard/nodeyard/services/timeline"
 	"github.com/nodeyard/nodeyard/services/usage"
 )
@@ -23,6 +24,7 @@ type WorkloadReport struct {
 	Footprint capacity.Footprint
 	Restarts  cluster.Restarts
 	Survival  plan.Survival
+	Readiness readiness.Report
 	Readings  *usage.Readings
 	// Disruptions are those of its pods, also of the ones that are gone.
 	Disruptions Excerpt
@@ -59,6 +61,7 @@ func (s *Service) reportOn(ctx context.Context, planner *plan.Planner, caller ac
 	s.from.Usage.ViewedPods(w.Pods)
 	report := WorkloadReport{Workload: w, Readings: s.from.Usage.Readings(), Survival: narrow(caller, planner.Survival(w.Pods))}
 	report.Footprint = capacity.FootprintOf(w.Pods, planner.Node, report.Readings)
+	report.Readiness = s.readinessOf(w)
 	report.Disruptions = s.excerpt(ctx, caller, timeline.Query{Namespace: w.Namespace, Workload: w.Name}, 0)
 	for _, pod := range w.Pods {
 		report.Restarts = report.Restarts.Plus(pod.Restarts)

@@ -225,7 +225,7 @@ type workloadKeys map[*cluster.PodMeta]string
 
 func (k workloadKeys) of(pod *cluster.Pod) string {
 	if pod.Owner == nil {
-		return pod.Namespace + "/Pod/" + pod.Name
+		return pod.Namespace + "/" + pod.WorkloadOrSelf()
 	}
 	if k[pod.PodMeta] == "" {
 		k[pod.PodMeta] = pod.Namespace + "/" + pod.Workload()

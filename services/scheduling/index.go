@@ -29,6 +29,7 @@ type index struct {
 	nodeRules        map[string]*nodeRules
 	replacementSpecs map[specKey]*replacementSpec
 	buffers          competitionBuffers
+	freeTotals       *freeTotals
 	// searchSteps counts the steps of all searches, which maxStepsPerSnapshot bounds.
 	searchSteps int
 	// orderEffort counts the steps spent on trying orders, which maxOrderEffort bounds.
@@ -93,6 +94,12 @@ func (x *index) TrimCaches() {
 	if len(x.antiAffinityTo) > maxCachedSpecs {
 		clear(x.antiAffinityTo)
 	}
+}
+
+// SearchBriefly gives the next simulation a small budget of its own for searches, and none for orders.
+// That suits a caller who runs hundreds, and whose results must not depend on the earlier ones.
+func (x *index) SearchBriefly() {
+	x.searchSteps, x.orderEffort = maxStepsPerSnapshot-briefSteps, maxOrderEffort+1
 }
 
 func (x *index) indexNodes() {

@@ -19,6 +19,9 @@ func (s *Simulation) lowerBound(group *replicaGroup) int {
 	if s.effort > maxEffort {
 		return 0
 	}
+	if len(s.groups) > manyGroups && s.hasAmpleRoom(group, &outageKind{}) {
+		return group.size
+	}
 	f := s.newFilter(group, pessimistic)
 	if f.alwaysFits(group.size - 1) {
 		return group.size
@@ -112,7 +115,7 @@ func (f *filter) feasibleNodes(nodes []*nodeInfo, spreads []*spreadState) iter.S
 			if f.rejectMonotonic(node).rejected() || !f.satisfiesPodAffinity(node) || !allowedByAll(spreads, node) {
 				continue
 			}
-			if f.mayReachVolumeLimit(f.group, node) {
+			if f.mayReachVolumeLimit(f.group, node, 0) {
 				f.group.hitVolumeLimit = true
 				continue
 			}

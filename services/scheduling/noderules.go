@@ -2,6 +2,7 @@ package scheduling
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
@@ -18,6 +19,8 @@ type nodeRules struct {
 	// matches caches match by node.
 	matches    []nodeMatch
 	topologies map[string]*topology
+	// zones caches ZonesOpenTo.
+	zones sets.Set[string]
 }
 
 type nodeMatch uint8

@@ -20,6 +20,9 @@ func (s *Simulation) widenBoundsForPreemption(groups []*replicaGroup) {
 	// The scheduler preempts only for a pod that doesn't fit.
 	preemptors := slices.DeleteFunc(slices.Clone(groups), (*replicaGroup).allFit)
 	for _, preemptor := range preemptors {
+		if s.snapshot.stopped() {
+			return
+		}
 		p := s.snapshot.preemptionFor(preemptor)
 		if len(p.nodes) == 0 {
 			continue

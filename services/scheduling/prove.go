@@ -68,8 +68,8 @@ func (g *replicaGroup) fitOf(member int) Fit {
 // computeBounds sets minFit and maxFit. A feature that the filters lack can only
 // rule out more nodes, so it prevents a Yes but not a No.
 func (s *Simulation) computeBounds(group *replicaGroup) {
-	if group.ahead == group.size {
-		// An earlier wave has been proved already.
+	// The proof of an earlier wave stands too.
+	if group.provedAlready || group.ahead == group.size {
 		group.minFit = group.size
 		return
 	}

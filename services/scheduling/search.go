@@ -11,6 +11,7 @@ import (
 const (
 	maxStepsPerSearch   = 300_000
 	maxStepsPerSnapshot = 1_500_000
+	briefSteps          = 10_000
 )
 
 // search tries every sequence in which the scheduler could place a few groups, on every feasible node.
@@ -55,7 +56,7 @@ func (g *replicaGroup) isOpen() bool {
 }
 
 func (s *Simulation) newSearch(groups []*searchGroup) *search {
-	x := &search{Simulation: s, groups: groups, visited: sets.New[string](), stepsLeft: maxStepsPerSearch}
+	x := &search{Simulation: s, groups: groups, visited: sets.New[string](), stepsLeft: min(maxStepsPerSearch, maxStepsPerSnapshot-s.snapshot.searchSteps)}
 	for i, g := range groups {
 		g.index, g.stateOffset, g.fewest = i, len(x.state), math.MaxInt
 		x.state = append(x.state, make([]byte, len(g.nodes))...)
@@ -68,8 +69,9 @@ func (s *Simulation) newSearch(groups []*searchGroup) *search {
 
 // run reports whether it saw every sequence, and so could narrow the bounds.
 func (x *search) run() bool {
+	steps := x.stepsLeft
 	complete := x.visit()
-	x.snapshot.searchSteps += maxStepsPerSearch - x.stepsLeft
+	x.snapshot.searchSteps += steps - x.stepsLeft
 	if !complete || slices.ContainsFunc(x.groups, x.mayPreempt) {
 		return false
 	}

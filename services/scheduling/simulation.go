@@ -27,6 +27,8 @@ type Simulation struct {
 	effort int
 	// ordering is nil if the proofs must hold for every order of eviction.
 	ordering *Ordering
+	// crowd is nil until the proof of ample room needs it.
+	crowd *crowd
 }
 
 // replicaGroup is unscheduled pods that are interchangeable. Nothing says which
@@ -52,6 +54,8 @@ type replicaGroup struct {
 	bypassesScheduler bool
 	// hitVolumeLimit is set once a proof has passed over a node for its volume count.
 	hitVolumeLimit bool
+	// provedAlready is set if all are known to fit, so that they only compete.
+	provedAlready bool
 	// placed counts the members that Place found a node for. They are the first ones.
 	placed int
 	// landingKnown and landingPossible cache mayLandOn, with one bit for each of the first cachedNodes.

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodeyard/nodeyard/services/allocation"
@@ -115,25 +114,6 @@ func (s *Snapshot) Receivers() []*Receiver {
 	}
 	slices.SortFunc(receivers, func(a, b *Receiver) int { return cmp.Compare(a.Node.Name, b.Node.Name) })
 	return receivers
-}
-
-// Room is how many more pods of a size fit, on how many nodes.
-type Room struct{ Pods, Nodes int }
-
-// RoomFor counts on the Ready, uncordoned, untainted nodes that a selector matches.
-func (s *Snapshot) RoomFor(requests allocation.Amounts, selector labels.Selector) Room {
-	var room Room
-	pod := s.newPodInfo(&cluster.PodMeta{}, &cluster.Placement{}, requests)
-	for _, node := range s.nodes {
-		if s.isRemoved(node) || pod.nodeRules.reject(node, pessimistic).rejected() || !selector.Matches(labels.Set(node.Labels)) {
-			continue
-		}
-		if copies := s.copiesThatFit(pod, node, pessimistic); copies > 0 {
-			room.Pods += copies
-			room.Nodes++
-		}
-	}
-	return room
 }
 
 func (s *Snapshot) isRemoved(node *nodeInfo) bool { return s.removedNodes.Has(node.Node) }

@@ -47,9 +47,9 @@ func (x *index) localVolumeOf(group *replicaGroup) *cluster.Volume {
 	return nil
 }
 
-// mayReachVolumeLimit assumes that all the simulation's claims come to this node,
+// mayReachVolumeLimit assumes that all the simulation's claims and so many more come to this node,
 // and that every claim is a volume of the same driver. It can only overcount.
-func (s *Simulation) mayReachVolumeLimit(group *replicaGroup, node *nodeInfo) bool {
+func (s *Simulation) mayReachVolumeLimit(group *replicaGroup, node *nodeInfo, more int) bool {
 	for _, volume := range group.volumes {
 		limit, limited := s.snapshot.model.VolumeLimit(node.Name, volume.Driver)
 		if !limited {
@@ -60,7 +60,7 @@ func (s *Simulation) mayReachVolumeLimit(group *replicaGroup, node *nodeInfo) bo
 			mounted += len(pod.ClaimNames())
 		}
 		attached := max(mounted, len(s.snapshot.model.AttachmentsOn(node.Name)))
-		if attached+s.snapshot.changeOf(node).placedClaims+s.claims > limit {
+		if attached+s.snapshot.changeOf(node).placedClaims+s.claims+more > limit {
 			return true
 		}
 	}

@@ -107,7 +107,8 @@ func (m *Monitor) poll(ctx context.Context) *Readings {
 			r.nodes[unique.Make(node.Name)] = &used[i]
 		}
 	}
-	pods, err := m.podMetrics(ctx)
+	r.hasAllPods = m.model.Freshness().Pods <= listAllUpTo
+	pods, err := m.podMetrics(ctx, r.hasAllPods)
 	if err != nil {
 		r.PodHint = m.hint(err, "pods")
 	}
@@ -126,9 +127,9 @@ func (m *Monitor) hint(err error, resource string) string {
 	return "No live usage of " + resource + ". " + m.conn.Explain(err, "list", resource+".metrics.k8s.io").Message
 }
 
-func (m *Monitor) podMetrics(ctx context.Context) ([]metrics.PodMetrics, error) {
+func (m *Monitor) podMetrics(ctx context.Context, all bool) ([]metrics.PodMetrics, error) {
 	wanted := m.viewedPods()
-	if m.model.Freshness().Pods <= listAllUpTo {
+	if all {
 		list, err := m.client.PodMetricses("").List(ctx, metav1.ListOptions{})
 		if err != nil {
 			return nil, err

@@ -16,8 +16,10 @@ type Readings struct {
 	// PodHint is the same for pods.
 	PodHint string
 	polled  bool
-	nodes   map[unique.Handle[string]]*allocation.Amounts
-	pods    map[podName]PodUsage
+	// hasAllPods is true in a cluster that is small enough to list them each time.
+	hasAllPods bool
+	nodes      map[unique.Handle[string]]*allocation.Amounts
+	pods       map[podName]PodUsage
 }
 
 type podName struct{ namespace, name string }
@@ -39,4 +41,9 @@ func (r *Readings) Pod(pod *cluster.Pod) *PodUsage {
 		return &used
 	}
 	return nil
+}
+
+func (r *Readings) total(pod *cluster.Pod) (allocation.Amounts, bool) {
+	used, measured := r.pods[podName{pod.Namespace, pod.Name}]
+	return used.Total, measured
 }

@@ -1,0 +1,57 @@
+package api
+
+import (
+	"time"
+
+	"github.com/nodeyard/nodeyard/handlers/params"
+	"github.com/nodeyard/nodeyard/services/readiness"
+)
+
+// Readiness is a part of the readiness report.
+type Readiness struct {
+	List[ReadinessRow]
+	Checked time.Time `json:"checked"`
+	// Warnings say what could not be checked.
+	Warnings []string `json:"warnings"`
+}
+
+// ReadinessRow is one cause in one workload. A cause in the nodes themselves has no namespace or workload.
+type ReadinessRow struct {
+	Namespace *string            `json:"namespace"`
+	Workload  *string            `json:"workload"`
+	Owner     *string            `json:"owner"`
+	Code      string             `json:"code"`
+	Severity  readiness.Severity `json:"severity"`
+	Nodes     []string           `json:"nodes"`
+	Since     time.Time          `json:"since"`
+	Message   string             `json:"message"`
+	Fix       string             `json:"fix"`
+	// Snippet is a strategic merge patch in YAML.
+	Snippet *string `json:"snippet"`
+}
+
+func readinessRowOf(row readiness.Row) ReadinessRow {
+	return ReadinessRow{
+		Namespace: orNull(row.Namespace), Workload: orNull(row.Workload), Owner: orNull(row.Owner), Code: string(row.Code), Severity: row.Severity,
+		Nodes: row.Nodes, Since: row.Since, Message: row.Message, Fix: row.Fix.Advice, Snippet: orNull(row.Fix.Snippet),
+	}
+}
+
+func (a *API) getReadiness(r request) (Readiness, error) {
+	found, err := a.Query.CheckedReadiness(r.caller(), params.ReadinessQuery(r))
+	if err != nil {
+		return Readiness{}, err
+	}
+	rows, err := pageOf(r, found.Rows, readinessRowOf)
+	return Readiness{List: rows, Checked: found.Checked, Warnings: each(found.Warnings, same)}, err
+}
+
+func (a *API) exportReadinessCSV(r request) (csvFile, error) {
+	found, err := a.Query.CheckedReadiness(r.caller(), params.ReadinessQuery(r))
+	return csvFile{"readiness.csv", found.Sheet()}, err
+}
+
+func (a *API) exportReadinessMarkdown(r request) (markdownFile, error) {
+	found, err := a.Query.CheckedReadiness(r.caller(), params.ReadinessQuery(r))
+	return markdownFile{"readiness.md", found.Markdown(a.Query.Status(r.caller()).Cluster)}, err
+}

@@ -1,0 +1,173 @@
+package removable
+
+import (
+	"context"
+	"slices"
+
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/drainability"
+	"github.com/nodeyard/nodeyard/services/plan"
+	"github.com/nodeyard/nodeyard/services/scheduling"
+)
+
+// minNodesLeft lets one fail, whether or not any pod runs yet.
+const minNodesLeft = 2
+
+// Prover judges sets of nodes on one snapshot of the cluster. It is for one goroutine.
+type Prover struct {
+	model    *cluster.Model
+	planner  *plan.Planner
+	headroom *scheduling.Headroom
+	policy   drainability.Policy
+	stopped  func() bool
+	// localVolumes are those that have a claim, by each label value that they ask of a node.
+	localVolumes map[string][]*cluster.Volume
+	pins         map[*cluster.Node]Reason
+}
+
+// NewProver takes a snapshot. Once ctx has ended, the prover proves nothing more.
+func NewProver(ctx context.Context, model *cluster.Model, zoneHeadroom bool) *Prover {
+	p := &Prover{
+		model: model, planner: plan.NewPlannerContext(ctx, model), stopped: func() bool { return ctx.Err() != nil },
+		localVolumes: map[string][]*cluster.Volume{}, pins: map[*cluster.Node]Reason{},
+	}
+	p.headroom = p.planner.Headroom(zoneHeadroom)
+	p.policy, _ = drainability.Options{ProtectedPods: drainability.RefuseProtected}.Check() // These are valid.
+	for _, volume := range model.Volumes() {
+		for _, value := range volume.LocalTo {
+			if volume.Claim != "" {
+				p.localVolumes[value] = append(p.localVolumes[value], volume)
+			}
+		}
+	}
+	return p
+}
+
+// Nodes are the snapshot's, by name.
+func (p *Prover) Nodes() []*cluster.Node { return p.planner.Nodes() }
+
+// Prove returns the zero Reason if some of Nodes can be removed together.
+func (p *Prover) Prove(nodes []*cluster.Node) Reason {
+	reason := p.objection(nodes)
+	if p.stopped() {
+		return Reason{Code: NotExamined}
+	}
+	return reason
+}
+
+func (p *Prover) objection(nodes []*cluster.Node) Reason {
+	for _, node := range nodes {
+		if reason := p.pinOf(node); reason.Code != "" {
+			return reason
+		}
+	}
+	if finding, found := firstPin(p.planner.CheckTogether(nodes, p.policy)); found {
+		return Reason{Code: NotTogether, Finding: finding}
+	}
+	if shortfall, found := p.headroom.Without(nodes); found {
+		return Reason{Code: Headroom, Shortfall: shortfall}
+	}
+	if slices.ContainsFunc(nodes, isSchedulable) && countSchedulable(p.Nodes())-countSchedulable(nodes) < minNodesLeft {
+		return Reason{Code: LastNodes}
+	}
+	return Reason{}
+}
+
+func isSchedulable(node *cluster.Node) bool {
+	return node.Ready() && !node.Cordoned() && !node.ControlPlane()
+}
+
+func countSchedulable(nodes []*cluster.Node) (count int) {
+	for _, node := range nodes {
+		if isSchedulable(node) {
+			count++
+		}
+	}
+	return count
+}
+
+// pinOf is what keeps a node whichever others go, or the zero Reason.
+func (p *Prover) pinOf(node *cluster.Node) Reason {
+	reason, cached := p.pins[node]
+	if cached {
+		return reason
+	}
+	if reason = p.nodePin(node); reason.Code == "" && !p.stopped() {
+		if finding, found := firstPin(p.planner.CheckTogether([]*cluster.Node{node}, p.policy)); found {
+			reason = Reason{Code: Pinned, Finding: finding}
+		}
+	}
+	if p.stopped() {
+		return Reason{Code: NotExamined}
+	}
+	p.pins[node] = reason
+	return reason
+}
+
+func (p *Prover) nodePin(node *cluster.Node) Reason {
+	switch {
+	case node.ControlPlane():
+		return Reason{Code: ControlPlane}
+	case !node.Ready():
+		return Reason{Code: NotReady}
+	case node.Annotations[cluster.AutoscalerScaleDownDisabled] == "true" || node.Annotations[cluster.KarpenterDoNotDisrupt] == "true":
+		return Reason{Code: AsksToStay}
+	case len(p.model.ResourceSlicesOn(node.Name)) > 0:
+		return Reason{Code: HasDRADevices}
+	}
+	if volume := p.localVolumeOn(node); volume != nil {
+		return Reason{Code: LocalVolume, Volume: volume}
+	}
+	return Reason{}
+}
+
+// localVolumeOn also finds one that no pod mounts at the moment.
+func (p *Prover) localVolumeOn(node *cluster.Node) (first *cluster.Volume) {
+	for _, value := range node.Labels {
+		for _, volume := range p.localVolumes[value] {
+			if reaches, _ := volume.Affinity.Match(node.Node); reaches && (first == nil || volume.Name < first.Name) {
+				first = volume
+			}
+		}
+	}
+	return first
+}
+
+// firstPin is the most severe Finding that leaves a doubt whether the drain ends with nothing lost, and every pod running.
+func firstPin(planned *plan.Plan) (first drainability.Finding, found bool) {
+	consider := func(finding drainability.Finding) {
+		if !found || finding.Severity > first.Severity {
+			first, found = finding, true
+		}
+	}
+	for _, warning := range planned.Warnings {
+		if warning.Severity >= drainability.Delay {
+			consider(warning)
+		}
+	}
+	for _, pod := range planned.Pods {
+		for _, finding := range pod.Findings {
+			if pins(pod, finding) {
+				consider(finding)
+			}
+		}
+	}
+	return first, found
+}
+
+func pins(pod *plan.Pod, finding drainability.Finding) bool {
+	switch finding.Code {
+	case drainability.Mirror:
+		// A distribution's own static pods run on every node.
+		return !pod.Spec.Critical()
+	case drainability.EmptyDir:
+		return len(pod.Spec.EmptyDirsWithData()) > 0
+	case drainability.BudgetWaits:
+		forecast, _ := finding.Arguments.(drainability.BudgetForecast)
+		return forecast.State != drainability.Throttles
+	case drainability.LastReplica, drainability.NotWanted:
+		return false
+	default:
+		return finding.Severity > drainability.Note
+	}
+}

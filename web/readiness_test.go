@@ -1,0 +1,179 @@
+package web_test
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/nodeyard/nodeyard/handlers/api"
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/lab"
+	"github.com/nodeyard/nodeyard/services/lab/labtest"
+	"github.com/nodeyard/nodeyard/services/readiness"
+)
+
+// causes has a namespace's rows by workload and code. It is nil until the first check has ended.
+func (c client) causes(namespace string) map[string]api.ReadinessRow {
+	answer := c.get("/api/v1/readiness?namespace=" + namespace)
+	if answer.status != http.StatusOK {
+		return nil
+	}
+	rows := map[string]api.ReadinessRow{}
+	for _, row := range decoded[api.Readiness](answer).Items {
+		rows[*row.Workload+" "+row.Code] = row
+	}
+	return rows
+}
+
+func (c client) awaitCauses(namespace string, present bool, causes ...string) (rows map[string]api.ReadinessRow) {
+	c.t.Helper()
+	settled := labtest.Soon(func() bool {
+		rows = c.causes(namespace)
+		return rows != nil && !slices.ContainsFunc(causes, func(cause string) bool { return (rows[cause].Code != "") != present })
+	})
+	if !settled {
+		c.t.Fatalf("want %q to be listed: %t, but the rows are %q", causes, present, slices.Sorted(maps.Keys(rows)))
+	}
+	return rows
+}
+
+func zonedNode(pool *labtest.Pool, zone string) string {
+	return pool.Machine(lab.Machine{Labels: labels.Set{corev1.LabelTopologyZone: zone}})
+}
+
+func TestEachSnippetMakesItsRowGo(t *testing.T) {
+	t.Parallel()
+	pool := labtest.NewPool(t, labtest.Full(t))
+	first := zonedNode(pool, "a")
+	guarded, crowded, stacked := pool.App("guarded"), pool.App("crowded"), pool.App("stacked")
+	pool.Run(crowded.Deployment(2), crowded.Budget(1), stacked.StatefulSet(2))
+	zonedNode(pool, "a")
+	class := &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: pool.Name}}
+	zoned := pool.App("zoned")
+	zoned.Template.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{
+		{MaxSkew: 1, TopologyKey: corev1.LabelHostname, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: zoned.Selector(), NodeTaintsPolicy: new(corev1.NodeInclusionPolicyHonor)},
+	}
+	sick, bare := pool.App("sick").Annotated(lab.Behaviour, lab.Unready), pool.App("bare").Annotated(cluster.AutoscalerSafeToEvict, "false").With(lab.EmptyDir)
+	pool.Run(
+		class, zoned.Deployment(2), guarded.Deployment(2), guarded.Budget(0), pool.App("single").Deployment(1), pool.App("cache").With(lab.EmptyDir).Deployment(1),
+		pool.App("protected").Annotated(cluster.KarpenterDoNotDisrupt, "true").Deployment(1), pool.App("train").Job(0),
+		pool.App("bound").With(lab.BoundTo(first)).Deployment(1), sick.StatefulSet(1), sick.Budget(1), bare.Pod(),
+		pool.App("classy").With(func(spec *corev1.PodSpec) { spec.PriorityClassName = class.Name }).Deployment(1),
+	)
+	pool.Make(bare.Budget(1))
+	pool.Kubectl("delete", "priorityclass", class.Name)
+	zonedNode(pool, "b")
+	vera := serve(t, pool.Kubeconfig).as(viewer)
+
+	causes := []string{
+		"Deployment/guarded budgetBlocks", "StatefulSet/sick budgetBlocks", "Pod/bare budgetBlocks", "Deployment/single lastReadyReplica",
+		"StatefulSet/stacked lastReadyReplica", "Deployment/crowded oneNode", "Deployment/zoned oneZone", "Deployment/cache emptyDir", "Pod/bare emptyDir",
+		"Deployment/protected protected", "Pod/bare protected", "Job/train jobFails", "Deployment/bound comesBack", "Deployment/classy notAdmitted",
+	}
+	rows := vera.awaitCauses(pool.Name, true, causes...)
+	for _, cause := range causes {
+		if rows[cause].Snippet == nil {
+			t.Fatalf("%s has no snippet", cause)
+		}
+		command := strings.ReplaceAll(readiness.PatchCommand, "fix.yaml", writeFile(t, "fix.yaml", *rows[cause].Snippet))
+		pool.Kubectl(strings.Fields(command)[1:]...)
+	}
+	vera.awaitCauses(pool.Name, false, causes...)
+	// A row must also stay away once the rollout that hid it has ended.
+	for _, name := range []string{"deployment/single", "statefulset/stacked", "deployment/crowded", "deployment/zoned", "deployment/cache", "deployment/protected", "deployment/bound", "deployment/classy"} {
+		pool.Kubectl("rollout", "status", "-n", pool.Name, name)
+	}
+	pool.Run(pool.App("last").Pod())
+	rows = vera.awaitCauses(pool.Name, true, "Pod/last unmanaged")
+	for _, cause := range causes {
+		if row, listed := rows[cause]; listed {
+			t.Errorf("%s has come back: %s", cause, row.Message)
+		}
+	}
+}
+
+func TestARealRolloutIsNotListedUntilItMissesItsDeadline(t *testing.T) {
+	pool, _ := newPool(t, labtest.Full)
+	web := pool.App("web")
+	pool.Run(web.Deployment(1))
+	pool.Node()
+	pool.Kubectl("scale", "-n", pool.Name, "deployment/web", "--replicas=2")
+	pool.AwaitStarted("web", 2)
+	pool.Run(web.Budget(1))
+	vera := serve(t, pool.Kubeconfig).as(viewer)
+	patch := func(spec string) {
+		pool.Kubectl("patch", "-n", pool.Name, "deployment/web", "-p", `{"spec":{`+spec+`}}`)
+	}
+
+	patch(fmt.Sprintf(`"strategy":{"rollingUpdate":{"maxSurge":0,"maxUnavailable":2}},"template":{"metadata":{"annotations":{%q:%q}}}`, lab.Behaviour, lab.Unready))
+	labtest.Eventually(t, "no pod is Ready", func() bool {
+		pods := pool.Pods("web")
+		return len(pods) == 2 && !slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return lab.IsReady(&pod) || pod.Status.Phase != corev1.PodRunning })
+	})
+	pool.Run(pool.App("witness").Pod())
+	if row, listed := vera.awaitCauses(pool.Name, true, "Pod/witness unmanaged")["Deployment/web budgetBlocks"]; listed {
+		t.Errorf("a rollout in progress is listed: %s", row.Message)
+	}
+	patch(`"progressDeadlineSeconds":1`)
+	vera.awaitCauses(pool.Name, true, "Deployment/web budgetBlocks")
+}
+
+func TestReadinessOnThePageInExportsAndInMetrics(t *testing.T) {
+	t.Parallel()
+	pool := labtest.NewPool(t, labtest.Full(t))
+	node := pool.Node(func(node *corev1.Node) { node.Status.NodeInfo.KubeletVersion = "v1.30.4" })
+	pool.Kubectl("label", "namespace", pool.Name, "squad="+pool.Name)
+	db := pool.App("db")
+	set := db.StatefulSet(1)
+	set.Labels = labels.Set{"squad": pool.Name + "-storage"}
+	pool.Run(set, db.Budget(0), pool.App("shell").Pod())
+	pool.Node()
+	s := serve(t, pool.Kubeconfig, "--owner-label=squad")
+	vera, inPool := s.as(viewer), "?labelSelector="+pool.Selector()
+	rows := vera.awaitCauses(pool.Name, true, "StatefulSet/db budgetBlocks", "StatefulSet/db lastReadyReplica", "Pod/shell unmanaged")
+	blocker := rows["StatefulSet/db budgetBlocks"]
+	if *blocker.Owner != pool.Name+"-storage" || *rows["Pod/shell unmanaged"].Owner != pool.Name || blocker.Severity != readiness.Blocks || !slices.Equal(blocker.Nodes, []string{node}) {
+		t.Errorf("the rows are %+v", rows)
+	}
+	_, finding, _ := strings.Cut(blocker.Message, ": ")
+	vera.post("/api/v1/plans", `{"nodes":["`+node+`"]}`).is(http.StatusOK, finding)
+
+	for query, want := range map[string]int{
+		inPool: 3, inPool + "&severity=loss": 1, inPool + "&targetVersion=v1.34.1": 4, inPool + "&targetVersion=1.38": 5,
+		"?owner=" + pool.Name + "-storage": 2, "?labelSelector=" + corev1.LabelHostname + "=" + pool.Nodes[1]: 0,
+	} {
+		if got := decoded[api.Readiness](vera.get("/api/v1/readiness" + query)); got.Total != want {
+			t.Errorf("%s gives %+v", query, got.Items)
+		}
+	}
+	vera.get("/api/v1/readiness?severity=fatal").isProblem(http.StatusBadRequest, "bad-parameter", "blocks, outage, loss, slows")
+	vera.get("/readiness?targetVersion=latest").is(http.StatusBadRequest).says("#readiness", "such as 1.35")
+	vera.get("/api/v1/readiness.csv"+inPool).is(http.StatusOK, pool.Name+"-storage,"+pool.Name+",StatefulSet/db,blocks,budgetBlocks")
+	vera.get("/metrics").is(http.StatusOK, `code="budgetBlocks",namespace="`+pool.Name+`",owner="`+pool.Name+`-storage",severity="blocks"} 1`)
+	vera.get("/workloads/"+pool.Name+"/StatefulSet/db").says(".findings", "A PodDisruptionBudget can't open", "Single replica")
+	_, embed := s.embed(`"view":"workloads","namespace":"` + pool.Name + `"`)
+	s.as("").get(embed).says(".findings", "maxUnavailable: 1")
+
+	group := "#owner-" + pool.Name + "-storage"
+	handOver, _ := vera.get("/readiness" + inPool).page().Find(group + " header a").Attr("href")
+	if markdown := vera.get(handOver).is(http.StatusOK, "## "+pool.Name+"-storage", "```yaml\napiVersion: policy/v1"); strings.Contains(markdown.body, "shell") {
+		t.Errorf("one owner's Markdown has another's row:\n%s", markdown.body)
+	}
+
+	b := openBrowser(t)
+	b.signIn(s.URL, viewer)
+	b.visit(s.URL + "/readiness" + inPool + "&targetVersion=1.34")
+	b.sees("#owner-", "Kubelet 1.30 would be 4 minor versions behind")
+	b.click(group + " summary")
+	b.sees(group, "minAvailable: null")
+	pool.DeleteBudget("db")
+	b.until(`!document.querySelector('` + group + `').textContent.includes('PodDisruptionBudget')`)
+}

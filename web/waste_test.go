@@ -1,0 +1,108 @@
+package web_test
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/nodeyard/nodeyard/handlers/api"
+	"github.com/nodeyard/nodeyard/services/lab"
+	"github.com/nodeyard/nodeyard/services/lab/labtest"
+)
+
+func TestWasteIsWhatTheMetricsAPISaysOverATimeThatIsStated(t *testing.T) {
+	t.Parallel()
+	pool := labtest.NewPool(t, labtest.Full(t))
+	pool.Machine(lab.Machine{CPU: "4", Memory: "64Gi"})
+	pool.Kubectl("label", "namespace", pool.Name, "team="+pool.Name)
+	pool.Run(pool.Sized("large", "1900m", "4Gi").Deployment(2), pool.Sized("small", "100m", "64Mi").Deployment(1))
+	vera := serve(t, pool.Kubeconfig).as(viewer)
+
+	var own []api.Waste
+	labtest.Eventually(t, "both workloads are measured", func() bool {
+		own = slices.DeleteFunc(decoded[api.Capacity](vera.get("/api/v1/capacity?wasteBy=workload")).Waste, func(w api.Waste) bool { return *w.Namespace != pool.Name || w.Usage == nil })
+		return len(own) == 2
+	})
+	// The lab's pods use 15% to 95% of their CPU.
+	large := own[0]
+	if used := large.Usage["cpu"]; *large.Workload != "Deployment/large" || large.Requests["cpu"] != 3800 || used < 570 || used > 3610 || large.Unused["cpu"] != 3800-used || large.SeenFrom == nil {
+		t.Errorf("the first row is %+v", large)
+	}
+	if rows := decoded[api.Capacity](vera.get("/api/v1/capacity")).Waste; !slices.ContainsFunc(rows, func(w api.Waste) bool { return *w.Namespace == pool.Name && w.Pods == 3 }) {
+		t.Errorf("by namespace the rows are %+v", rows)
+	}
+	vera.get("/capacity?wasteBy=owner").says("#waste", pool.Name, "Usage is the mean since", "too short a time to size requests by").says("#stranded", "out of CPU")
+	vera.get("/api/v1/capacity?wasteBy=price").isProblem(http.StatusBadRequest, "bad-parameter", "namespace, owner, workload")
+}
+
+func TestOneClickPlansTheNodesThatCouldGo(t *testing.T) {
+	pool, pinned := newPool(t, labtest.Full)
+	pool.Run(pool.App("shell").Pod())
+	for range 3 {
+		pool.Node()
+	}
+	pool.Run(pool.App("web").Deployment(4))
+	s := serve(t, pool.Kubeconfig)
+	path := "/capacity/removable?labelSelector=" + pool.Selector()
+
+	found := decoded[api.Removable](s.as(viewer).get("/api/v1" + path).is(http.StatusOK))
+	if len(found.Nodes) != 2 || len(found.Kept) != 2 || found.Kept[0].Node != pinned || found.Kept[1].Code != "headroom" {
+		t.Fatalf("got %+v", found)
+	}
+	s.as(viewer).get("/api/v1/capacity/removable?labelSelector=no%3Dsuch").isProblem(http.StatusBadRequest, "no-nodes")
+	s.as(viewer).get("/api/v1"+path+"&headroom=region").isProblem(http.StatusBadRequest, "bad-parameter", "node, zone")
+
+	b := openBrowser(t)
+	b.signIn(s.URL, admin)
+	b.visit(s.URL + path)
+	b.sees("#removable", "2 nodes could go")
+	b.sees("#kept", pool.Name+"/shell: No controller owns it")
+	b.click("#plan-removable")
+	b.sees("main", strings.Join(found.Nodes, ", ")+" in full-lab were drained together")
+}
+
+func TestDevicesOfAPluginAndThoseThatTheSchedulerAllocates(t *testing.T) {
+	t.Parallel()
+	pool := labtest.NewPool(t, labtest.Full(t))
+	driver, plugged := "gpu."+pool.Name+".example", corev1.ResourceName(pool.Name+".example/fpga")
+	pool.Machine(lab.Machine{Labels: labels.Set{string(plugged) + ".product": "F1"}, Extended: corev1.ResourceList{plugged: resource.MustParse("4")}})
+	node := pool.Node()
+	claim := &resourcev1.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Namespace: pool.Name, Name: "shared"}}
+	claim.Spec.Devices.Requests = []resourcev1.DeviceRequest{{Name: "gpus", Exactly: &resourcev1.ExactDeviceRequest{DeviceClassName: driver, Count: 3}}}
+	pool.Run(
+		lab.DeviceClassOf(driver), lab.GPUSlice(driver, node, "H100", 8), claim,
+		pool.App("train").With(func(spec *corev1.PodSpec) {
+			spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpus", ResourceClaimName: &claim.Name}}
+		}).Deployment(2),
+		pool.App("encode").With(func(spec *corev1.PodSpec) {
+			spec.Containers[0].Resources.Limits = corev1.ResourceList{plugged: resource.MustParse("1")}
+		}).Deployment(1),
+	)
+	s := serve(t, pool.Kubeconfig)
+	vera := s.as(viewer)
+
+	capacity := decoded[api.Capacity](vera.get("/api/v1/capacity?resources=" + driver + "%3D2"))
+	for name, want := range map[corev1.ResourceName][3]int64{corev1.ResourceName(driver): {8, 5, 3}, plugged: {4, 3, 1}} {
+		at := slices.IndexFunc(capacity.Devices, func(d api.Devices) bool { return d.Resource == name })
+		if at < 0 {
+			t.Fatalf("%s is not among %+v", name, capacity.Devices)
+		}
+		if d := capacity.Devices[at]; len(d.Holders) != 1 || [3]int64{d.Total, d.Free, d.Holders[0].Count} != want || d.LargestFree != d.Free {
+			t.Errorf("%s is %+v", name, d)
+		}
+	}
+	if capacity.Room.Pods != 2 {
+		t.Errorf("the room for pods of two GPUs is %+v", capacity.Room)
+	}
+	vera.get("/capacity?resources="+string(plugged)+"%3D1").says("#room", "3 more pods").says("#devices", "F1", "3 of 4 free", "Deployment/encode")
+	vera.get("/nodes/"+node).says("#devices", "H100", "5 of 8 free", "Deployment/train")
+	_, embed := s.embed(`"view":"devices","hideTenants":true,"labelSelector":"` + pool.Selector() + `"`)
+	s.as("").get(embed).says("#devices", "5 of 8 free", "3 × other tenants")
+}

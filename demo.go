@@ -7,15 +7,25 @@ import (
 	"time"
 
 	"github.com/nodeyard/nodeyard/services/action"
+	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/rbac"
 	"github.com/nodeyard/nodeyard/services/store"
 	"github.com/nodeyard/nodeyard/web"
 )
 
-type demo struct{ flags }
+// Each cluster of the demo takes about half a gigabyte.
+const maxDemoClusters = 5
+
+type demo struct {
+	flags
+	Clusters int `default:"1" help:"How many clusters to start, at most 5."`
+}
 
 func (d *demo) Run(ctx context.Context) error {
+	if d.Clusters < 1 || d.Clusters > maxDemoClusters {
+		return fmt.Errorf("--clusters must be from 1 to %d, not %d", maxDemoClusters, d.Clusters)
+	}
 	config := d.config()
 	listener, err := web.Listen(ctx, config)
 	if err != nil {
@@ -25,21 +35,34 @@ func (d *demo) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	fmt.Println("Starting a Kubernetes control plane with simulated kubelets...")
-	demoLab, err := lab.Start(ctx, lab.Options{Binaries: binaries, Name: "demo", Metrics: true, PodStart: 2 * time.Second, PodStop: 2 * time.Second})
-	if err != nil {
+	var labs []*lab.Lab
+	for i := range d.Clusters {
+		name := "demo"
+		if i > 0 {
+			name = fmt.Sprint("demo-", i+1)
+		}
+		fmt.Printf("Starting %s, a Kubernetes control plane with simulated kubelets...\n", name)
+		started, err := lab.Start(ctx, lab.Options{Binaries: binaries, Name: name, Metrics: true, PodStart: 2 * time.Second, PodStop: 2 * time.Second})
+		if err != nil {
+			return err
+		}
+		defer started.Stop() //nolint:gocritic // Each runs until the demo ends.
+		fmt.Println("Adding nodes and workloads...")
+		if err := started.SeedDemo(ctx); err != nil {
+			return err
+		}
+		labs = append(labs, started)
+	}
+	kubeconfig := labs[0].Path("all-clusters")
+	if err := lab.MergeKubeconfigs(kubeconfig, labs...); err != nil {
 		return err
 	}
-	defer demoLab.Stop()
-	fmt.Println("Adding nodes and workloads...")
-	if err := demoLab.SeedDemo(ctx); err != nil {
-		return err
-	}
-	fmt.Printf("For kubectl: export KUBECONFIG=%s\nCtrl-C stops and removes all of it.\n", demoLab.Kubeconfig)
+	fmt.Printf("For kubectl: export KUBECONFIG=%s\nCtrl-C stops and removes all of it.\n", kubeconfig)
 
 	// Whatever the flags and the environment say, the user's own cluster and store stay untouched.
-	config.Cluster.Kubeconfig, config.Cluster.Context, config.Cluster.Name = demoLab.Kubeconfig, "", ""
-	config.Store = store.Config{DataDir: demoLab.Path("nodeyard"), Quota: config.Store.Quota}
+	config.Clusters = cluster.Contexts{Target: cluster.Target{Kubeconfig: kubeconfig, ReadOnly: d.ReadOnly}, Names: []string{"*"}}
+	config.Store = store.Config{DataDir: labs[0].Path("nodeyard"), Quota: config.Store.Quota}
+	config.Demo = true
 	config.DiskStats, config.NodeConditions = true, true
 	config.Maintenance.Actions = action.Config{Namespace: lab.DemoActionNamespace, Image: "nodeyard"}
 	listener.AddDemoActions()
@@ -51,9 +74,6 @@ func (d *demo) Run(ctx context.Context) error {
 	}
 	server, err := web.New(ctx, config, listener)
 	if err != nil {
-		return err
-	}
-	if err := server.SeedDemo(ctx); err != nil {
 		return err
 	}
 	fmt.Printf("Once signed in, watch a pool get patched: %s\n", listener.DemoNightLink(time.Now()))

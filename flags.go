@@ -28,6 +28,9 @@ type flags struct {
 	ClusterName string `group:"Cluster" placeholder:"NAME" help:"What the pages call the cluster, instead of the context's name."`
 	ReadOnly    bool   `group:"Cluster" help:"Change nothing in the cluster, for anyone."`
 
+	Contexts         []string `group:"Cluster" placeholder:"NAME" help:"Serve several clusters: contexts of the kubeconfig, * for all of them, or in-cluster. Addresses that name no cluster mean --context, or else the first."`
+	ReadOnlyContexts []string `group:"Cluster" placeholder:"NAME" help:"Those of them in which to change nothing."`
+
 	DiskStats           bool   `group:"Sources" help:"Read disk use from the kubelets. Needs nodes/proxy, which also allows exec on nodes."`
 	PrometheusURL       string `group:"Sources" placeholder:"URL" help:"A Prometheus that scrapes /metrics, for charts past an hour and for the alert gate."`
 	PrometheusTokenFile string `group:"Sources" placeholder:"FILE" help:"A bearer token for it."`
@@ -139,8 +142,11 @@ func (f flags) config() web.Config {
 	storage := f.store()
 	storage.Compaction, storage.CompactionInterval = store.Compaction(f.EtcdCompaction), f.EtcdCompactionInterval
 	return web.Config{
-		Cluster: cluster.Target{Kubeconfig: f.Kubeconfig, Context: f.Context, Name: f.ClusterName, ReadOnly: f.ReadOnly},
-		Store:   storage,
+		Clusters: cluster.Contexts{
+			Target: cluster.Target{Kubeconfig: f.Kubeconfig, Context: f.Context, Name: f.ClusterName, ReadOnly: f.ReadOnly},
+			Names:  f.Contexts, ReadOnlyNames: f.ReadOnlyContexts,
+		},
+		Store: storage,
 		Drains: drain.Config{
 			Self: cluster.OwnPod(types.NamespacedName{Namespace: f.PodNamespace, Name: f.PodName}),
 			Keep: f.KeepDrains, VolumeWait: f.VolumeWait, ClaimFor: f.DrainClaim,

@@ -51,7 +51,7 @@ func (s *serve) Run(ctx context.Context) error {
 }
 
 func run(ctx context.Context, server *web.Server, listener *web.Listener) error {
-	fmt.Printf("Nodeyard serves cluster %s at %s/\n", server.ClusterName(), listener.URL())
+	fmt.Println(server.Announcement())
 	if link := listener.SignInLink(); link != "" {
 		fmt.Printf("Sign in as admin: %s\n", link)
 	}

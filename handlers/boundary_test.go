@@ -20,7 +20,8 @@ import (
 // The handlers can reach a service only through their fields, so the fields show that every read goes through query.
 func TestHandlersHoldNoServiceButQueryAndTheChanges(t *testing.T) {
 	allowed := sets.New(
-		reflect.TypeFor[*query.Service](), reflect.TypeFor[route.Site](), reflect.TypeFor[*api.Sockets](),
+		reflect.TypeFor[*query.Service](), reflect.TypeFor[*query.Fleet](), reflect.TypeFor[query.Cluster](),
+		reflect.TypeFor[route.Site](), reflect.TypeFor[*api.Sockets](),
 		reflect.TypeFor[access.Policy](), reflect.TypeFor[*access.Attempts](), reflect.TypeFor[*access.Sessions](), reflect.TypeFor[*access.OIDC](),
 	)
 	for _, holder := range []reflect.Type{reflect.TypeFor[handlers.Pages](), reflect.TypeFor[api.API]()} {

@@ -73,7 +73,7 @@ func (p *Pages) showEmbeds(c echo.Context, refusal error) error {
 	}
 	page := views.EmbedsPage{FormKey: rand.Text(), TTL: c.FormValue("ttlSeconds"), Ancestors: p.Site.FrameAncestors, Problem: messageOf(refusal)}
 	for _, link := range links {
-		page.Links = append(page.Links, views.EmbedLink{Link: link.Link, URL: p.Site.URL(c.Request(), views.EmbedPath(link.Token))})
+		page.Links = append(page.Links, views.EmbedLink{Link: link.Link, URL: p.url(c, views.EmbedPath(link.Token))})
 	}
 	page.Form, err = specOf(c).Check()
 	page.AlwaysHidesTenants = p.Query.EmbedsHideTenants(auth.Caller(c))

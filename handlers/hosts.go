@@ -126,7 +126,7 @@ func (p *Pages) issueToken(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return p.render(c, http.StatusOK, views.AgentToken(c.Param("name"), token, p.Site.URL(c.Request(), "")))
+	return p.render(c, http.StatusOK, views.AgentToken(c.Param("name"), token, p.url(c, "")))
 }
 
 // tokenFor gives a form the same token each time that it is sent. A request without the form's fields gets a new one.

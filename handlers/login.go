@@ -10,6 +10,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/nodeyard/nodeyard/handlers/auth"
+	"github.com/nodeyard/nodeyard/handlers/route"
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/phrase"
@@ -28,7 +29,7 @@ func (p *Pages) showLogin(c echo.Context, cause error) error {
 	page := views.LoginPage{OIDC: p.OIDC != nil, Next: localPath(c.FormValue("next"), "")}
 	here := p.frame(c).Here
 	if c.Request().Method == http.MethodGet && !strings.HasPrefix(here, "/login") {
-		page.Next = localPath(here, "")
+		page.Next = localPath(route.Prefix(c.Request())+here, "")
 	}
 	if cause != nil && fault.From(cause).Code != "sign-in-required" {
 		page.Problem = messageOf(cause)
@@ -53,7 +54,7 @@ func (p *Pages) login(c echo.Context) error {
 
 func (p *Pages) startSession(c echo.Context, session, next string) error {
 	p.setCookie(c, p.Sessions.CookieName(), session, p.Sessions.Lifetime())
-	return p.redirect(c, localPath(next, "/"))
+	return c.Redirect(http.StatusSeeOther, p.Site.Base+localPath(next, "/"))
 }
 
 // logout ends the session everywhere. The browser forgets it even if the store can't be told.
@@ -64,7 +65,7 @@ func (p *Pages) logout(c echo.Context) error {
 			return err
 		}
 	}
-	return p.redirect(c, "/login")
+	return c.Redirect(http.StatusSeeOther, p.Site.Base+"/login")
 }
 
 // caller lets an open page find out whether it was made for someone else, or for another role.

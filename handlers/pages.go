@@ -36,8 +36,12 @@ const rowsPerPage = 100
 
 // Pages holds the page handlers. They read through Query alone, so the other services appear only with their changes.
 type Pages struct {
+	// Query is nil until the cluster has joined. Only the routes of the whole server are served until then.
 	Query *query.Service
-	Site  route.Site
+	Fleet *query.Fleet
+	// Cluster is the one that these pages are about.
+	Cluster query.Cluster
+	Site    route.Site
 	// Policy chooses what to show: a form, or the refusal. The services decide again on every change.
 	Policy access.Policy
 
@@ -100,11 +104,28 @@ func (p *Pages) allows(c echo.Context, permission access.Permission) bool {
 	return p.Policy.Allows(auth.Caller(c), permission)
 }
 
+// prefix names the cluster if there are several, so that a form posts to its own cluster whichever is the home by then.
+// An embed link keeps its address, which may be the only one that a proxy lets through.
+func (p *Pages) prefix(c echo.Context) string {
+	if len(p.Fleet.Clusters(auth.Caller(c))) > 1 {
+		return route.ClusterPrefix(p.Cluster.Context)
+	}
+	return route.Prefix(c.Request())
+}
+
+// url is the full address of one of the cluster's paths.
+func (p *Pages) url(c echo.Context, path string) string {
+	return p.Site.Origin(c.Request()) + p.Site.Base + p.prefix(c) + path
+}
+
 func (p *Pages) frame(c echo.Context) views.Frame {
 	identity := auth.Of(c)
 	frame := views.Frame{
-		Status: p.Query.Status(identity.Caller), Caller: identity.Caller, Grants: p.Policy.Grants(identity.Caller), ReadOnly: p.Policy.ReadOnly,
-		Base: p.Site.Base, Here: strings.TrimPrefix(c.Request().URL.RequestURI(), p.Site.Base), ByProxy: identity.ByProxy,
+		Status: p.Fleet.Status(identity.Caller, p.Cluster.Context), Caller: identity.Caller, Grants: p.Policy.Grants(identity.Caller), ReadOnly: p.Policy.ReadOnly,
+		Root: p.Site.Base, Base: p.Site.Base + p.prefix(c), Here: strings.TrimPrefix(c.Request().URL.RequestURI(), p.Site.Base), ByProxy: identity.ByProxy,
+	}
+	for _, cluster := range p.Fleet.Clusters(identity.Caller) {
+		frame.Clusters = append(frame.Clusters, views.ClusterLink{Cluster: cluster, Prefix: route.ClusterPrefix(cluster.Context)})
 	}
 	if frame.Grants.Allows(access.SeeServerProblems) {
 		frame.TokensProblem = p.Sessions.TokensProblem()
@@ -130,7 +151,7 @@ func renderIn(c echo.Context, frame views.Frame, status int, page templ.Componen
 }
 
 func (p *Pages) redirect(c echo.Context, path string) error {
-	return c.Redirect(http.StatusSeeOther, p.Site.Base+path)
+	return c.Redirect(http.StatusSeeOther, p.Site.Base+p.prefix(c)+path)
 }
 
 // localPath keeps a form from sending the browser to another site.
@@ -153,6 +174,9 @@ func messageOf(err error) string {
 	return fault.From(err).Message
 }
 
+// CodeNotJoined is that of the error for a cluster that has not answered since the server's start.
+const CodeNotJoined = "cluster-not-joined"
+
 // Problem renders any error as a page.
 func (p *Pages) Problem(c echo.Context, status int, title string, cause *fault.Error) error {
 	switch {
@@ -162,7 +186,7 @@ func (p *Pages) Problem(c echo.Context, status int, title string, cause *fault.E
 			return p.render(c, status, views.Syncing())
 		}
 		return p.render(c, status, views.Problem("One moment", "Nodeyard is reading the cluster.", ""))
-	case cause.Code == rbac.CodeUnanswered && c.Request().Method == http.MethodGet:
+	case (cause.Code == rbac.CodeUnanswered || cause.Code == CodeNotJoined) && c.Request().Method == http.MethodGet:
 		c.Response().Header().Set("Refresh", c.Response().Header().Get(echo.HeaderRetryAfter))
 	case cause.Code == workpool.BusyCode && c.Request().Method == http.MethodGet:
 		c.Response().Header().Set("Refresh", c.Response().Header().Get(echo.HeaderRetryAfter))

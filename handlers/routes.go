@@ -20,7 +20,7 @@ const (
 func (p *Pages) Routes() []route.Route {
 	const get, post = http.MethodGet, http.MethodPost
 	public := func(method, path string, handle echo.HandlerFunc) route.Route {
-		return route.Route{Method: method, Path: path, Auth: auth.None, Handle: handle}
+		return route.Route{Method: method, Path: path, Auth: auth.None, WholeServer: true, Handle: handle}
 	}
 	page := func(method, path string, handle echo.HandlerFunc) route.Route {
 		return route.Route{Method: method, Path: path, Auth: auth.User, Handle: handle}
@@ -38,6 +38,7 @@ func (p *Pages) Routes() []route.Route {
 		public(get, OIDCCallbackPath, p.finishOIDC),
 		public(post, "/logout", p.logout),
 		page(get, "/caller", p.caller),
+		{Method: get, Path: route.ClustersPath, Auth: auth.User, WholeServer: true, Costly: route.Searches, Handle: p.clusters},
 
 		{Method: get, Path: EmbedPrefix + ":token", Auth: auth.EmbedLink, SharedRender: true, Handle: p.embed},
 

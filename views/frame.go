@@ -17,8 +17,11 @@ type Frame struct {
 	Grants access.Grants
 	// ReadOnly is set if the server changes nothing in the cluster.
 	ReadOnly bool
-	// Base is the path under which everything is served, without a last slash.
-	Base string
+	// Root is the path under which everything is served, and Base that of this cluster's pages. Neither has a last slash.
+	Root, Base string
+	// Clusters are all that the server has, if the caller has a role. AllClusters is set on the page about all of them.
+	Clusters    []ClusterLink
+	AllClusters bool
 	// Here is the page's own address below Base, from which it refreshes and to which forms return.
 	Here string
 	// ByProxy is set if a proxy has signed the caller in.
@@ -27,6 +30,12 @@ type Frame struct {
 	TokensProblem string
 	// Embed is set within a portal's frame, or its preview.
 	Embed *EmbedFrame
+}
+
+// ClusterLink is a cluster, and what follows Root in its addresses.
+type ClusterLink struct {
+	query.Cluster
+	Prefix string
 }
 
 // CallerKey differs whenever the name or the buttons on a page would.
@@ -71,6 +80,9 @@ type page struct {
 type section struct{ Name, Path string }
 
 func sections(ctx context.Context) []section {
+	if frameOf(ctx).AllClusters {
+		return nil
+	}
 	list := []section{{"Nodes", "/"}, {"Capacity", "/capacity"}, {"Workloads", "/workloads"}, {"Readiness", "/readiness"}, {"Timeline", "/timeline"}, {"Drains", "/drains"}, {"Maintenance", "/maintenances"}, {"Hosts", "/hosts"}}
 	if may(ctx, access.ReadAudit) {
 		list = append(list, section{"Audit", "/audit"})

@@ -20,6 +20,11 @@ const livePath = "/api/v1/live"
 
 func href(ctx context.Context, path string) templ.SafeURL { return templ.URL(frameOf(ctx).Base + path) }
 
+// rootHref is for what belongs to no cluster.
+func rootHref(ctx context.Context, path string) templ.SafeURL {
+	return templ.URL(frameOf(ctx).Root + path)
+}
+
 func assetPath(asset static.Asset) string { return "/static/" + asset.Name }
 
 // NodePath is a node's page.

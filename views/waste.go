@@ -45,11 +45,12 @@ func describeCoverage(total *capacity.Waste, hint string) string {
 	if total.Measured == 0 {
 		return cmp.Or(hint, "No pod has been measured yet.")
 	}
-	text := fmt.Sprintf("Usage is the mean since %s, and covers %d of %s.", formatTime(total.From), total.Measured, phrase.Count(total.Pods, "pod"))
+	caution := "A mean hides peaks, and a day hides the rest of the week."
 	if total.Until.Sub(total.From) < longEnoughToSize {
-		return text + " That is too short a time to size requests by."
+		caution = "That is too short a time to size requests by."
 	}
-	return text + " A mean hides peaks, and a day hides the rest of the week."
+	return fmt.Sprintf("Usage is known for %d of %s. It is a mean, for the largest gap since %s. %s %s",
+		total.Measured, phrase.Count(total.Pods, "pod"), formatTime(total.From), caution, hint)
 }
 
 func describeExhausted(s capacity.Stranded) string {

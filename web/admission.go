@@ -20,18 +20,22 @@ import (
 
 // pools bound what requests can compute and hold at once. A change never shares one with a request that changes nothing.
 type pools struct {
-	costly, importPreviews *workpool.Pool
-	imports, largeChanges  *workpool.Pool
+	costly, importPreviews, imports *workpool.Pool
+}
+
+// How many requests of one caller wait for a place, and for how long.
+const waiting, wait = 64, 5 * time.Second
+
+func newLargeChangesPool() *workpool.Pool {
+	return workpool.New("large requests", workpool.Limits{Places: 16, PlacesPerCaller: 4, WaitingPerCaller: waiting, Wait: wait})
 }
 
 func newPools() pools {
-	const waiting, wait = 64, 5 * time.Second
 	oneAtATime := workpool.Limits{Places: 1, PlacesPerCaller: 1, WaitingPerCaller: waiting, Wait: wait}
 	return pools{
 		costly:         workpool.New("plans, previews and exports", workpool.Limits{Places: 4, PlacesPerCaller: 2, WaitingPerCaller: waiting, Wait: wait}),
 		importPreviews: workpool.New("previews of imports", oneAtATime),
 		imports:        workpool.New("imports", oneAtATime),
-		largeChanges:   workpool.New("large requests", workpool.Limits{Places: 16, PlacesPerCaller: 4, WaitingPerCaller: waiting, Wait: wait}),
 	}
 }
 
@@ -46,7 +50,7 @@ func checkQuery(next echo.HandlerFunc) echo.HandlerFunc {
 }
 
 // admit runs before the body is read. It checks the role of whoever sends a large one, and waits for the request's places.
-func (s *Server) admit(r route.Route) echo.MiddlewareFunc {
+func (s *clusterServer) admit(r route.Route) echo.MiddlewareFunc {
 	return func(next echo.HandlerFunc) echo.HandlerFunc {
 		return func(c echo.Context) error {
 			needed, err := s.poolsFor(r, c)
@@ -58,7 +62,7 @@ func (s *Server) admit(r route.Route) echo.MiddlewareFunc {
 	}
 }
 
-func (s *Server) poolsFor(r route.Route, c echo.Context) ([]*workpool.Pool, error) {
+func (s *clusterServer) poolsFor(r route.Route, c echo.Context) ([]*workpool.Pool, error) {
 	ctx, costly := c.Request().Context(), r.IsCostly(c.QueryParams())
 	switch {
 	case r.Import && costly:
@@ -79,7 +83,7 @@ func (s *Server) poolsFor(r route.Route, c echo.Context) ([]*workpool.Pool, erro
 		change := audit.Change{Action: r.Method + " " + c.Path(), Target: c.Param("name")}
 		err = operation.Executor{Policy: s.runtime.Policy, Audit: s.runtime.Audit}.Authorize(ctx, auth.Caller(c), access.Operate, change)
 	}
-	return []*workpool.Pool{s.pools.largeChanges}, err
+	return []*workpool.Pool{s.largeChanges}, err
 }
 
 // showsWorkloads holds for a link whose page makes plans.

@@ -16,7 +16,7 @@ import (
 
 var errSignInRequired = fault.New(fault.Unauthenticated, "sign-in-required", "Sign in first, or send a token as \"Authorization: Bearer TOKEN\".")
 
-func (s *Server) authenticateUser(next echo.HandlerFunc) echo.HandlerFunc {
+func (s *clusterServer) authenticateUser(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		identity, err := s.identify(c)
 		if err != nil {
@@ -35,12 +35,12 @@ func (s *Server) identify(c echo.Context) (auth.Identity, error) {
 		return s.identifyByProxy(c)
 	}
 	if token, sent := bearerToken(c); sent {
-		caller, err := s.pages.Attempts.Try(c.RealIP(), token)
+		caller, err := s.attempts.Try(c.RealIP(), token)
 		return identityOf(caller, token, s.listener.tokens.Lookup), err
 	}
-	if cookie, err := c.Cookie(s.pages.Sessions.CookieName()); err == nil {
-		if caller, valid := s.pages.Sessions.Lookup(cookie.Value); valid {
-			return identityOf(caller, cookie.Value, s.pages.Sessions.Lookup), nil
+	if cookie, err := c.Cookie(s.sessions.CookieName()); err == nil {
+		if caller, valid := s.sessions.Lookup(cookie.Value); valid {
+			return identityOf(caller, cookie.Value, s.sessions.Lookup), nil
 		}
 	}
 	if s.config.AnonymousViewers {
@@ -62,7 +62,7 @@ func (s *Server) identifyByProxy(c echo.Context) (auth.Identity, error) {
 }
 
 // narrowByRBAC limits the caller to what Kubernetes lets them see. A socket ends once that has changed.
-func (s *Server) narrowByRBAC(next echo.HandlerFunc) echo.HandlerFunc {
+func (s *clusterServer) narrowByRBAC(next echo.HandlerFunc) echo.HandlerFunc {
 	reviewer := s.runtime.Operations.RBAC
 	if reviewer == nil {
 		return next
@@ -93,7 +93,7 @@ func identityOf(caller access.Caller, credential string, lookup func(string) (ac
 }
 
 // authenticateEmbedLink looks at the link alone: a cookie or token beside it widens nothing.
-func (s *Server) authenticateEmbedLink(next echo.HandlerFunc) echo.HandlerFunc {
+func (s *clusterServer) authenticateEmbedLink(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		token := c.Param("token")
 		link, err := s.runtime.Embeds.Open(token)
@@ -109,7 +109,7 @@ func (s *Server) authenticateEmbedLink(next echo.HandlerFunc) echo.HandlerFunc {
 }
 
 // authenticateAgent takes an agent's token and no other. It can't be guessed, so failures are not counted against the address.
-func (s *Server) authenticateAgent(next echo.HandlerFunc) echo.HandlerFunc {
+func (s *clusterServer) authenticateAgent(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		token, _ := bearerToken(c)
 		host, err := s.runtime.Hosts.Authenticate(token)
@@ -127,8 +127,8 @@ func bearerToken(c echo.Context) (token string, sent bool) {
 }
 
 // auditRefusal records a change that never reached a service. It names the route, since a path may hold a token.
-func (s *Server) auditRefusal(c echo.Context, cause error) {
-	if c.Request().Method != http.MethodGet {
+func (s *clusterServer) auditRefusal(c echo.Context, cause error) {
+	if c.Request().Method != http.MethodGet && s.runtime != nil {
 		change := audit.Change{Action: c.Request().Method + " " + c.Path(), Target: c.Param("name"), Detail: "From " + c.RealIP() + "."}
 		s.runtime.Audit.RecordRefusal(c.Request().Context(), audit.NotSignedIn, change, cause)
 	}

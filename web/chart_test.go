@@ -122,6 +122,20 @@ func TestTheChartsAccountAsksKubernetesAboutTenants(t *testing.T) {
 	}
 }
 
+func TestTheChartMountsTheOtherClustersKubeconfig(t *testing.T) {
+	t.Parallel()
+	pod := applyChart(labtest.NewPool(t, labtest.Bare(t)), "clusters.kubeconfigSecret=others", "clusters.readOnly={prod,arn:x/y}")
+	container := pod.Containers[0]
+	for _, arg := range []string{"--kubeconfig=/etc/nodeyard/clusters/kubeconfig", "--contexts=in-cluster,*", "--read-only-contexts=prod,arn:x/y"} {
+		if !slices.Contains(container.Args, arg) {
+			t.Errorf("%s is not among %q", arg, container.Args)
+		}
+	}
+	if mount, volume := container.VolumeMounts[1], pod.Volumes[1]; mount.MountPath != "/etc/nodeyard/clusters" || mount.Name != volume.Name || volume.Secret.SecretName != "others" {
+		t.Errorf("it mounts %+v as %+v", volume, mount)
+	}
+}
+
 func TestTheChartsIDsCanBeLeftToTheCluster(t *testing.T) {
 	t.Parallel()
 	for value, want := range map[string]string{

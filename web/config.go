@@ -17,6 +17,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drain"
+	"github.com/nodeyard/nodeyard/services/embeds"
 	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/fleet"
 	"github.com/nodeyard/nodeyard/services/health"
@@ -31,7 +32,7 @@ import (
 
 // Config is everything that the flags set.
 type Config struct {
-	Cluster                cluster.Target
+	Clusters               cluster.Contexts
 	Store                  store.Config
 	Drains                 drain.Config
 	Maintenance            maintenance.Config
@@ -69,6 +70,8 @@ type Config struct {
 	Timeline         timeline.Config
 
 	SocketsPerUser, Sockets int
+	// Demo gives each cluster a made-up past, and hosts with agents in this process.
+	Demo bool
 }
 
 var (
@@ -118,25 +121,39 @@ func (c Config) check() error {
 	)
 }
 
-func (c Config) fleet(listener *Listener) fleet.Config {
+func (c Config) fleet(listener *Listener) (fleet.Config, error) {
+	targets, err := c.Clusters.Targets()
+	if err != nil {
+		return fleet.Config{}, err
+	}
 	c.Maintenance.Actions.Catalog = listener.actions
 	var reviews *rbac.Config
 	if c.AsksKubernetes {
 		reviews = &c.RBAC
 	}
-	// The timeline must leave room for the records of drains.
+	// The timelines must leave room for the records of drains.
 	if quota := c.Store.EmbeddedQuota(); quota > 0 {
-		c.Timeline.MaxBytes = min(c.Timeline.MaxBytes, quota/4)
+		c.Timeline.MaxBytes = min(c.Timeline.MaxBytes, quota/4/int64(len(targets)))
 	}
-	return fleet.Config{Clusters: []cluster.Target{c.Cluster}, Store: c.Store, Runtime: fleet.RuntimeConfig{
+	urlOf := func(context string) string {
+		if len(targets) == 1 {
+			return listener.URL()
+		}
+		return listener.URL() + route.ClusterPrefix(context)
+	}
+	config := fleet.Config{Clusters: targets, Store: c.Store, URLOf: urlOf, Runtime: fleet.RuntimeConfig{
 		Clock: clock.RealClock{}, Drains: c.Drains, Maintenance: c.Maintenance, Health: c.Health, HostTimeout: c.HostTimeout, KeepAudit: c.KeepAudit,
 		Onboard: onboard.Config{
-			Ranges: listener.onboardRanges, Recipes: listener.recipes, BinariesDir: c.AgentBinariesDir, KubernetesAptURL: c.KubernetesAptURL, Server: listener.URL(),
+			Ranges: listener.onboardRanges, Recipes: listener.recipes, BinariesDir: c.AgentBinariesDir, KubernetesAptURL: c.KubernetesAptURL,
 		},
-		NotifyURL: c.NotifyURL, SiteURL: listener.URL(), AlertQuery: c.AlertQuery, NodeConditions: c.NodeConditions,
-		Timeline: c.Timeline, RBAC: reviews, EmbedSecretFile: c.EmbedSecretFile,
+		NotifyURL: c.NotifyURL, AlertQuery: c.AlertQuery, NodeConditions: c.NodeConditions,
+		Timeline: c.Timeline, RBAC: reviews, Portals: embeds.Portals{SecretFile: c.EmbedSecretFile},
 		OwnerLabel: c.OwnerLabel, DiskStats: c.DiskStats, PrometheusURL: c.PrometheusURL, PrometheusTokenFile: c.PrometheusTokenFile,
 	}}
+	if c.Demo {
+		config.Prepare = prepareDemo
+	}
+	return config, nil
 }
 
 func checkTokenFile(path string) (err error) {

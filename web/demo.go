@@ -12,18 +12,19 @@ import (
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/action"
 	"github.com/nodeyard/nodeyard/services/agent"
+	"github.com/nodeyard/nodeyard/services/fleet"
 	"github.com/nodeyard/nodeyard/services/heartbeat"
 	"github.com/nodeyard/nodeyard/services/hosts"
 )
 
-// SeedDemo gives the timeline a night's entries. Once the server runs, it adopts the demo's nodes, adds a few other machines, and runs an agent for each in this process.
-func (s *Server) SeedDemo(ctx context.Context) error {
-	s.loops = append(s.loops, func(ctx context.Context) {
-		if err := s.seedHosts(ctx); err != nil && ctx.Err() == nil {
+// prepareDemo gives the timeline a night's entries. Its loop adopts the demo's nodes, adds a few other machines, and runs an agent for each in this process.
+func prepareDemo(ctx context.Context, runtime *fleet.Runtime) (func(context.Context), error) {
+	runHosts := func(ctx context.Context) {
+		if err := seedHosts(ctx, runtime); err != nil && ctx.Err() == nil {
 			slog.Warn("the demo has no hosts", "cause", err)
 		}
-	})
-	return s.seedTimeline(ctx)
+	}
+	return runHosts, seedTimeline(ctx, runtime.Timeline)
 }
 
 const demoKernel = "6.1.0-41"
@@ -58,8 +59,7 @@ gateway-01,192.0.2.51,203.0.113.51,gateway,rack=r1,4,8Gi
 spare-01,192.0.2.61,,compute,rack=r3,8,32Gi
 `
 
-func (s *Server) seedHosts(ctx context.Context) error {
-	runtime := s.runtime
+func seedHosts(ctx context.Context, runtime *fleet.Runtime) error {
 	demo := access.Caller{Name: "admin", Role: access.Admin, SignedIn: true}
 	runtime.Model.Changes().Await(ctx, func() bool { return runtime.Model.Freshness().Synced })
 	adopted, adoptErr := runtime.Hosts.Adopt(ctx, demo, nil)

@@ -23,14 +23,14 @@ type demoNight struct {
 	deleted *timeline.DeletedNode
 }
 
-func (s *Server) seedTimeline(ctx context.Context) error {
+func seedTimeline(ctx context.Context, recorded *timeline.Service) error {
 	night := &demoNight{now: time.Now()}
 	night.crashLoop()
 	night.rebootByKured()
 	night.spotInterruption()
 	night.memoryPressure()
 	night.smallChanges()
-	return s.runtime.Timeline.Backfill(ctx, func(yield func(timeline.Entry, *timeline.DeletedNode) bool) {
+	return recorded.Backfill(ctx, func(yield func(timeline.Entry, *timeline.DeletedNode) bool) {
 		for _, entry := range night.entries {
 			var node *timeline.DeletedNode
 			if entry.Kind == timeline.NodeRemoved {

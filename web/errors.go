@@ -45,7 +45,7 @@ func (s *Server) isAPI(c echo.Context) bool {
 }
 
 // answerError is the one place where an error becomes a response.
-func (s *Server) answerError(err error, c echo.Context) {
+func (s *clusterServer) answerError(err error, c echo.Context) {
 	if c.Response().Committed {
 		return
 	}
@@ -63,7 +63,7 @@ func (s *Server) answerError(err error, c echo.Context) {
 	}
 }
 
-func (s *Server) sendError(c echo.Context, status int, cause *fault.Error) error {
+func (s *clusterServer) sendError(c echo.Context, status int, cause *fault.Error) error {
 	header := c.Response().Header()
 	switch {
 	case status == statusClientLeft:

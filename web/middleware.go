@@ -52,7 +52,7 @@ func (s *Server) secureHeaders(next echo.HandlerFunc) echo.HandlerFunc {
 }
 
 // requireSynced keeps a half-read cluster from passing for a small one, and marks a stale answer.
-func (s *Server) requireSynced(next echo.HandlerFunc) echo.HandlerFunc {
+func (s *clusterServer) requireSynced(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		freshness := s.runtime.Model.Freshness()
 		if !freshness.Synced {
@@ -76,7 +76,7 @@ func markStale(header http.Header, freshness cluster.Freshness, health store.Hea
 	}
 }
 
-func (s *Server) refuseCrossSite() echo.MiddlewareFunc {
+func (s *clusterServer) refuseCrossSite() echo.MiddlewareFunc {
 	protection := http.NewCrossOriginProtection()
 	if public := s.listener.site.Public; public != nil {
 		_ = protection.AddTrustedOrigin(public.Scheme + "://" + public.Host) // The address has been checked.

@@ -12,6 +12,7 @@ import (
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/nodeyard/nodeyard/handlers/api"
 	"github.com/nodeyard/nodeyard/services/cluster"
@@ -68,6 +69,10 @@ func TestEachSnippetMakesItsRowGo(t *testing.T) {
 		pool.App("bound").With(lab.BoundTo(first)).Deployment(1), sick.StatefulSet(1), sick.Budget(1), bare.Pod(),
 		pool.App("classy").With(func(spec *corev1.PodSpec) { spec.PriorityClassName = class.Name }).Deployment(1),
 	)
+	kept := pool.App("kept")
+	needsAll := kept.Budget(0)
+	needsAll.Spec.MaxUnavailable, needsAll.Spec.MinAvailable = nil, new(intstr.FromInt32(1))
+	pool.Run(kept.Pod(), needsAll, pool.App("logs").With(lab.HostPath(false)).Deployment(1))
 	pool.Make(bare.Budget(1))
 	pool.Kubectl("delete", "priorityclass", class.Name)
 	zonedNode(pool, "b")
@@ -77,6 +82,7 @@ func TestEachSnippetMakesItsRowGo(t *testing.T) {
 		"Deployment/guarded budgetBlocks", "StatefulSet/sick budgetBlocks", "Pod/bare budgetBlocks", "Deployment/single lastReadyReplica",
 		"StatefulSet/stacked lastReadyReplica", "Deployment/crowded oneNode", "Deployment/zoned oneZone", "Deployment/cache emptyDir", "Pod/bare emptyDir",
 		"Deployment/protected protected", "Pod/bare protected", "Job/train jobFails", "Deployment/bound comesBack", "Deployment/classy notAdmitted",
+		"Pod/kept budgetBlocks", "Deployment/logs hostPath",
 	}
 	rows := vera.awaitCauses(pool.Name, true, causes...)
 	for _, cause := range causes {
@@ -88,7 +94,7 @@ func TestEachSnippetMakesItsRowGo(t *testing.T) {
 	}
 	vera.awaitCauses(pool.Name, false, causes...)
 	// A row must also stay away once the rollout that hid it has ended.
-	for _, name := range []string{"deployment/single", "statefulset/stacked", "deployment/crowded", "deployment/zoned", "deployment/cache", "deployment/protected", "deployment/bound", "deployment/classy"} {
+	for _, name := range []string{"deployment/single", "statefulset/stacked", "deployment/crowded", "deployment/zoned", "deployment/cache", "deployment/protected", "deployment/bound", "deployment/classy", "deployment/logs"} {
 		pool.Kubectl("rollout", "status", "-n", pool.Name, name)
 	}
 	pool.Run(pool.App("last").Pod())

@@ -12,17 +12,24 @@ import (
 	"github.com/nodeyard/nodeyard/handlers/auth"
 	"github.com/nodeyard/nodeyard/handlers/route"
 	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/fleet"
 	"github.com/nodeyard/nodeyard/static"
 )
 
 // routes joins the tables of the pages and the API.
 func routes(pages *handlers.Pages, apiHandlers *api.API) []route.Route {
-	assets := route.Route{Method: http.MethodGet, Path: "/static/:name", Auth: auth.None, Handle: serveAsset}
+	assets := route.Route{Method: http.MethodGet, Path: "/static/:name", Auth: auth.None, WholeServer: true, Handle: serveAsset}
 	return slices.Concat([]route.Route{assets}, pages.Routes(), apiHandlers.Routes())
 }
 
 // middlewareOf lists what runs before a route's handler, outermost first.
-func (s *Server) middlewareOf(r route.Route, compress echo.MiddlewareFunc) []echo.MiddlewareFunc {
+func (s *clusterServer) middlewareOf(r route.Route, compress echo.MiddlewareFunc) []echo.MiddlewareFunc {
+	switch {
+	case r.WholeServer && r.Auth == auth.User:
+		return []echo.MiddlewareFunc{s.authenticateUser, checkQuery, s.admit(r), s.readBody(maxBodyBytes), compress}
+	case !r.WholeServer && s.runtime == nil:
+		return s.refuse(r.Auth)
+	}
 	var chain []echo.MiddlewareFunc
 	switch r.Auth {
 	case auth.Agent:
@@ -45,7 +52,18 @@ func (s *Server) middlewareOf(r route.Route, compress echo.MiddlewareFunc) []ech
 	return append(chain, s.admit(r), s.readBody(limit), compress)
 }
 
-func (s *Server) router() http.Handler {
+// refuse takes the place of a route's middleware while there is no runtime.
+func (s *clusterServer) refuse(kind auth.Kind) []echo.MiddlewareFunc {
+	answer := func(echo.HandlerFunc) echo.HandlerFunc {
+		return func(echo.Context) error { return s.refusal(kind == auth.User) }
+	}
+	if kind == auth.User {
+		return []echo.MiddlewareFunc{s.authenticateUser, answer}
+	}
+	return []echo.MiddlewareFunc{answer}
+}
+
+func (s *clusterServer) router() http.Handler {
 	base := s.listener.site.Base
 	e := echo.New()
 	e.HTTPErrorHandler = s.answerError
@@ -56,8 +74,13 @@ func (s *Server) router() http.Handler {
 		e.Add(r.Method, base+r.Path, r.Handle, s.middlewareOf(r, compress)...)
 	}
 	// Scrapes and profiles must work while the cluster is still being read.
-	e.GET(base+"/metrics", s.scrape, s.authenticateUser, compress)
-	e.GET(base+"/debug/pprof/:profile", s.profile, s.authenticateUser, s.narrowByRBAC)
+	if s.runtime == nil {
+		e.GET(base+"/metrics", s.scrape, s.refuse(auth.User)...)
+		e.GET(base+"/debug/pprof/:profile", s.profile, s.refuse(auth.User)...)
+	} else {
+		e.GET(base+"/metrics", s.scrape, s.authenticateUser, compress)
+		e.GET(base+"/debug/pprof/:profile", s.profile, s.authenticateUser, s.narrowByRBAC)
+	}
 	// Probes don't know the base path.
 	for _, prefix := range []string{"", base} {
 		e.GET(prefix+"/healthz", answerOK)
@@ -75,9 +98,13 @@ func (s *Server) router() http.Handler {
 
 func answerOK(c echo.Context) error { return c.String(http.StatusOK, "ok\n") }
 
-// ready stays true while the cluster is unreachable, since pages then still say so.
-func (s *Server) ready(c echo.Context) error {
-	if !s.runtime.Model.Freshness().Synced {
+// ready stays true while a cluster is unreachable, since pages then still say so. An address that names no cluster asks whether any has been read.
+func (s *clusterServer) ready(c echo.Context) error {
+	isReady := s.runtime != nil && s.runtime.Model.Freshness().Synced
+	if route.Prefix(c.Request()) == "" {
+		isReady = slices.ContainsFunc(s.fleet.Members, func(member *fleet.Member) bool { return member.Status().Freshness.Synced })
+	}
+	if !isReady {
 		return c.String(http.StatusServiceUnavailable, "reading the cluster\n")
 	}
 	return answerOK(c)

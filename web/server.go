@@ -3,6 +3,7 @@ package web
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"sync"
@@ -10,10 +11,9 @@ import (
 
 	"github.com/nodeyard/nodeyard/handlers"
 	"github.com/nodeyard/nodeyard/handlers/api"
+	"github.com/nodeyard/nodeyard/handlers/route"
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/consent"
 	"github.com/nodeyard/nodeyard/services/fleet"
-	"github.com/nodeyard/nodeyard/services/memo"
 )
 
 const (
@@ -30,67 +30,51 @@ type Server struct {
 	config   Config
 	listener *Listener
 	fleet    *fleet.Fleet
-	// runtime is the cluster that the routes serve.
-	runtime    *fleet.Runtime
-	proxy      access.Proxy
-	pages      *handlers.Pages
-	api        *api.API
-	metrics    *metrics
-	pools      pools
-	renderings *memo.Cache[renderKey, *recordedResponse]
-	// loops run for as long as the server does.
-	loops []func(context.Context)
+
+	proxy    access.Proxy
+	attempts *access.Attempts
+	sessions *access.Sessions
+	// oidc is nil if no identity provider is configured.
+	oidc    *access.OIDC
+	sockets *api.Sockets
+	metrics *metrics
+	pools   pools
 }
 
-// New connects to the cluster and the store, and builds every service.
+// New connects to the clusters and the store, and builds every service.
 func New(ctx context.Context, config Config, listener *Listener) (*Server, error) {
-	clusters, err := fleet.Open(ctx, config.fleet(listener))
+	fleetConfig, err := config.fleet(listener)
+	if err != nil {
+		return nil, err
+	}
+	clusters, err := fleet.Open(ctx, fleetConfig)
 	if err != nil {
 		return nil, err
 	}
 	s := &Server{
-		config: config, listener: listener, fleet: clusters, runtime: clusters.Home(),
-		metrics: newMetrics(), pools: newPools(), renderings: memo.NewCancelling[renderKey, *recordedResponse](renderingLifetime), loops: []func(context.Context){clusters.Run},
+		config: config, listener: listener, fleet: clusters, metrics: newMetrics(), pools: newPools(), attempts: access.NewAttempts(listener.tokens),
+		proxy:   access.Proxy{UserHeader: config.ProxyUserHeader, GroupsHeader: config.ProxyGroupsHeader, Addresses: listener.proxies, Roles: config.Roles},
+		sockets: api.NewSockets(listener.site, config.SocketsPerUser, config.Sockets),
 	}
-	if err := s.buildHandlers(ctx); err != nil {
+	sessionConfig := access.SessionConfig{Lifetime: config.SessionLifetime, Roles: config.Roles, ForRBAC: config.AsksKubernetes}
+	if s.sessions, err = access.NewSessions(ctx, sessionConfig, clusters.Server, clusters.Key, listener.tokens); err != nil {
 		clusters.Close()
 		return nil, err
 	}
+	if config.OIDC.Issuer != "" {
+		s.oidc = access.NewOIDC(config.OIDC, listener.URL()+handlers.OIDCCallbackPath, s.sessions)
+	}
+	s.exportHealth()
 	return s, nil
 }
 
-func (s *Server) buildHandlers(ctx context.Context) error {
-	site := s.listener.site
-	tokens := s.listener.tokens
-	r := s.runtime
-	s.proxy = access.Proxy{UserHeader: s.config.ProxyUserHeader, GroupsHeader: s.config.ProxyGroupsHeader, Addresses: s.listener.proxies, Roles: s.config.Roles}
-	sessionConfig := access.SessionConfig{Lifetime: s.config.SessionLifetime, Roles: s.config.Roles, ForRBAC: s.config.AsksKubernetes}
-	sessions, err := access.NewSessions(ctx, sessionConfig, s.fleet.Server, s.fleet.Key, tokens)
-	if err != nil {
-		return err
+// Announcement says what is served, and where.
+func (s *Server) Announcement() string {
+	if s.fleet.HasSeveral() {
+		return fmt.Sprintf("Nodeyard serves %d clusters at %s%s", len(s.fleet.Members), s.listener.URL(), route.ClustersPath)
 	}
-	s.pages = &handlers.Pages{
-		Query: r.Query, Site: site, Policy: r.Policy, Attempts: access.NewAttempts(tokens), Sessions: sessions,
-		Consent: &consent.Service{
-			Policy: r.Policy, Model: r.Model, Nodes: r.Nodes, Drains: r.Drains, Evictions: r.Drains, Maintenances: r.Maintenances, Hosts: r.Hosts, Onboard: r.Onboard,
-		},
-		Nodes: r.Nodes, Drains: r.Drains, Maintenances: r.Maintenances, Disruptions: r.Disruptions, Hosts: r.Hosts, Onboard: r.Onboard, Embeds: r.Embeds,
-	}
-	if s.config.OIDC.Issuer != "" {
-		s.pages.OIDC = access.NewOIDC(s.config.OIDC, s.listener.URL()+handlers.OIDCCallbackPath, sessions)
-	}
-	s.api = &api.API{
-		Query: r.Query, Site: site, Sockets: api.NewSockets(site, s.config.SocketsPerUser, s.config.Sockets),
-		Nodes: r.Nodes, Drains: r.Drains, Maintenances: r.Maintenances, Disruptions: r.Disruptions, Hosts: r.Hosts, Onboard: r.Onboard, Embeds: r.Embeds,
-	}
-	s.loops = append(s.loops, tokens.Run, sessions.Run)
-	s.metrics.registry.MustRegister(r.Metrics, r.Timeline.Metrics())
-	s.exportHealth()
-	return nil
+	return fmt.Sprintf("Nodeyard serves cluster %s at %s/", s.fleet.Home().Describe().Name, s.listener.URL())
 }
-
-// ClusterName is what the pages call the cluster.
-func (s *Server) ClusterName() string { return s.runtime.ClusterName }
 
 // Serve runs until ctx ends. A running drain stays stored, for the next start or another replica.
 func (s *Server) Serve(ctx context.Context) error {
@@ -100,12 +84,12 @@ func (s *Server) Serve(ctx context.Context) error {
 	// The loops outlive the requests that are still being answered.
 	lifetime, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
-	for _, loop := range s.loops {
+	for _, loop := range []func(context.Context){s.fleet.Run, s.listener.tokens.Run, s.sessions.Run} {
 		running.Go(func() { loop(lifetime) })
 	}
 
 	server := &http.Server{
-		Handler: s.router(), MaxHeaderBytes: maxHeaderBytes, ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
+		Handler: newDispatcher(s), MaxHeaderBytes: maxHeaderBytes, ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
 		ReadHeaderTimeout: headerTimeout, ReadTimeout: requestTimeout, WriteTimeout: responseTimeout, IdleTimeout: idleTimeout,
 	}
 	failed := make(chan error, 1)
@@ -115,7 +99,7 @@ func (s *Server) Serve(ctx context.Context) error {
 		return err
 	case <-ctx.Done():
 	}
-	s.api.Sockets.Close()
+	s.sockets.Close()
 	limited, cancel := context.WithTimeout(lifetime, shutdownTimeout)
 	defer cancel()
 	if err := server.Shutdown(limited); !errors.Is(err, context.DeadlineExceeded) {

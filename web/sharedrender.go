@@ -36,7 +36,7 @@ func (r *recordedResponse) WriteHeader(status int) { r.status = status }
 
 // sharedRender renders and compresses a page once for all with the same grants who refresh it after the same change.
 // A refresh uses only the live parts, so the caller's name is left out.
-func (s *Server) sharedRender(next echo.HandlerFunc) echo.HandlerFunc {
+func (s *clusterServer) sharedRender(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		request := c.Request()
 		identity := auth.Of(c)

@@ -38,7 +38,7 @@ func TestWasteIsWhatTheMetricsAPISaysOverATimeThatIsStated(t *testing.T) {
 	if rows := decoded[api.Capacity](vera.get("/api/v1/capacity")).Waste; !slices.ContainsFunc(rows, func(w api.Waste) bool { return *w.Namespace == pool.Name && w.Pods == 3 }) {
 		t.Errorf("by namespace the rows are %+v", rows)
 	}
-	vera.get("/capacity?wasteBy=owner").says("#waste", pool.Name, "Usage is the mean since", "too short a time to size requests by").says("#stranded", "out of CPU")
+	vera.get("/capacity?wasteBy=owner").says("#waste", pool.Name, "It is a mean, for the largest gap since", "too short a time to size requests by").says("#stranded", "out of CPU")
 	vera.get("/api/v1/capacity?wasteBy=price").isProblem(http.StatusBadRequest, "bad-parameter", "namespace, owner, workload")
 }
 

@@ -3,6 +3,12 @@ image: nodeyard:latest
 imagePullSecrets: []
 
 clusterName: ""
+# Other clusters beside this one, whose context is "in-cluster". Read in the manual what pooling their credentials means.
+clusters:
+  # A Secret with the key "kubeconfig".
+  kubeconfigSecret: ""
+  contexts: ["*"]
+  readOnly: []
 # Defaults to the ingress's address.
 publicURL: ""
 

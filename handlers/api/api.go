@@ -26,6 +26,7 @@ import (
 // API holds the API's handlers. They read through Query alone, so the other services appear only with their changes.
 type API struct {
 	Query   *query.Service
+	Fleet   *query.Fleet
 	Site    route.Site
 	Sockets *Sockets
 
@@ -90,5 +91,5 @@ func (r request) id() string            { return r.Param("id") }
 
 // setLocation names the resource that a request has created.
 func (a *API) setLocation(r request, path string) {
-	r.Response().Header().Set(echo.HeaderLocation, a.Site.Base+prefix+path)
+	r.Response().Header().Set(echo.HeaderLocation, a.Site.BaseOf(r.Request())+prefix+path)
 }

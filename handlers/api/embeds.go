@@ -18,7 +18,7 @@ type Embed struct {
 }
 
 func (a *API) embedOf(r request, link query.EmbedLink) Embed {
-	return Embed{link.Spec, link.ID, a.Site.URL(r.Request(), views.EmbedPath(link.Token)), link.By, link.Expires}
+	return Embed{link.Spec, link.ID, a.Site.Origin(r.Request()) + a.Site.BaseOf(r.Request()) + views.EmbedPath(link.Token), link.By, link.Expires}
 }
 
 func (a *API) listEmbeds(r request) (List[Embed], error) {

@@ -63,7 +63,9 @@ func OpenAPI(base string) ([]byte, error) {
 		base+prefix, pathsJSON, schemasJSON), cmp.Or(pathsErr, schemasErr)
 }
 
-func (a *API) getOpenAPI(request) (encodedObject, error) { return OpenAPI(a.Site.Base) }
+func (a *API) getOpenAPI(r request) (encodedObject, error) {
+	return OpenAPI(a.Site.BaseOf(r.Request()))
+}
 
 func (o operation) describe(named schemas) method {
 	m := method{Summary: o.summary, Responses: map[string]*content{

@@ -22,9 +22,10 @@ type operation struct {
 	auth                  auth.Kind
 	status                int
 	// query names its text parameters. A paged operation also takes limit and offset, and one with a preview dryRun.
-	query  []string
-	paged  bool
-	costly route.Filter
+	query       []string
+	paged       bool
+	costly      route.Filter
+	wholeServer bool
 	// body and answer are nil if there is none. preview is the answer to ?dryRun=true.
 	body, answer, preview reflect.Type
 	// serve reads the request, calls the handler and sends its answer with the status.
@@ -38,6 +39,11 @@ func (o operation) withQuery(names ...string) operation {
 
 func (o operation) withPages() operation {
 	o.paged = true
+	return o
+}
+
+func (o operation) ofWholeServer() operation {
+	o.wholeServer = true
 	return o
 }
 
@@ -128,7 +134,8 @@ var pathParameter = regexp.MustCompile(`\{(\w+)\}`)
 func (o operation) route() route.Route {
 	known := o.queryParameters()
 	return route.Route{
-		Method: o.method, Path: prefix + pathParameter.ReplaceAllString(o.path, ":$1"), Auth: o.auth, Costly: o.costly, Import: o.body == of[upload](),
+		Method: o.method, Path: prefix + pathParameter.ReplaceAllString(o.path, ":$1"), Auth: o.auth, WholeServer: o.wholeServer,
+		Costly: o.costly, Import: o.body == of[upload](),
 		Handle: func(c echo.Context) error {
 			if err := checkQuery(o.method, c.QueryParams(), known); err != nil {
 				return err

@@ -65,6 +65,7 @@ type Room struct {
 
 // AuditEntry is one record of the audit log.
 type AuditEntry struct {
+	Cluster string        `json:"cluster"`
 	Time    time.Time     `json:"time"`
 	Actor   string        `json:"actor"`
 	Action  string        `json:"action"`
@@ -105,8 +106,9 @@ func (a *API) listAudit(r request) (List[AuditEntry], error) {
 		return List[AuditEntry]{}, err
 	}
 	shown, total, err := a.Query.AuditEntries(r.ctx(), r.caller(), r.QueryParam("q"), page)
+	cluster := a.Query.Status(r.caller()).Cluster
 	entries := each(shown, func(e *audit.Entry) AuditEntry {
-		return AuditEntry{e.Time, e.Actor, e.Action, e.Target, e.Reason, e.Outcome, e.Detail, e.Count}
+		return AuditEntry{cluster, e.Time, e.Actor, e.Action, e.Target, e.Reason, e.Outcome, e.Detail, e.Count}
 	})
 	return List[AuditEntry]{Items: entries, Total: total}, err
 }

@@ -22,6 +22,9 @@ var (
 func (a *API) operations() []operation {
 	const post, put, patch, remove = http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete
 	return []operation{
+		list("/clusters", "List the server's clusters", a.listClusters).ofWholeServer(),
+		socket(a.Sockets, "/clusters/live", "A websocket that says when to read that list again", a.streamClusterChanges).ofWholeServer(),
+		list("/search", "Find nodes and workloads in every cluster", a.search).withQuery("q").ofWholeServer().costlyIf(route.Always),
 		read("/cluster", "Sum the matching nodes", a.getCluster).withQuery(nodeFilters...),
 		list("/nodes", "List nodes", a.listNodes).withQuery(nodeFilters...),
 		read("/nodes.csv", "Export nodes", a.exportNodes).withQuery(nodeFilters...).withQuery("columns").costlyIf(route.Always),

@@ -16,6 +16,8 @@ type Route struct {
 	Method, Path string
 	// Auth is who gets through. What they may then see or change is up to the services.
 	Auth auth.Kind
+	// WholeServer is set if it needs no cluster, and so works while one is out of reach.
+	WholeServer bool
 	// SharedRender is set if the page's live parts depend on the caller's grants alone, and not on who they are.
 	SharedRender bool
 	// Costly picks the requests that plan, preview, answer a what-if, search history or export. They share a small pool. It is nil if there are none.
@@ -45,5 +47,5 @@ func WhatIfs(query url.Values) bool {
 	return query.Get("lose") != "" || query.Get("cpu") != "" || query.Get("memory") != "" || query.Get("resources") != ""
 }
 
-// Searches picks the requests that search the audit log, and so read all of it.
+// Searches picks the requests that search, and so read all of the audit log or of every cluster.
 func Searches(query url.Values) bool { return query.Get("q") != "" }

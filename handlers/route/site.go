@@ -1,6 +1,7 @@
 package route
 
 import (
+	"context"
 	"net/http"
 	"net/url"
 )
@@ -25,5 +26,24 @@ func (s Site) Origin(r *http.Request) string {
 	return "http://" + r.Host
 }
 
-// URL is the full address of a path below the base.
-func (s Site) URL(r *http.Request, path string) string { return s.Origin(r) + s.Base + path }
+// ClustersPath is the page of all clusters, below which each has its own.
+const ClustersPath = "/clusters"
+
+// ClusterPrefix goes between the base and the paths of a context's cluster.
+func ClusterPrefix(context string) string { return ClustersPath + "/" + url.PathEscape(context) }
+
+type prefixKey struct{}
+
+// WithPrefix notes the ClusterPrefix that has been taken out of a request's path.
+func WithPrefix(r *http.Request, prefix string) *http.Request {
+	return r.WithContext(context.WithValue(r.Context(), prefixKey{}, prefix))
+}
+
+// Prefix is the ClusterPrefix by which a request came, or empty if it named no cluster.
+func Prefix(r *http.Request) string {
+	prefix, _ := r.Context().Value(prefixKey{}).(string)
+	return prefix
+}
+
+// BaseOf is the base with the request's Prefix, so that a program gets addresses like the one that it asked.
+func (s Site) BaseOf(r *http.Request) string { return s.Base + Prefix(r) }

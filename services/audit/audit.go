@@ -66,6 +66,8 @@ type Change struct {
 
 // Config holds the log's settings.
 type Config struct {
+	// Cluster is named in each line of the server's log.
+	Cluster string
 	// Keep is how long an entry is kept.
 	Keep  time.Duration
 	Clock clock.WithTicker
@@ -100,7 +102,7 @@ func (l *Log) Record(ctx context.Context, actor string, change Change, act func(
 	entry := NewEntry(l.config.Clock.Now(), actor, change, Started)
 	if _, err := l.store.Commit(ctx, l.Put(entry)); err != nil && (!change.ReadsOnly || !store.IsFull(err)) {
 		entry.fail(err)
-		entry.log()
+		l.log(entry)
 		return err
 	}
 	err := act(ctx)
@@ -132,7 +134,7 @@ func NewEntry(now time.Time, actor string, change Change, outcome Outcome) Entry
 
 // Announce logs and publishes an entry that has been stored.
 func (l *Log) Announce(entry Entry) {
-	entry.log()
+	l.log(entry)
 	if l.config.Publish != nil {
 		l.config.Publish(entry)
 	}
@@ -156,7 +158,7 @@ func (e *Entry) fail(err error) {
 	}
 }
 
-func (e *Entry) log() {
-	slog.Info("audit", "actor", e.Actor, "action", e.Action, "target", e.Target,
+func (l *Log) log(e Entry) {
+	slog.Info("audit", "cluster", l.config.Cluster, "actor", e.Actor, "action", e.Action, "target", e.Target,
 		"reason", e.Reason, "outcome", e.Outcome, "detail", e.Detail)
 }

@@ -38,7 +38,7 @@ func (l *Log) RecordRefusal(ctx context.Context, actor string, change Change, ca
 	if !l.refusals.add(&entry) {
 		return
 	}
-	entry.log()
+	l.log(entry)
 	if actor != NotSignedIn {
 		l.save(ctx, entry)
 	}

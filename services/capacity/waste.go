@@ -43,9 +43,10 @@ type Waste struct {
 	Used, MeasuredRequests allocation.Amounts
 	// Peak is the most that one pod was seen to use.
 	Peak allocation.Amounts
-	// From and Until span the samples, and Samples counts those of the workload that has most.
+	// From, Until and Samples are those of the workload with the largest gap, since that is what the row mostly shows.
 	From, Until time.Time
 	Samples     int
+	largestGap  float64
 }
 
 // Unused is what the measured pods request and don't use, in CPU and memory.
@@ -59,16 +60,13 @@ func (w *Waste) add(other *Waste) {
 	if other.Measured == 0 {
 		return
 	}
-	if w.Measured == 0 || other.From.Before(w.From) {
-		w.From = other.From
-	}
-	if other.Until.After(w.Until) {
-		w.Until = other.Until
+	if w.Measured == 0 || other.largestGap > w.largestGap {
+		w.From, w.Until, w.Samples, w.largestGap = other.From, other.Until, other.Samples, other.largestGap
 	}
 	w.Measured += other.Measured
 	w.Used.Accumulate(other.Used)
 	w.MeasuredRequests.Accumulate(other.MeasuredRequests)
-	w.Peak, w.Samples = w.Peak.Max(other.Peak), max(w.Samples, other.Samples)
+	w.Peak = w.Peak.Max(other.Peak)
 }
 
 // WasteReport is the rows of one grouping, with the largest gap first, and their sum.
@@ -92,26 +90,28 @@ func SumWaste(from WasteSources, by WasteBy) WasteReport {
 	report, rows := WasteReport{By: by}, map[WasteName]*Waste{}
 	for _, controller := range byController(from.Nodes) {
 		name, part := from.nameOf(controller.pod, by), controller.waste(from.AverageOf)
+		part.largestGap = from.gapOf(&part)
 		if rows[name] == nil {
 			rows[name] = &Waste{WasteName: name}
 		}
 		rows[name].add(&part)
 		report.Total.add(&part)
 	}
-	rank := func(w *Waste) float64 {
-		if w.Others {
-			return -1
-		}
-		unused := w.Unused()
-		return max(float64(unused.CPU)/float64(max(from.Allocatable.CPU, 1)), float64(unused.Memory)/float64(max(from.Allocatable.Memory, 1)))
-	}
 	report.Rows = slices.SortedFunc(maps.Values(rows), func(a, b *Waste) int {
 		return cmp.Or(
-			cmp.Compare(rank(b), rank(a)), cmp.Compare(b.Requests.CPU, a.Requests.CPU),
+			cmp.Compare(from.gapOf(b), from.gapOf(a)), cmp.Compare(b.Requests.CPU, a.Requests.CPU),
 			cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Workload, b.Workload), cmp.Compare(a.Owner, b.Owner),
 		)
 	})
 	return report
+}
+
+func (from WasteSources) gapOf(w *Waste) float64 {
+	if w.Others {
+		return -1
+	}
+	unused := w.Unused()
+	return max(float64(unused.CPU)/float64(max(from.Allocatable.CPU, 1)), float64(unused.Memory)/float64(max(from.Allocatable.Memory, 1)))
 }
 
 func (from WasteSources) nameOf(pod *cluster.Pod, by WasteBy) WasteName {

@@ -39,7 +39,7 @@ func TestWasteHasTheLargestGapFirst(t *testing.T) {
 			Nodes: model.Nodes(), Allocatable: model.Node("a").Allocatable,
 			AverageOf: func(pod *cluster.Pod) (usage.Average, bool) {
 				mean, measured := means[pod.Labels.Get("app")]
-				return usage.Average{Mean: mean, Samples: 1}, measured
+				return usage.Average{Mean: mean, Samples: int(mean.CPU)}, measured
 			},
 			OwnerOf: func(pod *cluster.PodMeta) string { return pod.Namespace[:1] },
 			Sees:    func(namespace string) bool { return !strings.Contains(c.hidden, namespace) },
@@ -48,7 +48,7 @@ func TestWasteHasTheLargestGapFirst(t *testing.T) {
 		for _, w := range report.Rows {
 			rows = append(rows, fmt.Sprintf("%s %d/%d %d %d", w.Namespace+w.Owner+w.Workload, w.Measured, w.Pods, w.Unused().CPU, w.Unused().Memory>>20))
 		}
-		if got := strings.Join(rows, "; "); got != c.want || report.Total.Requests.CPU != model.Node("a").Requests.CPU {
+		if got := strings.Join(rows, "; "); got != c.want || report.Total.Requests.CPU != model.Node("a").Requests.CPU || report.Total.Samples != 900 {
 			t.Errorf("by %s it is %q, with a total of %+v", c.by, got, report.Total)
 		}
 	}

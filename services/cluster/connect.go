@@ -5,9 +5,12 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,16 +35,22 @@ const (
 type Target struct {
 	Kubeconfig string
 	Context    string
+	// InCluster uses the account of Nodeyard's own pod, whatever the kubeconfig has.
+	InCluster bool
 	// Name replaces the context's name on the pages.
 	Name string
 	// ReadOnly makes the client itself refuse every write.
 	ReadOnly bool
 }
 
-// Connection is a cluster that answered.
+// InClusterContext stands for the cluster in which Nodeyard runs.
+const InClusterContext = "in-cluster"
+
+// Connection is the way to a cluster.
 type Connection struct {
-	Name string
-	// ID is the UID of kube-system, which stays when a context is renamed.
+	// Name is what pages and messages call it, and Context what its addresses do.
+	Name, Context string
+	// ID is the UID of kube-system, which stays when a context is renamed. Check sets it.
 	ID       string
 	ReadOnly bool
 	Config   *rest.Config
@@ -50,6 +59,15 @@ type Connection struct {
 
 // Connect finds the cluster and checks that its nodes and pods can be followed.
 func Connect(ctx context.Context, target Target) (*Connection, error) {
+	c, err := NewConnection(target)
+	if err != nil {
+		return nil, err
+	}
+	return c, c.Check(ctx)
+}
+
+// NewConnection reads the kubeconfig, and sends no request.
+func NewConnection(target Target) (*Connection, error) {
 	config, name, err := load(target)
 	if err != nil {
 		return nil, err
@@ -68,13 +86,35 @@ func Connect(ctx context.Context, target Target) (*Connection, error) {
 	if err != nil {
 		return nil, fault.New(fault.Invalid, "bad-kubeconfig", "The credentials for %s can't be used: %v.", name, err)
 	}
-	c := &Connection{Name: cmp.Or(target.Name, name), ReadOnly: target.ReadOnly, Config: config, Client: client}
-	return c, c.check(ctx)
+	return &Connection{Name: cmp.Or(target.Name, name), Context: name, ReadOnly: target.ReadOnly, Config: config, Client: client}, nil
+}
+
+// Fingerprint stands for the server's address and its authority. Unlike ID, it is known while the cluster doesn't answer.
+func (c *Connection) Fingerprint() string {
+	config := rest.CopyConfig(c.Config)
+	_ = rest.LoadTLSFiles(config) // The client has read them already.
+	return fmt.Sprintf("%x", sha256.Sum224(slices.Concat([]byte(config.Host), config.CAData)))
+}
+
+func loadingRules(kubeconfig string) *clientcmd.ClientConfigLoadingRules {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = kubeconfig
+	return rules
+}
+
+func errBadKubeconfig(err error) error {
+	return fault.New(fault.Invalid, "bad-kubeconfig", "The kubeconfig can't be used: %v.", err)
 }
 
 func load(target Target) (*rest.Config, string, error) {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = target.Kubeconfig
+	if target.InCluster {
+		config, err := rest.InClusterConfig()
+		if err != nil {
+			return nil, "", fault.New(fault.Invalid, "bad-kubeconfig", "The context %s works only in a pod: %v.", InClusterContext, err)
+		}
+		return config, InClusterContext, nil
+	}
+	rules := loadingRules(target.Kubeconfig)
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: target.Context})
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
@@ -83,13 +123,14 @@ func load(target Target) (*rest.Config, string, error) {
 			rules.GetLoadingPrecedence())
 	}
 	if err != nil {
-		return nil, "", fault.New(fault.Invalid, "bad-kubeconfig", "The kubeconfig can't be used: %v.", err)
+		return nil, "", errBadKubeconfig(err)
 	}
 	raw, err := loader.RawConfig()
-	return config, cmp.Or(target.Context, raw.CurrentContext, "in-cluster"), err
+	return config, cmp.Or(target.Context, raw.CurrentContext, InClusterContext), err
 }
 
-func (c *Connection) check(ctx context.Context) error {
+// Check asks the cluster for its ID, and whether its nodes and pods can be followed.
+func (c *Connection) Check(ctx context.Context) error {
 	timeout := connectTimeout
 	if c.Config.ExecProvider != nil {
 		timeout = pluginTimeout

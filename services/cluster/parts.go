@@ -26,7 +26,9 @@ type settings struct {
 
 	priority     int32
 	graceSeconds int64
-	// disposableVolumes names emptyDirs, separated by commas, or is allVolumes.
+	// HostPaths names the volumes by which a container can write files to its node.
+	HostPaths []string
+	// disposableVolumes names volumes, separated by commas, or is allVolumes.
 	disposableVolumes string
 	// claimedResources has the extended resources for which the scheduler has made the pod a claim.
 	claimedResources []corev1.ResourceName

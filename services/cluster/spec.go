@@ -64,29 +64,6 @@ func (s *Spec) EmptyDirs() []string {
 	return names
 }
 
-// EmptyDirsWithData leaves out those in memory, and those that the pod declares disposable.
-func (s *Spec) EmptyDirsWithData() []string {
-	var names []string
-	disposable := strings.Split(s.disposableVolumes, ",")
-	for i := range s.Volumes {
-		volume := &s.Volumes[i]
-		onDisk := volume.EmptyDir != nil && volume.EmptyDir.Medium == corev1.StorageMediumDefault
-		if onDisk && s.disposableVolumes != allVolumes && !slices.Contains(disposable, volume.Name) {
-			names = append(names, volume.Name)
-		}
-	}
-	return names
-}
-
-const allVolumes = "*"
-
-func disposableVolumesOf(annotations map[string]string) string {
-	if annotations[AutoscalerSafeToEvict] == "true" {
-		return allVolumes
-	}
-	return strings.ReplaceAll(annotations[AutoscalerDisposableVolumes], " ", "")
-}
-
 func (m *Model) internSpec(pod *corev1.Pod, owner *Owner) *Spec {
 	trimmed := &corev1.Pod{Spec: trimSpec(&pod.Spec), Status: trimStatus(&pod.Status)}
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
@@ -106,15 +83,15 @@ func (m *Model) internSpec(pod *corev1.Pod, owner *Owner) *Spec {
 	for _, name := range claimed {
 		content = append(content, name...)
 	}
-	disposable := disposableVolumesOf(pod.Annotations)
-	content = append(content, annotation+"\x00"+disposable...)
+	disposable, hostPaths := disposableVolumesOf(pod.Annotations), writtenHostPaths(&pod.Spec)
+	content = append(content, annotation+"\x00"+disposable+"\x00"+strings.Join(hostPaths, ",")...)
 	if mirror {
 		content = append(content, corev1.MirrorPodAnnotationKey...)
 	}
 	return m.specs.get(content, func() *Spec {
 		own := settingsOf(&trimmed.Spec)
 		own.Mirror, own.DoNotEvict, own.DoNotEvictFor, own.claimedResources = mirror, annotation, lasts, claimed
-		own.disposableVolumes = disposable
+		own.disposableVolumes, own.HostPaths = disposable, hostPaths
 		return m.parts.newSpec(trimmed, own, security)
 	})
 }

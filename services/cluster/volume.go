@@ -33,6 +33,8 @@ type Volume struct {
 	Local bool
 	// LocalTo has the label values by which it does.
 	LocalTo []string
+	// HostPath is true for a folder of whichever node its pod runs on.
+	HostPath bool
 	// Zoned is true if it is confined by the old zone labels instead.
 	Zoned bool
 }
@@ -103,6 +105,7 @@ func (m *Model) newVolume(v *corev1.PersistentVolume) *Volume {
 		}
 		return volume
 	}
+	volume.HostPath = v.Spec.HostPath != nil
 	for _, key := range []string{corev1.LabelTopologyZone, corev1.LabelTopologyRegion, corev1.LabelFailureDomainBetaZone, corev1.LabelFailureDomainBetaRegion} {
 		volume.Zoned = volume.Zoned || v.Labels[key] != ""
 	}

@@ -49,11 +49,11 @@ type Service struct {
 	creating sync.Mutex
 }
 
-// New loads the links. With no secretFile, portals can sign none. Run keeps them current.
-func New(ctx context.Context, s *store.Scope, key access.Key, secretFile string, operations operation.Executor) (*Service, error) {
+// New loads the links. Run keeps them current.
+func New(ctx context.Context, s *store.Scope, key access.Key, portals Portals, operations operation.Executor) (*Service, error) {
 	links := store.NewCollection[Link](s, "embeds", 1)
 	mirror, err := store.NewMirror(ctx, links, store.Whole)
-	return &Service{key: key, secret: newPortalSecret(secretFile), operations: operations, store: s, links: links, mirror: mirror}, err
+	return &Service{key: key, secret: newPortalSecret(portals), operations: operations, store: s, links: links, mirror: mirror}, err
 }
 
 // Run follows other replicas' changes until ctx ends.

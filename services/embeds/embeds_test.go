@@ -22,7 +22,7 @@ func FuzzToken(f *testing.F) {
 	link := embeds.Link{ID: "20260102-150405-123-abcdef", Expires: time.Now().Add(time.Hour)}
 	_, err = s.Commit(f.Context(), store.NewCollection[embeds.Link](s, "embeds", 1).Put(link.ID, link))
 	labtest.Must(f, err)
-	links, err := embeds.New(f.Context(), s, access.Key{Secret: []byte("for this test")}, "", operation.Executor{})
+	links, err := embeds.New(f.Context(), s, access.Key{Secret: []byte("for this test")}, embeds.Portals{}, operation.Executor{})
 	labtest.Must(f, err)
 	right := links.Token(link)
 	for _, seed := range []string{right, link.ID, link.ID + ".", right + ".", right + "=", strings.ToUpper(right), ""} {

@@ -35,7 +35,7 @@ func TestLinksMadeInParallelOnTwoReplicasStopAtTheLimit(t *testing.T) {
 	var replicas [2]*embeds.Service
 	var err error
 	for i := range replicas {
-		replicas[i], err = embeds.New(t.Context(), scope, access.Key{}, "", operation.Executor{Audit: log})
+		replicas[i], err = embeds.New(t.Context(), scope, access.Key{}, embeds.Portals{}, operation.Executor{Audit: log})
 		labtest.Must(t, err)
 		labtest.Background(t, replicas[i].Run)
 	}

@@ -31,9 +31,18 @@ func ReadSecret(path string) ([]byte, error) {
 	return []byte(secret), err
 }
 
+// Portals says which signed links open on a cluster.
+type Portals struct {
+	// SecretFile is empty if portals may sign none.
+	SecretFile string
+	// Context is the cluster's, which a link must name as its "cluster". The Home cluster also takes the links that name none.
+	Context string
+	Home    bool
+}
+
 // portalSecret follows its file, so that a new secret ends all signed links at once.
 type portalSecret struct {
-	path string
+	Portals
 
 	mu    sync.Mutex
 	read  time.Time
@@ -42,11 +51,11 @@ type portalSecret struct {
 }
 
 // newPortalSecret returns nil if there is no file.
-func newPortalSecret(path string) *portalSecret {
-	if path == "" {
+func newPortalSecret(portals Portals) *portalSecret {
+	if portals.SecretFile == "" {
 		return nil
 	}
-	return &portalSecret{path: path}
+	return &portalSecret{Portals: portals}
 }
 
 func (p *portalSecret) current(now time.Time) ([]byte, error) {
@@ -55,7 +64,7 @@ func (p *portalSecret) current(now time.Time) ([]byte, error) {
 	if now.Sub(p.read) >= rereadSecretEvery {
 		wasUsable := p.err == nil
 		p.read = now
-		if p.value, p.err = ReadSecret(p.path); p.err != nil && wasUsable {
+		if p.value, p.err = ReadSecret(p.SecretFile); p.err != nil && wasUsable {
 			slog.Error("the embed secret can't be used, so no signed link opens", "cause", p.err)
 		}
 	}
@@ -66,6 +75,7 @@ func (p *portalSecret) current(now time.Time) ([]byte, error) {
 type signedClaims struct {
 	Spec
 	jwt.RegisteredClaims
+	Cluster string `json:"cluster,omitempty"`
 }
 
 func errBadSignedLink(format string, args ...any) error {
@@ -85,6 +95,8 @@ func (p *portalSecret) open(token string, now time.Time) (Link, error) {
 		return Link{}, errBadSignedLink("This link is cut short, or one of its claims has the wrong type.")
 	case err != nil:
 		return Link{}, errBadSignedLink("This link was not signed by HS256 with this Nodeyard's secret.")
+	case claims.Cluster != p.Context && (claims.Cluster != "" || !p.Home):
+		return Link{}, errBadSignedLink("This link is for another cluster. Its claim \"cluster\" must be the name in its address.")
 	case claims.ExpiresAt == nil || claims.ExpiresAt.Sub(now) > maxSignedLifetime+clockSkew:
 		return Link{}, errBadSignedLink("A signed link needs \"exp\", in seconds since 1970, and at most a day ahead.")
 	case !now.Before(claims.ExpiresAt.Time):
@@ -99,5 +111,5 @@ func (p *portalSecret) open(token string, now time.Time) (Link, error) {
 	// No admin has seen this link, so its views of nodes name no tenant.
 	spec.HideTenants = true
 	// All links to one view share a limit on sockets.
-	return Link{Spec: spec, ID: fmt.Sprint("signed ", spec), Expires: claims.ExpiresAt.Time}, nil
+	return Link{Spec: spec, ID: fmt.Sprint("signed ", p.Context, spec), Expires: claims.ExpiresAt.Time}, nil
 }

@@ -23,7 +23,7 @@ func TestALinkThatAPortalHasSigned(t *testing.T) {
 		}
 	}
 	writeSecret("\ufeff" + secret + "\r\n")
-	portal, shop := newPortalSecret(path), Spec{View: Workloads, Namespace: "shop", PodSelector: "app=web"}
+	portal, shop := newPortalSecret(Portals{SecretFile: path, Home: true}), Spec{View: Workloads, Namespace: "shop", PodSelector: "app=web"}
 	claims := func(spec Spec, lifetime time.Duration) signedClaims {
 		return signedClaims{Spec: spec, RegisteredClaims: jwt.RegisteredClaims{ExpiresAt: jwt.NewNumericDate(now.Add(lifetime))}}
 	}
@@ -64,7 +64,7 @@ func TestALinkThatAPortalHasSigned(t *testing.T) {
 			t.Errorf("the link opens under the secret %q", replaced)
 		}
 	}
-	if _, err := newPortalSecret("").open(valid, now); err == nil || !strings.Contains(err.Error(), "--embed-secret-file") {
+	if _, err := newPortalSecret(Portals{}).open(valid, now); err == nil || !strings.Contains(err.Error(), "--embed-secret-file") {
 		t.Errorf("with no secret it gives %v", err)
 	}
 }

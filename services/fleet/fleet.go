@@ -3,10 +3,12 @@ package fleet
 
 import (
 	"context"
+	"sync"
 
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/loop"
+	"github.com/nodeyard/nodeyard/services/query"
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
@@ -16,68 +18,73 @@ type Config struct {
 	Clusters []cluster.Target
 	Store    store.Config
 	Runtime  RuntimeConfig
+	// URLOf is where users reach the pages of a context's cluster.
+	URLOf func(context string) string
+	// Prepare, if set, gets each runtime before it runs. It returns a loop to run beside it.
+	Prepare func(context.Context, *Runtime) (func(context.Context), error)
 }
 
-// Fleet is the store and the clusters' runtimes.
+// Fleet is the store and the clusters.
 type Fleet struct {
 	Store *store.Store
 	// Server is the scope of what belongs to no cluster.
 	Server store.ServerScope
-	// Key signs sessions and embed links.
+	// Key signs sessions.
 	Key access.Key
-	// Runtimes are in the order of Config.Clusters.
-	Runtimes []*Runtime
+	// Members are in the order of Config.Clusters.
+	Members []*Member
+	Query   *query.Fleet
+
+	config Config
+	mu     sync.Mutex
+	// byID has the member that first answered with each cluster's ID.
+	byID map[string]*Member
 }
 
-// Open connects to the clusters and the store, and builds the runtimes. Nothing runs until Run.
-func Open(ctx context.Context, config Config) (_ *Fleet, err error) {
+// Open connects to the store. A single cluster must answer, and its runtime is built at once.
+// Of several, each joins during Run when it answers. Nothing runs until Run.
+func Open(ctx context.Context, config Config) (*Fleet, error) {
+	f := &Fleet{config: config, byID: map[string]*Member{}}
 	// The clusters come first, so that a wrong kubeconfig leaves no data folder behind.
-	connections := make([]*cluster.Connection, len(config.Clusters))
-	for i, target := range config.Clusters {
-		if connections[i], err = cluster.Connect(ctx, target); err != nil {
-			return nil, err
-		}
+	if err := f.connect(ctx); err != nil {
+		return nil, err
 	}
-	f := &Fleet{}
+	var err error
 	if f.Store, err = store.Open(ctx, config.Store); err != nil {
 		return nil, err
 	}
-	if err := f.build(ctx, config.Runtime, connections); err != nil {
+	if err := f.build(ctx); err != nil {
 		f.Close()
 		return nil, err
 	}
 	return f, nil
 }
 
-func (f *Fleet) build(ctx context.Context, config RuntimeConfig, connections []*cluster.Connection) (err error) {
-	if f.Server, err = f.Store.Server(ctx, connections[0].ID); err != nil {
+func (f *Fleet) build(ctx context.Context) error {
+	id, err := f.serverID(ctx)
+	if err != nil {
 		return err
 	}
-	if f.Key, err = access.LoadKey(ctx, f.Server); err != nil {
+	if f.Server, err = f.Store.Server(ctx, id); err != nil {
 		return err
 	}
-	for _, conn := range connections {
-		scope, err := f.Store.Cluster(ctx, conn.ID)
-		if err != nil {
-			return err
-		}
-		runtime, err := newRuntime(ctx, config, conn, scope, f.Key)
-		if err != nil {
-			return err
-		}
-		f.Runtimes = append(f.Runtimes, runtime)
+	if f.Key, err = access.LoadKey(ctx, f.Server); err != nil || f.HasSeveral() {
+		return err
 	}
-	return nil
+	return f.Home().join(ctx)
 }
 
-// Home is the first cluster's runtime.
-func (f *Fleet) Home() *Runtime { return f.Runtimes[0] }
+// Home is the cluster that the addresses without a cluster's name mean.
+func (f *Fleet) Home() *Member { return f.Members[0] }
+
+// HasSeveral reports whether there is more than one cluster.
+func (f *Fleet) HasSeveral() bool { return len(f.config.Clusters) > 1 }
 
 // Run runs every runtime until ctx ends, and returns once they have stopped.
 func (f *Fleet) Run(ctx context.Context) {
 	loops := []func(context.Context){f.Store.Run}
-	for _, runtime := range f.Runtimes {
-		loops = append(loops, runtime.run)
+	for _, member := range f.Members {
+		loops = append(loops, member.run)
 	}
 	loop.All(ctx, loops...)
 }

@@ -25,7 +25,7 @@ func TestMain(m *testing.M) {
 
 func TestEachClusterHasItsOwnRuntimeAndRecordsInOneStore(t *testing.T) {
 	const node = "worker"
-	config := fleet.Config{Store: store.Config{DataDir: t.TempDir()}, Runtime: fleet.RuntimeConfig{
+	config := fleet.Config{URLOf: func(string) string { return "" }, Store: store.Config{DataDir: t.TempDir()}, Runtime: fleet.RuntimeConfig{
 		Clock: clock.RealClock{}, KeepAudit: time.Hour, HostTimeout: time.Minute, Drains: drain.Config{Keep: time.Hour, ClaimFor: time.Minute},
 	}}
 	for _, name := range []string{"first", "second"} {
@@ -37,8 +37,10 @@ func TestEachClusterHasItsOwnRuntimeAndRecordsInOneStore(t *testing.T) {
 	labtest.Must(t, err)
 	t.Cleanup(clusters.Close)
 	labtest.Background(t, clusters.Run)
-	first, second := clusters.Runtimes[0], clusters.Runtimes[1]
-	labtest.Eventually(t, "both have synced", func() bool { return first.Model.Freshness().Synced && second.Model.Freshness().Synced })
+	labtest.Eventually(t, "both have synced", func() bool {
+		return clusters.Members[0].Status().Freshness.Synced && clusters.Members[1].Status().Freshness.Synced
+	})
+	first, second := clusters.Members[0].Runtime(), clusters.Members[1].Runtime()
 
 	d, err := second.Drains.Start(t.Context(), access.Caller{Name: "ana", Role: access.Admin, SignedIn: true}, drain.Request{Node: node})
 	labtest.Must(t, err)

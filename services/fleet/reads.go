@@ -37,7 +37,7 @@ func (b *builder) reads(context.Context) error {
 
 	b.Metrics = usage.NewExporter(b.conn.ID, b.Model, monitor)
 	b.Query = query.New(query.Sources{
-		ClusterName: b.ClusterName, Operations: b.Operations, Store: b.Store, Editions: editions,
+		ClusterName: b.ClusterName, ClusterID: b.ClusterID, Operations: b.Operations, Store: b.Store, Editions: editions,
 		Model: b.Model, Usage: monitor, Averages: survey.Averages, Disks: disks, History: history, Drainable: verdicts, Timeline: b.Timeline,
 		Nodes: b.Nodes, Drains: b.Drains, Guard: b.Disruptions.Guard, Maintenances: b.Maintenances, Hosts: b.Hosts, Health: b.Health, Onboard: b.Onboard, Embeds: b.Embeds,
 	})

@@ -45,10 +45,9 @@ type RuntimeConfig struct {
 	// RBAC is nil unless Kubernetes narrows the roles.
 	RBAC       *rbac.Config
 	OwnerLabel string
-	// EmbedSecretFile is empty unless portals may sign links.
-	EmbedSecretFile string
-	// NotifyURL is the chat's webhook, and SiteURL is where its links lead.
-	NotifyURL, SiteURL string
+	Portals    embeds.Portals
+	// NotifyURL is the chat's webhook, and siteURL is where its links lead.
+	NotifyURL, siteURL string
 
 	DiskStats, NodeConditions          bool
 	PrometheusURL, PrometheusTokenFile string
@@ -135,7 +134,7 @@ func (b *builder) base(ctx context.Context) (err error) {
 	model, follow := cluster.Follow(b.conn)
 	model.SetOwnerLabel(b.config.OwnerLabel)
 	b.Model = model
-	auditConfig := audit.Config{Keep: b.config.KeepAudit, Clock: b.config.Clock}
+	auditConfig := audit.Config{Cluster: b.conn.Name, Keep: b.config.KeepAudit, Clock: b.config.Clock}
 	if !b.conn.ReadOnly {
 		events := nodes.NewAuditEvents(b.conn, model)
 		auditConfig.Publish = events.Post
@@ -147,7 +146,7 @@ func (b *builder) base(ctx context.Context) (err error) {
 		return err
 	}
 	b.Nodes = nodes.New(b.conn, model, b.Operations)
-	if b.Embeds, err = embeds.New(ctx, b.Store, b.key, b.config.EmbedSecretFile, b.Operations); err != nil {
+	if b.Embeds, err = embeds.New(ctx, b.Store, b.key, b.config.Portals, b.Operations); err != nil {
 		return err
 	}
 	b.start(follow, b.Audit.Run, b.Embeds.Run)
@@ -167,7 +166,7 @@ func (b *builder) reviewer(ctx context.Context) (*rbac.Reviewer, error) {
 }
 
 func (b *builder) notifications(ctx context.Context) (err error) {
-	b.chat, err = notify.NewChat(ctx, notify.Config{URL: b.config.NotifyURL, Cluster: b.conn.Name, Site: b.config.SiteURL}, b.Store)
+	b.chat, err = notify.NewChat(ctx, notify.Config{URL: b.config.NotifyURL, Cluster: b.conn.Name, Site: b.config.siteURL}, b.Store)
 	if b.chat != nil {
 		b.start(b.chat.Run)
 		b.elected = append(b.elected, b.chat.Controller())

@@ -45,7 +45,14 @@ func (l *Lab) SeedCrowd(ctx context.Context, nodes int, shape Shape) (podBytes i
 		w.put(ctx, "minions", next)
 		w.put(ctx, "leases", &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: corev1.NamespaceNodeLease, Name: next.Name}})
 	}
-	shape.Make(nodes, pod, func(resource string, object runtime.Object) { w.put(ctx, resource, object) })
+	names := map[string][]string{}
+	shape.Make(nodes, pod, func(resource string, object runtime.Object) {
+		w.put(ctx, resource, object)
+		if made, isPod := object.(*corev1.Pod); isPod {
+			names[made.Namespace] = append(names[made.Namespace], made.Name)
+		}
+	})
+	l.kubelets.crowd.Store(&crowdUsage{model: pod, names: names})
 	w.flush(ctx)
 	return pod.Size(), cmp.Or(w.err, l.StartAPIServer(ctx))
 }

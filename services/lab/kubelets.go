@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -49,6 +50,7 @@ type kubelets struct {
 	logs    map[types.UID]*strings.Builder
 	hosts   map[string]host
 	actions sync.WaitGroup
+	crowd   atomic.Pointer[crowdUsage]
 }
 
 // transition is one pod's start or stop.

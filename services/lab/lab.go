@@ -156,3 +156,16 @@ func WriteKubeconfig(path, name string, config *rest.Config) error {
 	file.CurrentContext = name
 	return clientcmd.WriteToFile(*file, path)
 }
+
+// MergeKubeconfigs saves a context for each lab, with the first as the current one.
+func MergeKubeconfigs(path string, labs ...*Lab) error {
+	var rules clientcmd.ClientConfigLoadingRules
+	for _, l := range labs {
+		rules.Precedence = append(rules.Precedence, l.Kubeconfig)
+	}
+	merged, err := rules.Load()
+	if err != nil {
+		return err
+	}
+	return clientcmd.WriteToFile(*merged, path)
+}

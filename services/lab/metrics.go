@@ -61,6 +61,7 @@ func (k *kubelets) metricsRoutes() *http.ServeMux {
 				list.Items = append(list.Items, *podMetrics(pod))
 			}
 		}
+		list.Items = append(list.Items, k.crowd.Load().in(r.PathValue("namespace"))...)
 		answer(w, "PodMetricsList", list)
 	}
 	mux.HandleFunc("GET "+metricsPath+"/pods", listPods)
@@ -110,6 +111,25 @@ func (k *kubelets) nodeMetrics() *metrics.NodeMetricsList {
 		}
 	}
 	return list
+}
+
+// crowdUsage answers for the pods of a crowd, which still kubelets don't follow. Each is measured as a copy of the model.
+type crowdUsage struct {
+	model *corev1.Pod
+	// names are by namespace.
+	names map[string][]string
+}
+
+func (c *crowdUsage) in(namespace string) (items []metrics.PodMetrics) {
+	if c == nil {
+		return nil
+	}
+	pod := *c.model
+	for _, name := range c.names[namespace] {
+		pod.Namespace, pod.Name = namespace, name
+		items = append(items, *podMetrics(&pod))
+	}
+	return items
 }
 
 // podMetrics lets each pod use its own share of its requests, drifting with time.

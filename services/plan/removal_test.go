@@ -81,7 +81,7 @@ func (g *generator) nextToFail(answer *removable.Answer) string {
 func (g *generator) fail(node string) {
 	g.cordon(node)
 	for _, pod := range g.podsOn(node) {
-		labtest.Must(g.T, g.Client.CoreV1().Pods(g.Name).Delete(g.T.Context(), pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}))
+		labtest.Must(g.T, g.Client.CoreV1().Pods(g.Name).Delete(g.T.Context(), pod.Name, metav1.DeleteOptions{}))
 	}
 	g.awaitRest("its pods are gone", func() bool { return len(g.podsOn(node)) == 0 })
 }

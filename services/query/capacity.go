@@ -34,7 +34,7 @@ type Capacity struct {
 	Groups     []capacity.Group
 	Namespaces []*capacity.Namespace
 	Waste      capacity.WasteReport
-	// UsageHint says why no pod is measured, if the reason is known.
+	// UsageHint says why pods are not measured, if the reason is known.
 	UsageHint  string
 	OwnerLabel string
 	Stranded   []capacity.Stranded
@@ -67,7 +67,7 @@ func (s *Service) Capacity(ctx context.Context, caller access.Caller, q Capacity
 	c := &Capacity{Totals: capacity.Sum(nodes, readings), Namespaces: capacity.Fold(capacity.ByNamespace(nodes, nil), sees), Pending: cluster.PodsIn(pending, sees)}
 	c.OtherPending = len(pending) - len(c.Pending)
 	c.Stranded, c.Devices = capacity.SumStranded(nodes), narrow(caller, devices.Count(s.from.Model, nodes, true))
-	c.UsageHint, c.OwnerLabel = cmp.Or(readings.Hint, readings.PodHint), s.from.Model.OwnerLabel()
+	c.UsageHint, c.OwnerLabel = cmp.Or(readings.Hint, readings.PodHint, s.from.Averages.Hint()), s.from.Model.OwnerLabel()
 	err := fault.CheckChoice("wasteBy", q.WasteBy, capacity.WasteGroupings)
 	if err != nil {
 		return c, err

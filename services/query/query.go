@@ -44,10 +44,10 @@ type DrainReader interface {
 
 // Sources are the services of one cluster that queries read from.
 type Sources struct {
-	ClusterName string
-	Operations  operation.Executor
-	Store       *store.Scope
-	Editions    *live.Publisher
+	ClusterName, ClusterID string
+	Operations             operation.Executor
+	Store                  *store.Scope
+	Editions               *live.Publisher
 
 	Model     *cluster.Model
 	Usage     *usage.Monitor
@@ -84,12 +84,14 @@ func New(from Sources) *Service {
 
 // Status is the cluster's name, and how far the answers about it can be trusted.
 type Status struct {
-	Cluster   string
+	Cluster string
+	// Joined is false until the cluster has first answered.
+	Joined    bool
 	Freshness cluster.Freshness
 	Store     store.Health
 }
 
 // Status is the same for every caller.
 func (s *Service) Status(access.Caller) Status {
-	return Status{Cluster: s.from.ClusterName, Freshness: s.from.Model.Freshness(), Store: s.from.Store.Health()}
+	return Status{Cluster: s.from.ClusterName, Joined: true, Freshness: s.from.Model.Freshness(), Store: s.from.Store.Health()}
 }

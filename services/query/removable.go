@@ -14,7 +14,7 @@ import (
 )
 
 // searchTime leaves room within ten seconds for the proof that is under way, and for the answer.
-const searchTime = 8 * time.Second
+const searchTime = 7 * time.Second
 
 // RemovableQuery asks which nodes could go. Both may be empty.
 type RemovableQuery struct {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -14,10 +15,10 @@ import (
 	"github.com/nodeyard/nodeyard/services/plan"
 )
 
-// These bound a report where each of 150,000 pods is a workload of its own. The first keeps one team from using up the second.
+// These bound a report where each of 150,000 pods is a workload of its own. The first keeps one team from using up the second, and the second keeps mild rows from crowding out blockers.
 const (
-	maxRowsOfAKind = 1000
-	maxRows        = 20_000
+	maxRowsOfAKind     = 1000
+	maxRowsOfASeverity = 10_000
 )
 
 // Builder gathers the plans of single nodes, in the order of their names, into a Report. It is for one goroutine.
@@ -30,10 +31,11 @@ type Builder struct {
 	// manyZones is true if the nodes are in more than one.
 	manyZones bool
 
-	previous map[rowKey]*Row
-	rows     map[rowKey]*Row
-	counts   map[kindKey]int
-	warnings sets.Set[string]
+	previous   map[rowKey]*Row
+	rows       map[rowKey]*Row
+	counts     map[kindKey]int
+	severities map[Severity]int
+	warnings   sets.Set[string]
 	// concentrated caches the spread's code for the controllers that have one.
 	concentrated map[types.UID]drainability.Code
 	// previousByWorkload lists the keys of the last report's rows.
@@ -56,7 +58,7 @@ type kindKey struct {
 func NewBuilder(model *cluster.Model, planner *plan.Planner, previous *Report, now time.Time) *Builder {
 	b := &Builder{
 		model: model, planner: planner, now: now.UTC().Truncate(time.Second),
-		previous: map[rowKey]*Row{}, rows: map[rowKey]*Row{}, counts: map[kindKey]int{}, warnings: sets.New[string](),
+		previous: map[rowKey]*Row{}, rows: map[rowKey]*Row{}, counts: map[kindKey]int{}, severities: map[Severity]int{}, warnings: sets.New[string](),
 		concentrated: map[types.UID]drainability.Code{}, previousByWorkload: map[workloadKey][]rowKey{},
 	}
 	b.waiting, _ = drainability.Options{ProtectedPods: drainability.WaitProtected}.Check() // These are valid.
@@ -98,11 +100,7 @@ func (b *Builder) addPod(pod *plan.Pod) {
 		isOtherCode := func(f drainability.Finding) bool { return f.Code != drainability.Protected }
 		findings = slices.Concat(findings, slices.DeleteFunc(b.waiting.Decide(b.model, pod.Pod).Findings, isOtherCode))
 	}
-	spread := b.spreadOf(pod)
-	if len(findings) == 0 && spread == "" && len(b.previous) == 0 {
-		return
-	}
-	s := b.subjectOf(pod.Pod)
+	s, spread := b.subjectOf(pod), b.spreadOf(pod)
 	for _, finding := range findings {
 		if _, unreadable := finding.Arguments.(drainability.UnreadableResource); unreadable {
 			b.warnings.Insert(finding.Message())
@@ -113,6 +111,11 @@ func (b *Builder) addPod(pod *plan.Pod) {
 	}
 	if spread != "" && !s.rollingOut {
 		b.recordPod(s, s.spreadCause(spread), func() string { return s.spreadMessage(spread) })
+	}
+	if names := b.model.HostPathsOf(pod.Pod); len(names) > 0 {
+		b.recordPod(s, s.hostPathCause(), func() string {
+			return fmt.Sprintf("Pod %s: What it writes to %s stays on the node when it moves.", pod.Name, strings.Join(names, ", "))
+		})
 	}
 	if s.rollingOut {
 		b.keepPrevious(s)
@@ -140,11 +143,12 @@ func (b *Builder) record(workload workloadKey, node string, c cause, describe fu
 	key, kind := rowKey{workload, c.code}, kindKey{workload.namespace, c.code}
 	row := b.rows[key]
 	if row == nil {
-		if b.counts[kind] == maxRowsOfAKind || len(b.rows) >= maxRows {
-			b.warnings.Insert(fmt.Sprintf("Some rows are left out. The report holds %d for one cause in one namespace, and %d in all.", maxRowsOfAKind, maxRows))
+		if b.counts[kind] == maxRowsOfAKind || b.severities[c.severity] == maxRowsOfASeverity {
+			b.warnings.Insert(fmt.Sprintf("Some rows are left out. The report holds %d for one cause in one namespace, and %d of one severity.", maxRowsOfAKind, maxRowsOfASeverity))
 			return
 		}
 		b.counts[kind]++
+		b.severities[c.severity]++
 		row = &Row{Namespace: workload.namespace, Workload: workload.workload, Code: c.code, Since: b.now}
 		if before := b.previous[key]; before != nil {
 			row.Since = before.Since

@@ -48,6 +48,12 @@ func TestOneRowForEachWorkloadAndCause(t *testing.T) {
 		"a disposable one": {func(f *fixture) {
 			f.deploy(web().With(lab.EmptyDir).Annotated(cluster.AutoscalerSafeToEvict, "true"), "a1 b1")
 		}, ""},
+		"a hostPath":            {func(f *fixture) { f.deploy(web().With(lab.HostPath(false)), "a1") }, "outage lastReadyReplica a1; loss hostPath a1 *"},
+		"one that is only read": {func(f *fixture) { f.deploy(web().With(lab.HostPath(true)), "a1 b1") }, ""},
+		"a disposable hostPath": {func(f *fixture) {
+			f.deploy(web().With(lab.HostPath(false)).Annotated(cluster.AutoscalerDisposableVolumes, "host"), "a1 b1")
+		}, ""},
+		"two on one node with a claim": {func(f *fixture) { f.deploy(web().With(lab.Claiming("data")), "a1 a1") }, "outage lastReadyReplica a1"},
 		"a local volume": {func(f *fixture) {
 			disk := lab.NewDisk("shop", "data", corev1.LabelHostname, "a1")
 			disk.Claim.Status.Phase = corev1.ClaimBound
@@ -58,8 +64,8 @@ func TestOneRowForEachWorkloadAndCause(t *testing.T) {
 		"one that expires":   {func(f *fixture) { f.deploy(web().Annotated(cluster.KarpenterDoNotDisrupt, "1h"), "a1 b1") }, "slows protected a1,b1 *"},
 		"a Job with retries": {func(f *fixture) { f.runJob(6, "a1") }, "slows protected a1"},
 		"a Job without":      {func(f *fixture) { f.runJob(0, "a1") }, "loss jobFails a1 *; slows protected a1"},
-		"no other node":      {func(f *fixture) { f.deploy(web().With(selecting(corev1.LabelTopologyZone, "b")), "b1") }, "blocks fitsNowhere b1; outage lastReadyReplica b1 *"},
-		"a nodeName":         {func(f *fixture) { f.deploy(web().With(lab.BoundTo("a1")), "a1") }, "blocks comesBack a1 *; outage lastReadyReplica a1 *"},
+		"no other node":      {func(f *fixture) { f.deploy(web().With(selecting(corev1.LabelTopologyZone, "b")), "b1") }, "blocks fitsNowhere b1; outage lastReadyReplica b1"},
+		"a nodeName":         {func(f *fixture) { f.deploy(web().With(lab.BoundTo("a1")), "a1") }, "blocks comesBack a1 *; outage lastReadyReplica a1"},
 		"a missing PriorityClass": {func(f *fixture) {
 			f.deploy(web().With(func(spec *corev1.PodSpec) { spec.PriorityClassName = "gone" }), "a1 b1")
 		}, "blocks notAdmitted a1,b1 *"},

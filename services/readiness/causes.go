@@ -2,9 +2,11 @@ package readiness
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
@@ -94,7 +96,12 @@ func (s subject) budgetCause(forecast drainability.BudgetForecast, severity drai
 	switch forecast.State {
 	case drainability.NeedsAllPods:
 		c.mayBeTransient = false
-		c.fix = patch("Let the PodDisruptionBudget spare one pod.", "minAvailable: null\nmaxUnavailable: 1")
+		// maxUnavailable needs a controller that has a scale.
+		spec := fmt.Sprint("maxUnavailable: null\nminAvailable: ", max(budget.ExpectedPods-1, 0))
+		if s.Owner.Is(appsv1.GroupName, "ReplicaSet") || s.Owner.Is(appsv1.GroupName, "StatefulSet") {
+			spec = "minAvailable: null\nmaxUnavailable: 1"
+		}
+		c.fix = patch("Let the PodDisruptionBudget spare one pod.", spec)
 	case drainability.NoController:
 		c.fix = patch("Give the PodDisruptionBudget a whole number of pods to keep.", fmt.Sprint("maxUnavailable: null\nminAvailable: ", max(budget.CurrentHealthy-1, 0)))
 	case drainability.HoldsUnreadyPod:
@@ -124,20 +131,30 @@ func (s subject) lastReplicaCause(ready int) cause {
 
 func (s subject) addReplica() Fix {
 	deployment := s.builder.model.DeploymentOf(s.PodMeta)
-	if deployment == nil || deployment.Recreates || len(s.Claims) > 0 {
+	if deployment == nil || deployment.Recreates || len(s.Claims) > 0 || s.confined || len(s.builder.model.HostPathsOf(s.Pod)) > 0 {
 		return Fix{Advice: "If it can run as several replicas, add one on another node. Otherwise agree on a time for the gap."}
 	}
-	return Fix{"If it can run twice, add a replica on another node.", s.patchSpread("replicas: 2\n", corev1.LabelHostname)}
+	return s.patchSpread("If it can run twice, add a replica on another node.", "replicas: 2\n", corev1.LabelHostname)
 }
 
 func (s subject) emptyDirCause() cause {
 	if len(s.Spec.EmptyDirsWithData()) == 0 {
 		return cause{}
 	}
-	return cause{severity: Loss, title: "Data in an emptyDir", since: s.created(), fix: func() Fix {
-		advice := "Move the data to a PersistentVolume. If it is only scratch space, say so with this annotation, which the cluster autoscaler reads too."
-		return Fix{advice, s.patchAnnotation(cluster.AutoscalerDisposableVolumes, quote(strings.Join(s.Spec.EmptyDirs(), ",")))}
-	}}
+	return cause{severity: Loss, title: "Data in an emptyDir", since: s.created(), fix: s.moveLocalData}
+}
+
+func (s subject) hostPathCause() cause {
+	return cause{code: HostPath, severity: Loss, title: "Data in a hostPath", since: s.created(), fix: s.moveLocalData}
+}
+
+func (s subject) moveLocalData() Fix {
+	const advice = "Move the data to a volume that other nodes can attach."
+	names := slices.Concat(s.Spec.EmptyDirs(), s.Spec.HostPaths)
+	if len(s.builder.model.HostPathsOf(s.Pod)) > len(s.Spec.HostPaths) {
+		return Fix{Advice: advice}
+	}
+	return s.patchAnnotation(advice+" If nothing there is worth keeping, say so with the cluster autoscaler's annotation.", cluster.AutoscalerDisposableVolumes, quote(strings.Join(names, ",")))
 }
 
 func (s subject) protectionCause(protection drainability.Protection, severity drainability.Severity) cause {
@@ -146,7 +163,7 @@ func (s subject) protectionCause(protection drainability.Protection, severity dr
 	}
 	c := cause{severity: Slows, title: "Asks not to be evicted", fix: func() Fix {
 		key, _, _ := strings.Cut(protection.Annotation, "=")
-		return Fix{"Remove the annotation, if the pod can be moved after all.", s.patchAnnotation(key, "null")}
+		return s.patchAnnotation("Remove the annotation, if the pod can be moved after all.", key, "null")
 	}}
 	if severity == drainability.Obstacle {
 		c.severity = Blocks
@@ -167,7 +184,7 @@ func (s subject) allowRetries(forecast drainability.JobForecast) Fix {
 func (s subject) comesBackCause(f drainability.Finding) cause {
 	if f.Severity == drainability.Obstacle {
 		return cause{severity: Blocks, title: "Names its node", fix: func() Fix {
-			return Fix{"Remove nodeName from its template, so that the scheduler chooses.", s.patchTemplate("", "spec:\n  nodeName: null")}
+			return s.patchTemplate("Remove nodeName from its template, so that the scheduler chooses.", "", "spec:\n  nodeName: null")
 		}}
 	}
 	fix := advise("Let the scheduler place it, and narrow its tolerations so that none matches node.kubernetes.io/unschedulable.")
@@ -182,7 +199,7 @@ func isAboutQuota(f drainability.Finding) bool {
 func (s subject) admit(f drainability.Finding) Fix {
 	switch f.Arguments.(type) {
 	case drainability.MissingPriorityClass:
-		return Fix{"Create the PriorityClass again, or take it out of the template.", s.patchTemplate("", "spec:\n  priorityClassName: null")}
+		return s.patchTemplate("Create the PriorityClass again, or take it out of the template.", "", "spec:\n  priorityClassName: null")
 	case drainability.PodSecurityViolation:
 		return Fix{Advice: "Make the template meet the namespace's Pod Security level, or lower that level."}
 	case drainability.QuotaRequires:

@@ -36,6 +36,7 @@ func (s Severity) rank() int { return slices.Index(Severities, s) }
 const (
 	OneNode     drainability.Code = "oneNode"
 	OneZone     drainability.Code = "oneZone"
+	HostPath    drainability.Code = "hostPath"
 	KubeletSkew drainability.Code = "kubeletSkew"
 )
 

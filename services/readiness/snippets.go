@@ -31,31 +31,34 @@ func patchBudget(budget *cluster.Budget, spec string) string {
 	return manifest("policy/v1", "PodDisruptionBudget", budget.Namespace, budget.Name, "spec:\n"+indent(spec))
 }
 
-// patchTemplate is empty unless the workload is one that rolls an edit out, and that no operator would write back.
-func (s subject) patchTemplate(spec, template string) string {
+// patchTemplate has no snippet unless the workload is one that rolls an edit out, and that no operator would write back.
+func (s subject) patchTemplate(advice, spec, template string) Fix {
 	workload, _ := s.builder.model.WorkloadOf(s.PodMeta)
 	rollsOut := s.builder.model.DeploymentOf(s.PodMeta) != nil || workload != nil && s.Owner.Is(appsv1.GroupName, "StatefulSet")
 	if !rollsOut || s.controller.Controlled {
-		return ""
+		return Fix{Advice: advice}
 	}
 	object := drainability.WorkloadOf(s.Pod)
-	return manifest("apps/v1", object.Kind, object.Namespace, object.Name, "spec:\n"+indent(spec+"template:\n"+indent(template)))
+	return Fix{
+		Advice:  advice + " The change restarts its pods.",
+		Snippet: manifest("apps/v1", object.Kind, object.Namespace, object.Name, "spec:\n"+indent(spec+"template:\n"+indent(template))),
+	}
 }
 
 // patchAnnotation takes a value in YAML.
-func (s subject) patchAnnotation(key, value string) string {
+func (s subject) patchAnnotation(advice, key, value string) Fix {
 	annotations := indent("annotations:\n" + indent(key+": "+value))
 	if s.Owner == nil {
-		return manifest("v1", "Pod", s.Namespace, s.Name, annotations)
+		return Fix{advice, manifest("v1", "Pod", s.Namespace, s.Name, annotations)}
 	}
-	return s.patchTemplate("", "metadata:\n"+annotations)
+	return s.patchTemplate(advice, "", "metadata:\n"+annotations)
 }
 
 // patchSpread honors taints, since a cordoned node would else stay a domain and leave the evicted pod Pending.
-func (s subject) patchSpread(spec, topologyKey string) string {
+func (s subject) patchSpread(advice, spec, topologyKey string) Fix {
 	selector := s.controller.Selector.Set()
 	if len(selector) == 0 {
-		return ""
+		return Fix{Advice: advice}
 	}
 	lines := []string{"maxSkew: 1", "whenUnsatisfiable: DoNotSchedule", "nodeTaintsPolicy: Honor"}
 	if s.Labels.Has(appsv1.DefaultDeploymentUniqueLabelKey) {
@@ -67,5 +70,5 @@ func (s subject) patchSpread(spec, topologyKey string) string {
 		lines = append(lines, "    "+quote(key)+": "+quote(selector[key]))
 	}
 	constraint := "- topologyKey: " + topologyKey + "\n" + indent(strings.Join(lines, "\n"))
-	return s.patchTemplate(spec, "spec:\n"+indent("topologySpreadConstraints:\n"+constraint))
+	return s.patchTemplate(advice, spec, "spec:\n"+indent("topologySpreadConstraints:\n"+constraint))
 }

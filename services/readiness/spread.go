@@ -33,7 +33,7 @@ func (b *Builder) spreadOf(pod *plan.Pod) drainability.Code {
 		code = OneZone
 		return !b.manyZones || zone == "" || node.Zone != zone
 	})
-	if spreads || replicas < 2 || !b.subjectOf(pod.Pod).hasAllReplicas() {
+	if spreads || replicas < 2 || !b.subjectOf(pod).hasAllReplicas() {
 		return ""
 	}
 	b.concentrated[pod.Owner.UID] = code
@@ -55,7 +55,13 @@ func (s subject) spreadCause(code drainability.Code) cause {
 }
 
 func (s subject) spreadOverNodes() Fix {
-	return Fix{"Spread its pods over nodes with a topology spread constraint.", s.patchSpread("", corev1.LabelHostname)}
+	switch {
+	case s.confined:
+		return Fix{Advice: "Let its pods run on other nodes. Its other rows say what keeps them from that."}
+	case len(s.Claims) > 0:
+		return Fix{Advice: "Spread its pods over nodes with a topology spread constraint, once each has a volume that another node can attach."}
+	}
+	return s.patchSpread("Spread its pods over nodes with a topology spread constraint.", "", corev1.LabelHostname)
 }
 
 func (s subject) spreadOverZones() Fix {
@@ -65,5 +71,5 @@ func (s subject) spreadOverZones() Fix {
 	case len(s.Claims) > 0:
 		return Fix{Advice: "Spread its pods over zones with a topology spread constraint. A pod stays in its volume's zone, so some volumes have to be made anew."}
 	}
-	return Fix{"Spread its pods over zones with a topology spread constraint.", s.patchSpread("", corev1.LabelTopologyZone)}
+	return s.patchSpread("Spread its pods over zones with a topology spread constraint.", "", corev1.LabelTopologyZone)
 }

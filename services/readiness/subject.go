@@ -6,6 +6,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/plan"
 )
 
 // A StatefulSet has no progress deadline, so it gets a Deployment's default.
@@ -17,10 +18,12 @@ type subject struct {
 	builder    *Builder
 	controller cluster.Controller
 	rollingOut bool
+	// confined is true if its replacement can run on no other node.
+	confined bool
 }
 
-func (b *Builder) subjectOf(pod *cluster.Pod) subject {
-	s := subject{Pod: pod, builder: b, controller: b.model.ControllerOf(pod.PodMeta)}
+func (b *Builder) subjectOf(pod *plan.Pod) subject {
+	s := subject{Pod: pod.Pod, builder: b, controller: b.model.ControllerOf(pod.PodMeta), confined: pod.Fit == plan.No}
 	s.rollingOut = s.controller.RollingOut
 	if s.rollingOut && pod.Owner.Is(appsv1.GroupName, "StatefulSet") {
 		s.rollingOut = b.model.AnyPodOwnedBy(pod.Owner.UID, func(sibling *cluster.Pod) bool {

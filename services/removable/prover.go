@@ -15,13 +15,12 @@ const minNodesLeft = 2
 
 // Prover judges sets of nodes on one snapshot of the cluster. It is for one goroutine.
 type Prover struct {
-	model    *cluster.Model
-	planner  *plan.Planner
-	headroom *scheduling.Headroom
-	policy   drainability.Policy
-	stopped  func() bool
-	// localVolumes are those that have a claim, by each label value that they ask of a node.
-	localVolumes map[string][]*cluster.Volume
+	model        *cluster.Model
+	planner      *plan.Planner
+	headroom     *scheduling.Headroom
+	policy       drainability.Policy
+	stopped      func() bool
+	localVolumes map[*cluster.Node]*cluster.Volume
 	pins         map[*cluster.Node]Reason
 }
 
@@ -29,17 +28,11 @@ type Prover struct {
 func NewProver(ctx context.Context, model *cluster.Model, zoneHeadroom bool) *Prover {
 	p := &Prover{
 		model: model, planner: plan.NewPlannerContext(ctx, model), stopped: func() bool { return ctx.Err() != nil },
-		localVolumes: map[string][]*cluster.Volume{}, pins: map[*cluster.Node]Reason{},
+		pins: map[*cluster.Node]Reason{},
 	}
 	p.headroom = p.planner.Headroom(zoneHeadroom)
 	p.policy, _ = drainability.Options{ProtectedPods: drainability.RefuseProtected}.Check() // These are valid.
-	for _, volume := range model.Volumes() {
-		for _, value := range volume.LocalTo {
-			if volume.Claim != "" {
-				p.localVolumes[value] = append(p.localVolumes[value], volume)
-			}
-		}
-	}
+	p.localVolumes = localVolumesOf(p.Nodes(), model.Volumes())
 	return p
 }
 
@@ -65,7 +58,7 @@ func (p *Prover) objection(nodes []*cluster.Node) Reason {
 		return Reason{Code: NotTogether, Finding: finding}
 	}
 	if shortfall, found := p.headroom.Without(nodes); found {
-		return Reason{Code: Headroom, Shortfall: shortfall}
+		return Reason{Code: Headroom, Outage: shortfall.Outage, Pod: shortfall.Pod}
 	}
 	if slices.ContainsFunc(nodes, isSchedulable) && countSchedulable(p.Nodes())-countSchedulable(nodes) < minNodesLeft {
 		return Reason{Code: LastNodes}
@@ -114,23 +107,45 @@ func (p *Prover) nodePin(node *cluster.Node) Reason {
 		return Reason{Code: AsksToStay}
 	case len(p.model.ResourceSlicesOn(node.Name)) > 0:
 		return Reason{Code: HasDRADevices}
+	case !p.model.Readable(cluster.Volumes):
+		return Reason{Code: VolumesUnreadable}
+	case p.localVolumes[node] != nil:
+		return Reason{Code: LocalVolume, Volume: p.localVolumes[node]}
 	}
-	if volume := p.localVolumeOn(node); volume != nil {
-		return Reason{Code: LocalVolume, Volume: volume}
+	for _, pod := range node.Pods {
+		if drainability.IsReplaced(pod) && len(p.model.HostPathsOf(pod)) > 0 {
+			return Reason{Code: HostPath, Pod: pod}
+		}
 	}
 	return Reason{}
 }
 
-// localVolumeOn also finds one that no pod mounts at the moment.
-func (p *Prover) localVolumeOn(node *cluster.Node) (first *cluster.Volume) {
-	for _, value := range node.Labels {
-		for _, volume := range p.localVolumes[value] {
-			if reaches, _ := volume.Affinity.Match(node.Node); reaches && (first == nil || volume.Name < first.Name) {
-				first = volume
+// localVolumesOf finds a claimed volume for each node that one names by a label's value of its own. No pod need mount it.
+func localVolumesOf(nodes []*cluster.Node, volumes []*cluster.Volume) map[*cluster.Node]*cluster.Volume {
+	// onlyNodeWith is nil for a value that several nodes have, such as a data centre's name.
+	onlyNodeWith := map[string]*cluster.Node{}
+	for _, node := range nodes {
+		for _, value := range node.Labels {
+			if other, seen := onlyNodeWith[value]; seen && other != node {
+				onlyNodeWith[value] = nil
+			} else {
+				onlyNodeWith[value] = node
 			}
 		}
 	}
-	return first
+	byNode := map[*cluster.Node]*cluster.Volume{}
+	for _, volume := range volumes {
+		for _, value := range volume.LocalTo {
+			node := onlyNodeWith[value]
+			if node == nil || byNode[node] != nil || volume.Claim == "" {
+				continue
+			}
+			if reaches, _ := volume.Affinity.Match(node.Node); reaches {
+				byNode[node] = volume
+			}
+		}
+	}
+	return byNode
 }
 
 // firstPin is the most severe Finding that leaves a doubt whether the drain ends with nothing lost, and every pod running.
@@ -165,7 +180,12 @@ func pins(pod *plan.Pod, finding drainability.Finding) bool {
 	case drainability.BudgetWaits:
 		forecast, _ := finding.Arguments.(drainability.BudgetForecast)
 		return forecast.State != drainability.Throttles
-	case drainability.LastReplica, drainability.NotWanted:
+	case drainability.LastReplica:
+		// A single replica has a gap in any drain. Several that all leave have one that the choice of nodes can avoid.
+		return finding.Arguments.(drainability.ReadyReplicas).Count > 1
+	case drainability.OwnerUnknown:
+		return true
+	case drainability.NotWanted:
 		return false
 	default:
 		return finding.Severity > drainability.Note

@@ -113,6 +113,13 @@ func TestWhatPinsANode(t *testing.T) {
 			disk := lab.NewDisk("shop", "data", corev1.LabelHostname, "a")
 			f.put(disk.Volume, disk.Claim)
 		}, "localVolume: It holds the data of claim shop/data"},
+		"a volume of the whole data centre": {func(f fixture) {
+			disk := lab.NewDisk("shop", "data", corev1.LabelOSStable, "linux")
+			f.put(disk.Volume, disk.Claim)
+		}, "goes"},
+		"unreadable volumes":      {func(f fixture) { f.MarkForbidden(cluster.Volumes) }, "volumesUnreadable"},
+		"a hostPath":              {func(f fixture) { f.run(app("db", "").With(lab.HostPath(false)), "a") }, "hostPath: It may hold data of shop/db-0"},
+		"all of several replicas": {func(f fixture) { f.run(app("web", ""), "a a") }, "All 2 ready replicas"},
 		"DRA devices": {func(f fixture) {
 			f.put(&resourcev1.ResourceSlice{ObjectMeta: metav1.ObjectMeta{Name: "gpus"}, Spec: resourcev1.ResourceSliceSpec{NodeName: new("a")}})
 		}, "draDevices"},
@@ -147,6 +154,12 @@ func TestHowManyGoWithHeadroom(t *testing.T) {
 		"a pod that can never move": {arrange: func(f fixture) {
 			f.run(app("db", "1").With(func(spec *corev1.PodSpec) { spec.NodeSelector = labels.Set{corev1.LabelHostname: "a"} }), "a")
 		}, want: 4, warns: "shop/db-0 would find no room if a failed"},
+		"a large pod of another scheduler": {arrange: func(f fixture) {
+			f.node(lab.Machine{Name: "a", CPU: "16"})
+			f.node(lab.Machine{Name: "b", CPU: "16"})
+			f.node(lab.Machine{Name: "c", CPU: "16", Taints: []corev1.Taint{{Key: "other", Effect: corev1.TaintEffectNoSchedule}}})
+			f.run(app("train", "12").With(func(spec *corev1.PodSpec) { spec.SchedulerName = "volcano" }), "a")
+		}, want: 4, kept: "If a failed too, shop/train-0"},
 		"an idle node that is the only stand-in": {arrange: func(f fixture) {
 			for _, name := range []string{"a", "b"} {
 				f.node(lab.Machine{Name: name, CPU: "2", Extended: corev1.ResourceList{"example.com/gpu": resource.MustParse("1")}})
@@ -170,7 +183,7 @@ func TestHowManyGoWithHeadroom(t *testing.T) {
 
 func TestOnlyMatchingNodesAreCandidatesButAllTakePods(t *testing.T) {
 	f := newFixture("a b c d")
-	f.run(app("web", "1"), "a d")
+	f.run(app("web", "1"), "a b d")
 	answer := removable.Find(t.Context(), f.Model, removable.Question{Selector: labels.SelectorFromSet(labels.Set{corev1.LabelTopologyZone: "0"})})
 	if len(answer.Nodes) != 2 || len(answer.Kept) != 0 || answer.MovedPods != 2 || answer.Allocatable.CPU != 8000 {
 		t.Errorf("got %+v", answer)

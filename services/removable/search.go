@@ -40,7 +40,8 @@ type Answer struct {
 	// Complete is false if the time ran out before each candidate had been tried.
 	Complete bool
 	// ShortToday is an outage that would strand a pod even with all nodes, or nil.
-	ShortToday *scheduling.Shortfall
+	ShortToday        *scheduling.Shortfall
+	DevicesUnreadable bool
 }
 
 // Find searches until it is done or ctx ends, and returns what it has proved by then.
@@ -48,13 +49,14 @@ func Find(ctx context.Context, model *cluster.Model, q Question) *Answer {
 	s := search{Prover: NewProver(ctx, model, q.ZoneHeadroom)}
 	candidates := slices.DeleteFunc(slices.Clone(s.planner.Nodes()), func(node *cluster.Node) bool { return !q.Selector.Matches(labels.Set(node.Labels)) })
 	ordered := slices.SortedStableFunc(slices.Values(candidates), easiestFirst)
-	best := s.grow(nil, ordered)
-	answer := &Answer{Complete: !s.stopped()}
-	if len(candidates) <= maxToExchange {
-		best = s.exchange(best, ordered)
-	}
+	answer := &Answer{DevicesUnreadable: !model.Readable(cluster.ResourceSlices)}
 	if shortfall, found := s.headroom.Today(); found && !s.stopped() {
 		answer.ShortToday = &shortfall
+	}
+	best := s.grow(nil, ordered)
+	answer.Complete = !s.stopped()
+	if len(candidates) <= maxToExchange {
+		best = s.exchange(best, ordered)
 	}
 	for _, node := range candidates {
 		if slices.Contains(best.nodes, node) {

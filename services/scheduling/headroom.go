@@ -98,7 +98,7 @@ func (h *Headroom) Today() (Shortfall, bool) {
 
 // isScheduled reports whether it is up to the filters where a group's pods go.
 func (h *Headroom) isScheduled(group *replicaGroup) bool {
-	_, bypasses := (&Simulation{snapshot: h.snapshot}).bypassResult(group)
+	_, bypasses := (&Simulation{snapshot: h.snapshot, ignoresSchedulerNames: true}).bypassResult(group)
 	return !bypasses && group.unmodelled.Cause != ServedByDRA
 }
 
@@ -133,7 +133,10 @@ func lose(snapshot *Snapshot, o *outage, pods []*cluster.Pod) *Simulation {
 	fork := snapshot.Fork()
 	fork.LoseNodes(o.nodes...)
 	fork.RemovePods(pods...)
-	return fork.Simulate(pods)
+	simulation := fork.Simulate(pods)
+	// Another scheduler needs room too.
+	simulation.ignoresSchedulerNames = true
+	return simulation
 }
 
 func (h *Headroom) count(pods []*cluster.Pod, simulation *Simulation) map[*replicaGroup]fitCount {

@@ -27,6 +27,8 @@ type Simulation struct {
 	effort int
 	// ordering is nil if the proofs must hold for every order of eviction.
 	ordering *Ordering
+	// ignoresSchedulerNames judges the pods of every scheduler by the default one's filters.
+	ignoresSchedulerNames bool
 	// crowd is nil until the proof of ample room needs it.
 	crowd *crowd
 }
@@ -175,7 +177,7 @@ func (s *Simulation) bypassResult(group *replicaGroup) (Result, bool) {
 	if volume := s.snapshot.localVolumeOf(group); volume != nil {
 		return Result{Fit: No, Reason: Reason{Cause: LocalVolume, Name: volume.Name}}, true
 	}
-	if group.otherScheduler != "" {
+	if group.otherScheduler != "" && !s.ignoresSchedulerNames {
 		return Result{Fit: Unknown, Reason: Reason{Cause: OtherScheduler, Name: group.otherScheduler}}, true
 	}
 	return Result{}, false

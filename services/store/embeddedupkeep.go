@@ -188,7 +188,7 @@ func (u *embeddedUpkeep) awaitBackups(ctx context.Context) {
 }
 
 func (u *embeddedUpkeep) pack(ctx context.Context) error {
-	for _, history := range u.histories {
+	for _, history := range u.histories.all() {
 		if err := history.Pack(ctx, time.Now().Add(-PackAfter)); err != nil && !IsFull(err) {
 			return err
 		}
@@ -199,7 +199,7 @@ func (u *embeddedUpkeep) pack(ctx context.Context) error {
 // trim takes each part of history to be of about the same size. If that falls short, the next pass trims again.
 func (u *embeddedUpkeep) trim(ctx context.Context) error {
 	var ends []time.Time
-	for _, history := range u.histories {
+	for _, history := range u.histories.all() {
 		more, err := history.Ends(ctx)
 		if err != nil {
 			return err
@@ -213,7 +213,7 @@ func (u *embeddedUpkeep) trim(ctx context.Context) error {
 	excess := 1 - trimTo*float64(u.config.quota())/float64(u.size())
 	cutoff := ends[min(int(excess*float64(len(ends)))+1, len(ends)-keptEnds)]
 	slog.Warn("the store is near its quota, so its oldest history is removed", "before", cutoff, "bytes", u.size(), "quota", u.config.quota())
-	for _, history := range u.histories {
+	for _, history := range u.histories.all() {
 		if err := history.RemoveBefore(ctx, cutoff); err != nil {
 			return err
 		}

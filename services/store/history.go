@@ -3,7 +3,10 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/nodeyard/nodeyard/services/loop"
@@ -28,8 +31,28 @@ type History interface {
 	RemoveBefore(ctx context.Context, cutoff time.Time) error
 }
 
-// TrimWhenFull lets an embedded store remove the oldest of a history before it reaches its quota. Call it before Run.
-func (s *Scope) TrimWhenFull(history History) { s.store.histories = append(s.store.histories, history) }
+// TrimWhenFull lets an embedded store remove the oldest of a history before it reaches its quota.
+// It replaces an earlier one of the same type in this scope, which a runtime that failed to start has left.
+func (s *Scope) TrimWhenFull(history History) {
+	s.store.histories.mu.Lock()
+	defer s.store.histories.mu.Unlock()
+	if s.store.histories.byName == nil {
+		s.store.histories.byName = map[string]History{}
+	}
+	s.store.histories.byName[fmt.Sprintf("%s %T", s.prefix, history)] = history
+}
+
+// histories can grow while the store runs, since a cluster may join late.
+type histories struct {
+	mu     sync.Mutex
+	byName map[string]History
+}
+
+func (h *histories) all() []History {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.Collect(maps.Values(h.byName))
+}
 
 // CommitBatch is Commit for one of many batches. It pauses afterwards.
 func (s *Scope) CommitBatch(ctx context.Context, ops ...TxnOp) (int64, error) {

@@ -36,6 +36,12 @@ func (s *Store) Server(ctx context.Context, homeClusterID string) (ServerScope, 
 	return ServerScope{scope}, err
 }
 
+// IsEmpty reports whether no Nodeyard has written to the store yet.
+func (s *Store) IsEmpty(ctx context.Context) (bool, error) {
+	found, err := s.scope("").do(ctx, clientv3.OpGet(root, clientv3.WithPrefix(), clientv3.WithKeysOnly(), clientv3.WithLimit(1)))
+	return err == nil && len(found.Get().Kvs) == 0, err
+}
+
 // Part returns a scope within this one, for work that has an election of its own.
 func (s *Scope) Part(name string) *Scope {
 	part := s.store.scope(s.prefix + name + "/")

@@ -61,7 +61,7 @@ type Store struct {
 	size       func() int64
 
 	health    *healthTracker
-	histories []History
+	histories histories
 	// backups counts those under way, whose revisions must not be compacted.
 	backups atomic.Int32
 	// defragmenting holds requests back before their time limit starts, so that they wait and don't fail.

@@ -14,7 +14,7 @@ import (
 const (
 	// Each workload keeps its present period and the one before, so a mean covers up to twice this.
 	period = 12 * time.Hour
-	// A workload that has not been measured for this long is forgotten.
+	// A workload is forgotten once a round that began this long after its last sample has ended.
 	forgetAfter = time.Hour
 	// maxWorkloads bounds the memory where every pod is a short Job.
 	maxWorkloads = 200_000
@@ -33,6 +33,20 @@ type Averages struct {
 	mu sync.RWMutex
 	// byWorkload is keyed by a hash of the name, which takes a fraction of the name's memory.
 	byWorkload map[uint64]periods
+	hint       string
+}
+
+// Hint says why some workloads are not being measured, or is empty.
+func (a *Averages) Hint() string {
+	a.mu.RLock()
+	defer a.mu.RUnlock()
+	return a.hint
+}
+
+func (a *Averages) setHint(hint string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.hint = hint
 }
 
 type periods struct {
@@ -83,12 +97,12 @@ func (a *Averages) Record(now time.Time, pods []*cluster.Pod, measure func(*clus
 	}
 }
 
-// Of returns the Average of a pod's workload, if that has been measured.
+// Of returns the Average of a pod's workload, if that has been measured within a period.
 func (a *Averages) Of(pod *cluster.Pod) (Average, bool) {
 	a.mu.RLock()
 	defer a.mu.RUnlock()
 	p, known := a.byWorkload[keyOf(pod)]
-	if !known || time.Since(time.Unix(p.until, 0)) > forgetAfter {
+	if !known || time.Since(time.Unix(p.until, 0)) > period {
 		return Average{}, false
 	}
 	both := p.present
@@ -101,10 +115,10 @@ func (a *Averages) Of(pod *cluster.Pod) (Average, bool) {
 	}, true
 }
 
-func (a *Averages) forgetOld(now time.Time) {
+func (a *Averages) endRound(began time.Time) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	maps.DeleteFunc(a.byWorkload, func(_ uint64, p periods) bool { return now.Sub(time.Unix(p.until, 0)) > forgetAfter })
+	maps.DeleteFunc(a.byWorkload, func(_ uint64, p periods) bool { return began.Sub(time.Unix(p.until, 0)) > forgetAfter })
 }
 
 func (t tally) plus(other tally) tally {

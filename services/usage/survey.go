@@ -47,7 +47,7 @@ func (s *Survey) Run(ctx context.Context) {
 }
 
 func (s *Survey) goRound(ctx context.Context, readings *Readings) {
-	running := s.runningPods()
+	running, began, problem := s.runningPods(), time.Now(), ""
 	for _, namespace := range slices.Sorted(maps.Keys(running)) {
 		pods := running[namespace]
 		if readings.hasAllPods {
@@ -55,7 +55,11 @@ func (s *Survey) goRound(ctx context.Context, readings *Readings) {
 			continue
 		}
 		used, err := s.list(ctx, namespace)
-		if err == nil {
+		if err != nil {
+			// The error itself may name a tenant's namespace.
+			problem = "The metrics API did not list the pods of some namespaces. Check that it is healthy, and that Nodeyard may list pods.metrics.k8s.io."
+			s.setHint(problem)
+		} else {
 			s.Record(time.Now(), pods, func(pod *cluster.Pod) (allocation.Amounts, bool) {
 				amounts, measured := used[pod.Name]
 				return amounts, measured
@@ -66,7 +70,8 @@ func (s *Survey) goRound(ctx context.Context, readings *Readings) {
 			return
 		}
 	}
-	s.forgetOld(time.Now())
+	s.setHint(problem)
+	s.endRound(began)
 }
 
 func (s *Survey) runningPods() map[string][]*cluster.Pod {

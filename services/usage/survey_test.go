@@ -55,6 +55,9 @@ func TestALargeClusterIsMeasuredWholeAtABoundedRate(t *testing.T) {
 				t.Errorf("after one round %s has %+v", namespace, average)
 			}
 		}
+		if survey.Hint() == "" {
+			t.Error("it doesn't say that a namespace has failed")
+		}
 		advance(time.Minute - elapsed)
 		if pods := served.Load(); pods > 60*podsPerSecond+podsEach {
 			t.Errorf("it read %d pods in a minute", pods)
@@ -82,7 +85,7 @@ func TestAnAverageCoversHalfADayToADay(t *testing.T) {
 		if got := measureHourly(1, 100); got.Mean.CPU != 100 || got.Peak.CPU != 100 || got.From.Sub(began) != 12*time.Hour {
 			t.Errorf("an hour later it is %+v", got)
 		}
-		time.Sleep(time.Second)
+		averages.endRound(time.Now().Add(time.Second))
 		if got, measured := averages.Of(pod); measured {
 			t.Errorf("an hour after the last sample it is still %+v", got)
 		}

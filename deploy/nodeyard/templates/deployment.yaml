@@ -72,6 +72,13 @@ spec:
             {{- if .Values.actions.configMap }}
             - --actions-dir=/etc/nodeyard/actions
             {{- end }}
+            {{- if .Values.clusters.kubeconfigSecret }}
+            - --kubeconfig=/etc/nodeyard/clusters/kubeconfig
+            - {{ printf "--contexts=%s" (join "," (prepend .Values.clusters.contexts "in-cluster")) | quote }}
+            {{- with .Values.clusters.readOnly }}
+            - {{ printf "--read-only-contexts=%s" (join "," .) | quote }}
+            {{- end }}
+            {{- end }}
             {{- with .Values.clusterName }}
             - {{ printf "--cluster-name=%s" . | quote }}
             {{- end }}
@@ -116,7 +123,7 @@ spec:
             {{- if $embedded }}
             - {name: data, mountPath: /data}
             {{- end }}
-            {{- range $name, $source := dict "tokens" .Values.tokensSecret "files" .Values.filesSecret "recipes" .Values.onboarding.recipes "actions" .Values.actions.configMap }}
+            {{- range $name, $source := dict "tokens" .Values.tokensSecret "files" .Values.filesSecret "clusters" .Values.clusters.kubeconfigSecret "recipes" .Values.onboarding.recipes "actions" .Values.actions.configMap }}
             {{- if $source }}
             - {name: {{ $name }}, mountPath: /etc/nodeyard/{{ $name }}, readOnly: true}
             {{- end }}
@@ -126,7 +133,7 @@ spec:
         - name: data
           persistentVolumeClaim: {claimName: {{ include "name" . }}}
         {{- end }}
-        {{- range $name, $secret := dict "tokens" .Values.tokensSecret "files" .Values.filesSecret }}
+        {{- range $name, $secret := dict "tokens" .Values.tokensSecret "files" .Values.filesSecret "clusters" .Values.clusters.kubeconfigSecret }}
         {{- if $secret }}
         - name: {{ $name }}
           secret: {secretName: {{ quote $secret }}}

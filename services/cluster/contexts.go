@@ -1,0 +1,85 @@
+package cluster
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/phrase"
+)
+
+// allContexts stands for every context of the kubeconfig, with the current one first.
+const allContexts = "*"
+
+// Contexts is the clusters that the flags name.
+type Contexts struct {
+	// Target holds the settings of all. Its Context, if set, comes first, and its Name is for the first.
+	Target
+	Names, ReadOnlyNames []string
+}
+
+// Targets lists the clusters. With no Names there is one, found as kubectl does.
+func (c Contexts) Targets() ([]Target, error) {
+	if len(c.Names) == 0 && len(c.ReadOnlyNames) == 0 {
+		return []Target{c.Target}, nil
+	}
+	if len(c.Names) == 0 {
+		return nil, badContexts("--read-only-contexts needs --contexts. For one cluster, use --read-only.")
+	}
+	file, err := loadingRules(c.Kubeconfig).Load()
+	if err != nil {
+		return nil, errBadKubeconfig(err)
+	}
+	known := slices.Sorted(maps.Keys(file.Contexts))
+	names := c.expand(file.CurrentContext, known)
+	if len(names) == 0 {
+		return nil, badContexts("--contexts names no context, or the kubeconfig has none.")
+	}
+	for _, name := range c.ReadOnlyNames {
+		if name = strings.TrimSpace(name); name != allContexts && !slices.Contains(names, name) {
+			return nil, badContexts("--read-only-contexts names %q, which is not among --contexts.", name)
+		}
+	}
+	targets := make([]Target, len(names))
+	for i, name := range names {
+		exists := slices.Contains(known, name)
+		switch {
+		case !exists && name != InClusterContext:
+			return nil, badContexts("The kubeconfig has no context %q. It has: %s.", name, phrase.List(known, ", "))
+		case name == "." || name == "..":
+			return nil, badContexts("A context named %q can't be part of an address. Rename it.", name)
+		}
+		isNamed := func(other string) bool { return strings.TrimSpace(other) == name || other == allContexts }
+		targets[i] = Target{Kubeconfig: c.Kubeconfig, Context: name, InCluster: !exists, ReadOnly: c.ReadOnly || slices.ContainsFunc(c.ReadOnlyNames, isNamed)}
+	}
+	targets[0].Name = c.Name
+	return targets, nil
+}
+
+// expand has each name once.
+func (c Contexts) expand(current string, known []string) (names []string) {
+	add := func(name string) {
+		if name != "" && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	add(c.Context)
+	for _, name := range c.Names {
+		if name = strings.TrimSpace(name); name != allContexts {
+			add(name)
+			continue
+		}
+		if slices.Contains(known, current) {
+			add(current)
+		}
+		for _, other := range known {
+			add(other)
+		}
+	}
+	return names
+}
+
+func badContexts(format string, arguments ...any) error {
+	return fault.New(fault.Invalid, "bad-flag", format, arguments...)
+}

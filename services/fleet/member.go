@@ -1,0 +1,157 @@
+package fleet
+
+import (
+	"context"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/controller"
+	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/loop"
+	"github.com/nodeyard/nodeyard/services/query"
+	"github.com/nodeyard/nodeyard/services/store"
+)
+
+const maxJoinDelay = 5 * time.Second
+
+// Member is one of the server's clusters, which has a runtime once it has answered.
+type Member struct {
+	fleet *Fleet
+	conn  *cluster.Connection
+	began time.Time
+	// checked is closed once the first check has ended, with firstErr.
+	checked  chan struct{}
+	firstErr error
+	// problem is why it has not joined, or nil while that isn't known.
+	problem atomic.Pointer[fault.Error]
+	runtime atomic.Pointer[Runtime]
+}
+
+func newMember(f *Fleet, conn *cluster.Connection) *Member {
+	return &Member{fleet: f, conn: conn, began: time.Now(), checked: make(chan struct{})}
+}
+
+// Runtime is nil until the cluster has joined.
+func (m *Member) Runtime() *Runtime { return m.runtime.Load() }
+
+// Describe names the cluster.
+func (m *Member) Describe() query.Cluster {
+	return query.Cluster{Context: m.conn.Context, Name: m.conn.Name, ReadOnly: m.conn.ReadOnly}
+}
+
+// Queries is nil until the cluster has joined.
+func (m *Member) Queries() *query.Service {
+	if runtime := m.Runtime(); runtime != nil {
+		return runtime.Query
+	}
+	return nil
+}
+
+// Status calls a cluster that has failed to join stale since the server's start.
+func (m *Member) Status() query.Status {
+	if queries := m.Queries(); queries != nil {
+		return queries.Status(access.Caller{})
+	}
+	status := query.Status{Cluster: m.conn.Name, Store: m.fleet.Server.Health()}
+	if problem := m.problem.Load(); problem != nil {
+		status.Freshness = cluster.Freshness{Stale: true, Since: m.began, Problem: problem.Message}
+	}
+	return status
+}
+
+func (m *Member) checkFirst(ctx context.Context) {
+	m.firstErr = m.conn.Check(ctx)
+	close(m.checked)
+}
+
+func (m *Member) hasBeenChecked() bool {
+	select {
+	case <-m.checked:
+		return true
+	default:
+		return false
+	}
+}
+
+func (m *Member) awaitFirstCheck(ctx context.Context) error {
+	select {
+	case <-m.checked:
+	case <-ctx.Done():
+	}
+	if !m.hasBeenChecked() {
+		return ctx.Err()
+	}
+	return m.firstErr
+}
+
+func (m *Member) run(ctx context.Context) {
+	err := m.awaitFirstCheck(ctx)
+	for failures := 1; m.Runtime() == nil; failures++ {
+		if err == nil && ctx.Err() == nil {
+			if err = m.join(ctx); err == nil {
+				slog.Info("a cluster has joined", "cluster", m.conn.Name)
+				break
+			}
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		m.noteProblem(fault.From(err))
+		loop.Sleep(ctx, controller.Backoff(failures, maxJoinDelay))
+		err = m.conn.Check(ctx)
+	}
+	m.Runtime().run(ctx)
+}
+
+func (m *Member) noteProblem(problem *fault.Error) {
+	if before := m.problem.Swap(problem); before == nil || before.Code != problem.Code {
+		slog.Warn("a cluster can't be served yet, and is tried again", "cluster", m.conn.Name, "message", problem.Message)
+	}
+}
+
+// join builds the runtime of a cluster that has answered.
+func (m *Member) join(ctx context.Context) error {
+	f := m.fleet
+	if err := f.claim(m); err != nil {
+		return err
+	}
+	scope, err := f.Store.Cluster(ctx, m.conn.ID)
+	if err != nil {
+		return err
+	}
+	// Each cluster's own key signs its embed links, so they last whichever cluster is the home.
+	key, err := access.LoadKey(ctx, store.ServerScope{Scope: scope})
+	if err != nil {
+		return err
+	}
+	runtime, err := newRuntime(ctx, m.runtimeConfig(), m.conn, scope, key)
+	if err != nil {
+		return err
+	}
+	if f.config.Prepare != nil {
+		beside, err := f.config.Prepare(ctx, runtime)
+		if err != nil {
+			return err
+		}
+		runtime.loops = append(runtime.loops, beside)
+	}
+	m.runtime.Store(runtime)
+	return nil
+}
+
+func (m *Member) runtimeConfig() RuntimeConfig {
+	config, isHome := m.fleet.config.Runtime, m == m.fleet.Home()
+	config.siteURL = m.fleet.config.URLOf(m.conn.Context)
+	config.Onboard.Server = config.siteURL
+	config.Portals.Context, config.Portals.Home = m.conn.Context, isHome
+	if !isHome {
+		// A pod of that name in another cluster is not Nodeyard's own.
+		config.Drains.Self = types.NamespacedName{}
+	}
+	return config
+}

@@ -1,0 +1,69 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/cluster"
+)
+
+// matchesShown is how many nodes, and how many workloads, a search gives of each cluster.
+const matchesShown = 20
+
+// Matches is what a search has found in one cluster.
+type Matches struct {
+	Cluster
+	// Nodes and Workloads are the first of NodeCount and WorkloadCount.
+	Nodes                    []*cluster.NodeState
+	Workloads                []WorkloadMatch
+	NodeCount, WorkloadCount int
+	// Incomplete is set if the cluster has not been read, or has not said which workloads the caller may see.
+	Incomplete bool
+	Stale      bool
+}
+
+// WorkloadMatch names a workload as Kind/name.
+type WorkloadMatch struct {
+	Namespace, Name string
+	Pods            int
+}
+
+// Search finds nodes and workloads in every cluster, by words or by a label selector. An empty text finds nothing.
+func (f *Fleet) Search(ctx context.Context, caller access.Caller, text string) ([]Matches, error) {
+	if err := requireWholeCluster(caller); err != nil || strings.TrimSpace(text) == "" {
+		return nil, err
+	}
+	found, problems := make([]Matches, len(f.members)), make([]error, len(f.members))
+	f.visitAll(ctx, caller, func(at int, v *visitor) {
+		found[at].Incomplete = true
+		if v != nil {
+			found[at], problems[at] = v.search(ctx, text)
+		}
+		found[at].Cluster = f.members[at].Describe()
+	})
+	if err := cmp.Or(problems...); err != nil {
+		return nil, err
+	}
+	return found, nil
+}
+
+func (v *visitor) search(ctx context.Context, text string) (Matches, error) {
+	workloads, err := v.findWorkloads(ctx, v.caller, WorkloadQuery{Text: text}, 0)
+	if err != nil {
+		return Matches{}, err
+	}
+	found := Matches{WorkloadCount: len(workloads), Incomplete: !v.reviewed, Stale: v.from.Model.Freshness().Stale}
+	for _, w := range workloads[:min(len(workloads), matchesShown)] {
+		found.Workloads = append(found.Workloads, WorkloadMatch{w.Namespace, w.Name, len(w.Pods)})
+	}
+	// The nodes' search takes shop/web for a bad selector. Such a text finds no node.
+	if listing, err := v.Nodes(v.caller, NodeQuery{Text: text}); err == nil {
+		found.NodeCount = len(listing.Nodes)
+		for _, node := range listing.Nodes[:min(found.NodeCount, matchesShown)] {
+			found.Nodes = append(found.Nodes, node.NodeState)
+		}
+	}
+	return found, nil
+}

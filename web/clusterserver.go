@@ -1,0 +1,77 @@
+package web
+
+import (
+	"cmp"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/nodeyard/nodeyard/handlers"
+	"github.com/nodeyard/nodeyard/handlers/api"
+	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/consent"
+	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/fleet"
+	"github.com/nodeyard/nodeyard/services/memo"
+	"github.com/nodeyard/nodeyard/services/workpool"
+)
+
+// clusterServer serves the routes for one cluster.
+type clusterServer struct {
+	*Server
+	// runtime is nil if there is none yet. Each route that needs it then answers with refusal.
+	runtime *fleet.Runtime
+	refusal refusal
+
+	pages      *handlers.Pages
+	api        *api.API
+	registry   *prometheus.Registry
+	renderings *memo.Cache[renderKey, *recordedResponse]
+	// largeChanges is the cluster's own pool, since a change holds its place for as long as the cluster hangs.
+	largeChanges *workpool.Pool
+}
+
+// refusal says why a cluster can't be served. It gives the cause only to a user.
+type refusal func(isUser bool) error
+
+func errNotJoined(member *fleet.Member) refusal {
+	return func(isUser bool) error {
+		message := "Nodeyard can't read this cluster yet."
+		if isUser {
+			message = cmp.Or(member.Status().Freshness.Problem, "The cluster has not answered yet.") + " Nodeyard keeps trying."
+		}
+		return fault.New(fault.Unavailable, handlers.CodeNotJoined, "%s", message)
+	}
+}
+
+func (s *Server) newClusterServer(member *fleet.Member, runtime *fleet.Runtime, refusal refusal) *clusterServer {
+	site, cluster := s.listener.site, member.Describe()
+	c := &clusterServer{
+		Server: s, runtime: runtime, refusal: refusal,
+		renderings: memo.NewCancelling[renderKey, *recordedResponse](renderingLifetime), largeChanges: newLargeChangesPool(),
+		pages: &handlers.Pages{
+			Fleet: s.fleet.Query, Cluster: cluster, Site: site, Policy: access.Policy{ReadOnly: cluster.ReadOnly},
+			Attempts: s.attempts, Sessions: s.sessions, OIDC: s.oidc,
+		},
+		api: &api.API{Fleet: s.fleet.Query, Site: site, Sockets: s.sockets},
+	}
+	if runtime != nil {
+		c.connectServices(runtime)
+		c.registry = newClusterRegistry(runtime)
+	}
+	return c
+}
+
+func (s *clusterServer) connectServices(r *fleet.Runtime) {
+	p, a := s.pages, s.api
+	p.Query, a.Query = r.Query, r.Query
+	p.Nodes, a.Nodes = r.Nodes, r.Nodes
+	p.Drains, a.Drains = r.Drains, r.Drains
+	p.Maintenances, a.Maintenances = r.Maintenances, r.Maintenances
+	p.Disruptions, a.Disruptions = r.Disruptions, r.Disruptions
+	p.Hosts, a.Hosts = r.Hosts, r.Hosts
+	p.Onboard, a.Onboard = r.Onboard, r.Onboard
+	p.Embeds, a.Embeds = r.Embeds, r.Embeds
+	p.Consent = &consent.Service{
+		Policy: r.Policy, Model: r.Model, Nodes: r.Nodes, Drains: r.Drains, Evictions: r.Drains, Maintenances: r.Maintenances, Hosts: r.Hosts, Onboard: r.Onboard,
+	}
+}

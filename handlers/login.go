@@ -31,6 +31,9 @@ func (p *Pages) showLogin(c echo.Context, cause error) error {
 	if c.Request().Method == http.MethodGet && !strings.HasPrefix(here, "/login") {
 		page.Next = localPath(route.Prefix(c.Request())+here, "")
 	}
+	if prefix := route.Prefix(c.Request()); page.Next == "" && prefix != "" {
+		page.Next = prefix + "/"
+	}
 	if cause != nil && fault.From(cause).Code != "sign-in-required" {
 		page.Problem = messageOf(cause)
 	}

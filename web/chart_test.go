@@ -136,6 +136,15 @@ func TestTheChartMountsTheOtherClustersKubeconfig(t *testing.T) {
 	}
 }
 
+// helm upgrade --reuse-values passes only the values that the older chart had.
+func TestTheChartUpgradesFromValuesThatLackItsNewSections(t *testing.T) {
+	t.Parallel()
+	pod := applyChart(labtest.NewPool(t, labtest.Bare(t)), "actions=null", "clusters=null", "authorization=null")
+	if args := strings.Join(pod.Containers[0].Args, " "); !strings.Contains(args, "--listen") || strings.Contains(args, "--contexts") || strings.Contains(args, "--action") {
+		t.Errorf("it runs with %s", args)
+	}
+}
+
 func TestTheChartsIDsCanBeLeftToTheCluster(t *testing.T) {
 	t.Parallel()
 	for value, want := range map[string]string{

@@ -260,6 +260,13 @@ func TestTwoContextsForOneClusterAreRefusedByName(t *testing.T) {
 		t.Errorf("it exits with %d, and says: %s", code, process.Output())
 	}
 
+	for flag, want := range map[string]string{"--action-namespace=x": "needs --action-image", "--maintenance-gate-url=http://127.0.0.1:1/?cluster=a": "Take cluster= out"} {
+		process := launch(t, nil, "--listen=127.0.0.1:0", "--contexts=*", flag, "--kubeconfig", mergedKubeconfig(t, withContext(t, "a", l.Config), withContext(t, "b", l.Config)))
+		if code := process.ExitCode(); code != 1 || !strings.Contains(process.Output(), want) {
+			t.Errorf("with %s it exits with %d, and says: %s", flag, code, process.Output())
+		}
+	}
+
 	// Behind another address, only its answer tells.
 	var hangs atomic.Bool
 	hangs.Store(true)

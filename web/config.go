@@ -126,6 +126,11 @@ func (c Config) fleet(listener *Listener) (fleet.Config, error) {
 	if err != nil {
 		return fleet.Config{}, err
 	}
+	if len(targets) > 1 {
+		if err := c.checkForSeveralClusters(); err != nil {
+			return fleet.Config{}, err
+		}
+	}
 	c.Maintenance.Actions.Catalog = listener.actions
 	var reviews *rbac.Config
 	if c.AsksKubernetes {
@@ -154,6 +159,16 @@ func (c Config) fleet(listener *Listener) (fleet.Config, error) {
 		config.Prepare = prepareDemo
 	}
 	return config, nil
+}
+
+func (c Config) checkForSeveralClusters() error {
+	if actions := c.Maintenance.Actions; actions.Namespace != "" && actions.Image == "" {
+		return fault.New(fault.Invalid, "bad-flag", "With several clusters, --action-namespace needs --action-image.")
+	}
+	if gate, err := url.Parse(c.Maintenance.GateURL); err == nil && gate.Query().Has("cluster") {
+		return fault.New(fault.Invalid, "bad-flag", "With several clusters, Nodeyard tells the gate which one is meant. Take cluster= out of --maintenance-gate-url.")
+	}
+	return nil
 }
 
 func checkTokenFile(path string) (err error) {

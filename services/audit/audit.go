@@ -159,6 +159,6 @@ func (e *Entry) fail(err error) {
 }
 
 func (l *Log) log(e Entry) {
-	slog.Info("audit", "cluster", l.config.Cluster, "actor", e.Actor, "action", e.Action, "target", e.Target,
-		"reason", e.Reason, "outcome", e.Outcome, "detail", e.Detail)
+	slog.Info("audit", "actor", e.Actor, "action", e.Action, "target", e.Target,
+		"reason", e.Reason, "outcome", e.Outcome, "detail", e.Detail, "cluster", l.config.Cluster)
 }

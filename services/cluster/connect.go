@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -89,11 +90,18 @@ func NewConnection(target Target) (*Connection, error) {
 	return &Connection{Name: cmp.Or(target.Name, name), Context: name, ReadOnly: target.ReadOnly, Config: config, Client: client}, nil
 }
 
-// Fingerprint stands for the server's address and its authority. Unlike ID, it is known while the cluster doesn't answer.
+// HasSameAccessAs is whether both use one address with one credential. The address alone says nothing, since a gateway may choose the cluster by the credential.
+func (c *Connection) HasSameAccessAs(other *Connection) bool {
+	a, b := c.Config, other.Config
+	return a.Host == b.Host && a.Proxy == nil && b.Proxy == nil && a.BearerToken == b.BearerToken && a.BearerTokenFile == b.BearerTokenFile &&
+		reflect.DeepEqual(a.TLSClientConfig, b.TLSClientConfig) && reflect.DeepEqual(a.ExecProvider, b.ExecProvider) && reflect.DeepEqual(a.AuthProvider, b.AuthProvider)
+}
+
+// Fingerprint stands for the context, the server's address and its authority. Unlike ID, it is known while the cluster doesn't answer.
 func (c *Connection) Fingerprint() string {
 	config := rest.CopyConfig(c.Config)
 	_ = rest.LoadTLSFiles(config) // The client has read them already.
-	return fmt.Sprintf("%x", sha256.Sum224(slices.Concat([]byte(config.Host), config.CAData)))
+	return fmt.Sprintf("%x", sha256.Sum224(slices.Concat([]byte(c.Context+"\n"+config.Host), config.CAData)))
 }
 
 func loadingRules(kubeconfig string) *clientcmd.ClientConfigLoadingRules {

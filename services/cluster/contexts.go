@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -47,6 +48,11 @@ func (c Contexts) Targets() ([]Target, error) {
 		switch {
 		case !exists && name != InClusterContext:
 			return nil, badContexts("The kubeconfig has no context %q. It has: %s.", name, phrase.List(known, ", "))
+		case exists && file.Clusters[file.Contexts[name].Cluster] == nil:
+			// In a pod, client-go would use the pod's own cluster instead.
+			return nil, badContexts("The context %q names the cluster %q, which the kubeconfig lacks.", name, file.Contexts[name].Cluster)
+		case exists && name == InClusterContext && os.Getenv("KUBERNETES_SERVICE_HOST") != "":
+			return nil, badContexts("In a pod, %s means the pod's own cluster. Rename that context in the kubeconfig.", name)
 		case name == "." || name == "..":
 			return nil, badContexts("A context named %q can't be part of an address. Rename it.", name)
 		}

@@ -13,7 +13,8 @@ import (
 
 func TestWhichClustersTheFlagsName(t *testing.T) {
 	kubeconfig := filepath.Join(t.TempDir(), "config")
-	labtest.Must(t, os.WriteFile(kubeconfig, []byte("current-context: m\ncontexts: [{name: z, context: {}}, {name: m, context: {}}, {name: 'a:b/c', context: {}}]\n"), 0o600))
+	labtest.Must(t, os.WriteFile(kubeconfig, []byte("current-context: m\nclusters: [{name: c, cluster: {}}]\n"+
+		"contexts: [{name: z, context: {cluster: c}}, {name: m, context: {cluster: c}}, {name: 'a:b/c', context: {cluster: c}}]\n"), 0o600))
 	for _, c := range []struct{ contexts, context, readOnly, want string }{
 		{contexts: "z,m", want: "z(title) m"},
 		{contexts: "*", want: "m(title) a:b/c z"},
@@ -38,6 +39,19 @@ func TestWhichClustersTheFlagsName(t *testing.T) {
 		}
 		if got != c.want {
 			t.Errorf("%+v gives %q", c, got)
+		}
+	}
+}
+
+func TestAContextThatAPodWouldMistakeForItsOwnClusterIsRefused(t *testing.T) {
+	t.Setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+	kubeconfig := filepath.Join(t.TempDir(), "config")
+	labtest.Must(t, os.WriteFile(kubeconfig, []byte("clusters: [{name: c, cluster: {}}]\n"+
+		"contexts: [{name: staging, context: {cluster: stagng}}, {name: in-cluster, context: {cluster: c}}]\n"), 0o600))
+	for context, want := range map[string]string{"staging": `names the cluster "stagng"`, "in-cluster": "Rename that context"} {
+		_, err := cluster.Contexts{Target: cluster.Target{Kubeconfig: kubeconfig}, Names: []string{context}}.Targets()
+		if !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s gives %v", context, err)
 		}
 	}
 }

@@ -65,6 +65,10 @@ func (f *Fleet) build(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// A home that is slow to answer must not lose its cluster to a second context for it.
+	if err := f.claim(f.Home(), id); err != nil {
+		return err
+	}
 	if f.Server, err = f.Store.Server(ctx, id); err != nil {
 		return err
 	}

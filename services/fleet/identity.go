@@ -22,7 +22,7 @@ func (f *Fleet) connect(ctx context.Context) error {
 			return err
 		}
 		for _, other := range f.Members {
-			if other.conn.Fingerprint() == conn.Fingerprint() {
+			if other.conn.HasSameAccessAs(conn) {
 				return errSameCluster(other.conn, conn)
 			}
 			if other.conn.Name == conn.Name {
@@ -45,7 +45,7 @@ func (f *Fleet) connect(ctx context.Context) error {
 		if member.awaitFirstCheck(grace) != nil {
 			continue
 		}
-		if err := f.claim(member); err != nil {
+		if err := f.claim(member, member.conn.ID); err != nil {
 			return err
 		}
 	}
@@ -53,13 +53,13 @@ func (f *Fleet) connect(ctx context.Context) error {
 }
 
 // claim lets one member have each cluster, since two runtimes would act on the same records.
-func (f *Fleet) claim(member *Member) error {
+func (f *Fleet) claim(member *Member, id string) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if other := f.byID[member.conn.ID]; other != nil && other != member {
+	if other := f.byID[id]; other != nil && other != member {
 		return errSameCluster(other.conn, member.conn)
 	}
-	f.byID[member.conn.ID] = member
+	f.byID[id] = member
 	return nil
 }
 

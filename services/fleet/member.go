@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -117,7 +118,7 @@ func (m *Member) noteProblem(problem *fault.Error) {
 // join builds the runtime of a cluster that has answered.
 func (m *Member) join(ctx context.Context) error {
 	f := m.fleet
-	if err := f.claim(m); err != nil {
+	if err := f.claim(m, m.conn.ID); err != nil {
 		return err
 	}
 	scope, err := f.Store.Cluster(ctx, m.conn.ID)
@@ -149,9 +150,15 @@ func (m *Member) runtimeConfig() RuntimeConfig {
 	config.siteURL = m.fleet.config.URLOf(m.conn.Context)
 	config.Onboard.Server = config.siteURL
 	config.Portals.Context, config.Portals.Home = m.conn.Context, isHome
-	if !isHome {
+	if m != m.fleet.hostingMember() {
 		// A pod of that name in another cluster is not Nodeyard's own.
 		config.Drains.Self = types.NamespacedName{}
 	}
 	return config
+}
+
+// hostingMember is the cluster in which Nodeyard's pod runs, if it runs in one.
+func (f *Fleet) hostingMember() *Member {
+	i := slices.IndexFunc(f.config.Clusters, func(target cluster.Target) bool { return target.InCluster })
+	return f.Members[max(i, 0)]
 }

@@ -64,7 +64,9 @@ func (s *Service) getGateURL(ctx context.Context, m *Maintenance, n Node) (outbo
 	defer cancel()
 	address, _ := url.Parse(s.config.GateURL) // The flag has been checked.
 	query := address.Query()
-	query.Set("cluster", s.config.Cluster)
+	if !query.Has("cluster") {
+		query.Set("cluster", s.config.Cluster)
+	}
 	query.Set("node", n.Name)
 	query.Set("maintenance", m.ID)
 	if n.State == Queued {

@@ -1,3 +1,4 @@
+{{- /* Newer sections are read as (.Values.x).y, since an upgrade with --reuse-values lacks them. */ -}}
 {{- $embedded := empty .Values.etcd.endpoints }}
 {{- $several := gt (int .Values.replicas) 1 }}
 {{- if and $embedded $several }}
@@ -65,17 +66,17 @@ spec:
             {{- if .Values.writes.nodeConditions }}
             - --node-conditions
             {{- end }}
-            {{- if .Values.actions.enabled }}
+            {{- if (.Values.actions).enabled }}
             - {{ printf "--action-namespace=%s" (include "actionNamespace" .) | quote }}
             - {{ printf "--action-image=%s" .Values.image | quote }}
             {{- end }}
-            {{- if .Values.actions.configMap }}
+            {{- if (.Values.actions).configMap }}
             - --actions-dir=/etc/nodeyard/actions
             {{- end }}
-            {{- if .Values.clusters.kubeconfigSecret }}
+            {{- if (.Values.clusters).kubeconfigSecret }}
             - --kubeconfig=/etc/nodeyard/clusters/kubeconfig
-            - {{ printf "--contexts=%s" (join "," (prepend .Values.clusters.contexts "in-cluster")) | quote }}
-            {{- with .Values.clusters.readOnly }}
+            - {{ printf "--contexts=%s" (join "," (prepend ((.Values.clusters).contexts | default (list "*")) "in-cluster")) | quote }}
+            {{- with (.Values.clusters).readOnly }}
             - {{ printf "--read-only-contexts=%s" (join "," .) | quote }}
             {{- end }}
             {{- end }}
@@ -123,7 +124,7 @@ spec:
             {{- if $embedded }}
             - {name: data, mountPath: /data}
             {{- end }}
-            {{- range $name, $source := dict "tokens" .Values.tokensSecret "files" .Values.filesSecret "clusters" .Values.clusters.kubeconfigSecret "recipes" .Values.onboarding.recipes "actions" .Values.actions.configMap }}
+            {{- range $name, $source := dict "tokens" .Values.tokensSecret "files" .Values.filesSecret "clusters" (.Values.clusters).kubeconfigSecret "recipes" .Values.onboarding.recipes "actions" (.Values.actions).configMap }}
             {{- if $source }}
             - {name: {{ $name }}, mountPath: /etc/nodeyard/{{ $name }}, readOnly: true}
             {{- end }}
@@ -133,13 +134,13 @@ spec:
         - name: data
           persistentVolumeClaim: {claimName: {{ include "name" . }}}
         {{- end }}
-        {{- range $name, $secret := dict "tokens" .Values.tokensSecret "files" .Values.filesSecret "clusters" .Values.clusters.kubeconfigSecret }}
+        {{- range $name, $secret := dict "tokens" .Values.tokensSecret "files" .Values.filesSecret "clusters" (.Values.clusters).kubeconfigSecret }}
         {{- if $secret }}
         - name: {{ $name }}
           secret: {secretName: {{ quote $secret }}}
         {{- end }}
         {{- end }}
-        {{- range $name, $configMap := dict "recipes" .Values.onboarding.recipes "actions" .Values.actions.configMap }}
+        {{- range $name, $configMap := dict "recipes" .Values.onboarding.recipes "actions" (.Values.actions).configMap }}
         {{- if $configMap }}
         - name: {{ $name }}
           configMap: {name: {{ quote $configMap }}}

@@ -11,6 +11,7 @@ import (
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc/metadata"
 
 	"github.com/nodeyard/nodeyard/services/change"
 	"github.com/nodeyard/nodeyard/services/loop"
@@ -163,10 +164,12 @@ func (m *Mirror[T, D]) load(ctx context.Context, tolerate func(error) bool) erro
 }
 
 func (m *Mirror[T, D]) follow(ctx context.Context) error {
-	ctx, cancel := context.WithCancel(clientv3.WithRequireLeader(ctx))
-	defer cancel()
 	scope := m.collection.scope
-	for batch := range scope.store.client.Watch(ctx, scope.prefix+m.collection.prefix, clientv3.WithPrefix(), clientv3.WithRev(m.revision+1)) {
+	prefix := scope.prefix + m.collection.prefix
+	// Its own metadata gives each watch its own stream. The embedded etcd deadlocks when many watches of one stream end together.
+	ctx, cancel := context.WithCancel(metadata.AppendToOutgoingContext(clientv3.WithRequireLeader(ctx), "nodeyard-watch", prefix))
+	defer cancel()
+	for batch := range scope.store.client.Watch(ctx, prefix, clientv3.WithPrefix(), clientv3.WithRev(m.revision+1)) {
 		if err := batch.Err(); err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package store_test
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -213,6 +215,27 @@ func TestAMirrorReportsAnUnreadableRecordAndGoesOn(t *testing.T) {
 	}
 	commit(t, s, numbers.Put("a", 4), numbers.Delete("b"))
 	labtest.Eventually(t, "the report is withdrawn", func() bool { return s.Health().Unreadable == 0 })
+}
+
+func TestTheMirrorsOfManyClustersStopTogether(t *testing.T) {
+	t.Parallel()
+	s := open(t, store.Config{DataDir: t.TempDir()}, "a")
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	var running atomic.Int32
+	for i := range 100 {
+		numbers := store.NewCollection[int](s, fmt.Sprint("numbers-", i), 1)
+		mirror, err := store.NewMirror(ctx, numbers, store.Whole)
+		labtest.Must(t, err)
+		running.Add(1)
+		go func() {
+			mirror.Run(ctx)
+			running.Add(-1)
+		}()
+		mirror.WaitFor(ctx, commit(t, s, numbers.Put("a", i)))
+	}
+	cancel()
+	labtest.Eventually(t, "all have stopped", func() bool { return running.Load() == 0 })
 }
 
 func TestOpeningRaisesTheFormatAndABackupDoesNot(t *testing.T) {

@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [machines]
+  build-tags: [machines, screenshots]
 
 linters:
   default: standard

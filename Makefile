@@ -5,7 +5,7 @@ TOOLS := $(CURDIR)/.tools
 
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 
-.PHONY: build dist image test test-fast test-oldest test-machines test-install lint generate packages bench soak fuzz
+.PHONY: build dist image test test-fast test-oldest test-machines test-install lint generate packages bench soak fuzz screenshots
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o nodeyard .
@@ -57,6 +57,9 @@ soak:
 fuzz:
 	for package in inventory nodes query embeds; do go test -run '^$$' -fuzz . -fuzztime 30s ./services/$$package || exit; done
 
+screenshots: packages
+	go test -tags screenshots -count=1 ./web -run TestScreenshots
+
 packages:
 	@sh .ci/packages
 
@@ -65,9 +68,9 @@ lint: export CGO_ENABLED = 0
 lint: export GOFLAGS = -trimpath
 lint: packages $(TOOLS)/golangci-lint-$(GOLANGCI_LINT)
 	go tool templ generate -check
-	go vet -tags machines ./...
+	go vet -tags machines,screenshots ./...
 	$(TOOLS)/golangci-lint-$(GOLANGCI_LINT)/bin/golangci-lint run ./...
-	npx --yes --package typescript@$(TYPESCRIPT) tsc --allowJs --checkJs --strict --noEmit --target es2022 --lib es2022,dom,dom.iterable static/js/*.js
+	npx --yes --package typescript@$(TYPESCRIPT) tsc --allowJs --checkJs --strict --noEmit --target es2022 --lib es2022,dom,dom.iterable static/js/*.js web/testdata/accessibility.js
 	shellcheck .ci/run .ci/packages .ci/install services/lab/machines/build-kit.sh services/action/once.sh
 
 generate:

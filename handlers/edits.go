@@ -39,6 +39,9 @@ func (p *Pages) showEdit(c echo.Context, page views.EditPage, cause error) error
 		if p.Query.RunningDrain(auth.Caller(c), name) != nil {
 			page.Draining = append(page.Draining, name)
 		}
+		if row, err := p.Query.Row(auth.Caller(c), name); err == nil && page.Action == nodes.Uncordoning && row.Cordoned() {
+			page.Cordoned = append(page.Cordoned, row)
+		}
 	}
 	if page.Action == nodes.Cordoning {
 		page.Warnings = p.Query.CordonWarnings(auth.Caller(c), page.Nodes...)
@@ -83,7 +86,7 @@ func (p *Pages) edit(c echo.Context) error {
 		page.Problem = messageOf(results[0].Err)
 		return p.showVictims(c, page, bulk, results[0].Err)
 	}
-	return p.redirect(c, views.NodePath(results[0].Node)+"#facts")
+	return p.redirect(c, views.NodePath(results[0].Node)+"#metadata")
 }
 
 // replacedBy reads the label or taint that the form changes, if any.

@@ -32,7 +32,7 @@ func (p *Pages) embedContent(c echo.Context, spec embeds.Spec) (content views.Em
 	content.View = spec.View
 	switch spec.View {
 	case embeds.Nodes, embeds.Map, embeds.Totals:
-		content.List, err = p.listNodes(c, holder, views.NodeList{Query: query.NodeQuery{Sort: c.QueryParam("sort")}, Map: spec.View == embeds.Map})
+		content.List, err = p.listNodes(c, holder, views.NodeList{Query: query.NodeQuery{Sort: c.QueryParam("sort")}, Map: spec.View == embeds.Map, Selected: spec.LabelSelector != ""})
 	case embeds.Node:
 		content.Node, err = p.Query.Node(holder, spec.Node)
 	case embeds.Devices:
@@ -84,7 +84,7 @@ func (p *Pages) showEmbeds(c echo.Context, refusal error) error {
 		page.Preview, err = p.embedContent(c, page.Form)
 	}
 	page.Preview.Problem = messageOf(err)
-	return p.render(c, StatusOf(refusal), views.Embeds(page))
+	return p.renderWithPools(c, StatusOf(refusal), views.Embeds(page))
 }
 
 // createEmbed makes a link.

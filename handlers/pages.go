@@ -140,6 +140,13 @@ func (p *Pages) render(c echo.Context, status int, page templ.Component) error {
 	return renderIn(c, p.frame(c), status, page)
 }
 
+// renderWithPools is for a page that offers the pools to pick from.
+func (p *Pages) renderWithPools(c echo.Context, status int, page templ.Component) error {
+	frame := p.frame(c)
+	frame.Pools = p.Query.Pools(auth.Caller(c))
+	return renderIn(c, frame, status, page)
+}
+
 // renderIn buffers the page, so that an error midway can still become an error page.
 func renderIn(c echo.Context, frame views.Frame, status int, page templ.Component) error {
 	html := templ.GetBuffer()

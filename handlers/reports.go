@@ -20,7 +20,7 @@ func (p *Pages) capacity(c echo.Context) error {
 	if capacity == nil {
 		return err
 	}
-	return p.render(c, StatusOf(err), views.Capacity(q, capacity, messageOf(err)))
+	return p.renderWithPools(c, StatusOf(err), views.Capacity(q, capacity, messageOf(err)))
 }
 
 // removable searches for nodes that could go. A bad question stays in its field.
@@ -30,7 +30,7 @@ func (p *Pages) removable(c echo.Context) error {
 	if err != nil && !fault.Is(err, fault.Invalid) {
 		return err
 	}
-	return p.render(c, StatusOf(err), views.Removable(q, answer, messageOf(err)))
+	return p.renderWithPools(c, StatusOf(err), views.Removable(q, answer, messageOf(err)))
 }
 
 // readiness shows what would get in the way of an upgrade. A bad filter stays in its field.
@@ -44,7 +44,7 @@ func (p *Pages) readiness(c echo.Context) error {
 	if err != nil && !fault.Is(err, fault.Invalid) {
 		return err
 	}
-	return p.render(c, StatusOf(err), views.Readiness(views.NewReadinessPage(q, found, page, rowsPerPage), messageOf(err)))
+	return p.renderWithPools(c, StatusOf(err), views.Readiness(views.NewReadinessPage(q, found, page, rowsPerPage), messageOf(err)))
 }
 
 // workloads searches for workloads. A bad selector stays in its field.
@@ -57,6 +57,10 @@ func (p *Pages) workloads(c echo.Context) error {
 	found, err := p.Query.Workloads(c.Request().Context(), auth.Caller(c), q)
 	if err != nil && !fault.Is(err, fault.Invalid) {
 		return err
+	}
+	if q.IsZero() && auth.Caller(c).Scope.Namespaces.All() && err == nil {
+		namespaces, paging := views.PageOf(p.Query.Namespaces(auth.Caller(c)), page, rowsPerPage)
+		return p.render(c, http.StatusOK, views.Namespaces(namespaces, paging))
 	}
 	shown, paging := views.PageOf(found, page, workloadsPerPage)
 	return p.render(c, StatusOf(err), views.Workloads(q, shown, paging, messageOf(err)))
@@ -88,9 +92,10 @@ func (p *Pages) auditLog(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	shown, total, err := p.Query.AuditEntries(c.Request().Context(), auth.Caller(c), c.QueryParam("q"), storedPage(page))
-	if err != nil {
+	q := params.AuditQuery(c)
+	shown, total, err := p.Query.AuditEntries(c.Request().Context(), auth.Caller(c), q, storedPage(page))
+	if err != nil && !fault.Is(err, fault.Invalid) {
 		return err
 	}
-	return p.render(c, http.StatusOK, views.Audit(c.QueryParam("q"), shown, views.PagingOf(total, page, rowsPerPage)))
+	return p.render(c, StatusOf(err), views.Audit(q, shown, views.PagingOf(total, page, rowsPerPage), messageOf(err)))
 }

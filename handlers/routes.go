@@ -42,6 +42,7 @@ func (p *Pages) Routes() []route.Route {
 
 		{Method: get, Path: EmbedPrefix + ":token", Auth: auth.EmbedLink, SharedRender: true, Handle: p.embed},
 
+		preview("/search", p.search),
 		sharedPage("/", p.nodeList),
 		page(get, "/nodes/:name", p.node),
 		page(post, "/nodes/:name/cordon", p.cordon),

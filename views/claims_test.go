@@ -100,9 +100,10 @@ func TestAPlanIsGreenOnlyIfEveryPodMoves(t *testing.T) {
 		bare                bool
 		tone, verdict, line string
 	}{
-		{drainability.Options{}, false, "good", "Ready", "1 pod to move."},
-		{drainability.Options{Force: true}, true, "warn", "Ready, but work is lost", "1 pod to move, 1 not made again."},
-		{drainability.Options{PodSelector: "app=none"}, false, "warn", "Ready, but pods stay", "0 pods to move."},
+		{drainability.Options{}, false, "good", "Can drain", "1 pod to move."},
+		{drainability.Options{}, true, "warn", "Needs consent", "1 pod to move"},
+		{drainability.Options{Force: true}, true, "warn", "Can drain, but work is lost", "1 pod to move, 1 not made again."},
+		{drainability.Options{PodSelector: "app=none"}, false, "warn", "Can drain, but pods stay", "0 pods to move."},
 	} {
 		fake := clustertest.New("a", "b")
 		fake.Run("web", "a")

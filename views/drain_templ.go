@@ -550,7 +550,7 @@ func drainStatus(p DrainPage, summary *drain.Summary) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		if options := p.Options.String(); options != "" {
+		if options := joinWithDots(p.Options.InWords()...); options != "" {
 			var templ_7745c5c3_Var26 string
 			templ_7745c5c3_Var26, templ_7745c5c3_Err = templ.JoinStringErrs(" ·")
 			if templ_7745c5c3_Err != nil {

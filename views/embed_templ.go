@@ -145,6 +145,10 @@ func embedContent(c EmbedContent) templ.Component {
 		} else {
 			switch c.View {
 			case embeds.Nodes, embeds.Map:
+				templ_7745c5c3_Err = listLegend(c.List).Render(ctx, templ_7745c5c3_Buffer)
+				if templ_7745c5c3_Err != nil {
+					return templ_7745c5c3_Err
+				}
 				templ_7745c5c3_Err = nodeList(c.List).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

@@ -28,6 +28,8 @@ type Frame struct {
 	ByProxy bool
 	// TokensProblem is why the last edit of the tokens file is not in force. Only admins are told.
 	TokensProblem string
+	// Pools are set on the pages that offer them.
+	Pools []query.Pool
 	// Embed is set within a portal's frame, or its preview.
 	Embed *EmbedFrame
 }
@@ -75,20 +77,4 @@ type page struct {
 	Section string
 	// Socket is the address below Base that says when to refresh, or empty.
 	Socket string
-}
-
-type section struct{ Name, Path string }
-
-func sections(ctx context.Context) []section {
-	if frameOf(ctx).AllClusters {
-		return nil
-	}
-	list := []section{{"Nodes", "/"}, {"Capacity", "/capacity"}, {"Workloads", "/workloads"}, {"Readiness", "/readiness"}, {"Timeline", "/timeline"}, {"Drains", "/drains"}, {"Maintenance", "/maintenances"}, {"Hosts", "/hosts"}}
-	if may(ctx, access.ReadAudit) {
-		list = append(list, section{"Audit", "/audit"})
-	}
-	if may(ctx, access.ManageLinks) {
-		list = append(list, section{"Embeds", "/embeds"})
-	}
-	return list
 }

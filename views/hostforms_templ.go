@@ -425,7 +425,7 @@ func ConfirmDown(p DownPage) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			if dead {
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 30, "<p><b>Its kubelet is silent, so it can't be drained.</b> Deleting its Node frees its pods and volumes past any budget. If the machine still runs, two copies of a pod can write to one volume.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 30, "<p><b>Its kubelet is silent, so it can't be drained.</b> Deleting its Node frees its pods and volumes past any PodDisruptionBudget. If the machine still runs, two copies of a pod can write to one volume.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -76,8 +76,12 @@ func describeHealth(status corev1.ConditionStatus) (tone, text string) {
 	}
 }
 
-func describeCordonStatus(status health.CordonStatus) string {
-	switch status {
+// describeAdvice is empty if the advice is to cordon the node, which a button says.
+func describeAdvice(advice health.Advice) string {
+	if advice.NodeCordoned && advice.Status != health.Cordoned {
+		return "It is cordoned."
+	}
+	switch advice.Status {
 	case health.Pending:
 		return "It will be cordoned if this lasts."
 	case health.Cordoned:
@@ -85,13 +89,13 @@ func describeCordonStatus(status health.CordonStatus) string {
 	case health.UncordonedByUser:
 		return "Someone uncordoned it, so it is left alone until it has recovered."
 	case health.AtLimit:
-		return "It gets no automatic cordon: those have stopped at --auto-cordon-max."
+		return "It gets no automatic cordon: those have reached their limit."
 	case health.LastNode:
 		return "It gets no automatic cordon: no other node is schedulable."
 	case health.MemberOut:
 		return "It gets no automatic cordon: another member of the control plane or of etcd is out."
 	default:
-		return "Consider cordoning it; --auto-cordon-after would."
+		return ""
 	}
 }
 

@@ -26,7 +26,8 @@ var components = map[string]any{
 	"Host": views.Host, "Hosts": views.Hosts, "ImportHosts": views.ImportHosts, "Login": views.Login,
 	"Maintenance": views.Maintenance, "MaintenancePreview": views.MaintenancePreview, "Maintenances": views.Maintenances,
 	"Node": views.Node, "Nodes": views.Nodes, "Onboard": views.Onboard, "Onboarding": views.Onboarding, "Plan": views.Plan,
-	"Problem": views.Problem, "Readiness": views.Readiness, "Removable": views.Removable, "Syncing": views.Syncing, "Timeline": views.Timeline, "Workload": views.Workload, "Workloads": views.Workloads,
+	"Problem": views.Problem, "Readiness": views.Readiness, "Removable": views.Removable, "Search": views.Search, "Namespaces": views.Namespaces,
+	"Syncing": views.Syncing, "Timeline": views.Timeline, "Workload": views.Workload, "Workloads": views.Workloads,
 }
 
 func TestEveryComponentIsListed(t *testing.T) {

@@ -3,7 +3,6 @@ package views
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -28,9 +27,14 @@ func ShowsOutput(n *maintenance.Node) bool {
 	return n.State == maintenance.Waiting || n.State == maintenance.Failed
 }
 
+var workInWords = map[maintenance.AfterDrain]string{
+	maintenance.Confirm: "a person confirms the work", maintenance.Reboot: "waits for each node's reboot", maintenance.Webhook: "calls the webhook",
+	maintenance.RunAction: "runs the action", maintenance.None: "no work after the drain",
+}
+
 // settings lists what was asked for.
 func (p MaintenancePage) settings() string {
-	parts := []string{p.Reason, fmt.Sprint("maxUnavailable=", p.Limit), strings.TrimSpace("afterDrain=" + string(p.AfterDrain) + " " + p.Action)}
+	parts := []string{p.Reason, phrase.Count(p.Limit, "node") + " out at a time", strings.TrimSpace(workInWords[p.AfterDrain] + " " + p.Action)}
 	if p.HasWindow() {
 		parts = append(parts, "window "+p.Window.String())
 	}
@@ -43,7 +47,7 @@ func (p MaintenancePage) settings() string {
 	if p.OnBlocked == maintenance.Defer {
 		parts = append(parts, "blocked nodes go last")
 	}
-	return joinWithDots(append(parts, p.Options.String())...)
+	return joinWithDots(append(parts, p.Options.InWords()...)...)
 }
 
 func (p MaintenancePage) cancelWarning() string {
@@ -131,8 +135,8 @@ type command struct {
 }
 
 var proceedWarnings = map[maintenance.NodeState]string{
-	maintenance.Queued:     "It is drained despite its plan. Pods may stay Pending, and the drain may time out. Budgets are still kept.",
-	maintenance.Draining:   "It counts as drained, though pods are left on it. The work may stop them past their budgets.",
+	maintenance.Queued:     "It is drained despite its plan. Pods may stay Pending, and the drain may time out. PodDisruptionBudgets are still kept.",
+	maintenance.Draining:   "It counts as drained, though pods are left on it. The work may stop them past their PodDisruptionBudgets.",
 	maintenance.Waiting:    "The work counts as done, and the node is uncordoned.",
 	maintenance.Recovering: "It counts as done, though it or its workloads have not recovered. The next node may then be taken.",
 }

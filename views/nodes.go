@@ -3,6 +3,7 @@ package views
 import (
 	"cmp"
 	"context"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -29,15 +30,42 @@ type NodeList struct {
 	GroupBy string
 	Groups  []capacity.Group
 	Advice  []health.Advice
+	// Selected is set in an embed whose link has a label selector.
+	Selected bool
 	// Problem is what is wrong with the query. Summary is then nil.
 	Problem string
 }
 
-func (l NodeList) choices() (roles, zones []string) {
+func (l NodeList) choices() (pools, roles, zones []string) {
 	if l.Summary != nil {
-		return l.Summary.Roles, l.Summary.Zones
+		return l.Summary.Pools, l.Summary.Roles, l.Summary.Zones
 	}
-	return nil, nil
+	return nil, nil, nil
+}
+
+// unfilteredPath keeps the view, its order and its columns.
+func (l NodeList) unfilteredPath() string {
+	kept := url.Values{"columns": {l.Query.Columns}, "sort": {l.Query.Sort}}
+	if l.Map {
+		kept.Set("view", "map")
+		kept.Set("groupBy", l.GroupBy)
+	}
+	return withQuery("/", kept)
+}
+
+// order is a value that the list can be sorted by.
+type order struct {
+	Title, Key   string
+	LargestFirst bool
+}
+
+func sortStateOfAny(current string, orders []order) string {
+	for _, o := range orders {
+		if state, _ := sortState(current, o.Key, o.LargestFirst); state != "" {
+			return state
+		}
+	}
+	return ""
 }
 
 // sortState is a column's aria-sort, and the order that a click on it asks for.
@@ -70,17 +98,22 @@ func holdLine(hold cluster.Hold) string {
 }
 
 func describeDrainability(d drainable.Drainability) (tone, text string) {
-	switch {
-	case d.Verdict == "":
+	if d.Verdict == "" {
 		return "muted", "Checking"
-	case d.Verdict == plan.Blocked:
-		return "bad", "Blocked"
-	case d.Verdict == plan.Waits:
-		return "warn", "Waits"
-	case d.Short != "":
-		return "muted", "Perhaps"
 	}
-	return "good", "Yes"
+	tone, text = nameVerdict(d.Verdict, d.NeedsOnlyConsent)
+	if d.Verdict == plan.Ready && d.Short != "" {
+		tone = "warn"
+	}
+	return tone, text
+}
+
+// reasonBelow says what needs the consent, since the mark above already has those words.
+func reasonBelow(d drainable.Drainability) string {
+	if d.NeedsOnlyConsent {
+		return d.Message
+	}
+	return d.Short
 }
 
 func drainLabel(ctx context.Context) string {

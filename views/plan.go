@@ -36,22 +36,34 @@ func nodeNames(p *plan.Plan) string {
 	return phrase.List(names, ", ")
 }
 
-func describeVerdict(p *plan.Plan) (tone, text string) {
+// nameVerdict has the four words for a plan that every page uses. Red is for what no tick can lift.
+func nameVerdict(verdict plan.Verdict, needsOnlyConsent bool) (tone, text string) {
 	switch {
-	case p.Verdict == plan.Blocked:
+	case needsOnlyConsent:
+		return "warn", "Needs consent"
+	case verdict == plan.Blocked:
 		return "bad", "Blocked"
-	case p.Verdict == plan.Waits:
-		return "warn", "Waits"
-	case len(gateWarningsOf(p)) > 0:
-		return "warn", "Ready, but the cluster is at risk"
-	case p.Count((*plan.Pod).LosesWork) > 0 || slices.ContainsFunc(p.Warnings, othersLoseWork):
-		return "warn", "Ready, but work is lost"
-	case slices.ContainsFunc(p.Warnings, func(f drainability.Finding) bool { return f.Code == drainability.PodsLeftOut }):
-		return "warn", "Ready, but pods stay"
-	case p.FirstFinding() != nil:
-		return "warn", "Ready, with unknowns"
+	case verdict == plan.Waits:
+		return "warn", "Will wait"
 	}
-	return "good", "Ready"
+	return "good", "Can drain"
+}
+
+func describeVerdict(p *plan.Plan) (tone, text string) {
+	tone, text = nameVerdict(p.Verdict, p.NeedsOnlyConsent)
+	switch {
+	case p.Verdict != plan.Ready:
+		return tone, text
+	case len(gateWarningsOf(p)) > 0:
+		return "warn", text + ", but the cluster is at risk"
+	case p.Count((*plan.Pod).LosesWork) > 0 || slices.ContainsFunc(p.Warnings, othersLoseWork):
+		return "warn", text + ", but work is lost"
+	case slices.ContainsFunc(p.Warnings, func(f drainability.Finding) bool { return f.Code == drainability.PodsLeftOut }):
+		return "warn", text + ", but pods stay"
+	case p.FirstFinding() != nil:
+		return "warn", text + ", with unknowns"
+	}
+	return tone, text
 }
 
 func othersLoseWork(f drainability.Finding) bool {
@@ -111,10 +123,17 @@ func severityTone(severity drainability.Severity) string {
 	}
 }
 
+func findingTone(finding drainability.Finding) string {
+	if finding.LacksConsent() {
+		return "warn"
+	}
+	return severityTone(finding.Severity)
+}
+
 func describeAction(action drainability.Action) (tone, text string) {
 	switch action {
 	case drainability.NeedsConsent:
-		return "bad", "Needs consent"
+		return "warn", "Needs consent"
 	case drainability.Skip:
 		return "muted", "Skip"
 	case drainability.Wait:

@@ -78,7 +78,7 @@ func Readiness(p ReadinessPage, problemText string) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = textField(field{Title: "Nodes", Name: "labelSelector", Value: p.Query.LabelSelector, Placeholder: "a label selector"}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = textField(field{Title: "Nodes", Name: "labelSelector", Value: p.Query.LabelSelector, Placeholder: "a pool or a selector", List: poolsID}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

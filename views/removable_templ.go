@@ -76,7 +76,7 @@ func Removable(q query.RemovableQuery, answer *removable.Answer, problemText str
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = textField(field{Title: "Among the nodes with", Name: "labelSelector", Value: q.LabelSelector, Placeholder: "any labels"}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = textField(field{Title: "Pool or label selector", Name: "labelSelector", Value: q.LabelSelector, Placeholder: "all nodes", List: poolsID}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

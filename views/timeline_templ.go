@@ -120,7 +120,7 @@ func Timeline(q query.TimelineQuery, found query.Timeline, problemText string) t
 				return templ_7745c5c3_Err
 			}
 			if found.Off {
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 7, "<div class=\"notice\"><p>Nothing is being recorded, because the server was started with --keep-timeline=0.</p></div>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 7, "<div class=\"notice\"><p>Nothing is being recorded, because an admin has turned the timeline off.</p></div>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

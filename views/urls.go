@@ -2,7 +2,9 @@ package views
 
 import (
 	"context"
+	"maps"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -114,4 +116,14 @@ func queryOf(ctx context.Context) string {
 		return "?" + query
 	}
 	return ""
+}
+
+func parametersExcept(ctx context.Context, names []string) (kept []fact) {
+	query, _ := url.ParseQuery(strings.TrimPrefix(queryOf(ctx), "?")) // What can't be read is left out.
+	for _, name := range slices.Sorted(maps.Keys(query)) {
+		if !slices.Contains(names, name) {
+			kept = append(kept, fact{name, query.Get(name)})
+		}
+	}
+	return kept
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
+	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
 )
 
@@ -33,6 +34,22 @@ func findProgram(t testing.TB, names ...string) string {
 	}
 	labtest.Missing(t, fmt.Errorf("none of %q is on PATH", names))
 	return ""
+}
+
+// installFromNPM returns the folder whose node_modules has the package, and in it the file.
+func installFromNPM(t testing.TB, nameAndVersion, file string) string {
+	t.Helper()
+	npm := findProgram(t, "npm")
+	packages, err := lab.Cached(t.Context(), nameAndVersion, []string{"node_modules/" + file}, func(folder string) error {
+		if output, err := exec.CommandContext(t.Context(), npm, "install", "--ignore-scripts", "--no-audit", "--prefix", folder, nameAndVersion).CombinedOutput(); err != nil {
+			return fmt.Errorf("%w: %s", err, output)
+		}
+		return nil
+	})
+	if err != nil {
+		labtest.Missing(t, err)
+	}
+	return packages
 }
 
 func openBrowser(t testing.TB, extra ...chromedp.ExecAllocatorOption) *browser {
@@ -103,6 +120,20 @@ func (b *browser) until(expression string) {
 		text, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("location.href + '\\n' + document.body.innerText"))
 		b.t.Fatalf("gave up waiting for %s (%v) on %s", expression, errors.Join(last, err), text)
 	}
+}
+
+// evaluate waits for the expression's promise, if it is one.
+func evaluate[T any](b *browser, expression string) T {
+	b.t.Helper()
+	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[T](expression, chromedp.EvalAwaitPromise))
+	labtest.Must(b.t, err)
+	return value
+}
+
+// resize sets the size of the page itself, without the window's frame.
+func (b *browser) resize(width, height int64) {
+	b.t.Helper()
+	b.do(chromedp.EmulateViewport(width, height))
 }
 
 func (b *browser) sees(selector, text string) {

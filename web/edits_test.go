@@ -7,7 +7,6 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/chromedp/chromedp"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -92,7 +91,7 @@ func TestANoExecuteTaintShowsItsPodsFirstAndKubernetesAgrees(t *testing.T) {
 	ana, witness := serve(t, pool.Kubeconfig).as(admin), pool.Witness()
 	form := url.Values{"node": {node}, "taints": {"evacuate=now:NoExecute"}}
 
-	form = ana.submit("/edit", form).is(http.StatusUnprocessableEntity).says("#victims", "delete 1 pod", "db-0", "budget db").form("#edit", "accept")
+	form = ana.submit("/edit", form).is(http.StatusUnprocessableEntity).says("#victims", "delete 1 pod", "db-0", "PodDisruptionBudget db").form("#edit", "accept")
 	ana.do(http.MethodPut, "/api/v1/nodes/"+node+"/taints?dryRun=true", `[{"key":"evacuate","effect":"NoExecute"}]`).is(http.StatusOK, `"name":"db-0"`, `"total":1`)
 	pool.Run(pool.App("late").Pod())
 	ana.awaitText("/nodes/"+node, "#pods", "late")
@@ -166,6 +165,7 @@ func TestLabelsTaintsAndColumnsInTheBrowser(t *testing.T) {
 	s, b := serve(t, pool.Kubeconfig), openBrowser(t)
 
 	b.signIn(s.URL+"/nodes/"+node, admin)
+	b.click("#metadata-fold summary")
 	b.fill("#taints [name=taints]", "gpu=true\r")
 	b.sees("#taints-problem", "lacks an effect")
 	b.until("document.querySelector('[name=taints]').value === 'gpu=true'")
@@ -182,10 +182,7 @@ func TestLabelsTaintsAndColumnsInTheBrowser(t *testing.T) {
 	b.sees("#results", other)
 	b.visit(s.URL + "/")
 	b.sees("#connection", "live")
-	b.do(chromedp.KeyEvent("/"))
-	// The driver types the character whatever the page says, so select it away.
-	b.until("document.activeElement.name === 'q' && !document.activeElement.select()")
-	b.do(chromedp.KeyEvent("tier=gold," + pool.Selector() + "\r"))
+	b.fill("#filters [name=q]", "tier=gold,"+pool.Selector()+"\r")
 	b.until("document.querySelectorAll('#nodes tbody tr').length === 2 && location.search.startsWith('?q=tier')")
 	b.click("#pick-columns")
 	b.click("[value=kernel]")

@@ -78,7 +78,7 @@ func TestAPortalFramesALinkWithThirdPartyCookiesBlocked(t *testing.T) {
 	var snippet atomic.Pointer[string]
 	portal := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/html")
-		_, _ = io.WriteString(w, `<script>addEventListener("message", (m) => { window.told = m.data.height })</script><div style="width:320px">`+*snippet.Load()+"</div>")
+		_, _ = io.WriteString(w, `<script>addEventListener("message", (m) => { window.grew ||= m.data.height > window.told + 100; window.told = m.data.height })</script><div style="width:320px">`+*snippet.Load()+"</div>")
 	}))
 	t.Cleanup(portal.Close)
 	portalURL := strings.Replace(portal.URL, "127.0.0.1", "portal.test", 1)
@@ -94,9 +94,13 @@ func TestAPortalFramesALinkWithThirdPartyCookiesBlocked(t *testing.T) {
 	snippet.Store(new(s.as(admin).get("/embeds").text(".snippet")))
 
 	b.visit(portalURL)
+	// The first height can be from before the frame has its width, so growth counts only after a later one.
 	b.until("window.first = window.told")
 	pool.Node()
-	b.until("window.told > window.first + 100")
+	b.until("window.told !== window.first")
+	evaluate[bool](b, "window.grew = false")
+	pool.Node()
+	b.until("window.grew")
 
 	b.do(chromedp.EmulateViewport(320, 600))
 	for _, view := range []string{`"nodes"`, `"map"`, `"totals"`, `"drains"`, `"node","node":"` + node + `"`} {

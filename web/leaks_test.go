@@ -38,6 +38,7 @@ var readingProbes = map[string]probe{
 	"GET /nodes/:name/drain": marked("", "force=true&gracePeriodSeconds=0", "podSelector=app"), "GET /plan": marked("node=:name"),
 	"GET /nodes/:name/evict": unmarked(), "GET /edit": unmarked("node=:name", "node=:name&action=cordon"),
 	"GET /drains": unmarked(), "GET /drains/:id": marked(), "GET /capacity": marked("", "lose=pool", "cpu=1", "wasteBy=owner", "wasteBy=workload"),
+	"GET /search":   marked("q=db", "q=app!%3Dx"),
 	"GET /clusters": marked("", "q=db", "q=app!%3Dx"), "GET /api/v1/clusters": unmarked(), "GET /api/v1/clusters/live": unmarked(), "GET /api/v1/search": marked("q=db", "q=app!%3Dx"),
 	"GET /capacity/removable": marked(), "GET /api/v1/capacity/removable": marked(), "GET /readiness": marked("", "targetVersion=1.40", "labelSelector=pool"),
 	"GET /api/v1/readiness": marked(), "GET /api/v1/readiness.csv": marked(), "GET /api/v1/readiness.md": marked(),
@@ -157,9 +158,8 @@ func TestNoRouteShowsATenantAnythingOfAnother(t *testing.T) {
 	}
 }
 
-// ask makes every request that a route and its variants stand for.
-func (c *markedCluster) ask(caller client, route string, variants []string) (answers []answer) {
-	method, path, _ := strings.Cut(route, " ")
+// expand lists the requests that a route's path and its variants stand for, each as a path, a space and a variant.
+func (c *markedCluster) expand(path string, variants []string) []string {
 	path = strings.Replace(path, ":namespace/:kind/:name", c.pool.Name+"/Deployment/web", 1)
 	requests := []string{path + " "}
 	for _, variant := range variants {
@@ -174,7 +174,13 @@ func (c *markedCluster) ask(caller client, route string, variants []string) (ans
 		}
 		requests = sets.List(expanded)
 	}
-	for _, request := range requests {
+	return requests
+}
+
+// ask makes every request that a route and its variants stand for.
+func (c *markedCluster) ask(caller client, route string, variants []string) (answers []answer) {
+	method, path, _ := strings.Cut(route, " ")
+	for _, request := range c.expand(path, variants) {
 		switch path, variant, _ := strings.Cut(request, " "); {
 		case strings.HasSuffix(path, "/stream") || strings.HasSuffix(path, "/live"):
 			answers = append(answers, c.listen(caller, path))

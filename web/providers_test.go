@@ -37,16 +37,7 @@ func startHelper(t *testing.T, address string, command *exec.Cmd) {
 
 // startProvider runs a certified OpenID provider, and returns its issuer.
 func startProvider(t *testing.T, redirect string, hasGroupsScope bool) string {
-	npm, address := findProgram(t, "npm"), freeAddress(t)
-	packages, err := lab.Cached(t.Context(), providerPackage, []string{"node_modules/oidc-provider/package.json"}, func(folder string) error {
-		if output, err := exec.CommandContext(t.Context(), npm, "install", "--ignore-scripts", "--no-audit", "--prefix", folder, providerPackage).CombinedOutput(); err != nil {
-			return fmt.Errorf("%w: %s", err, output)
-		}
-		return nil
-	})
-	if err != nil {
-		labtest.Missing(t, err)
-	}
+	packages, address := installFromNPM(t, providerPackage, "oidc-provider/package.json"), freeAddress(t)
 	command := exec.Command(findProgram(t, "node"), "testdata/provider.mjs", "http://"+address, redirect, fmt.Sprint(hasGroupsScope))
 	command.Env = append(os.Environ(), "PACKAGES="+packages)
 	startHelper(t, address, command)

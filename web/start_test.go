@@ -3,6 +3,7 @@ package web_test
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -196,5 +197,60 @@ func TestTheDemoNeedsNoClusterAndLeavesNothing(t *testing.T) {
 		if _, err := os.Stat(path); err == nil {
 			t.Errorf("%s is left", path)
 		}
+	}
+}
+
+func TestTheDemoPointsToKindWhereItCannotGetAControlPlane(t *testing.T) {
+	t.Parallel()
+	// With no folder for its cache, it gives up before any download.
+	demo := launch(t, []string{"PATH=", "HOME=", "XDG_CACHE_HOME="}, "demo", "--listen=127.0.0.1:0")
+	if code := demo.ExitCode(); code != 1 || !strings.Contains(demo.Output(), "create a cluster with kind") {
+		t.Errorf("exit code %d, and:\n%s", code, demo.Output())
+	}
+}
+
+func TestAPageShowsTheProgressOfTheFirstSyncAndThenGoesOn(t *testing.T) {
+	pool, node := newPool(t, labtest.Bare)
+	release := make(chan struct{})
+	slow := labtest.Through(t, pool.Config, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		// The check of the permissions asks for one pod, and passes.
+		if r.URL.Path == "/api/v1/pods" && r.URL.Query().Get("limit") != "1" && r.URL.Query().Get("watch") == "" {
+			select {
+			case <-release:
+			case <-r.Context().Done():
+			}
+		}
+		server.ServeHTTP(w, r)
+	})
+	address := freeAddress(t)
+	process := launch(t, nil, "--kubeconfig", labtest.Kubeconfig(t, slow), "--listen", address, "--tokens-file", writeFile(t, "tokens", tokens))
+	awaitOutput(t, process, "(Nodeyard serves)")
+	b := openBrowser(t)
+	b.signIn("http://"+address+"/nodes/"+node, viewer)
+	b.until(`/[1-9]\d* nodes and 0 pods so far/.test(document.querySelector('main').innerText)`)
+	client{t: t, base: "http://" + address}.get("/readyz").is(http.StatusServiceUnavailable)
+	close(release)
+	b.sees("h1", node)
+}
+
+func TestTheEtcdPasswordComesFromItsFlagAndIsNeverPrinted(t *testing.T) {
+	pool, node := newPool(t, labtest.Bare)
+	etcd := labtest.StartEtcd(t)
+	root := etcd.Client()
+	_, added := root.UserAdd(t.Context(), "root", "right-secret")
+	_, granted := root.UserGrantRole(t.Context(), "root", "root")
+	_, enabled := root.AuthEnable(t.Context())
+	labtest.Must(t, errors.Join(added, granted, enabled))
+	store := []string{"--etcd-endpoints=" + etcd.Endpoint, "--etcd-username=root"}
+
+	refused := launch(t, nil, append(store, "--etcd-password=wrong-secret", "--kubeconfig="+pool.Kubeconfig, "--listen=127.0.0.1:0")...)
+	if code := refused.ExitCode(); code != 1 || !strings.Contains(refused.Output(), "authentication failed") {
+		t.Errorf("exit code %d, and:\n%s", code, refused.Output())
+	}
+	s := serve(t, pool.Kubeconfig, append(store, "--etcd-password=right-secret")...)
+	s.as(admin).post("/api/v1/nodes/"+node+"/cordon", "").is(http.StatusOK)
+	s.as(admin).get("/api/v1/audit").is(http.StatusOK, node)
+	if output := refused.Output() + s.Output(); strings.Contains(output, "-secret") {
+		t.Errorf("a password is printed:\n%s", output)
 	}
 }

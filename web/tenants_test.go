@@ -258,7 +258,7 @@ func TestATenantsWorkloadsAndHowEachIsDoing(t *testing.T) {
 	}
 	vera.get("/workloads?podSelector=a+in+b").is(http.StatusBadRequest, "is not valid", `value="a in b"`)
 	vera.awaitText(page, ".use-cpu", "Requests 400m, and uses").says("#workload", "2 of 2 Ready").says(".spread", "All on one node", "2 in east").
-		says(".restarts", "3 restarts", "OOMKilled").says(".survival", "Has an outage", first, "no budget").says(".next-affected", "No maintenance")
+		says(".restarts", "3 restarts", "OOMKilled").says(".survival", "Has an outage", first, "no PodDisruptionBudget").says(".next-affected", "No maintenance")
 
 	pool.Run(web.Budget(1))
 	s.as(admin).maintain(`"nodes":["` + first + `"],"notBefore":"` + time.Now().Add(time.Hour).Format(time.RFC3339) + `"`)

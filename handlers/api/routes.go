@@ -11,7 +11,7 @@ import (
 const prefix = "/api/v1"
 
 var (
-	nodeFilters = []string{"q", "labelSelector", "podSelector", "status", "role", "zone", "drainable", "sort"}
+	nodeFilters = []string{"q", "labelSelector", "podSelector", "status", "role", "zone", "pool", "drainable", "sort"}
 	hostFilters = []string{"q", "labelSelector", "status", "role"}
 
 	readinessFilters = []string{"labelSelector", "namespace", "owner", "severity", "targetVersion"}
@@ -106,7 +106,7 @@ func (a *API) operations() []operation {
 		write(post, "/hosts/{name}/onboarding/cancel", "Cancel a run", a.cancelOnboarding),
 		write(remove, "/hosts/{name}/host-key", "Forget a host's SSH key", a.forgetHostKey),
 
-		list("/audit", "Search the audit log", a.listAudit).withQuery("q").costlyIf(route.Searches),
+		list("/audit", "Search the audit log", a.listAudit).withQuery("q", "since", "until").costlyIf(route.Searches),
 		list("/embeds", "List embed links", a.listEmbeds),
 		write(post, "/embeds", "Make an embed link", a.createEmbed).withStatus(http.StatusCreated),
 		write(remove, "/embeds/{id}", "Revoke an embed link", a.revokeEmbed),

@@ -41,7 +41,7 @@ func Flag(c echo.Context, name string) (bool, error) {
 func NodeQuery(c echo.Context) query.NodeQuery {
 	return query.NodeQuery{
 		Text: c.QueryParam("q"), LabelSelector: c.QueryParam("labelSelector"), PodSelector: c.QueryParam("podSelector"),
-		Status: c.QueryParam("status"), Role: c.QueryParam("role"), Zone: c.QueryParam("zone"),
+		Status: c.QueryParam("status"), Role: c.QueryParam("role"), Zone: c.QueryParam("zone"), Pool: c.QueryParam("pool"),
 		Drainable: c.QueryParam("drainable"), Sort: c.QueryParam("sort"), Columns: strings.Join(c.QueryParams()["columns"], ","),
 	}
 }
@@ -91,4 +91,9 @@ func TimelineQuery(c echo.Context) query.TimelineQuery {
 		Node: get("node"), Namespace: get("namespace"), Workload: get("workload"), Kind: strings.Join(c.QueryParams()["kind"], ","),
 		Since: get("since"), Until: get("until"), Before: get("before"),
 	}
+}
+
+// AuditQuery reads the audit log's filters.
+func AuditQuery(c echo.Context) query.AuditQuery {
+	return query.AuditQuery{Text: c.QueryParam("q"), Since: strings.TrimSpace(c.QueryParam("since")), Until: strings.TrimSpace(c.QueryParam("until"))}
 }

@@ -34,7 +34,7 @@ type requirement struct {
 var requirements = [...]requirement{
 	Operate:           {action: "cordon, drain or evict", role: Operator, changesCluster: true, patchesNodes: true},
 	Evict:             {action: "cordon, drain or evict", role: Operator, changesCluster: true},
-	BypassBudget:      {action: "remove pods past their disruption budgets", role: Admin, changesCluster: true, patchesNodes: true, everyNamespace: true},
+	BypassBudget:      {action: "remove pods past their PodDisruptionBudgets", role: Admin, changesCluster: true, patchesNodes: true, everyNamespace: true},
 	EditNodes:         {action: "edit labels or taints", role: Admin, changesCluster: true, patchesNodes: true, everyNamespace: true},
 	ManageHosts:       {action: "manage hosts", role: Admin, changesCluster: true, patchesNodes: true, everyNamespace: true},
 	RunActions:        {action: "run actions on nodes", role: Admin, changesCluster: true, patchesNodes: true, everyNamespace: true},
@@ -64,7 +64,7 @@ func (p Policy) Check(caller Caller, permission Permission) error {
 		return fault.New(fault.Forbidden, "forbidden", "%s has the role %s, which may not %s. That needs the role %s.",
 			caller.Name, caller.Role, required.action, required.role)
 	case p.ReadOnly && required.changesCluster:
-		return fault.New(fault.Forbidden, "read-only", "This Nodeyard runs with --read-only, so nobody may %s through it.", required.action)
+		return fault.New(fault.Forbidden, "read-only", "This Nodeyard is read-only, so nobody may %s through it.", required.action)
 	case required.everyNamespace && !caller.Scope.Namespaces.All():
 		return fault.New(fault.Forbidden, "forbidden", "Kubernetes doesn't let %s list pods in all namespaces, which it takes to %s.", caller.Name, required.action)
 	}

@@ -48,7 +48,7 @@ func start(t *testing.T) *fixture {
 }
 
 func (f *fixture) search(query string) []*audit.Entry {
-	entries, _, err := f.Search(f.t.Context(), query, store.Page{Limit: 5000})
+	entries, _, err := f.Search(f.t.Context(), audit.Query{Text: query}, store.Page{Limit: 5000})
 	labtest.Must(f.t, err)
 	return entries
 }
@@ -188,5 +188,15 @@ func TestOnlyOldEntriesExpire(t *testing.T) {
 
 	if left := f.search(""); len(left) != 1 || left[0].Actor != "omar" {
 		t.Errorf("the store holds %v", left)
+	}
+}
+
+func TestRefusalsOfDifferentEditsAreNotMerged(t *testing.T) {
+	f := start(t)
+	for _, detail := range []string{"tier=gold", "rack=r7"} {
+		f.RecordRefusal(t.Context(), "vera", audit.Change{Action: "label", Target: "node-1", Detail: detail}, errDenied)
+	}
+	if len(f.search("tier=gold")) != 1 || len(f.search("rack=r7")) != 1 {
+		t.Errorf("the log has %+v", f.search(""))
 	}
 }

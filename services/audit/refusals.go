@@ -23,7 +23,7 @@ type refusalCounter struct {
 	kindsByActor map[string]int
 }
 
-type refusalKind struct{ actor, action, target string }
+type refusalKind struct{ actor, action, target, reason, detail string }
 
 type countedEntry struct {
 	Entry
@@ -53,7 +53,7 @@ func (r *refusalCounter) add(entry *Entry) bool {
 		r.entries = map[refusalKind]*countedEntry{}
 		r.kindsByActor = map[string]int{}
 	}
-	kind := refusalKind{entry.Actor, entry.Action, entry.Target}
+	kind := refusalKind{entry.Actor, entry.Action, entry.Target, entry.Reason, entry.Detail}
 	if r.entries[kind] == nil && r.kindsByActor[entry.Actor] >= refusalsPerCaller {
 		entry.Action = "various"
 		entry.Target, entry.Reason = "", ""

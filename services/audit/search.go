@@ -13,14 +13,26 @@ import (
 // rememberedSearches is for how many searches the segments' numbers of matches are kept, so that a refresh or the next page reads little.
 const rememberedSearches = 32
 
-// Search returns a page of the entries that contain every word of the query, newest first, and how many there are in all.
-func (l *Log) Search(ctx context.Context, query string, page store.Page) (entries []*Entry, total int, err error) {
-	return search{Log: l, words: strings.Fields(strings.ToLower(query))}.run(ctx, page)
+// Query selects entries. Its zero value selects all.
+type Query struct {
+	// Text is words that must all occur in an entry.
+	Text string
+	// Since and Until bound the time, unless they are zero. Until itself is left out.
+	Since, Until time.Time
+	// WithoutDetail searches and answers as if no entry had a Detail, which is where pods are named.
+	WithoutDetail bool
 }
 
-// SearchWithoutDetail is Search as if no entry had a Detail, which is where pods are named.
-func (l *Log) SearchWithoutDetail(ctx context.Context, query string, page store.Page) (entries []*Entry, total int, err error) {
-	return search{Log: l, words: strings.Fields(strings.ToLower(query)), withoutDetail: true}.run(ctx, page)
+// Search returns a page of the matching entries, newest first, and how many there are in all.
+func (l *Log) Search(ctx context.Context, query Query, page store.Page) (entries []*Entry, total int, err error) {
+	s := search{Log: l, words: strings.Fields(strings.ToLower(query.Text)), withoutDetail: query.WithoutDetail}
+	if !query.Since.IsZero() {
+		s.ids.From = store.IDFloor(query.Since)
+	}
+	if !query.Until.IsZero() {
+		s.ids.To = store.IDFloor(query.Until)
+	}
+	return s.run(ctx, page)
 }
 
 func (s search) run(ctx context.Context, page store.Page) (entries []*Entry, total int, err error) {
@@ -40,7 +52,12 @@ type search struct {
 	revision      int64
 	words         []string
 	withoutDetail bool
+	// ids are those of the time that was asked for.
+	ids store.Range
 }
+
+func (s search) tooEarly(id string) bool { return id < s.ids.From }
+func (s search) tooLate(id string) bool  { return s.ids.To != "" && id >= s.ids.To }
 
 // block is a segment, or else a range of entries that are not packed.
 type block struct {
@@ -83,14 +100,26 @@ func (s search) countSegments(ctx context.Context) (blocks []block, err error) {
 	remembered, _ := s.matchCounts.Get(query)
 	earlier, _ := remembered.(map[string]int)
 	counts := map[string]int{}
+	// A segment holds the entries after those of the one before, up to its own key.
+	previous := ""
 	err = s.segments.At(s.revision).ScanKeys(ctx, store.Range{}, 1, func(keys []string) (err error) {
 		b := block{segment: keys[0]}
-		var known bool
-		if b.matches, known = earlier[b.segment]; !known {
+		whole, known := earlier[b.segment]
+		switch {
+		case s.tooEarly(b.segment) || s.tooLate(previous):
+			b.matches = 0
+		case s.tooEarly(previous) || s.tooLate(b.segment):
+			b.matches, err = s.countByReading(ctx, b)
+		case known:
+			b.matches = whole
+		default:
 			b.matches, err = s.count(ctx, b, segmentLength(b.segment))
+			whole, known = b.matches, true
 		}
-		counts[b.segment] = b.matches
-		blocks = append(blocks, b)
+		if known {
+			counts[b.segment] = whole
+		}
+		blocks, previous = append(blocks, b), b.segment
 		return err
 	})
 	if err == nil {
@@ -100,7 +129,7 @@ func (s search) countSegments(ctx context.Context) (blocks []block, err error) {
 }
 
 func (s search) countUnpacked(ctx context.Context) (blocks []block, err error) {
-	err = s.entries.At(s.revision).ScanKeys(ctx, store.Range{}, entriesPerSegment, func(keys []string) (err error) {
+	err = s.entries.At(s.revision).ScanKeys(ctx, s.ids, entriesPerSegment, func(keys []string) (err error) {
 		b := block{entries: store.Through(keys[0], keys[len(keys)-1])}
 		b.matches, err = s.count(ctx, b, len(keys))
 		blocks = append(blocks, b)
@@ -113,6 +142,10 @@ func (s search) count(ctx context.Context, b block, length int) (int, error) {
 	if len(s.words) == 0 {
 		return length, nil
 	}
+	return s.countByReading(ctx, b)
+}
+
+func (s search) countByReading(ctx context.Context, b block) (int, error) {
 	matches, err := s.read(ctx, b)
 	return len(matches), err
 }
@@ -123,7 +156,7 @@ func (s search) read(ctx context.Context, b block) (matches []*Entry, err error)
 		if s.withoutDetail {
 			entry.Detail = ""
 		}
-		if entry.containsAll(s.words) {
+		if !s.tooEarly(entry.ID) && !s.tooLate(entry.ID) && entry.containsAll(s.words) {
 			matches = append(matches, &entry)
 		}
 		return nil

@@ -40,7 +40,7 @@ func filledLog(t *testing.T, count int, edit func(number int, entry *Entry)) his
 // found describes a page as its first and last targets, its length and the total.
 func found(t *testing.T, h history, query string, page store.Page) string {
 	t.Helper()
-	entries, total, err := h.Search(t.Context(), query, page)
+	entries, total, err := h.Search(t.Context(), Query{Text: query}, page)
 	labtest.Must(t, err)
 	if len(entries) == 0 {
 		return fmt.Sprint("none of ", total)
@@ -140,9 +140,33 @@ func TestADamagedEntryShowsAsSuchAndHidesNoOther(t *testing.T) {
 	labtest.Must(t, err)
 	for _, packed := range []int{0, 600} {
 		labtest.Must(t, h.Pack(t.Context(), second(packed)))
-		entries, total, err := h.Search(t.Context(), "", store.Page{Offset: 596, Limit: 1})
+		entries, total, err := h.Search(t.Context(), Query{}, store.Page{Offset: 596, Limit: 1})
 		if err != nil || total != 601 || !strings.Contains(entries[0].Detail, damaged+" in Nodeyard's store is damaged") {
 			t.Errorf("got %+v of %d, and %v", entries, total, err)
+		}
+	}
+}
+
+func TestATimeSelectsTheSameEntriesBeforeAndAfterPacking(t *testing.T) {
+	h := filledLog(t, 1700, nil)
+	for _, packed := range []int{0, 1700} {
+		labtest.Must(t, h.Pack(t.Context(), second(packed)))
+		for _, c := range []struct {
+			query Query
+			want  string
+		}{
+			{Query{Text: "drain"}, "1698 of 567"},
+			{Query{Since: second(1690)}, "1699 of 10"},
+			{Query{Until: second(500)}, "499 of 500"},
+			{Query{Since: second(499), Until: second(1601)}, "1600 of 1102"},
+			{Query{Text: "drain", Since: second(400), Until: second(1200)}, "1197 of 266"},
+			{Query{Text: "drain"}, "1698 of 567"},
+		} {
+			entries, total, err := h.Search(t.Context(), c.query, store.Page{Limit: 1})
+			labtest.Must(t, err)
+			if got := fmt.Sprint(entries[0].Target, " of ", total); got != c.want {
+				t.Errorf("with %d packed, %+v finds %s, not %s", packed, c.query, got, c.want)
+			}
 		}
 	}
 }

@@ -25,6 +25,8 @@ type Group struct {
 	Totals   *Totals
 }
 
+const noGroup = "(none)"
+
 // Short names for the labels that people group by most.
 var groupLabels = map[string]string{
 	"zone": corev1.LabelTopologyZone, "instanceType": corev1.LabelInstanceTypeStable, "architecture": corev1.LabelArchStable,
@@ -33,15 +35,12 @@ var groupLabels = map[string]string{
 // GroupBy splits nodes by "zone" (the default), "instanceType", "architecture", "pool" or any label key.
 func GroupBy(nodes []*cluster.Node, by string, readings *usage.Readings) ([]Group, error) {
 	by = cmp.Or(strings.TrimSpace(by), "zone")
-	key := cmp.Or(groupLabels[by], by)
 	if by == "pool" {
-		// A cluster's pools mostly share one label. Without any, "pool" is a label's key like another.
-		if at := slices.IndexFunc(nodes, func(n *cluster.Node) bool { return n.Pool() != "" }); at >= 0 {
-			key = nodes[at].PoolLabel()
-		}
+		return groupByPool(nodes, readings), nil
 	}
+	key := cmp.Or(groupLabels[by], by)
 	if problems := validation.IsQualifiedName(key); len(problems) > 0 {
-		return nil, fault.New(fault.Invalid, "bad-parameter", "Nodes can't be grouped by %q. Use zone, instanceType, architecture or a label's key.", phrase.Clip(by, 64))
+		return nil, fault.New(fault.Invalid, "bad-parameter", "Nodes can't be grouped by %q. Use zone, pool, instanceType, architecture or a label's key.", phrase.Clip(by, 64))
 	}
 	labelled := map[string][]*cluster.Node{}
 	var without []*cluster.Node
@@ -57,7 +56,7 @@ func GroupBy(nodes []*cluster.Node, by string, readings *usage.Readings) ([]Grou
 		groups = append(groups, Group{Name: cmp.Or(value, "(set)"), Selector: key + "=" + value, Nodes: labelled[value], Totals: Sum(labelled[value], readings)})
 	}
 	if len(without) > 0 {
-		groups = append(groups, Group{Name: "(none)", Selector: "!" + key, Nodes: without, Totals: Sum(without, readings)})
+		groups = append(groups, Group{Name: noGroup, Selector: "!" + key, Nodes: without, Totals: Sum(without, readings)})
 	}
 	return groups, nil
 }

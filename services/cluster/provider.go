@@ -7,11 +7,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
+// PlainPoolLabel names the pool of a node that no cloud has labelled.
+const PlainPoolLabel = "pool"
+
 // The labels by which clouds and provisioners name a node's pool, the most specific first.
 var poolLabels = []string{
 	"karpenter.sh/nodepool", "karpenter.sh/provisioner-name", "eks.amazonaws.com/nodegroup", "alpha.eksctl.io/nodegroup-name",
 	"cloud.google.com/gke-nodepool", "kubernetes.azure.com/agentpool", "agentpool", "kops.k8s.io/instancegroup",
-	"doks.digitalocean.com/node-pool", "lke.linode.com/pool-id", "k8s.scaleway.com/pool-name", "hcloud/node-group",
+	"doks.digitalocean.com/node-pool", "lke.linode.com/pool-id", "k8s.scaleway.com/pool-name", "hcloud/node-group", PlainPoolLabel,
 }
 
 // keyValue is a label or an annotation.

@@ -62,7 +62,7 @@ func (s *Service) checkDrain(ctx context.Context, caller access.Caller, planned 
 		return err
 	}
 	if planned.Policy.DisableEviction && given.TypedName != node.Name && s.Policy.Allows(caller, access.BypassBudget) {
-		return needsConfirmation("To delete pods past their budgets, type the node's name, %s.", node.Name)
+		return needsConfirmation("To delete pods past their PodDisruptionBudgets, type the node's name, %s.", node.Name)
 	}
 	return LossesOf(planned).checkAccepted(given.Ticks)
 }

@@ -78,7 +78,7 @@ func TestAPodThatThePlanCallsNotAdmittedIsRefused(t *testing.T) {
 		"a full quota leaves no room for a surge": {setUp: func(r *rig, web *lab.App) {
 			r.Run(web.Deployment(1))
 			r.limit("pods", "1")
-		}, options: drainability.Options{ReplaceFirst: true}, planned: "while replaceFirst", reported: "exceeded quota"},
+		}, options: drainability.Options{ReplaceFirst: true}, planned: "while this pod runs", reported: "exceeded quota"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, labtest.Full)

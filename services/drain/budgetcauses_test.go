@@ -53,7 +53,7 @@ func TestThePlanAndTheRefusalNameTheSameCause(t *testing.T) {
 		}, "it needs all of its pods (3 of 3 pods healthy, 3 needed)"},
 		"the only replica is unready": {func(r *rig, web *lab.App) {
 			r.Run(web.Annotated(lab.Behaviour, lab.Unready).Deployment(1), web.Budget(1))
-		}, "(budget web: no pod is healthy), so even its unready pods may not go. With unhealthyPodEvictionPolicy: AlwaysAllow"},
+		}, "(PodDisruptionBudget web: no pod is healthy), so even its unready pods may not go. With unhealthyPodEvictionPolicy: AlwaysAllow"},
 		"two of three replicas are unready": {func(r *rig, web *lab.App) {
 			r.Run(web.StatefulSet(3))
 			for _, name := range []string{"web-0", "web-1"} {
@@ -61,7 +61,7 @@ func TestThePlanAndTheRefusalNameTheSameCause(t *testing.T) {
 				labtest.Eventually(r.T, name+" is unready", func() bool { return !lab.IsReady(r.Pod(name)) })
 			}
 			r.Run(web.Budget(1))
-		}, "(budget web: 1 of 3 pods healthy, 2 needed), so even its unready pods may not go"},
+		}, "(PodDisruptionBudget web: 1 of 3 pods healthy, 2 needed), so even its unready pods may not go"},
 		"bare pods": {func(r *rig, web *lab.App) {
 			second := web.Pod()
 			second.Name = "web-2"
@@ -122,6 +122,6 @@ func TestDeletingPastTwoBudgetsWarnsOfBoth(t *testing.T) {
 	r.Node()
 
 	options := drainability.Options{DisableEviction: true}
-	r.plans(options, plan.Ready, "web", "breaks budget team-wide (1 of 1 pods healthy, 1 needed) and budget web (")
+	r.plans(options, plan.Ready, "web", "breaks PodDisruptionBudget team-wide (1 of 1 pods healthy, 1 needed) and PodDisruptionBudget web (")
 	r.ends(r.start(options), drain.Succeeded)
 }

@@ -19,7 +19,7 @@ import (
 
 var (
 	defaults     = drainability.Options{}
-	closedBudget = &obstacle{message: "Budget web is closed.", nextStep: "Wait.", byBudget: true}
+	closedBudget = &obstacle{message: "PodDisruptionBudget web is closed.", nextStep: "Wait.", byBudget: true}
 )
 
 // startWeb starts a drain of one pod, whose eviction is then in flight.
@@ -157,7 +157,7 @@ func TestHowADrainFailsOrIsCancelled(t *testing.T) {
 		}
 	}
 	testTransitions(t, []transition{
-		{"cancelled", blocked(cancel), "cancelled web-0:blocked", "Cancelled by omar. 1 pod left on the node. shop/web-0: Budget web is closed."},
+		{"cancelled", blocked(cancel), "cancelled web-0:blocked", "Cancelled by omar. 1 pod left on the node. shop/web-0: PodDisruptionBudget web is closed."},
 		{"cancelled before its cordon", func(s *simulation) {
 			s.Run("web", "a")
 			cancel(s)
@@ -343,7 +343,7 @@ func TestWhenARemovalIsSent(t *testing.T) {
 			groups(s)
 			s.answer("web-0", &obstacle{message: "Two budgets.", nonRetryable: true})
 		}, "failed dns-0:pending nodeyard-0:pending web-0:failed", "it goes after the other pods, and the drain ended first"},
-		{"not past maxParallel", oneAtATime, "running web-0:gone web-1:pending", "maxParallel lets 1 pod go at a time."},
+		{"not past maxParallel", oneAtATime, "running web-0:gone web-1:pending", "only 1 pod may go at a time."},
 		{"when a replacement makes room", func(s *simulation) {
 			oneAtATime(s)
 			s.SetPod("web-2", clustertest.On("b"))

@@ -132,7 +132,7 @@ func (s *step) observePod(node *cluster.Node, entry *Pod, pod *cluster.Pod) {
 		s.setPodStatus(entry, s.terminatingStatus(node, entry, pod))
 	case s.restartWasUndone(entry, pod):
 		entry.NonRetryable = true
-		s.setPodStatus(entry, podStatus{Stuck, "The restart of its rollout was undone, as an operator that owns the Deployment would.", "Retry without replaceFirst, or move it through its operator."})
+		s.setPodStatus(entry, podStatus{Stuck, "The restart of its rollout was undone, as a Kubernetes operator that owns the Deployment would.", "Retry without replacing single replicas first, or move it through its operator."})
 	case !answered:
 		s.setPodStatus(entry, entry.statusBeforeRequest(decision))
 	}

@@ -112,7 +112,7 @@ func (s *Service) checkMayRestart(ctx context.Context, policy drainability.Polic
 		if allowed, err := s.conn.May(ctx, cluster.RestartPermission); err != nil || allowed && decision.Restart != nil {
 			return err
 		}
-		return s.conn.MissingPermission("list, watch and patch", "deployments, which replaceFirst needs,")
+		return s.conn.MissingPermission("list, watch and patch", "deployments, which replacing single replicas first needs,")
 	}
 	return nil
 }

@@ -99,7 +99,7 @@ func (s *step) progressMessage() message {
 	case s.anyPod(func(p *Pod) bool { return p.State == Pending }) && s.parallelRoom() <= 0 && len(s.inFlight) == 0:
 		return s.parallelMessage()
 	case !s.WaitingSince.IsZero() && s.anyPod(func(p *Pod) bool { return p.Remains() && p.State != Waiting }):
-		return nameless("Removing pods. ").plus(s.waitMessage())
+		return nameless(s.describeRemoval() + " ").plus(s.waitMessage())
 	case !s.WaitingSince.IsZero():
 		return s.waitMessage()
 	}
@@ -109,7 +109,7 @@ func (s *step) progressMessage() message {
 func (s *step) describeStage() string {
 	switch {
 	case s.anyRemains():
-		return "Removing pods."
+		return s.describeRemoval()
 	case s.awaited() != "":
 		return "The pods are gone. " + s.awaited()
 	case s.awaitsOutcomes():
@@ -120,6 +120,13 @@ func (s *step) describeStage() string {
 	return "Checking the node with the API server."
 }
 
+func (s *step) describeRemoval() string {
+	if s.anyPod(func(p *Pod) bool { return p.State == Blocked }) && !s.anyPod(func(p *Pod) bool { return p.State == Terminating }) {
+		return "Held up by pods that can't be removed yet."
+	}
+	return "Removing pods."
+}
+
 func (s *step) parallelMessage() message {
 	var awaited []string
 	for i := range s.Pods {
@@ -127,7 +134,7 @@ func (s *step) parallelMessage() message {
 			awaited = append(awaited, entry.Key())
 		}
 	}
-	waiting := "Waiting for replacements: maxParallel lets " + phrase.Count(s.policy.MaxParallel, "pod") + " go at a time."
+	waiting := "Waiting for replacements: only " + phrase.Count(s.policy.MaxParallel, "pod") + " may go at a time."
 	return message{waiting + " The next follows " + phrase.List(awaited, ", ") + ".", waiting}
 }
 

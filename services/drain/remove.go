@@ -27,7 +27,7 @@ func (s *Service) evictionVersion(ctx context.Context) (string, error) {
 		}
 	}
 	return "", fault.New(fault.Conflict, "eviction-unsupported",
-		"Cluster %s has no Eviction API, so disruption budgets can't be kept. Nothing was changed. An admin can drain with disableEviction, which deletes pods outright.", s.conn.Name)
+		"Cluster %s has no Eviction API, so PodDisruptionBudgets can't be kept. Nothing was changed. An admin can have the drain delete pods outright.", s.conn.Name)
 }
 
 // remove sends one request, for that very pod and no successor of its name.

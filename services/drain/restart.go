@@ -61,5 +61,5 @@ func restartObstacle(err error) *obstacle {
 	case fault.Is(err, fault.Unavailable):
 		return &obstacle{message: err.Error() + tryingAgain, retryAfter: controller.MaxDelay}
 	}
-	return &obstacle{message: err.Error(), nextStep: "Fix that, or retry without replaceFirst.", nonRetryable: true}
+	return &obstacle{message: err.Error(), nextStep: "Fix that, or retry without replacing single replicas first.", nonRetryable: true}
 }

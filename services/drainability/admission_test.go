@@ -154,7 +154,7 @@ func TestQuotaRule(t *testing.T) {
 		"a default limit":     {pod: one, objects: with(quotaOf("limits.cpu", "0", "4"), defaults)},
 		"a default too large": {pod: one, objects: with(quotaOf("limits.cpu", "0", "1"), defaults), code: NotAdmitted, words: "needs 2"},
 		"defaults unreadable": {pod: one, objects: with(quotaOf("limits.cpu", "0", "4")), forbidden: cluster.LimitRanges, code: MayNotBeReplaced, words: "may not list limitranges"},
-		"a surge when full":   {pod: onlyPodOfDeployment, options: surge, objects: with(quotaOf("count/pods", "1", "1")), code: NotAdmitted, words: "while replaceFirst keeps this pod"},
+		"a surge when full":   {pod: onlyPodOfDeployment, options: surge, objects: with(quotaOf("count/pods", "1", "1")), code: NotAdmitted, words: "while this pod runs until its replacement is Ready"},
 		"a surge with room":   {pod: onlyPodOfDeployment, options: surge, objects: with(quotaOf("count/pods", "1", "2"))},
 		"no surge, also full": {pod: onlyPodOfDeployment, objects: with(quotaOf("count/pods", "1", "1"))},
 	})

@@ -78,7 +78,7 @@ func (a QuotaExceeded) message(f Finding) string {
 	amount := func(value int64) string { return allocation.Format(a.Limit.Resource, value) }
 	when := "once the evicted pods are gone"
 	if a.Surges {
-		when = "while replaceFirst keeps this pod running"
+		when = "while this pod runs until its replacement is Ready"
 	}
 	because := fmt.Sprintf("quota %s has %s of %s left in %s %s, and a new pod needs %s", a.Quota, amount(a.Left), amount(a.Limit.Hard), a.Limit.Name, when, amount(a.Needed))
 	if a.Needed <= a.Left {

@@ -27,8 +27,8 @@ func spent(budget *cluster.Budget)       { budget.DisruptedPods = []string{"web"
 func alwaysAllow(budget *cluster.Budget) { budget.AlwaysAllow = true }
 
 const (
-	unprocessedMessage = "Budget web has not been processed by the cluster yet."
-	unhealthyMessage   = "The workload is already unhealthy (budget web: 0 of 4 pods healthy, 3 needed), so even its unready pods may not go. " +
+	unprocessedMessage = "PodDisruptionBudget web has not been processed by the cluster yet."
+	unhealthyMessage   = "The workload is already unhealthy (PodDisruptionBudget web: 0 of 4 pods healthy, 3 needed), so even its unready pods may not go. " +
 		"With unhealthyPodEvictionPolicy: AlwaysAllow they could."
 )
 
@@ -42,9 +42,9 @@ func TestBudgetForecasts(t *testing.T) {
 	}{
 		"open":        {budget: budgetWith(4, 3, 1)},
 		"unprocessed": {budgetWith(4, 3, 1, unprocessed), waits(unprocessedMessage)},
-		"sync failed": {budgetWith(0, 3, 0, syncFailed, unprocessed), blocks("Budget web allows no disruption, because it can't be computed: found no controllers.")},
-		"needs all":   {budgetWith(4, 4, 0), blocks("Budget web can't open: it needs all of its pods (4 of 4 pods healthy, 4 needed). Add a replica, or relax it.")},
-		"closed now":  {budgetWith(3, 3, 0), waits("Budget web is closed until more of its pods are healthy (3 of 4 pods healthy, 3 needed).")},
+		"sync failed": {budgetWith(0, 3, 0, syncFailed, unprocessed), blocks("PodDisruptionBudget web allows no disruption, because it can't be computed: found no controllers.")},
+		"needs all":   {budgetWith(4, 4, 0), blocks("PodDisruptionBudget web can't open: it needs all of its pods (4 of 4 pods healthy, 4 needed). Add a replica, or relax it.")},
+		"closed now":  {budgetWith(3, 3, 0), waits("PodDisruptionBudget web is closed until more of its pods are healthy (3 of 4 pods healthy, 3 needed).")},
 	} {
 		cases[name] = removalCase{pod: replicaOf(web(), "a"), edit: coveredBy(c.budget), want: c.want}
 	}
@@ -53,13 +53,13 @@ func TestBudgetForecasts(t *testing.T) {
 	cases["unready, none needed"] = removalCase{pod: unready, edit: coveredBy(budgetWith(0, 0, 0)), want: blocks(strings.Replace(unhealthyMessage, "0 of 4 pods healthy, 3 needed", "no pod is healthy", 1))}
 	cases["unready, none needed, one healthy"] = removalCase{pod: unready, edit: coveredBy(budgetWith(1, 0, 1))}
 	cases["no controller"] = removalCase{pod: barePod(), edit: coveredBy(budgetWith(2, 0, 0, uncounted)), want: blocks(
-		"Budget web allows no disruption: its pods have no controller to count by, which maxUnavailable and percentages need. Give the budget a whole number in minAvailable, or delete it.",
+		"PodDisruptionBudget web allows no disruption: its pods have no controller to count by, which maxUnavailable and percentages need. Give the PodDisruptionBudget a whole number in minAvailable, or delete it.",
 	)}
 	cases.run(t, budgetRule)
 }
 
 func TestDiagnoseRefusal(t *testing.T) {
-	const closedAdvice = "Wait for the workload's other pods, add a replica, or relax the budget."
+	const closedAdvice = "Wait for the workload's other pods, add a replica, or relax the PodDisruptionBudget."
 	waits := func(message string) outcome { return outcome{BudgetWaits, Delay, message} }
 	one := func(budget *cluster.Budget) []*cluster.Budget { return []*cluster.Budget{budget} }
 	for name, c := range map[string]struct {
@@ -72,22 +72,22 @@ func TestDiagnoseRefusal(t *testing.T) {
 		"open":      {budgets: one(budgetWith(4, 3, 1))},
 		"overlap": {
 			budgets: []*cluster.Budget{healthyBudget("team", 1), healthyBudget("web", 1)},
-			want:    outcome{BudgetOverlap, Obstacle, overlapMessage}, advice: "Change the selectors so that one budget covers the pod.",
+			want:    outcome{BudgetOverlap, Obstacle, overlapMessage}, advice: "Change the selectors so that one PodDisruptionBudget covers the pod.",
 		},
 		"unprocessed": {budgets: one(budgetWith(3, 3, 0, unprocessed, spent)), want: waits(unprocessedMessage), advice: "If this lasts, check kube-controller-manager."},
 		"spent": {
 			budgets: one(budgetWith(3, 3, 0, spent)), advice: "Wait.",
-			want: waits("Budget web was spent on an eviction of this pod that was cut short. Kubernetes frees it within two minutes."),
+			want: waits("PodDisruptionBudget web was spent on an eviction of this pod that was cut short. Kubernetes frees it within two minutes."),
 		},
 		"sync failed": {
-			budgets: one(budgetWith(0, 3, 0, syncFailed, unprocessed)), unready: true, advice: "Fix the budget.",
-			want: waits("Budget web allows no disruption, because it can't be computed: found no controllers."),
+			budgets: one(budgetWith(0, 3, 0, syncFailed, unprocessed)), unready: true, advice: "Fix the PodDisruptionBudget.",
+			want: waits("PodDisruptionBudget web allows no disruption, because it can't be computed: found no controllers."),
 		},
-		"unhealthy": {budgets: one(budgetWith(0, 3, 0)), unready: true, want: waits(unhealthyMessage), advice: "Repair the workload, or change the budget's policy."},
+		"unhealthy": {budgets: one(budgetWith(0, 3, 0)), unready: true, want: waits(unhealthyMessage), advice: "Repair the workload, or change the PodDisruptionBudget's policy."},
 		"unhealthy, but the pod is ready": {
-			budgets: one(budgetWith(1, 3, 0)), want: waits("Budget web allows no disruption now: 1 of 4 pods healthy, 3 needed."), advice: closedAdvice,
+			budgets: one(budgetWith(1, 3, 0)), want: waits("PodDisruptionBudget web allows no disruption now: 1 of 4 pods healthy, 3 needed."), advice: closedAdvice,
 		},
-		"needs all": {budgets: one(budgetWith(4, 4, 0)), want: waits("Budget web allows no disruption, and can't open: it needs all of its pods (4 of 4 pods healthy, 4 needed)."), advice: "Add a replica, or relax it."},
+		"needs all": {budgets: one(budgetWith(4, 4, 0)), want: waits("PodDisruptionBudget web allows no disruption, and can't open: it needs all of its pods (4 of 4 pods healthy, 4 needed)."), advice: "Add a replica, or relax it."},
 	} {
 		t.Run(name, func(t *testing.T) {
 			pod := &cluster.Pod{PodMeta: &cluster.PodMeta{Namespace: "shop"}, Name: "web", Ready: !c.unready}

@@ -12,7 +12,7 @@ func (a OverlappingBudgets) message(Finding) string {
 	for i, budget := range a.Budgets {
 		names[i] = budget.Name
 	}
-	return fmt.Sprintf("More than one budget covers it (%s), and Kubernetes evicts no such pod. Waiting won't help.", strings.Join(names, ", "))
+	return fmt.Sprintf("More than one PodDisruptionBudget covers it (%s), and Kubernetes evicts no such pod. Waiting won't help.", strings.Join(names, ", "))
 }
 
 func (a BudgetForecast) message(Finding) string {
@@ -21,13 +21,13 @@ func (a BudgetForecast) message(Finding) string {
 	case NoController:
 		return describeBudget(budget, a.State) + " " + noControllerAdvice
 	case NeedsAllPods:
-		return fmt.Sprintf("Budget %s can't open: it needs all of its pods (%s). %s", budget.Name, budget.Counts(), needsAllAdvice)
+		return fmt.Sprintf("PodDisruptionBudget %s can't open: it needs all of its pods (%s). %s", budget.Name, budget.Counts(), needsAllAdvice)
 	case TooFewReplacements:
-		return fmt.Sprintf("Budget %s can't open far enough: it spares %d, and %d of its pods would not come back elsewhere.", budget.Name, sparePods(budget), a.NotReplaced)
+		return fmt.Sprintf("PodDisruptionBudget %s can't open far enough: it spares %d, and %d of its pods would not come back elsewhere.", budget.Name, sparePods(budget), a.NotReplaced)
 	case ClosedNow:
-		return fmt.Sprintf("Budget %s is closed until more of its pods are healthy (%s).", budget.Name, budget.Counts())
+		return fmt.Sprintf("PodDisruptionBudget %s is closed until more of its pods are healthy (%s).", budget.Name, budget.Counts())
 	case Throttles:
-		return fmt.Sprintf("Budget %s lets its %d pods go %d at a time.", budget.Name, a.Evictions, budget.DisruptionsAllowed)
+		return fmt.Sprintf("PodDisruptionBudget %s lets its %d pods go %d at a time.", budget.Name, a.Evictions, budget.DisruptionsAllowed)
 	default:
 		return describeBudget(budget, a.State)
 	}
@@ -38,25 +38,25 @@ func (a BudgetRefusal) message(Finding) string { return describeBudget(a.Budget,
 func describeBudget(budget *cluster.Budget, state BudgetState) string {
 	switch state {
 	case SpentOnPod:
-		return fmt.Sprintf("Budget %s was spent on an eviction of this pod that was cut short. Kubernetes frees it within two minutes.", budget.Name)
+		return fmt.Sprintf("PodDisruptionBudget %s was spent on an eviction of this pod that was cut short. Kubernetes frees it within two minutes.", budget.Name)
 	case SyncFailed:
-		return fmt.Sprintf("Budget %s allows no disruption, because it can't be computed: %s.", budget.Name, budget.Failure)
+		return fmt.Sprintf("PodDisruptionBudget %s allows no disruption, because it can't be computed: %s.", budget.Name, budget.Failure)
 	case Unprocessed:
-		return fmt.Sprintf("Budget %s has not been processed by the cluster yet.", budget.Name)
+		return fmt.Sprintf("PodDisruptionBudget %s has not been processed by the cluster yet.", budget.Name)
 	case NoController:
-		return fmt.Sprintf("Budget %s allows no disruption: its pods have no controller to count by, which maxUnavailable and percentages need.", budget.Name)
+		return fmt.Sprintf("PodDisruptionBudget %s allows no disruption: its pods have no controller to count by, which maxUnavailable and percentages need.", budget.Name)
 	case HoldsUnreadyPod:
 		return unhealthyWorkload(budget)
 	case NeedsAllPods:
-		return fmt.Sprintf("Budget %s allows no disruption, and can't open: it needs all of its pods (%s).", budget.Name, budget.Counts())
+		return fmt.Sprintf("PodDisruptionBudget %s allows no disruption, and can't open: it needs all of its pods (%s).", budget.Name, budget.Counts())
 	case ClosedByOperator:
 		operator := operatorOf(budget)
-		return fmt.Sprintf("Budget %s holds it for now. %s %s.", budget.Name, operator.name, operator.does)
+		return fmt.Sprintf("PodDisruptionBudget %s holds it for now. %s %s.", budget.Name, operator.name, operator.does)
 	case OperatorCannotOpen:
 		operator := operatorOf(budget)
-		return fmt.Sprintf("Budget %s can't open: %s %s.", budget.Name, operator.name, operator.needs)
+		return fmt.Sprintf("PodDisruptionBudget %s can't open: %s %s.", budget.Name, operator.name, operator.needs)
 	default:
-		return fmt.Sprintf("Budget %s allows no disruption now: %s.", budget.Name, budget.Counts())
+		return fmt.Sprintf("PodDisruptionBudget %s allows no disruption now: %s.", budget.Name, budget.Counts())
 	}
 }
 
@@ -65,15 +65,15 @@ func unhealthyWorkload(budget *cluster.Budget) string {
 	if budget.DesiredHealthy == 0 {
 		counts = "no pod is healthy"
 	}
-	return fmt.Sprintf("The workload is already unhealthy (budget %s: %s), so even its unready pods may not go. "+
+	return fmt.Sprintf("The workload is already unhealthy (PodDisruptionBudget %s: %s), so even its unready pods may not go. "+
 		"With unhealthyPodEvictionPolicy: AlwaysAllow they could.", budget.Name, counts)
 }
 
 const (
-	noControllerAdvice = "Give the budget a whole number in minAvailable, or delete it."
+	noControllerAdvice = "Give the PodDisruptionBudget a whole number in minAvailable, or delete it."
 	needsAllAdvice     = "Add a replica, or relax it."
 	// ClosedBudgetAdvice also suits a refusal by a budget that DiagnoseRefusal can't explain.
-	ClosedBudgetAdvice = "Wait for the workload's other pods, add a replica, or relax the budget."
+	ClosedBudgetAdvice = "Wait for the workload's other pods, add a replica, or relax the PodDisruptionBudget."
 )
 
 func (a BudgetRefusal) advice() string {
@@ -81,13 +81,13 @@ func (a BudgetRefusal) advice() string {
 	case SpentOnPod:
 		return "Wait."
 	case SyncFailed:
-		return "Fix the budget."
+		return "Fix the PodDisruptionBudget."
 	case Unprocessed:
 		return "If this lasts, check kube-controller-manager."
 	case NoController:
 		return noControllerAdvice
 	case HoldsUnreadyPod:
-		return "Repair the workload, or change the budget's policy."
+		return "Repair the workload, or change the PodDisruptionBudget's policy."
 	case NeedsAllPods:
 		return needsAllAdvice
 	case ClosedByOperator:
@@ -102,7 +102,7 @@ func (a BudgetRefusal) advice() string {
 func (a BypassedBudgets) message(Finding) string {
 	broken := make([]string, len(a.Budgets))
 	for i, budget := range a.Budgets {
-		broken[i] = fmt.Sprintf("budget %s (%s)", budget.Name, budget.Counts())
+		broken[i] = fmt.Sprintf("PodDisruptionBudget %s (%s)", budget.Name, budget.Counts())
 	}
 	return "Deleting it outright breaks " + strings.Join(broken, " and ") + "."
 }

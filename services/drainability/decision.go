@@ -45,7 +45,7 @@ func (d Decision) Explanation() string {
 func (d Decision) Missing() []string {
 	var options []string
 	for _, finding := range d.Findings {
-		if finding.lacksConsent() {
+		if finding.LacksConsent() {
 			options = append(options, finding.Option())
 		}
 	}
@@ -89,7 +89,7 @@ func (p Policy) DecideLosses(model *cluster.Model, pod *cluster.Pod) Decision {
 			decision.Findings = append(decision.Findings, finding)
 		}
 	}
-	if slices.ContainsFunc(decision.Findings, Finding.lacksConsent) {
+	if slices.ContainsFunc(decision.Findings, Finding.LacksConsent) {
 		decision.Action = NeedsConsent
 	}
 	return decision

@@ -155,7 +155,8 @@ func (f Finding) Option() string {
 	return ""
 }
 
-func (f Finding) lacksConsent() bool { return f.Severity == Obstacle && f.Option() != "" }
+// LacksConsent reports whether the Finding is an obstacle that an option would lift.
+func (f Finding) LacksConsent() bool { return f.Severity == Obstacle && f.Option() != "" }
 
 // BearsOnOutcome reports whether the Finding blocks the drain, delays it, loses work, or leaves something unknown.
 func (f Finding) BearsOnOutcome() bool { return f.Severity >= Delay || f.Short() != "" }

@@ -63,6 +63,27 @@ func (o Option) describe(value string) string {
 	}
 }
 
+func (o Option) inWords(value string) string {
+	switch o.Kind {
+	case Flag:
+		return o.Label
+	case OptOut:
+		value = strings.ToLower(o.OffLabel)
+	case OneOf:
+		if at := slices.IndexFunc(o.Choices, func(c Choice) bool { return c.Value == value }); at >= 0 {
+			value = strings.ToLower(o.Choices[at].Label)
+		}
+	case Seconds:
+		value += " s"
+	case Pods:
+		value = strconv.Itoa(len(strings.Fields(value)))
+	case Namespaces:
+		value = phrase.Count(len(strings.Fields(value)), "namespace")
+	case Text, Count:
+	}
+	return o.Label + ": " + value
+}
+
 // OptionKind is the type of an option's value, which also gives its default.
 type OptionKind int
 

@@ -53,11 +53,11 @@ const (
 // AllOptions declares every option. The audit log's text, and the form's inputs, reading and links, follow from it.
 var AllOptions = []Option{
 	{
-		Name: OptionForce, Section: ConsentSection,
+		Name: OptionForce, Section: ConsentSection, Label: "Remove pods that nothing will start again",
 		Field: flagField(func(o *Options) *bool { return &o.Force }),
 	},
 	{
-		Name: OptionDeleteEmptyDirData, Section: ConsentSection,
+		Name: OptionDeleteEmptyDirData, Section: ConsentSection, Label: "Delete emptyDir data",
 		Field: flagField(func(o *Options) *bool { return &o.DeleteEmptyDirData }),
 	},
 	{
@@ -73,7 +73,7 @@ var AllOptions = []Option{
 		Field: podsField(func(o *Options) *[]types.UID { return &o.ForceOutFor }),
 	},
 	{
-		Name: OptionEvictProtected, Section: ConsentSection,
+		Name: OptionEvictProtected, Section: ConsentSection, Label: "Protected pods to evict",
 		Field: podsField(func(o *Options) *[]types.UID { return &o.EvictProtected }),
 	},
 	{
@@ -82,7 +82,7 @@ var AllOptions = []Option{
 		Field:   choiceField(EvictProtected, func(o *Options) *ProtectedPods { return &o.ProtectedPods }),
 	},
 	{
-		Name: "disableEviction", Section: BypassSection, Label: "Delete pods outright, past their disruption budgets",
+		Name: "disableEviction", Section: BypassSection, Label: "Delete pods outright, past their PodDisruptionBudgets",
 		Field: flagField(func(o *Options) *bool { return &o.DisableEviction }),
 	},
 	{
@@ -118,7 +118,7 @@ var AllOptions = []Option{
 		Field: textField(func(o *Options) *string { return &o.PodSelector }),
 	},
 	{
-		Name: "podNamespaces", Section: NoSection,
+		Name: "podNamespaces", Section: NoSection, Label: "The pod selector applies in",
 		Field: namespacesField(func(o *Options) *[]string { return &o.PodNamespaces }),
 	},
 }
@@ -137,4 +137,14 @@ func (o Options) String() string {
 		}
 	}
 	return strings.Join(parts, ", ")
+}
+
+// InWords lists the options that differ from the defaults, as the form words them.
+func (o Options) InWords() (parts []string) {
+	for _, option := range AllOptions {
+		if value := option.Get(o); value != "" && option.Label != "" {
+			parts = append(parts, option.inWords(value))
+		}
+	}
+	return parts
 }

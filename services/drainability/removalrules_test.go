@@ -58,7 +58,7 @@ func coveredBy(budgets ...*cluster.Budget) func(*Removal) {
 	return func(removal *Removal) { removal.Budgets = budgets }
 }
 
-const overlapMessage = "More than one budget covers it (team, web), and Kubernetes evicts no such pod. Waiting won't help."
+const overlapMessage = "More than one PodDisruptionBudget covers it (team, web), and Kubernetes evicts no such pod. Waiting won't help."
 
 func TestBudgetOverlapRule(t *testing.T) {
 	two := coveredBy(healthyBudget("team", 1), healthyBudget("web", 1))
@@ -77,14 +77,14 @@ func TestBudgetRule(t *testing.T) {
 	removalCases{
 		"no budget":   {pod: twoLeave},
 		"allows both": {pod: twoLeave, edit: coveredBy(healthyBudget("web", 2))},
-		"allows one":  {pod: twoLeave, edit: coveredBy(healthyBudget("web", 1)), want: outcome{BudgetWaits, Delay, "Budget web lets its 2 pods go 1 at a time."}},
+		"allows one":  {pod: twoLeave, edit: coveredBy(healthyBudget("web", 1)), want: outcome{BudgetWaits, Delay, "PodDisruptionBudget web lets its 2 pods go 1 at a time."}},
 		"allows one, and neither fits": {pod: twoLeave, edit: func(removal *Removal) {
 			removal.Budgets = []*cluster.Budget{healthyBudget("web", 1)}
 			removal.Unschedulable = true
-		}, want: outcome{BudgetBlocks, Obstacle, "Budget web can't open far enough: it spares 1, and 2 of its pods would not come back elsewhere."}},
-		"plain delete": {twoLeave, Options{DisableEviction: true}, closed, outcome{BudgetBypassed, Warning, "Deleting it outright breaks budget web (4 of 4 pods healthy, 4 needed)."}},
+		}, want: outcome{BudgetBlocks, Obstacle, "PodDisruptionBudget web can't open far enough: it spares 1, and 2 of its pods would not come back elsewhere."}},
+		"plain delete": {twoLeave, Options{DisableEviction: true}, closed, outcome{BudgetBypassed, Warning, "Deleting it outright breaks PodDisruptionBudget web (4 of 4 pods healthy, 4 needed)."}},
 		"plain delete, three budgets": {twoLeave, Options{DisableEviction: true}, coveredBy(healthyBudget("all", 2), healthyBudget("team", 1), healthyBudget("web", 0)), outcome{
-			BudgetBypassed, Warning, "Deleting it outright breaks budget team (4 of 4 pods healthy, 3 needed) and budget web (4 of 4 pods healthy, 4 needed).",
+			BudgetBypassed, Warning, "Deleting it outright breaks PodDisruptionBudget team (4 of 4 pods healthy, 3 needed) and PodDisruptionBudget web (4 of 4 pods healthy, 4 needed).",
 		}},
 		"unready pod": {pod: barePod(inPhase(corev1.PodRunning)), edit: closed},
 		"restarted":   {pod: onlyPodOfDeployment, edit: closed, options: Options{ReplaceFirst: true}},
@@ -94,7 +94,7 @@ func TestBudgetRule(t *testing.T) {
 
 func TestLastReplicaRule(t *testing.T) {
 	last := outcome{LastReplica, Warning, "It is the last ready replica of Deployment/web, which is down until its replacement is Ready."}
-	all := outcome{LastReplica, Warning, "All 2 ready replicas of ReplicaSet/web leave, and no budget keeps one running. maxParallel 1 would."}
+	all := outcome{LastReplica, Warning, "All 2 ready replicas of ReplicaSet/web leave, and no PodDisruptionBudget keeps one running. Evicting one pod at a time would."}
 	bothLeave, budget := replicaOf(web(), "a", "a"), coveredBy(healthyBudget("web", 1))
 	removalCases{
 		"only replica":              {pod: onlyPodOfDeployment, want: last},

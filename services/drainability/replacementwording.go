@@ -10,13 +10,13 @@ import (
 
 func (a Protection) message(f Finding) string {
 	switch {
-	case a.RunsToEnd && f.lacksConsent():
+	case a.RunsToEnd && f.LacksConsent():
 		return "It runs to an end, and evicting it would stop that work."
 	case a.RunsToEnd:
 		return "It runs to an end, so the drain waits for it to finish."
 	case a.Until.IsZero():
 		return fmt.Sprintf("It asks not to be evicted (%s), and never ends by itself.", a.Annotation)
-	case f.lacksConsent():
+	case f.LacksConsent():
 		return fmt.Sprintf("It asks not to be evicted until %s (%s).", a.Until.Format(clockTime), a.Annotation)
 	}
 	return fmt.Sprintf("It asks not to be evicted until %s (%s), so the drain waits until then.", a.Until.Format(clockTime), a.Annotation)

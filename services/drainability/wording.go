@@ -30,14 +30,14 @@ func (h Headline) Message() string {
 // Short is the message in two or three words, for a table cell. It is empty if
 // the Finding doesn't bear on whether the drain goes through.
 func (f Finding) Short() string {
-	if f.lacksConsent() {
+	if f.LacksConsent() {
 		return "Needs consent"
 	}
 	switch arguments := f.Arguments.(type) {
 	case BudgetForecast:
-		return fmt.Sprintf("Budget %q", arguments.Budget.Name)
+		return fmt.Sprintf("PodDisruptionBudget %q", arguments.Budget.Name)
 	case BudgetRefusal:
-		return fmt.Sprintf("Budget %q", arguments.Budget.Name)
+		return fmt.Sprintf("PodDisruptionBudget %q", arguments.Budget.Name)
 	case Placement:
 		if f.Severity == Warning && f.Code != ReturnsWithNode {
 			return "Fit unknown"
@@ -53,7 +53,7 @@ func (f Finding) Short() string {
 func (f Finding) Advice() string {
 	switch arguments := f.Arguments.(type) {
 	case OverlappingBudgets:
-		return "Change the selectors so that one budget covers the pod."
+		return "Change the selectors so that one PodDisruptionBudget covers the pod."
 	case BudgetRefusal:
 		return arguments.advice()
 	}
@@ -79,14 +79,14 @@ var fixedMessages = map[Code]string{
 var shortMessages = map[Code]string{
 	MayNotRestart:    "No permission",
 	NoRoomBeside:     "No room beside it",
-	BudgetOverlap:    "Budgets overlap",
+	BudgetOverlap:    "PodDisruptionBudgets overlap",
 	FitsNowhere:      "Pod fits nowhere",
 	NeedsNewNode:     "Needs a new node",
 	Crowded:          "Not enough room",
 	ComesBack:        "Pod is pinned",
 	NodeNotReady:     "Node not ready",
 	ForcedOut:        "Pods forced out",
-	Unreadable:       "Budgets unknown",
+	Unreadable:       "PodDisruptionBudgets unknown",
 	Protected:        "Waits for a pod",
 	JobFails:         "Job would fail",
 	RunLost:          "Work would be lost",
@@ -104,7 +104,7 @@ func (a OwningDaemonSet) message(f Finding) string {
 	switch {
 	case f.Code == Orphaned:
 		return fmt.Sprintf("Its DaemonSet %s was deleted, so nothing will start it again.", a.DaemonSet.Name)
-	case f.lacksConsent():
+	case f.LacksConsent():
 		return fmt.Sprintf("DaemonSet %s would only start it again.", a.DaemonSet.Name)
 	}
 	return fmt.Sprintf("DaemonSet %s keeps one pod on each node.", a.DaemonSet.Name)
@@ -136,7 +136,7 @@ func (a ReadyReplicas) message(Finding) string {
 	if a.Count == 1 {
 		return fmt.Sprintf("It is the last ready replica of %s, which is down until its replacement is Ready.", kindAndName(a.Workload))
 	}
-	return fmt.Sprintf("All %d ready replicas of %s leave, and no budget keeps one running. maxParallel 1 would.", a.Count, kindAndName(a.Workload))
+	return fmt.Sprintf("All %d ready replicas of %s leave, and no PodDisruptionBudget keeps one running. Evicting one pod at a time would.", a.Count, kindAndName(a.Workload))
 }
 
 func (a GraceAndTimeout) message(Finding) string {

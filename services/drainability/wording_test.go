@@ -59,9 +59,9 @@ func TestEveryCodeHasWords(t *testing.T) {
 		CannotReplaceFirst: {Warning, ExclusiveClaim{}, ""},
 		NoRoomBeside:       {Obstacle, nil, "No room beside it"},
 		MayNotRestart:      {Obstacle, nil, "No permission"},
-		BudgetWaits:        {Delay, BudgetForecast{Budget: budget, State: ClosedNow}, `Budget "web"`},
-		BudgetBlocks:       {Obstacle, BudgetForecast{Budget: budget, State: NeedsAllPods}, `Budget "web"`},
-		BudgetOverlap:      {Obstacle, OverlappingBudgets{}, "Budgets overlap"},
+		BudgetWaits:        {Delay, BudgetForecast{Budget: budget, State: ClosedNow}, `PodDisruptionBudget "web"`},
+		BudgetBlocks:       {Obstacle, BudgetForecast{Budget: budget, State: NeedsAllPods}, `PodDisruptionBudget "web"`},
+		BudgetOverlap:      {Obstacle, OverlappingBudgets{}, "PodDisruptionBudgets overlap"},
 		BudgetBypassed:     {Warning, BypassedBudgets{[]*cluster.Budget{budget}}, ""},
 		FitsNowhere:        {Obstacle, Placement{Cause: scheduling.NoFeasibleNode}, "Pod fits nowhere"},
 		EvictedFirst:       {},
@@ -82,7 +82,7 @@ func TestEveryCodeHasWords(t *testing.T) {
 		LastSchedulable:    {Warning, NoStandIn{}, ""},
 		MemberOut:          {Warning, MembersOut{}, ""},
 		OtherTenants:       {Warning, OthersPods{}, "Other tenants"},
-		Unreadable:         {Delay, nil, "Budgets unknown"},
+		Unreadable:         {Delay, nil, "PodDisruptionBudgets unknown"},
 	}
 	if declared := slices.Sorted(slices.Values(declaredCodes(t))); !slices.Equal(declared, slices.Sorted(maps.Keys(examples))) {
 		t.Errorf("the examples are not one for each of %v", declared)

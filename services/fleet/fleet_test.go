@@ -9,6 +9,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/audit"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/fault"
@@ -54,7 +55,7 @@ func TestEachClusterHasItsOwnRuntimeAndRecordsInOneStore(t *testing.T) {
 }
 
 func auditEntries(t *testing.T, runtime *fleet.Runtime) int {
-	_, total, err := runtime.Audit.Search(t.Context(), "", store.Page{Limit: 1})
+	_, total, err := runtime.Audit.Search(t.Context(), audit.Query{}, store.Page{Limit: 1})
 	labtest.Must(t, err)
 	return total
 }

@@ -44,6 +44,8 @@ type Config struct {
 type Advice struct {
 	Node, Reason string
 	Status       CordonStatus
+	// NodeCordoned is set whoever has cordoned it.
+	NodeCordoned bool
 }
 
 // CordonStatus is what is done about a failing node.
@@ -123,7 +125,7 @@ func (s *Service) refreshAdvice(context.Context) {
 		if node := s.model.Node(name); node != nil {
 			observed := s.observe(name, node, failing[name], guard)
 			observed.atLimit = atLimit
-			advice = append(advice, Advice{name, failing[name], observed.cordonStatus(s.config.After)})
+			advice = append(advice, Advice{name, failing[name], observed.cordonStatus(s.config.After), node.Cordoned()})
 		}
 	}
 	earlier := s.advice.Swap(&advice)

@@ -68,8 +68,17 @@ func (h *Host) mentions(word string) bool {
 	if address, err := netip.ParseAddr(word); err == nil {
 		return h.Name == word || slices.Contains(h.Addresses(), address.Unmap().String())
 	}
-	return strings.Contains(h.Name, word) || strings.Contains(h.InternalIP, word) || strings.Contains(h.ExternalIP, word)
+	for _, value := range h.Labels {
+		if strings.Contains(strings.ToLower(value), word) {
+			return true
+		}
+	}
+	hasRole := slices.ContainsFunc(h.Roles, func(role inventory.Role) bool { return strings.Contains(string(role), word) })
+	return hasRole || strings.Contains(h.Name, word) || strings.Contains(h.InternalIP, word) || strings.Contains(h.ExternalIP, word)
 }
+
+// Count is the number of hosts.
+func (s *Service) Count() int { return len(s.snapshot().hosts) }
 
 // Failing returns the hosts whose agents report a failed check.
 func (s *Service) Failing() (found []View) {

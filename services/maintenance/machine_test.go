@@ -70,7 +70,7 @@ func TestWhichNodeIsTakenNext(t *testing.T) {
 		{"none while others use up the limit", given(func(s *simulation) {
 			s.SetNode("a", clustertest.Cordoned)
 			s.SetNode("b", notReady)
-		}), "running a:queued!~ b:queued~", "needs a person. Down for other reasons, and counted against maxUnavailable 1: a, b."},
+		}), "running a:queued!~ b:queued~", "needs a person. Down for other reasons, and counted against the 1 that may be out: a, b."},
 		{"none that is not Ready", given(func(s *simulation) { s.SetNode("b", notReady) }), "running a:queued~ b:queued~", "b is not Ready, so it can't be drained."},
 		{"one member of the control plane at a time", given(func(s *simulation) {
 			s.state.Limit = 2
@@ -85,7 +85,7 @@ func TestWhichNodeIsTakenNext(t *testing.T) {
 			s.drained(Confirm)
 			s.DeleteNode("a")
 			s.after(time.Second)
-		}, "running a:done b:queued~", "counted against maxUnavailable 1: a."},
+		}, "running a:done b:queued~", "counted against the 1 that may be out: a."},
 		{"no member while one outside the selection is deleted", func(s *simulation) {
 			s.controlPlane("a", "b", "c")
 			s.state.Limit = 2

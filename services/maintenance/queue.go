@@ -121,7 +121,7 @@ func (s *step) startNextNode() (obstacle string) {
 			continue
 		}
 		if len(unavailable) > s.Limit || len(unavailable) == s.Limit && !unavailable.Has(n.Name) {
-			obstacle = fmt.Sprintf("Down for other reasons, and counted against maxUnavailable %d: %s. Bring them back, or skip them.", s.Limit, phrase.List(down, ", "))
+			obstacle = fmt.Sprintf("Down for other reasons, and counted against the %d that may be out: %s. Bring them back, or skip them.", s.Limit, phrase.List(down, ", "))
 			continue
 		}
 		switch objections := s.objections(n); {

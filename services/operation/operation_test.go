@@ -62,7 +62,7 @@ func TestAChangeIsAuthorizedThenRecorded(t *testing.T) {
 				t.Errorf("got %v, and acted is %t", err, acted)
 			}
 			var entries []string
-			stored, _, err := log.Search(t.Context(), "", store.Page{Limit: 10})
+			stored, _, err := log.Search(t.Context(), audit.Query{}, store.Page{Limit: 10})
 			labtest.Must(t, err)
 			for _, entry := range stored {
 				entries = append(entries, entry.Actor+" "+string(entry.Outcome))

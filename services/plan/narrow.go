@@ -34,7 +34,7 @@ func (o *OtherPods) add(pod *Pod) {
 // Narrow returns the plan as it is told to someone who sees only some namespaces. The verdict stays,
 // and one warning stands for all that the other pods bring about.
 func (p *Plan) Narrow(sees func(namespace string) bool) *Plan {
-	narrowed := &Plan{Policy: p.Policy, Verdict: p.Verdict, Timeout: p.Timeout, Warnings: narrowFindings(p.Warnings, sees)}
+	narrowed := &Plan{Policy: p.Policy, Verdict: p.Verdict, NeedsOnlyConsent: p.NeedsOnlyConsent, Timeout: p.Timeout, Warnings: narrowFindings(p.Warnings, sees)}
 	narrowed.Others.ByAction = map[drainability.Action]int{}
 	var hidden Plan
 	for _, pod := range p.Pods {

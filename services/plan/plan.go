@@ -36,7 +36,9 @@ type Plan struct {
 	Nodes   []*cluster.Node
 	Policy  drainability.Policy
 	Verdict Verdict
-	Pods    []*Pod
+	// NeedsOnlyConsent is set if it is Blocked by nothing but what a person can accept.
+	NeedsOnlyConsent bool
+	Pods             []*Pod
 	// Warnings are about the nodes or the plan as a whole.
 	Warnings  []drainability.Finding
 	Budgets   []*drainability.BudgetUse

@@ -114,7 +114,8 @@ func (p *Planner) plan(nodes []*cluster.Node, policy drainability.Policy, wantDe
 	p.holdBackLaterOrdinals(plan.Pods)
 	p.findDeadlocks(plan, cordoned)
 	p.review(plan)
-	plan.Verdict = verdictOf(plan.FirstFinding())
+	first := plan.FirstFinding()
+	plan.Verdict, plan.NeedsOnlyConsent = verdictOf(first), first != nil && first.LacksConsent()
 	return plan
 }
 

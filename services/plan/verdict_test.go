@@ -73,7 +73,7 @@ func TestBudgetsAreCountedAcrossThePlan(t *testing.T) {
 	s.expect("a b c", drainability.Options{}, plan.Blocked, plan.No, drainability.BudgetBlocks, "would not come back")
 	s.budget(small(), 3, 0)
 	s.expect("a", drainability.Options{}, plan.Blocked, plan.Yes, drainability.BudgetBlocks, "can't open")
-	s.expect("a", drainability.Options{DisableEviction: true}, plan.Ready, plan.Yes, drainability.BudgetBypassed, "breaks budget web")
+	s.expect("a", drainability.Options{DisableEviction: true}, plan.Ready, plan.Yes, drainability.BudgetBypassed, "breaks PodDisruptionBudget web")
 }
 
 func TestPodsThatFollowEachOtherNeedRoomForTheFirst(t *testing.T) {

@@ -13,15 +13,21 @@ import (
 	"github.com/nodeyard/nodeyard/services/fault"
 )
 
-// AuditEntries returns a page of the entries that contain every word of the text, newest first, and how many there are in all.
-func (s *Service) AuditEntries(ctx context.Context, caller access.Caller, text string, page Page) (entries []*audit.Entry, total int, err error) {
-	if err := cmp.Or(s.requirePermission(caller, access.ReadAudit), fault.CheckLength("search", text, cluster.MaxSelectorLength)); err != nil {
+// AuditQuery selects entries of the audit log. Since and Until are as in a TimelineQuery.
+type AuditQuery struct{ Text, Since, Until string }
+
+// AuditEntries returns a page of the matching entries, newest first, and how many there are in all.
+func (s *Service) AuditEntries(ctx context.Context, caller access.Caller, q AuditQuery, page Page) (entries []*audit.Entry, total int, err error) {
+	now := time.Now()
+	since, sinceErr := parseMoment("since", q.Since, now)
+	until, untilErr := parseMoment("until", q.Until, now)
+	if err := cmp.Or(s.requirePermission(caller, access.ReadAudit), fault.CheckLength("search", q.Text, cluster.MaxSelectorLength), sinceErr, untilErr); err != nil {
 		return nil, 0, err
 	}
-	if isTenant(caller) {
-		return s.from.Operations.Audit.SearchWithoutDetail(ctx, text, page)
+	if !until.IsZero() && !since.Before(until) {
+		return nil, 0, nil
 	}
-	return s.from.Operations.Audit.Search(ctx, text, page)
+	return s.from.Operations.Audit.Search(ctx, audit.Query{Text: q.Text, Since: since, Until: until, WithoutDetail: isTenant(caller)}, page)
 }
 
 // EmbedLink is a link with the secret that opens it.

@@ -2,8 +2,10 @@ package query
 
 import (
 	"cmp"
+	"math"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -116,5 +118,9 @@ func (c Column) sortKey(r lazyRow) sortKey {
 	if address, err := netip.ParseAddr(text); err == nil {
 		return sortKey{text: string(address.AsSlice())}
 	}
-	return sortKey{unknown: text == "", text: text}
+	if number, err := strconv.ParseInt(text, 10, 64); err == nil {
+		return sortKey{number: float64(number)}
+	}
+	// Texts come after all numbers.
+	return sortKey{unknown: text == "", number: math.Inf(1), text: text}
 }

@@ -41,6 +41,11 @@ func newService(t testing.TB) (*query.Service, *fakeDrains) {
 		model.Put(node)
 		drains.summaries = append(drains.summaries, &drain.Summary{ID: name, Node: name, State: drain.Running})
 	}
+	return serviceOver(t, model, drains), drains
+}
+
+func serviceOver(t testing.TB, model *cluster.Model, drains *fakeDrains) *query.Service {
+	t.Helper()
 	monitor, err := usage.NewMonitor(&cluster.Connection{Config: &rest.Config{}}, model)
 	if err != nil {
 		t.Fatal(err)
@@ -52,7 +57,7 @@ func newService(t testing.TB) (*query.Service, *fakeDrains) {
 		Guard: func() disruption.Guard {
 			return disruption.Guard{Model: model, Draining: func(string) bool { return false }}
 		},
-	}), drains
+	})
 }
 
 type fakeDrains struct {

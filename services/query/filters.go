@@ -16,14 +16,14 @@ import (
 
 // NodeQuery selects and orders nodes. Its zero value is all of them, by name.
 type NodeQuery struct {
-	// Text is words to find in names, addresses, roles and zones, or a label selector.
+	// Text is words to find in a node's name, addresses, roles, zone, pool and versions, or a label selector.
 	Text          string
 	LabelSelector string
 	// PodSelector keeps the nodes that run a matching pod.
-	PodSelector string
-	Status      string
-	Role, Zone  string
-	Drainable   string
+	PodSelector      string
+	Status           string
+	Role, Zone, Pool string
+	Drainable        string
 	// Sort is a column; a leading "-" reverses it.
 	Sort string
 	// Columns are the keys of the added columns.
@@ -85,6 +85,7 @@ func (q NodeQuery) filters(namespaces access.Namespaces) ([]filter, error) {
 	addIfSet(q.Status, statusFilters[q.Status])
 	addIfSet(q.Role, func(r lazyRow) bool { return slices.Contains(r.Roles, q.Role) })
 	addIfSet(q.Zone, func(r lazyRow) bool { return r.Zone == q.Zone })
+	addIfSet(q.Pool, func(r lazyRow) bool { return r.Pool() == q.Pool })
 	addIfSet(q.Drainable, func(r lazyRow) bool { return string(r.drainability().Verdict) == q.Drainable })
 	addIfSet(q.LabelSelector, byLabels)
 	addIfSet(q.Text, byText)
@@ -98,17 +99,6 @@ func labelFilter(text string) (filter, error) {
 		return nil, err
 	}
 	return func(r lazyRow) bool { return selector.Matches(labels.Set(r.Labels)) }, nil
-}
-
-func textFilter(text string) (filter, error) {
-	if cluster.LooksLikeSelector(text) {
-		return labelFilter(text)
-	}
-	if err := fault.CheckLength("search", text, cluster.MaxSelectorLength); err != nil {
-		return nil, err
-	}
-	words := strings.Fields(strings.ToLower(text))
-	return func(r lazyRow) bool { return containsAll(words, r.SearchText, "") }, nil
 }
 
 // containsAll reports whether each word occurs in one of two texts.

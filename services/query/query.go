@@ -89,9 +89,11 @@ type Status struct {
 	Joined    bool
 	Freshness cluster.Freshness
 	Store     store.Health
+	// HasHosts is false while the inventory is empty.
+	HasHosts bool
 }
 
 // Status is the same for every caller.
 func (s *Service) Status(access.Caller) Status {
-	return Status{Cluster: s.from.ClusterName, Joined: true, Freshness: s.from.Model.Freshness(), Store: s.from.Store.Health()}
+	return Status{Cluster: s.from.ClusterName, Joined: true, Freshness: s.from.Model.Freshness(), Store: s.from.Store.Health(), HasHosts: s.from.Hosts.Count() > 0}
 }

@@ -87,7 +87,7 @@ func TestAnswersAboutTheWholeClusterAreRefusedToALimitedScope(t *testing.T) {
 		"HostReport":         errOf(s.HostReport(ctx, limited, "inside")),
 		"Endpoints":          errOf(s.Endpoints(limited, hosts.Query{})),
 		"OnboardingUpdates":  errOf(s.OnboardingUpdates(ctx, limited, "inside")),
-		"AuditEntries":       errOfPage(s.AuditEntries(ctx, limited, "", query.Page{})),
+		"AuditEntries":       errOfPage(s.AuditEntries(ctx, limited, query.AuditQuery{}, query.Page{})),
 		"EmbedLinks":         errOf(s.EmbedLinks(limited)),
 		"Backup":             s.Backup(ctx, limited, io.Discard),
 	} {
@@ -103,7 +103,7 @@ func TestSomeAnswersNeedAPermission(t *testing.T) {
 	for name, err := range map[string]error{
 		"PreviewEviction": errOf(s.PreviewEviction(viewer, "inside", drain.Eviction{})),
 		"Onboarding":      errOf(s.Onboarding(t.Context(), viewer, "inside")),
-		"AuditEntries":    errOfPage(s.AuditEntries(t.Context(), viewer, "", query.Page{})),
+		"AuditEntries":    errOfPage(s.AuditEntries(t.Context(), viewer, query.AuditQuery{}, query.Page{})),
 		"EmbedLinks":      errOf(s.EmbedLinks(viewer)),
 		"EmbedLink":       errOf(s.EmbedLink(viewer, embeds.Link{})),
 	} {

@@ -49,21 +49,46 @@ func (f *Fleet) Search(ctx context.Context, caller access.Caller, text string) (
 	return found, nil
 }
 
+// Search is that of Fleet for this cluster alone.
+func (s *Service) Search(ctx context.Context, caller access.Caller, text string) (Matches, error) {
+	if err := requireWholeCluster(caller); err != nil || strings.TrimSpace(text) == "" {
+		return Matches{}, err
+	}
+	return (&visitor{s, caller, true}).search(ctx, text)
+}
+
 func (v *visitor) search(ctx context.Context, text string) (Matches, error) {
 	workloads, err := v.findWorkloads(ctx, v.caller, WorkloadQuery{Text: text}, 0)
 	if err != nil {
 		return Matches{}, err
 	}
 	found := Matches{WorkloadCount: len(workloads), Incomplete: !v.reviewed, Stale: v.from.Model.Freshness().Stale}
+	// What has exactly the name that was typed comes first, among workloads and among nodes.
+	name := strings.TrimSpace(text)
+	workloads = matchingFirst(workloads, func(w *Workload) bool { return strings.HasSuffix(w.Name, "/"+name) })
 	for _, w := range workloads[:min(len(workloads), matchesShown)] {
 		found.Workloads = append(found.Workloads, WorkloadMatch{w.Namespace, w.Name, len(w.Pods)})
 	}
 	// The nodes' search takes shop/web for a bad selector. Such a text finds no node.
 	if listing, err := v.Nodes(v.caller, NodeQuery{Text: text}); err == nil {
 		found.NodeCount = len(listing.Nodes)
-		for _, node := range listing.Nodes[:min(found.NodeCount, matchesShown)] {
+		nodes := matchingFirst(listing.Nodes, func(node *cluster.Node) bool { return node.Name == name })
+		for _, node := range nodes[:min(found.NodeCount, matchesShown)] {
 			found.Nodes = append(found.Nodes, node.NodeState)
 		}
 	}
 	return found, nil
+}
+
+// matchingFirst otherwise keeps the order.
+func matchingFirst[T any](items []T, matches func(T) bool) []T {
+	var first, rest []T
+	for _, item := range items {
+		if matches(item) {
+			first = append(first, item)
+		} else {
+			rest = append(rest, item)
+		}
+	}
+	return append(first, rest...)
 }

@@ -68,14 +68,15 @@ type sortBuffers struct {
 var sortBufferPool = sync.Pool{New: func() any { return &sortBuffers{} }}
 
 // sortNodes takes nodes in the order of their names, and keeps that order among equal keys.
-func sortNodes(nodes []*cluster.Node, join *join, order string, columns []Column) error {
+func sortNodes(nodes []*cluster.Node, join *join, order string) error {
 	if order == "" || order == "name" {
 		return nil
 	}
 	column, reversed := strings.CutPrefix(order, "-")
 	keyOf := sortKeys[column]
-	if at := slices.IndexFunc(columns, func(c Column) bool { return c.Key == column }); at >= 0 {
-		keyOf = columns[at].sortKey
+	// A column that is not shown can be sorted by too. A bare label's key can't, since that may be a slip.
+	if added, valid := parseColumn(column); valid && added.Key == column {
+		keyOf = added.sortKey
 	}
 	if keyOf == nil {
 		return fault.CheckChoice("sort", order, slices.Sorted(maps.Keys(sortKeys)))

@@ -72,6 +72,11 @@ type WorkloadQuery struct {
 	Namespace, PodSelector string
 }
 
+// IsZero reports whether nothing is searched for.
+func (q WorkloadQuery) IsZero() bool {
+	return strings.TrimSpace(q.Text+q.Namespace+q.PodSelector) == ""
+}
+
 // split tells words from a selector. A slash is no sign of one here, since it is in Deployment/web.
 func (q WorkloadQuery) split() (words []string, selector labels.Selector, err error) {
 	if selector, err = cluster.ParseSelector("pod selector", q.PodSelector); err != nil {
@@ -130,6 +135,13 @@ func (s *Service) findWorkloads(ctx context.Context, caller access.Caller, q Wor
 		}
 	}
 	found := slices.SortedFunc(maps.Values(search.found), compareWorkloads)
+	for _, w := range found {
+		// The pod that was searched for must be among those that a page shows.
+		if w.onlyPodMatches {
+			key := strings.ToLower(w.Namespace + "/" + w.Name)
+			w.Pods = matchingFirst(w.Pods, func(pod *cluster.Pod) bool { return containsAll(words, key, pod.Key()) })
+		}
+	}
 	s.addNextMaintenances(caller, found)
 	return found, nil
 }

@@ -46,6 +46,7 @@ async function fetchAndPatch() {
   }
   if (response.status >= 500) return false;
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
+  keepOpenDialog(fresh);
   for (const part of document.querySelectorAll("[data-live]")) {
     const model = fresh.getElementById(part.id);
     if (model && !isOlder(model, part)) patch(part, model);

@@ -22,15 +22,6 @@ document.addEventListener("change", ({ target }) => {
   }
 });
 
-document.addEventListener("keydown", (event) => {
-  const typing = event.target instanceof Element && event.target.matches("input:not([type=checkbox]), textarea, select");
-  const search = document.querySelector("[type=search]");
-  if (event.key !== "/" || typing || event.ctrlKey || event.metaKey || !(search instanceof HTMLInputElement)) return;
-  event.preventDefault();
-  search.focus();
-  search.select();
-});
-
 // A dialog takes the keyboard as it opens.
 document.addEventListener("toggle", ({ target }) => {
   if (!(target instanceof HTMLElement) || !target.matches(":popover-open")) return;
@@ -38,12 +29,28 @@ document.addEventListener("toggle", ({ target }) => {
   if (first instanceof HTMLElement) first.focus();
 }, true);
 
+// A browser can't point at a field that is folded away, and would refuse the form in silence.
+document.addEventListener("invalid", ({ target }) => {
+  if (target instanceof Element) target.closest("details")?.setAttribute("open", "");
+}, true);
+
+// A menu closes when the person goes elsewhere.
+for (const type of ["click", "focusin"]) {
+  document.addEventListener(type, ({ target }) => {
+    for (const menu of document.querySelectorAll(".switcher[open]")) {
+      if (target instanceof Node && !menu.contains(target)) menu.removeAttribute("open");
+    }
+  });
+}
+
 // A preview follows its form.
 document.addEventListener("input", ({ target }) => {
   const form = target instanceof Element ? target.closest("form[data-previews]") : null;
   if (!(form instanceof HTMLFormElement)) return;
   const query = new URLSearchParams([...new FormData(form)].map(([name, value]) => [name, String(value)]));
   document.body.dataset.source = `${form.action}?${query}`;
+  // A reload then keeps the options.
+  history.replaceState(null, "", document.body.dataset.source);
   refresh();
 });
 

@@ -1,0 +1,67 @@
+package query
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/fault"
+)
+
+func textFilter(text string) (filter, error) {
+	if cluster.LooksLikeSelector(text) {
+		selector, err := cluster.ParseSelector("label selector", text)
+		return func(r lazyRow) bool { return selector.Matches(labelsWithPool{r.NodeState}) }, err
+	}
+	if err := fault.CheckLength("search", text, cluster.MaxSelectorLength); err != nil {
+		return nil, err
+	}
+	words := strings.Fields(strings.ToLower(text))
+	return func(r lazyRow) bool {
+		return !slices.ContainsFunc(words, func(word string) bool { return !describes(word, r.NodeState) })
+	}, nil
+}
+
+// describes takes a version only from its start. Else the digits of a name or an address would find most nodes.
+func describes(word string, node *cluster.NodeState) bool {
+	const shortestStart = 3
+	if strings.Contains(node.SearchText, word) || word == "spot" && node.Spot() {
+		return true
+	}
+	if len(word) < shortestStart {
+		return false
+	}
+	info := &node.Status.NodeInfo
+	for _, fact := range [...]string{info.KernelVersion, info.KubeletVersion, strings.TrimPrefix(info.KubeletVersion, "v"), info.OSImage, node.Labels[corev1.LabelInstanceTypeStable]} {
+		if len(fact) >= len(word) && strings.EqualFold(fact[:len(word)], word) {
+			return true
+		}
+	}
+	return false
+}
+
+// labelsWithPool lets a search say pool=burst, whichever label the provider has for that.
+type labelsWithPool struct{ node *cluster.NodeState }
+
+var _ labels.Labels = labelsWithPool{}
+
+func (l labelsWithPool) Lookup(key string) (value string, exists bool) {
+	value, exists = l.node.Labels[key]
+	if !exists && key == cluster.PlainPoolLabel {
+		return l.node.Pool(), l.node.Pool() != ""
+	}
+	return value, exists
+}
+
+func (l labelsWithPool) Has(key string) bool {
+	_, exists := l.Lookup(key)
+	return exists
+}
+
+func (l labelsWithPool) Get(key string) string {
+	value, _ := l.Lookup(key)
+	return value
+}

@@ -1,0 +1,35 @@
+package views
+
+import (
+	"strings"
+
+	"github.com/nodeyard/nodeyard/services/drainability"
+)
+
+// fieldLabels are the pages' names for the fields of requests.
+var fieldLabels = func() map[string]string {
+	labels := map[string]string{
+		"maxUnavailable": "Nodes out at a time", "notBefore": "Not before", "since": "Since", "until": "Until", "targetVersion": "Upgrading to",
+	}
+	for _, option := range drainability.AllOptions {
+		labels[option.Name] = option.Label
+	}
+	return labels
+}()
+
+// withLabels words an error for a page. Those of the API begin with the name of the field that is wrong.
+func withLabels(message string) string {
+	name, rest, _ := strings.Cut(message, " must ")
+	if label := fieldLabels[name]; label != "" {
+		return "“" + label + "” must " + rest
+	}
+	return message
+}
+
+// afterState keeps a message from repeating the state that stands before it, as in "Cancelled Cancelled by".
+func afterState(state, message string) string {
+	if strings.HasPrefix(message, state+" by ") {
+		return strings.TrimPrefix(message, state+" ")
+	}
+	return message
+}

@@ -1,0 +1,75 @@
+package views
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/a-h/templ"
+
+	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/query"
+)
+
+// resultsOfAKind keeps the search box's list short enough to scan.
+const resultsOfAKind = 8
+
+// SearchPage is what a search has found.
+type SearchPage struct {
+	Text    string
+	Matches query.Matches
+	Problem string
+}
+
+type searchResult struct {
+	Address    templ.SafeURL
+	Name, Kind string
+}
+
+// results has pages first, then pools, nodes and workloads. With no text it lists the pages.
+func (p SearchPage) results(ctx context.Context) (results []searchResult) {
+	add := func(path, name, kind string) { results = append(results, searchResult{href(ctx, path), name, kind}) }
+	for _, s := range searchablePages(ctx) {
+		if p.finds(s.Name) {
+			add(s.Path, s.Name, "page")
+		}
+	}
+	if strings.TrimSpace(p.Text) == "" {
+		return results
+	}
+	pools := slices.DeleteFunc(slices.Clone(frameOf(ctx).Pools), func(pool query.Pool) bool { return !p.finds(pool.Name) })
+	for _, pool := range firstResults(pools) {
+		add(withQuery("/", url.Values{"pool": {pool.Name}}), pool.Name, "pool of "+phrase.Count(pool.Nodes, "node"))
+	}
+	for _, node := range firstResults(p.Matches.Nodes) {
+		add(NodePath(node.Name), node.Name, joinWithDots("node", kindOf(node)))
+	}
+	if p.Matches.NodeCount > resultsOfAKind {
+		add(withQuery("/", url.Values{"q": {p.Text}}), fmt.Sprint("All ", p.Matches.NodeCount, " nodes that match"), "list")
+	}
+	for _, w := range firstResults(p.Matches.Workloads) {
+		add(workloadPath(w.Namespace, w.Name), w.Name, joinWithDots(w.Namespace, phrase.Count(w.Pods, "pod")))
+	}
+	if p.Matches.WorkloadCount > resultsOfAKind {
+		add(workloadSearchPath("", p.Text), fmt.Sprint("All ", p.Matches.WorkloadCount, " workloads that match"), "list")
+	}
+	if len(frameOf(ctx).Clusters) > 1 {
+		results = append(results, searchResult{rootHref(ctx, withQuery("/clusters", url.Values{"q": {p.Text}})), "Search all clusters", "list"})
+	}
+	// Enter goes to the first, which must be what has exactly the name that was typed, if anything has.
+	named := func(r searchResult) bool {
+		return strings.EqualFold(r.Name[strings.LastIndex(r.Name, "/")+1:], strings.TrimSpace(p.Text))
+	}
+	if at := slices.IndexFunc(results, named); at > 0 {
+		return slices.Concat(results[at:at+1], results[:at], results[at+1:])
+	}
+	return results
+}
+
+func (p SearchPage) finds(name string) bool {
+	return !slices.ContainsFunc(strings.Fields(strings.ToLower(p.Text)), func(word string) bool { return !strings.Contains(strings.ToLower(name), word) })
+}
+
+func firstResults[T any](items []T) []T { return items[:min(len(items), resultsOfAKind)] }

@@ -46,7 +46,7 @@ func (d *demo) Run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		defer started.Stop() //nolint:gocritic // Each runs until the demo ends.
+		defer started.Stop()
 		fmt.Println("Adding nodes and workloads...")
 		if err := started.SeedDemo(ctx); err != nil {
 			return err

@@ -131,6 +131,15 @@ func kindOf(m *cluster.NodeState) string {
 	return kind
 }
 
+// nameClass lets a name that may not fit one line go on into that of the node's roles and pool.
+func nameClass(name string) string {
+	const shortName = 22
+	if len(name) > shortName {
+		return "long"
+	}
+	return ""
+}
+
 func flagTone(flag query.Flag) string {
 	if flag.Severe {
 		return "bad"

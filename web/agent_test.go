@@ -88,7 +88,8 @@ func TestAnAgentsReportsDriveStatusHealthAndEndpoints(t *testing.T) {
 func TestHeartbeatsWriteNothingAndOutagesMarkNobodyLost(t *testing.T) {
 	pool, _ := newPool(t, labtest.Bare)
 	etcd := labtest.StartEtcd(t)
-	s := serve(t, pool.Kubeconfig, "--host-timeout=5s", "--etcd-endpoints="+etcd.Endpoint)
+	// The timeline would record the nodes of other tests.
+	s := serve(t, pool.Kubeconfig, "--host-timeout=5s", "--etcd-endpoints="+etcd.Endpoint, "--keep-timeline=0")
 	s.as(admin).addHost("nas", "")
 	m := startAgent(t, s, "nas", "")
 	beats := func() (count int) {

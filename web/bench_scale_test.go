@@ -172,16 +172,18 @@ func (r *scale) live() {
 	b.close()
 
 	var slowest time.Duration
-	go saveProfile(r.s, "outlooks", "profile?seconds=10")
+	go saveProfile(r.s, "drainable", "profile?seconds=10")
 	cores := coresDuring(r.B, r.s.PID(), func() {
-		for node := 1; node <= 3 || time.Since(began) < time.Minute; node++ {
+		for node := 1; node <= 20; node++ {
+			r.mustFetch("/nodes/" + lab.CrowdNode(node))
+			time.Sleep(time.Duration(node*137%2000) * time.Millisecond)
 			slowest = max(slowest, timed(func() {
 				addBare(fmt.Sprint("blocking-", node), node)
 				labtest.Eventually(r.B, "the column shows it", func() bool { return r.s.as(viewer).node(lab.CrowdNode(node)).Drainable.Verdict == plan.Blocked })
 			}))
 		}
 	})
-	r.add("Drainable column under churn: slowest refresh; the whole server's CPU", "", fmt.Sprintf("%s; %.2f cores", short(slowest), cores), "")
+	r.add("A viewed node's Drainable under churn: slowest of 20; the whole server's CPU", "", fmt.Sprintf("%s; %.2f cores", short(slowest), cores), "")
 
 	r.add("Peak resident memory until then", "", fmt.Sprintf("%.0f MB", peakMB(r.B, r.s.PID())), "")
 	var viewers audience

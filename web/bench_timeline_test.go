@@ -95,7 +95,7 @@ func storeAMillion(b *testing.B, crowd *lab.Lab) (folder string) {
 	labtest.Must(b, err)
 	scope, err := stored.Cluster(b.Context(), string(system.UID))
 	labtest.Must(b, err)
-	random, began := rand.New(rand.NewPCG(1, 2)), time.Now().Add(-count*50*time.Millisecond) //nolint:gosec // It only scatters.
+	random, began := rand.New(rand.NewPCG(1, 2)), time.Now().Add(-count*50*time.Millisecond)
 	cause := &timeline.Cause{By: "eviction-api", Evidence: "Its DisruptionTarget condition has the reason EvictionByEvictionAPI. Who asked is unknown."}
 	labtest.Must(b, timeline.New(timeline.Config{}, scope, timeline.Sources{}).Backfill(b.Context(), func(yield func(timeline.Entry, *timeline.DeletedNode) bool) {
 		for i := range count {

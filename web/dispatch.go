@@ -54,7 +54,7 @@ func (d *dispatcher) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if below == "" {
-		http.Redirect(w, r, d.base+route.ClustersPath, http.StatusFound)
+		http.Redirect(w, r, d.base+route.ClustersPath, http.StatusFound) //nolint:gosec // The address is the server's own.
 		return
 	}
 	escapedName, rest, _ := strings.Cut(below, "/")

@@ -40,13 +40,15 @@ func TestTheListFitsALaptopAndKeepsTicksScrollAndView(t *testing.T) {
 	s.as(admin).addHost("nas", "")
 	b.resize(1280, 800)
 	b.signIn(s.URL+"/?q=ip", admin)
+	b.sees("#connection", "live")
 	b.sees("#nodes tbody", "used")
 	b.sees("#nodes tbody", "root")
 	for what, holds := range map[string]string{
 		"14 nodes are in sight":          `document.querySelectorAll('#nodes tbody tr')[13].getBoundingClientRect().bottom <= innerHeight`,
+		"each name is whole":             `[...document.querySelectorAll('.name-cell a')].every(a => a.getBoundingClientRect().bottom <= a.parentElement.getBoundingClientRect().bottom + 1)`,
 		"the filters are on one line":    `document.querySelector('#filters').offsetHeight < 40`,
 		"the navigation is on one line":  `document.querySelector('.top').offsetHeight < 60`,
-		"no column is under the buttons": `[...document.querySelectorAll('html, #nodes [role=region]')].every(e => e.scrollWidth <= e.clientWidth)`,
+		"no column is under the buttons": `[...document.querySelectorAll('html, #nodes .table > div')].every(e => e.scrollWidth <= e.clientWidth)`,
 		"the legend is above the bars":   `document.querySelector('#nodes .legend').getBoundingClientRect().bottom < document.querySelector('#nodes table').getBoundingClientRect().top`,
 	} {
 		if !evaluate[bool](b, holds) {
@@ -59,12 +61,12 @@ func TestTheListFitsALaptopAndKeepsTicksScrollAndView(t *testing.T) {
 	b.click("thead a[href*='sort=zone']")
 	b.until(fmt.Sprintf("location.search.includes('sort=zone') && document.querySelector(%q).checked", row(3)+" .pick input"))
 	b.click(row(20) + " [popovertarget]")
-	b.do(chromedp.KeyEvent("new disk\r"))
+	b.fill(":popover-open [name=reason]", "new disk\r")
 	b.sees(row(20), "new disk")
 	b.until(fmt.Sprintf("scrollY > 0 && document.querySelector(%q).checked", row(3)+" .pick input"))
 
 	b.click(row(1) + " [popovertarget]")
-	b.do(chromedp.KeyEvent("my own reason"))
+	b.fill(":popover-open [name=reason]", "my own reason")
 	s.as(operator).post("/api/v1/nodes/"+cloudName(1)+"/cordon", `{"reason":"got there first"}`).is(http.StatusOK)
 	b.sees("#outdated-dialog", "This has changed")
 	b.click("#outdated-dialog .primary")
@@ -107,7 +109,7 @@ func TestTheSearchBoxJumpsToANodeAWorkloadAPoolOrAPage(t *testing.T) {
 	vera.get("/search?q=a%3D%28").is(http.StatusBadRequest).says("#found", "is not valid")
 	vera.get("/search?q=embeds").says("#found", "Nothing matches")
 	vera.get("/").says("#more", "Hosts")
-	s.as(admin).addHost("nas", `"roles":["storage"],"labels":{"rack":"East"}`)
+	s.as(admin).addHost("nas", `,"roles":["storage"],"labels":{"rack":"East"}`)
 	vera.awaitText("/", "nav > a", "Hosts")
 	vera.get("/hosts?q=storage+east").says("#hosts", "nas")
 }
@@ -123,6 +125,11 @@ func TestANodesPageOpensOnWhatMattersAndItsChartsGiveValues(t *testing.T) {
 	b.click("#node-parts [href='#charts']")
 	b.sees("#chart-cpu .axis", "10")
 	const shown = "[...document.querySelectorAll('#chart-cpu .readouts span')].some(s => getComputedStyle(s).opacity === '1' && s.textContent.includes('allocatable'))"
+	const column = "document.querySelector('#chart-cpu .readouts label:last-of-type')"
+	at := evaluate[[]float64](b, "(({x, y}) => [x + 2, y + 2])("+column+".getBoundingClientRect())")
+	b.do(chromedp.MouseEvent("mouseMoved", at[0], at[1]))
+	b.until(shown)
+	b.do(chromedp.MouseEvent("mouseMoved", 0, 0))
 	b.until("!" + shown)
 	b.do(chromedp.Focus(chromedp.CSS("#chart-cpu .readouts label:last-of-type input")))
 	b.until(shown)
@@ -162,5 +169,5 @@ func TestWorkloadsAndTheAuditLogFindWhatIsLookedFor(t *testing.T) {
 	ana.get("/api/v1/audit?until=soon").isProblem(http.StatusBadRequest, "bad-parameter", "until")
 
 	_, address := s.embed(`"view":"nodes","labelSelector":"pool=mistyped"`)
-	client{t: t}.get(address).says("#embedded", "No node matches this view's label selector")
+	client{t: t, base: s.URL}.get(address).says("#embedded", "No node matches this view's label selector")
 }

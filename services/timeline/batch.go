@@ -2,6 +2,7 @@ package timeline
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -130,7 +131,7 @@ func (b *batch) commitIfFull(ctx context.Context) error {
 
 func (b *batch) commit(ctx context.Context) error {
 	records := b.service.records
-	ops := append(b.deletedNodes, b.fence, records.heads.Unchanged(headKey, b.headRevision), records.heads.Put(headKey, b.head))
+	ops := append(slices.Clone(b.deletedNodes), b.fence, records.heads.Unchanged(headKey, b.headRevision), records.heads.Put(headKey, b.head))
 	for number, changed := range b.changedSegments {
 		ops = append(ops, records.segments.Put(numberKey(number), *changed))
 	}

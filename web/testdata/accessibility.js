@@ -25,7 +25,7 @@ var unmarked = [];
 /** @returns {number} how many controls Tab must reach. The arrow keys reach the other radio buttons of a group. */
 function beginWalk() {
   const controls = document.querySelectorAll("a[href], button, input:not([type=radio]), select, textarea, summary, [role=radiogroup]:has(input)");
-  unreached = [...controls].filter((control) => control.checkVisibility());
+  unreached = [...controls].filter((control) => control.checkVisibility() && !control.matches(":disabled, [inert] *"));
   document.addEventListener("focusin", ({ target }) => {
     if (!(target instanceof Element)) return;
     unreached = unreached.filter((control) => control !== target && control !== target.closest("[role=radiogroup]"));

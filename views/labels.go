@@ -21,7 +21,7 @@ var fieldLabels = func() map[string]string {
 func withLabels(message string) string {
 	name, rest, _ := strings.Cut(message, " must ")
 	if label := fieldLabels[name]; label != "" {
-		return "“" + label + "” must " + rest
+		return "“" + label + "” must " + strings.Replace(rest, "after until", "after “Until”", 1)
 	}
 	return message
 }

@@ -185,7 +185,7 @@ func TestASharedRefreshKeepsRolesAndLinksApart(t *testing.T) {
 		t.Errorf("in edition %q a viewer gets %s", changed.Edition, page.text("body"))
 	}
 	refresh("", own, changed.Edition).says("#embedded", node)
-	refresh("", foreign, changed.Edition).says("#embedded", "no nodes")
+	refresh("", foreign, changed.Edition).says("#embedded", "No node matches")
 	refresh("", "/?q="+pool.Selector(), changed.Edition).is(http.StatusUnauthorized)
 	s.as(operator).get("/debug/pprof/heap").is(http.StatusForbidden)
 }

@@ -191,7 +191,7 @@ func TestAutomaticCordonsHaveABrakeAndYieldToPeople(t *testing.T) {
 
 	m.fail()
 	stands(first, health.Advised)
-	ana.get("/").says("#advice", first, "Check disk fails", "Consider cordoning")
+	ana.get("/").says("#advice", first, "Check disk fails", "Cordon…")
 	restartWith("--auto-cordon-after=1s")
 	stands(first, health.Cordoned)
 	setDeadlock(pool, second, "True")

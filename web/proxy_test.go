@@ -66,7 +66,7 @@ func TestEverythingWorksUnderABasePathBehindNginx(t *testing.T) {
 	b.visit(public + "/nodes/" + node + "/drain")
 	b.click("#start-drain")
 	b.sees("#drain-state", "Drained")
-	b.click(".who button")
+	b.click(".who form button")
 	b.sees("h1", "Sign in")
 	if link, _ := s.embed(`"view":"nodes"`); !strings.HasPrefix(link.URL, public+"/embed/") {
 		t.Errorf("a link is %s", link.URL)

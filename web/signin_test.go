@@ -149,11 +149,12 @@ func TestAnOpenPageFollowsALoweredRoleAndASignOut(t *testing.T) {
 	s, b := serve(t, pool.Kubeconfig, "--anonymous=viewer"), openBrowser(t)
 	b.signIn(s.URL+"/login?next=/", admin)
 	b.sees("#connection", "live")
+	b.click("#more summary")
 	b.sees("nav", "Embeds")
 
 	labtest.Must(t, os.WriteFile(s.TokensFile, []byte(admin+",ana,operator\n"), 0o600))
 	b.sees(".who", "ana (operator)")
-	b.until("!document.querySelector('nav').innerText.includes('Embeds')")
+	b.until("!document.querySelector('nav').textContent.includes('Embeds')")
 
 	// The request stands for another tab's. This page has no socket, so it asks when it is looked at again.
 	b.visit(s.URL + "/edit?action=cordon&node=" + node)

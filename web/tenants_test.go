@@ -205,7 +205,7 @@ func TestATenantIsToldWhenAnotherLosesWork(t *testing.T) {
 	pool.Node()
 	pool.Run(pool.App("bare").With(lab.BoundTo(node)).Pod())
 	s := serveTenants(pool, pool.Kubeconfig)
-	s.as(viewer).get("/nodes/"+node+"/drain?force=true").says("main", "Ready, but work is lost", "A pod of another tenant would lose its work.")
+	s.as(viewer).get("/nodes/"+node+"/drain?force=true").says("main", "Can drain, but work is lost", "A pod of another tenant would lose its work.")
 }
 
 func TestWithoutReviewsNothingIsShownOrChangedAndNobodyIsImpersonated(t *testing.T) {

@@ -221,7 +221,7 @@ func TestABadTimelineFilterIsRefusedByName(t *testing.T) {
 		"workload=web": "as in Deployment/web", "since=1h&until=2h": "since must not be after until", "before=x": "before must be",
 	} {
 		vera.get("/api/v1/timeline?"+query).isProblem(http.StatusBadRequest, "bad-parameter", words)
-		vera.get("/timeline?"+query).is(http.StatusBadRequest).says("#timeline", words)
+		vera.get("/timeline?"+query).is(http.StatusBadRequest).says("#timeline", strings.NewReplacer("since", "“Since”", "until", "“Until”").Replace(words))
 	}
 	for _, since := range []string{"90m", "2026-01-02", "2026-01-02 03:00", "2026-01-02T03:00:00.5+01:00"} {
 		vera.get("/timeline?since="+url.QueryEscape(since)).is(http.StatusOK).says("#timeline", "Nothing is being recorded")

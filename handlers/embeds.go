@@ -29,10 +29,10 @@ func (p *Pages) embed(c echo.Context) error {
 // embedContent reads as the holder of a link with the spec, also for an admin's preview.
 func (p *Pages) embedContent(c echo.Context, spec embeds.Spec) (content views.EmbedContent, err error) {
 	holder := spec.Caller()
-	content.View = spec.View
+	content.View, content.SelectsNoNode = spec.View, spec.LabelSelector != "" && !p.Query.SeesAnyNode(holder)
 	switch spec.View {
 	case embeds.Nodes, embeds.Map, embeds.Totals:
-		content.List, err = p.listNodes(c, holder, views.NodeList{Query: query.NodeQuery{Sort: c.QueryParam("sort")}, Map: spec.View == embeds.Map, Selected: spec.LabelSelector != ""})
+		content.List, err = p.listNodes(c, holder, views.NodeList{Query: query.NodeQuery{Sort: c.QueryParam("sort")}, Map: spec.View == embeds.Map})
 	case embeds.Node:
 		content.Node, err = p.Query.Node(holder, spec.Node)
 	case embeds.Devices:
@@ -54,10 +54,10 @@ func (p *Pages) embedContent(c echo.Context, spec embeds.Spec) (content views.Em
 	return content, err
 }
 
-func specOf(c echo.Context) embeds.Spec {
+func (p *Pages) specOf(c echo.Context) embeds.Spec {
 	return embeds.Spec{
 		View: embeds.View(c.FormValue("view")), Theme: c.FormValue("theme"),
-		LabelSelector: strings.TrimSpace(c.FormValue("labelSelector")), Node: strings.TrimSpace(c.FormValue("node")),
+		LabelSelector: p.poolOrSelector(c, strings.TrimSpace(c.FormValue("labelSelector"))), Node: strings.TrimSpace(c.FormValue("node")),
 		Namespace: strings.TrimSpace(c.FormValue("namespace")), PodSelector: strings.TrimSpace(c.FormValue("podSelector")),
 		HideTenants: c.FormValue("hideTenants") == "true",
 	}
@@ -75,7 +75,7 @@ func (p *Pages) showEmbeds(c echo.Context, refusal error) error {
 	for _, link := range links {
 		page.Links = append(page.Links, views.EmbedLink{Link: link.Link, URL: p.url(c, views.EmbedPath(link.Token))})
 	}
-	page.Form, err = specOf(c).Check()
+	page.Form, err = p.specOf(c).Check()
 	page.AlwaysHidesTenants = p.Query.EmbedsHideTenants(auth.Caller(c))
 	if isFirstVisit := c.FormValue("view") == ""; isFirstVisit || page.AlwaysHidesTenants {
 		page.Form.HideTenants = true
@@ -89,7 +89,7 @@ func (p *Pages) showEmbeds(c echo.Context, refusal error) error {
 
 // createEmbed makes a link.
 func (p *Pages) createEmbed(c echo.Context) error {
-	request := embeds.Request{Spec: specOf(c), FormKey: c.FormValue("formKey")}
+	request := embeds.Request{Spec: p.specOf(c), FormKey: c.FormValue("formKey")}
 	if ttl := c.FormValue("ttlSeconds"); ttl != "" {
 		var err error
 		if request.TTLSeconds, err = strconv.ParseInt(ttl, 10, 64); err != nil {

@@ -147,6 +147,11 @@ func (p *Pages) renderWithPools(c echo.Context, status int, page templ.Component
 	return renderIn(c, frame, status, page)
 }
 
+// poolOrSelector reads a field that takes a pool's name as well as a label selector.
+func (p *Pages) poolOrSelector(c echo.Context, text string) string {
+	return p.Query.PoolOrSelector(auth.Caller(c), text)
+}
+
 // renderIn buffers the page, so that an error midway can still become an error page.
 func renderIn(c echo.Context, frame views.Frame, status int, page templ.Component) error {
 	html := templ.GetBuffer()

@@ -16,6 +16,7 @@ const workloadsPerPage = 20
 // capacity shows where the room is. A bad question keeps the rest of the page.
 func (p *Pages) capacity(c echo.Context) error {
 	q := params.CapacityQuery(c)
+	q.Lose, q.On = p.poolOrSelector(c, q.Lose), p.poolOrSelector(c, q.On)
 	capacity, err := p.Query.Capacity(c.Request().Context(), auth.Caller(c), q)
 	if capacity == nil {
 		return err
@@ -26,6 +27,7 @@ func (p *Pages) capacity(c echo.Context) error {
 // removable searches for nodes that could go. A bad question stays in its field.
 func (p *Pages) removable(c echo.Context) error {
 	q := params.RemovableQuery(c)
+	q.LabelSelector = p.poolOrSelector(c, q.LabelSelector)
 	answer, err := p.Query.Removable(c.Request().Context(), auth.Caller(c), q)
 	if err != nil && !fault.Is(err, fault.Invalid) {
 		return err
@@ -40,6 +42,7 @@ func (p *Pages) readiness(c echo.Context) error {
 		return err
 	}
 	q := params.ReadinessQuery(c)
+	q.LabelSelector = p.poolOrSelector(c, q.LabelSelector)
 	found, err := p.Query.Readiness(auth.Caller(c), q)
 	if err != nil && !fault.Is(err, fault.Invalid) {
 		return err
@@ -83,7 +86,7 @@ func (p *Pages) timeline(c echo.Context) error {
 	if err != nil && !fault.Is(err, fault.Invalid) {
 		return err
 	}
-	return p.render(c, StatusOf(err), views.Timeline(q, found, messageOf(err)))
+	return p.renderWithPools(c, StatusOf(err), views.Timeline(q, found, messageOf(err)))
 }
 
 // auditLog searches the audit log.

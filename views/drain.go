@@ -89,7 +89,7 @@ func describePodState(state drain.PodState) (tone, text string) {
 	case drain.Stuck:
 		return "bad", "Failed"
 	case drain.Blocked:
-		return "warn", "Blocked"
+		return "warn", "Held up"
 	case drain.Waiting:
 		return "warn", "Protected"
 	case drain.Terminating:

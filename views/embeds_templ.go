@@ -118,7 +118,7 @@ func Embeds(p EmbedsPage) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			if len(p.Ancestors) == 0 {
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 3, "<div class=\"notice warn\"><p>No site may frame a link yet. Start Nodeyard with <code>--frame-ancestors=https://portal.example.com</code>.</p></div>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 3, "<div class=\"notice warn\"><p>No site may frame a link yet. An admin names the sites when starting Nodeyard:<br><code>--frame-ancestors=https://portal.example.com</code></p></div>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

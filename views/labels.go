@@ -9,7 +9,8 @@ import (
 // fieldLabels are the pages' names for the fields of requests.
 var fieldLabels = func() map[string]string {
 	labels := map[string]string{
-		"maxUnavailable": "Nodes out at a time", "notBefore": "Not before", "since": "Since", "until": "Until", "targetVersion": "Upgrading to",
+		"maxUnavailable": "Nodes out at a time", "notBefore": "Earliest start", "since": "Since", "until": "Until", "targetVersion": "Upgrading to",
+		"soakSeconds": "Soak time", "returnTimeoutSeconds": "Time to return",
 	}
 	for _, option := range drainability.AllOptions {
 		labels[option.Name] = option.Label

@@ -30,8 +30,6 @@ type NodeList struct {
 	GroupBy string
 	Groups  []capacity.Group
 	Advice  []health.Advice
-	// Selected is set in an embed whose link has a label selector.
-	Selected bool
 	// Problem is what is wrong with the query. Summary is then nil.
 	Problem string
 }

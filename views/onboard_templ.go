@@ -100,7 +100,7 @@ func Onboard(f OnboardForm) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			if !f.Enabled {
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 4, "<div id=\"onboarding-off\" class=\"notice warn\"><p>Onboarding is off. Start Nodeyard with the address ranges that it may connect to, such as <code>--onboard-cidrs=192.0.2.0/24</code>.</p></div>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 4, "<div id=\"onboarding-off\" class=\"notice warn\"><p>Onboarding is off. Start Nodeyard with the address ranges that it may connect to:<br><code>--onboard-cidrs=192.0.2.0/24</code></p></div>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -36,7 +36,7 @@ func nodeNames(p *plan.Plan) string {
 	return phrase.List(names, ", ")
 }
 
-// nameVerdict has the four words for a plan that every page uses. Red is for what no tick can lift.
+// nameVerdict has the four words for a plan that every page uses. Red is for what no option of a drain can lift.
 func nameVerdict(verdict plan.Verdict, needsOnlyConsent bool) (tone, text string) {
 	switch {
 	case needsOnlyConsent:

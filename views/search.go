@@ -1,8 +1,10 @@
 package views
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -39,9 +41,16 @@ func (p SearchPage) results(ctx context.Context) (results []searchResult) {
 	if strings.TrimSpace(p.Text) == "" {
 		return results
 	}
-	pools := slices.DeleteFunc(slices.Clone(frameOf(ctx).Pools), func(pool query.Pool) bool { return !p.finds(pool.Name) })
-	for _, pool := range firstResults(pools) {
-		add(withQuery("/", url.Values{"pool": {pool.Name}}), pool.Name, "pool of "+phrase.Count(pool.Nodes, "node"))
+	poolSizes := map[string]int{}
+	for _, pool := range frameOf(ctx).Pools {
+		if p.finds(pool.Name) {
+			poolSizes[pool.Name] += pool.Nodes
+		}
+	}
+	// The shortest come first, so that a pool with exactly this name is never cut off.
+	byLength := func(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }
+	for _, name := range firstResults(slices.SortedFunc(maps.Keys(poolSizes), byLength)) {
+		add(withQuery("/", url.Values{"pool": {name}}), name, "pool of "+phrase.Count(poolSizes[name], "node"))
 	}
 	for _, node := range firstResults(p.Matches.Nodes) {
 		add(NodePath(node.Name), node.Name, joinWithDots("node", kindOf(node)))

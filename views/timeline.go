@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/nodeyard/nodeyard/services/capacity"
 	"github.com/nodeyard/nodeyard/services/phrase"
 	"github.com/nodeyard/nodeyard/services/query"
 	"github.com/nodeyard/nodeyard/services/timeline"
@@ -132,4 +133,13 @@ func ownPods(ctx context.Context) string {
 		return "your pods"
 	}
 	return "their pods"
+}
+
+// poolNames includes the chosen pool though it may have no node left, or the form would hide that filter.
+func poolNames(ctx context.Context, chosen string) (names capacity.Names) {
+	for _, pool := range frameOf(ctx).Pools {
+		names.Add(pool.Name)
+	}
+	names.Add(chosen)
+	return names
 }

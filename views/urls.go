@@ -77,7 +77,7 @@ func formerNodePath(name string, at time.Time) string {
 
 func timelinePath(q query.TimelineQuery) string {
 	return withQuery("/timeline", url.Values{
-		"node": {q.Node}, "namespace": {q.Namespace}, "workload": {q.Workload}, "kind": {q.Kind}, "since": {q.Since}, "until": {q.Until}, "before": {q.Before},
+		"node": {q.Node}, "pool": {q.Pool}, "namespace": {q.Namespace}, "workload": {q.Workload}, "kind": {q.Kind}, "since": {q.Since}, "until": {q.Until}, "before": {q.Before},
 	})
 }
 

@@ -61,7 +61,7 @@ func describeUnfinishedMove(w *query.Workload, d *drain.Summary, pod drain.Moved
 	case pod.State == drain.Waiting:
 		return "busy", "Waiting", "A drain of " + d.Node + " waits for " + pod.Pod
 	case pod.State == drain.Blocked || pod.State == drain.Stuck:
-		return "warn", "Blocked", "A drain of " + d.Node + " can't remove " + pod.Pod + " now"
+		return "warn", "Held up", "A drain of " + d.Node + " can't remove " + pod.Pod + " now"
 	case strings.HasPrefix(w.Name, "Pod/"):
 		return "busy", "Running", "A drain of " + d.Node + " removes it, and nothing starts it again"
 	}

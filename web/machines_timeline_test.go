@@ -29,14 +29,18 @@ func testTimeline(t *testing.T, r rack) {
 	}
 	r.DeletePod("hog")
 
-	// Nodeyard was killed during the first guest's patch.
-	if upgrade := r.ana.awaitTimeline("kind=upgraded&node="+r.first.Name, "upgraded")[0]; !upgrade.AfterGap || !strings.Contains(upgrade.Message, patchedOS) {
-		t.Errorf("the first guest's patch is %+v", upgrade)
-	}
+	// Nodeyard was killed during the first guest's patch. What it found only afterwards has no cause.
 	r.ana.awaitTimeline("kind=gap", "gap")
-	const patched, powerLoss = "rebooted by nodeyard, upgraded by nodeyard", "nodeNotReady, tainted by nodeyard, rebooted, nodeReady"
-	second := describeEntries(r.ana.timeline("kind=rebooted,upgraded,nodeNotReady,nodeReady,tainted&node=" + r.second.Name))
-	if !strings.Contains(second, patched) || !strings.HasSuffix(second, powerLoss) {
+	upgrades := r.ana.timeline("kind=upgraded&node=" + r.first.Name)
+	if len(upgrades) != 1 || !strings.Contains(upgrades[0].Message, patchedOS) || upgrades[0].AfterGap != (upgrades[0].Cause == nil) {
+		t.Errorf("the first guest's patch is %+v", upgrades)
+	}
+	// A kubelet may report the new OS before or after the reboot, so the two are asked for apart.
+	r.ana.awaitTimeline("kind=upgraded&node="+r.second.Name, "upgraded by nodeyard")
+	r.ana.awaitTimeline("kind=rebooted&node="+r.second.Name, "rebooted by nodeyard, rebooted")
+	const powerLoss = "nodeNotReady, tainted by nodeyard, rebooted, nodeReady"
+	second := describeEntries(r.ana.timeline("kind=rebooted,nodeNotReady,nodeReady,tainted&node=" + r.second.Name))
+	if !strings.HasSuffix(second, powerLoss) {
 		t.Errorf("the second guest has %s", second)
 	}
 	r.ana.awaitTimeline("workload=StatefulSet/db", "evicted by nodeyard")

@@ -108,6 +108,8 @@ func TestTheSearchBoxJumpsToANodeAWorkloadAPoolOrAPage(t *testing.T) {
 	vera.get("/search?q="+url.QueryEscape("<b>x")).is(http.StatusOK).says("#found", "Nothing matches <b>x")
 	vera.get("/search?q=a%3D%28").is(http.StatusBadRequest).says("#found", "is not valid")
 	vera.get("/search?q=embeds").says("#found", "Nothing matches")
+	vera.get("/readiness?labelSelector=burst").is(http.StatusOK, `value="karpenter.sh/nodepool=burst"`)
+	vera.get("/timeline?pool=burst").says("[name=pool] [selected]", "burst")
 	vera.get("/").says("#more", "Hosts")
 	s.as(admin).addHost("nas", `,"roles":["storage"],"labels":{"rack":"East"}`)
 	vera.awaitText("/", "nav > a", "Hosts")
@@ -168,6 +170,8 @@ func TestWorkloadsAndTheAuditLogFindWhatIsLookedFor(t *testing.T) {
 	ana.get("/audit?since=yesterday").is(http.StatusBadRequest).says(".notice", "“Since” must be a time")
 	ana.get("/api/v1/audit?until=soon").isProblem(http.StatusBadRequest, "bad-parameter", "until")
 
-	_, address := s.embed(`"view":"nodes","labelSelector":"pool=mistyped"`)
-	client{t: t, base: s.URL}.get(address).says("#embedded", "No node matches this view's label selector")
+	for _, view := range []string{"nodes", "map", "totals", "devices", "drains"} {
+		_, address := s.embed(`"view":"` + view + `","labelSelector":"pool=mistyped"`)
+		client{t: t, base: s.URL}.get(address).says("#embedded", "No node matches this view's label selector")
+	}
 }

@@ -49,7 +49,7 @@ func (a *API) operations() []operation {
 		read("/readiness.md", "Export that as Markdown", a.exportReadinessMarkdown).withQuery(readinessFilters...).costlyIf(route.Always),
 		list("/workloads", "Search for workloads", a.listWorkloads).withQuery("q", "namespace", "podSelector").costlyIf(route.Always),
 		read("/workloads/{namespace}/{kind}/{name}", "Get how a workload is doing, and whether it would survive a drain", a.getWorkload).costlyIf(route.Always),
-		list("/timeline", "List what has happened to nodes and pods", a.listTimeline).withQuery("node", "namespace", "workload", "kind", "since", "until", "before").costlyIf(longPages),
+		list("/timeline", "List what has happened to nodes and pods", a.listTimeline).withQuery("node", "pool", "namespace", "workload", "kind", "since", "until", "before").costlyIf(longPages),
 		read("/deleted-nodes/{name}", "Get a deleted node as it was last seen", a.getDeletedNode).withQuery("at"),
 		socket(a.Sockets, "/live", "A websocket that says when something has changed", a.streamChanges).withQuery("node"),
 

@@ -88,7 +88,7 @@ func WorkloadName(c echo.Context) (namespace, name string) {
 func TimelineQuery(c echo.Context) query.TimelineQuery {
 	get := func(name string) string { return strings.TrimSpace(c.QueryParam(name)) }
 	return query.TimelineQuery{
-		Node: get("node"), Namespace: get("namespace"), Workload: get("workload"), Kind: strings.Join(c.QueryParams()["kind"], ","),
+		Node: get("node"), Pool: get("pool"), Namespace: get("namespace"), Workload: get("workload"), Kind: strings.Join(c.QueryParams()["kind"], ","),
 		Since: get("since"), Until: get("until"), Before: get("before"),
 	}
 }

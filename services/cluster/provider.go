@@ -14,7 +14,9 @@ const PlainPoolLabel = "pool"
 var poolLabels = []string{
 	"karpenter.sh/nodepool", "karpenter.sh/provisioner-name", "eks.amazonaws.com/nodegroup", "alpha.eksctl.io/nodegroup-name",
 	"cloud.google.com/gke-nodepool", "kubernetes.azure.com/agentpool", "agentpool", "kops.k8s.io/instancegroup",
-	"doks.digitalocean.com/node-pool", "lke.linode.com/pool-id", "k8s.scaleway.com/pool-name", "hcloud/node-group", PlainPoolLabel,
+	"doks.digitalocean.com/node-pool", "lke.linode.com/pool-id", "k8s.scaleway.com/pool-name", "hcloud/node-group",
+	"ibm-cloud.kubernetes.io/worker-pool-name", "alibabacloud.com/nodepool-id", "vke.vultr.com/node-pool", "kubernetes.civo.com/civo-node-pool",
+	"worker.gardener.cloud/pool", PlainPoolLabel,
 }
 
 // keyValue is a label or an annotation.

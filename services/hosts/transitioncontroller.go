@@ -114,7 +114,7 @@ func (s *Service) stepTransition(ctx context.Context, work *controller.Work, h *
 		if t.State == TransitionRunning {
 			return []store.TxnOp{work.Term.Fence()}, nil
 		}
-		change := audit.Change{Action: "host-" + t.Direction() + "-ended", Target: Target(h.Name), Reason: t.Reason, Detail: t.Message}
+		change := audit.Change{Action: "host-" + t.Direction() + "-ended", Target: Target(h.Name), Reason: t.Reason, Detail: "Started by " + t.By + ". " + t.Message}
 		ended = new(audit.NewEntry(work.Clock.Now(), audit.Automation, change, audit.Outcome(t.State)))
 		return []store.TxnOp{work.Term.Fence(), s.disruption.Release(h.holder()), s.operations.Audit.Put(*ended)}, nil
 	})

@@ -294,7 +294,8 @@ func (s *step) announcePause(node, why string) {
 
 // audit adds an entry about a node, or with none about the maintenance.
 func (s *step) audit(action, node string, outcome audit.Outcome, detail string) {
-	change := audit.Change{Action: action, Target: cmp.Or(node, target(s.ID)), Reason: s.Reason, Detail: strings.TrimSpace("Maintenance " + s.ID + ". " + detail)}
+	detail = strings.TrimSpace("Maintenance " + s.ID + ", started by " + s.By + ". " + detail)
+	change := audit.Change{Action: action, Target: cmp.Or(node, target(s.ID)), Reason: s.Reason, Detail: detail}
 	s.entries = append(s.entries, audit.NewEntry(s.now, audit.Automation, change, outcome))
 }
 

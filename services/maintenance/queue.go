@@ -173,7 +173,11 @@ func (s *step) startNode(n *Node, node *cluster.Node) {
 	}
 	if p.Verdict == plan.Blocked && !n.Forced {
 		n.Unconsented = unconsented(p, n.Name)
-		s.holdBack(n, "Its plan is blocked. "+p.FirstFinding().Message())
+		verdict := "Its plan is blocked. "
+		if p.NeedsOnlyConsent {
+			verdict = "Its plan needs consent. "
+		}
+		s.holdBack(n, verdict+p.FirstFinding().Message())
 		return
 	}
 	delete(s.blockedSince, n.Name)

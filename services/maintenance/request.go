@@ -154,8 +154,10 @@ func (s *Service) check(r Request) error {
 		return invalid("afterDrain must be confirm, reboot, webhook, action or none, not %q.", phrase.Clip(string(r.AfterDrain), 64))
 	case r.AfterDrain == Webhook && !s.HasWebhook():
 		return invalid("afterDrain webhook needs a server that was started with --maintenance-webhook-url.")
-	case r.SoakSeconds < 0 || r.SoakSeconds > maxSeconds || r.ReturnTimeoutSeconds < 0 || r.ReturnTimeoutSeconds > maxSeconds:
-		return invalid("soakSeconds and returnTimeoutSeconds must be from 0 to %d (a week).", maxSeconds)
+	case r.SoakSeconds < 0 || r.SoakSeconds > maxSeconds:
+		return invalid("soakSeconds must be from 0 to %d seconds (a week).", maxSeconds)
+	case r.ReturnTimeoutSeconds < 0 || r.ReturnTimeoutSeconds > maxSeconds:
+		return invalid("returnTimeoutSeconds must be from 0 to %d seconds (a week).", maxSeconds)
 	case len(r.Nodes) > 0 && r.LabelSelector != "":
 		return invalid("Give nodes or a labelSelector, not both.")
 	case len(r.Nodes) > 0 && !r.Match.IsZero():

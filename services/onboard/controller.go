@@ -129,7 +129,7 @@ func (s *Service) commandFor(o Onboarding) command {
 // storeEnd stores a run's last state together with its host's.
 func (s *Service) storeEnd(ctx context.Context, o Onboarding, stored store.Entry[Onboarding], conditions ...store.TxnOp) error {
 	o.Serial = stored.Value.Serial + 1
-	change := audit.Change{Action: "onboard-ended", Target: hosts.Target(o.Host), Detail: "Recipe " + o.Recipe + ". " + o.Message}
+	change := audit.Change{Action: "onboard-ended", Target: hosts.Target(o.Host), Detail: "Recipe " + o.Recipe + ", started by " + o.By + ". " + o.Message}
 	entry := audit.NewEntry(o.Ended, audit.Automation, change, audit.Outcome(o.State))
 	_, ops := s.records.Write(stored, o)
 	err := s.hosts.Amend(ctx, o.Host, func(h *hosts.Host) ([]store.TxnOp, error) {

@@ -39,7 +39,7 @@ func (s *Service) Changes(caller access.Caller, node string) Stream[string] {
 		last := s.fingerprintOf(caller, node)
 		return s.from.Editions.Follow(ctx, func(edition int64) bool {
 			// A page about a quiet node doesn't refresh, and is still being viewed.
-			if node != "" {
+			if s.from.Model.Node(node) != nil {
 				s.from.Drainable.Viewed(node)
 			}
 			current, err := s.fingerprints.Get(ctx, fingerprintKey{edition, node, caller.Scope}, func(context.Context) (*fingerprint, error) {

@@ -118,8 +118,8 @@ func (c Column) sortKey(r lazyRow) sortKey {
 	if address, err := netip.ParseAddr(text); err == nil {
 		return sortKey{text: string(address.AsSlice())}
 	}
-	if number, err := strconv.ParseInt(text, 10, 64); err == nil {
-		return sortKey{number: float64(number)}
+	if number, err := strconv.ParseFloat(text, 64); err == nil && !math.IsNaN(number) && !math.IsInf(number, 0) {
+		return sortKey{number: number}
 	}
 	// Texts come after all numbers.
 	return sortKey{unknown: text == "", number: math.Inf(1), text: text}

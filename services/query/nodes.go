@@ -79,18 +79,3 @@ func (l *Listing) MarkViewed(shown []*cluster.Node) {
 func (l *Listing) GroupBy(by string) ([]capacity.Group, error) {
 	return capacity.GroupBy(l.Nodes, by, l.join.readings)
 }
-
-// Pools lists those of the nodes that the caller may see.
-func (s *Service) Pools(caller access.Caller) []Pool {
-	var pools []Pool
-	for _, pool := range capacity.Pools(s.visibleNodes(caller)) {
-		pools = append(pools, Pool{pool.Name, pool.Selector, len(pool.Nodes)})
-	}
-	return pools
-}
-
-// Pool is a pool to pick.
-type Pool struct {
-	Name, Selector string
-	Nodes          int
-}

@@ -17,6 +17,9 @@ func (s *Service) visibleNode(caller access.Caller, name string) (*cluster.Node,
 	return nil, cluster.NoSuchNode(phrase.Clip(name, 253))
 }
 
+// SeesAnyNode reports whether the caller's scope has a node.
+func (s *Service) SeesAnyNode(caller access.Caller) bool { return len(s.visibleNodes(caller)) > 0 }
+
 // visibleNodes returns the nodes in the caller's scope, by name. Don't change the slice.
 func (s *Service) visibleNodes(caller access.Caller) []*cluster.Node {
 	scope := caller.Scope.Nodes()

@@ -18,7 +18,7 @@ func TestNodesAreFoundAndSortedByWhatTheirRowsSay(t *testing.T) {
 			node.Labels, node.Status.NodeInfo.KernelVersion, node.Status.NodeInfo.KubeletVersion = set, kernel, "v1.34.3"
 		})
 	}
-	add("a", "6.8.0-51", labels.Set{"karpenter.sh/nodepool": "burst", "karpenter.sh/capacity-type": "spot", "rack": "10", corev1.LabelInstanceTypeStable: "m7i.large"})
+	add("a", "6.8.0-51", labels.Set{"karpenter.sh/nodepool": "burst", "karpenter.sh/capacity-type": "spot", "pool": "gpu", "rack": "10.5", corev1.LabelInstanceTypeStable: "m7i.large"})
 	add("b", "6.1.0-28", labels.Set{"eks.amazonaws.com/nodegroup": "system", "rack": "2"})
 	add("c", "6.1.0-28", labels.Set{"pool": "metal", "rack": "9"})
 	add("n28", "5.15.0", labels.Set{"rack": "east"})
@@ -26,7 +26,7 @@ func TestNodesAreFoundAndSortedByWhatTheirRowsSay(t *testing.T) {
 	for q, want := range map[query.NodeQuery]string{
 		{Text: "spot"}: "a", {Text: "burst spot"}: "a", {Text: "6.1.0"}: "b c", {Text: "M7i"}: "a", {Text: "1.34"}: "a b c n28", {Text: "28"}: "n28",
 		{Text: "pool=burst"}: "a", {Text: "pool in (system,metal)"}: "b c", {Text: "!pool"}: "n28",
-		{Pool: "system"}: "b", {Pool: "metal"}: "c", {LabelSelector: "pool=burst"}: "",
+		{Pool: "system"}: "b", {Pool: "metal"}: "c", {LabelSelector: "pool=burst"}: "", {LabelSelector: "pool=gpu"}: "a",
 		{Sort: "label:rack"}: "b c a n28", {Sort: "-kernel"}: "a b c n28", {Sort: "pool"}: "a c b n28",
 	} {
 		listing, err := s.Nodes(admin, q)
@@ -53,5 +53,24 @@ func TestNamespacesCountTheirPods(t *testing.T) {
 	}
 	if got := s.Namespaces(limited); len(got) != 0 {
 		t.Errorf("a caller who may see no such node gets %+v", got)
+	}
+}
+
+func TestAFieldForASelectorTakesAPoolsName(t *testing.T) {
+	c := clustertest.New()
+	for name, set := range map[string]labels.Set{
+		"a": {"karpenter.sh/nodepool": "burst"}, "b": {"worker.gardener.cloud/pool": "gpu"}, "c": {"gpu": "true"},
+		"d": {"karpenter.sh/nodepool": "twice"}, "e": {"pool": "twice"},
+	} {
+		c.SetNode(name, func(node *corev1.Node) { node.Labels = set })
+	}
+	s := serviceOver(t, c.Model, &fakeDrains{})
+	for typed, want := range map[string]string{
+		"burst": "karpenter.sh/nodepool=burst", " pool=burst ": "karpenter.sh/nodepool=burst", "pool=gpu": "worker.gardener.cloud/pool=gpu",
+		"gpu": "gpu", "twice": "twice", "mistyped": "mistyped", "a=(": "a=(", "": "",
+	} {
+		if got := s.PoolOrSelector(admin, typed); got != want {
+			t.Errorf("%q becomes %q, not %q", typed, got, want)
+		}
 	}
 }

@@ -49,10 +49,10 @@ type labelsWithPool struct{ node *cluster.NodeState }
 var _ labels.Labels = labelsWithPool{}
 
 func (l labelsWithPool) Lookup(key string) (value string, exists bool) {
-	value, exists = l.node.Labels[key]
-	if !exists && key == cluster.PlainPoolLabel {
-		return l.node.Pool(), l.node.Pool() != ""
+	if key == cluster.PlainPoolLabel && l.node.Pool() != "" {
+		return l.node.Pool(), true
 	}
+	value, exists = l.node.Labels[key]
 	return value, exists
 }
 

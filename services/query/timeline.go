@@ -28,6 +28,8 @@ const (
 // TimelineQuery selects entries, as a user has typed it. An empty field matches all.
 type TimelineQuery struct {
 	Node, Namespace, Workload string
+	// Pool stands for the nodes that are in it now.
+	Pool string
 	// Kind has one or more, separated by commas.
 	Kind string
 	// Since and Until are times, or how long ago.
@@ -36,8 +38,11 @@ type TimelineQuery struct {
 	Before string
 }
 
-func (q TimelineQuery) parse(caller access.Caller, now time.Time) (parsed timeline.Query, err error) {
+func (s *Service) parseTimelineQuery(caller access.Caller, q TimelineQuery, now time.Time) (parsed timeline.Query, err error) {
 	parsed = timeline.Query{Node: q.Node, Namespace: q.Namespace, Workload: q.Workload, Namespaces: caller.Scope.Namespaces.List()}
+	if q.Pool != "" {
+		parsed.Nodes = s.nodeNamesIn(caller, q.Pool)
+	}
 	if q.Workload != "" && !strings.Contains(q.Workload, "/") {
 		return parsed, badParameter("workload must have its kind, as in Deployment/web, not %q.", q.Workload)
 	}
@@ -94,7 +99,7 @@ func (s *Service) narrowEntries(caller access.Caller, entries []timeline.Entry) 
 
 // TimelineEntries returns a page of the matching entries, newest first, and how many there are in all.
 func (s *Service) TimelineEntries(ctx context.Context, caller access.Caller, q TimelineQuery, page Page) ([]timeline.Entry, int, error) {
-	parsed, err := q.parse(caller, time.Now())
+	parsed, err := s.parseTimelineQuery(caller, q, time.Now())
 	if err := cmp.Or(requireWholeCluster(caller), err); err != nil {
 		return nil, 0, err
 	}
@@ -134,7 +139,7 @@ type Timeline struct {
 
 // Timeline includes the gaps in the time that is asked for, whatever the other filters.
 func (s *Service) Timeline(ctx context.Context, caller access.Caller, q TimelineQuery) (page Timeline, err error) {
-	parsed, err := q.parse(caller, time.Now())
+	parsed, err := s.parseTimelineQuery(caller, q, time.Now())
 	if err := cmp.Or(requireWholeCluster(caller), err); err != nil {
 		return page, err
 	}

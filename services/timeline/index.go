@@ -93,8 +93,10 @@ func (x index) firstSegmentAfter(at time.Time) (number int64) {
 // Query selects entries. An empty field matches all.
 type Query struct {
 	Node, Namespace, Workload string
-	Kinds                     []Kind
-	Since, Until              time.Time
+	// Nodes has those of a pool. Nil stands for all.
+	Nodes        sets.Set[string]
+	Kinds        []Kind
+	Since, Until time.Time
 	// From and Before bound the entries' numbers.
 	From, Before int64
 	// Namespaces are those whose pods the caller may see. Nil stands for all.
@@ -120,10 +122,10 @@ func (m match) time() time.Time { return time.UnixMilli(m.millis).UTC() }
 // filter is a Query in the index's terms.
 type filter struct {
 	Query
-	names        indexRow
-	kinds        [256]bool
-	visible      sets.Set[nameHash]
-	since, until int64
+	names          indexRow
+	kinds          [256]bool
+	visible, nodes sets.Set[nameHash]
+	since, until   int64
 }
 
 func newFilter(q Query) *filter {
@@ -135,6 +137,12 @@ func newFilter(q Query) *filter {
 		f.visible = sets.New[nameHash](0)
 		for _, namespace := range q.Namespaces {
 			f.visible.Insert(hashOf(namespace))
+		}
+	}
+	if q.Nodes != nil {
+		f.nodes = sets.New[nameHash]()
+		for name := range q.Nodes {
+			f.nodes.Insert(hashOf(name))
 		}
 	}
 	f.since = q.Since.UnixMilli()
@@ -149,7 +157,7 @@ func newFilter(q Query) *filter {
 
 func (f *filter) hasNames(row *indexRow) bool {
 	return (f.names.node == 0 || f.names.node == row.node) && (f.names.workload == 0 || f.names.workload == row.workload) &&
-		(f.names.namespace == 0 || f.names.namespace == row.namespace)
+		(f.names.namespace == 0 || f.names.namespace == row.namespace) && (f.nodes == nil || f.nodes.Has(row.node))
 }
 
 // matches yields the entries that a query selects, newest first.
@@ -191,5 +199,6 @@ func (f *filter) hasPlace(m match) bool {
 func (q Query) confirms(e Entry) bool {
 	is := func(wanted, name string) bool { return wanted == "" || wanted == name }
 	visible := q.Namespaces == nil || e.Namespace == "" || slices.Contains(q.Namespaces, e.Namespace)
-	return e.Kind == Gap || visible && is(q.Node, e.Node) && is(q.Namespace, e.Namespace) && is(q.Workload, e.Workload)
+	inPool := q.Nodes == nil || q.Nodes.Has(e.Node)
+	return e.Kind == Gap || visible && inPool && is(q.Node, e.Node) && is(q.Namespace, e.Namespace) && is(q.Workload, e.Workload)
 }

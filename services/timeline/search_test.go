@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
 	"github.com/nodeyard/nodeyard/services/store"
@@ -49,6 +50,7 @@ func TestWhatAQuerySelects(t *testing.T) {
 		"rebooted a, evicted a, evicted b, gap , nodeReady b": {},
 		"rebooted a, evicted a":                               {Node: "a"},
 		"rebooted a, evicted a, gap ":                         {Node: "a", WithGaps: true},
+		"evicted b, nodeReady b":                              {Nodes: sets.New("b", "c")},
 		"evicted b":                                           {Namespace: "bank"},
 		"evicted a, evicted b":                                {Workload: "Deployment/web"},
 		"rebooted a, nodeReady b":                             {Kinds: []Kind{Rebooted, NodeReady}},

@@ -47,8 +47,10 @@ type Model struct {
 	// sortedEntries caches the entries whose node exists, and nodes their Nodes. Nil means out of date.
 	sortedEntries []*nodeEntry
 	nodes         []*Node
-	nodeVersion   uint64
-	podVersion    uint64
+	// controlPlane caches ControlPlaneNodes. Nil means out of date.
+	controlPlane []*NodeState
+	nodeVersion  uint64
+	podVersion   uint64
 }
 
 // nodeEntry is what the model has under one node name. Pods can be bound to the name before the node exists.

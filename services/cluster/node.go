@@ -28,6 +28,8 @@ type NodeState struct {
 	Zone  string
 	// SearchText is what a search looks through, in lower case: its name, zone, pool, roles and addresses.
 	SearchText string
+	// SearchFacts has its versions, OS and instance type in lower case, each after a line break.
+	SearchFacts string
 	// Kubelet is its version, or nil.
 	Kubelet   *version.Version
 	Readiness corev1.NodeCondition
@@ -102,6 +104,9 @@ func NewNodeState(node *corev1.Node) *NodeState {
 		words = append(words, address.Address)
 	}
 	n.SearchText = strings.ToLower(strings.Join(words, " "))
+	info := &node.Status.NodeInfo
+	facts := []string{"", info.KernelVersion, info.KubeletVersion, strings.TrimPrefix(info.KubeletVersion, "v"), info.OSImage, node.Labels[corev1.LabelInstanceTypeStable]}
+	n.SearchFacts = allocation.Intern(strings.ToLower(strings.Join(facts, "\n")))
 	return n
 }
 

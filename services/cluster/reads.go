@@ -29,6 +29,22 @@ func (m *Model) Nodes() []*Node {
 	return m.nodes
 }
 
+// ControlPlaneNodes returns those of the nodes, by name. Don't change the slice.
+func (m *Model) ControlPlaneNodes() []*NodeState {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.controlPlane == nil {
+		m.controlPlane = []*NodeState{}
+		for _, entry := range m.entries {
+			if entry.state != nil && entry.state.ControlPlane() {
+				m.controlPlane = append(m.controlPlane, entry.state)
+			}
+		}
+		slices.SortFunc(m.controlPlane, func(a, b *NodeState) int { return cmp.Compare(a.Name, b.Name) })
+	}
+	return m.controlPlane
+}
+
 // Node returns one node, or nil. The pointer stays the same until the node or a pod on it changes.
 func (m *Model) Node(name string) *Node {
 	m.mu.Lock()

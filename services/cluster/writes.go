@@ -99,6 +99,9 @@ func (m *Model) putNode(state *NodeState) *NodeState {
 	if old == nil {
 		m.sortedEntries = nil
 	}
+	if state.ControlPlane() || old != nil && old.ControlPlane() {
+		m.controlPlane = nil
+	}
 	entry.state = state
 	m.nodeNames[state.UID] = state.Name
 	m.nodeVersion = max(m.nodeVersion, Version(state))
@@ -116,7 +119,7 @@ func (m *Model) removeNode(uid types.UID) *NodeState {
 	}
 	old := entry.state
 	m.editEntry(name).state = nil
-	m.sortedEntries = nil
+	m.sortedEntries, m.controlPlane = nil, nil
 	m.dropEntryIfEmpty(name)
 	return old
 }

@@ -28,10 +28,8 @@ func (m Members) index(name string) int {
 
 // PresentMembers lists the nodes that have a member's role.
 func PresentMembers(model *cluster.Model) (present Members) {
-	for _, node := range model.Nodes() {
-		if node.ControlPlane() {
-			present = append(present, Member{Name: node.Name, Roles: node.ControlPlaneRoles()})
-		}
+	for _, node := range model.ControlPlaneNodes() {
+		present = append(present, Member{Name: node.Name, Roles: node.ControlPlaneRoles()})
 	}
 	return present
 }

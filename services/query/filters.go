@@ -81,7 +81,6 @@ func (q NodeQuery) filters(namespaces access.Namespaces) ([]filter, error) {
 			filters = append(filters, f)
 		}
 	}
-	matchesPod := cluster.PodMatcher(podSelector, namespaces.Matcher())
 	addIfSet(q.Status, statusFilters[q.Status])
 	addIfSet(q.Role, func(r lazyRow) bool { return slices.Contains(r.Roles, q.Role) })
 	addIfSet(q.Zone, func(r lazyRow) bool { return r.Zone == q.Zone })
@@ -89,7 +88,10 @@ func (q NodeQuery) filters(namespaces access.Namespaces) ([]filter, error) {
 	addIfSet(q.Drainable, func(r lazyRow) bool { return string(r.drainability().Verdict) == q.Drainable })
 	addIfSet(q.LabelSelector, byLabels)
 	addIfSet(q.Text, byText)
-	addIfSet(q.PodSelector, func(r lazyRow) bool { return slices.ContainsFunc(r.PodMetas, matchesPod) })
+	if q.PodSelector != "" {
+		matchesPod := cluster.PodMatcher(podSelector, namespaces.Matcher())
+		filters = append(filters, func(r lazyRow) bool { return slices.ContainsFunc(r.PodMetas, matchesPod) })
+	}
 	return filters, nil
 }
 

@@ -1,10 +1,13 @@
 package query
 
 import (
+	"slices"
+
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/capacity"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drainable"
+	"github.com/nodeyard/nodeyard/services/usage"
 )
 
 // NodeSummary describes the nodes that a query matches.
@@ -39,23 +42,44 @@ func (s *Service) Nodes(caller access.Caller, q NodeQuery) (*Listing, error) {
 	}
 	join := s.newJoin(caller.Scope.Namespaces)
 	visible := s.visibleNodes(caller)
-	summary := NodeSummary{InScope: len(visible), UsageHint: join.readings.Hint, Columns: columns, HasDisks: s.from.Disks.Enabled()}
-	matching := make([]*cluster.Node, 0, len(visible))
-	for _, node := range visible {
-		for _, role := range node.Roles {
-			summary.Roles.Add(role)
-		}
-		summary.Zones.Add(node.Zone)
-		summary.Pools.Add(node.Pool())
-		if passesAll(filters, join.lazy(node)) {
-			matching = append(matching, node)
-		}
+	all := s.summaryOfAll(visible, join.readings)
+	summary := NodeSummary{
+		Totals: all.totals, InScope: len(visible), Roles: all.roles, Zones: all.zones, Pools: all.pools,
+		UsageHint: join.readings.Hint, Columns: columns, HasDisks: s.from.Disks.Enabled(),
 	}
-	summary.Totals = capacity.Sum(matching, join.readings)
+	matching := slices.DeleteFunc(slices.Clone(visible), func(node *cluster.Node) bool { return !passesAll(filters, join.lazy(node)) })
+	if len(matching) < len(visible) {
+		summary.Totals = capacity.Sum(matching, join.readings)
+	}
 	if err := sortNodes(matching, join, q.Sort); err != nil {
 		return nil, err
 	}
 	return &Listing{Summary: summary, Nodes: matching, join: join, drainable: s.from.Drainable}, nil
+}
+
+// unfiltered is what a list says of all the nodes in a scope. It is immutable.
+type unfiltered struct {
+	nodes               []*cluster.Node
+	readings            *usage.Readings
+	totals              *capacity.Totals
+	roles, zones, pools capacity.Names
+}
+
+// summaryOfAll reuses the last answer until a node, a pod or the usage changes. Each of these gives a new pointer.
+func (s *Service) summaryOfAll(nodes []*cluster.Node, readings *usage.Readings) *unfiltered {
+	if last := s.lastUnfiltered.Load(); last != nil && last.readings == readings && slices.Equal(last.nodes, nodes) {
+		return last
+	}
+	all := &unfiltered{nodes: nodes, readings: readings, totals: capacity.Sum(nodes, readings)}
+	for _, node := range nodes {
+		for _, role := range node.Roles {
+			all.roles.Add(role)
+		}
+		all.zones.Add(node.Zone)
+		all.pools.Add(node.Pool())
+	}
+	s.lastUnfiltered.Store(all)
+	return all
 }
 
 // Rows finishes some of the listing's nodes.

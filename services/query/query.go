@@ -4,6 +4,7 @@ package query
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/cluster"
@@ -72,9 +73,10 @@ type Page = store.Page
 
 // Service answers queries. Every exported method takes the caller.
 type Service struct {
-	from         Sources
-	policy       access.Policy
-	fingerprints *memo.Cache[fingerprintKey, *fingerprint]
+	from           Sources
+	policy         access.Policy
+	fingerprints   *memo.Cache[fingerprintKey, *fingerprint]
+	lastUnfiltered atomic.Pointer[unfiltered]
 }
 
 // New returns the service. It runs nothing in the background.

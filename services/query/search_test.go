@@ -74,3 +74,24 @@ func TestAFieldForASelectorTakesAPoolsName(t *testing.T) {
 		}
 	}
 }
+
+func TestTheTotalsFollowEachChangeOfANodeOrAPod(t *testing.T) {
+	c := clustertest.New("a", "b")
+	s := serviceOver(t, c.Model, &fakeDrains{})
+	expect := func(q query.NodeQuery, nodes, pods int) {
+		t.Helper()
+		listing, err := s.Nodes(admin, q)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if totals := listing.Summary.Totals; totals.Nodes != nodes || totals.Pods != pods {
+			t.Errorf("%+v has %d nodes and %d pods, not %d and %d", q, totals.Nodes, totals.Pods, nodes, pods)
+		}
+	}
+	expect(query.NodeQuery{}, 2, 0)
+	c.SetPod("web", clustertest.On("a"))
+	expect(query.NodeQuery{Sort: "-name"}, 2, 1)
+	expect(query.NodeQuery{Status: "cordoned"}, 0, 0)
+	c.SetNode("c")
+	expect(query.NodeQuery{}, 3, 1)
+}

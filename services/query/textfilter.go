@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
@@ -31,16 +30,7 @@ func describes(word string, node *cluster.NodeState) bool {
 	if strings.Contains(node.SearchText, word) || word == "spot" && node.Spot() {
 		return true
 	}
-	if len(word) < shortestStart {
-		return false
-	}
-	info := &node.Status.NodeInfo
-	for _, fact := range [...]string{info.KernelVersion, info.KubeletVersion, strings.TrimPrefix(info.KubeletVersion, "v"), info.OSImage, node.Labels[corev1.LabelInstanceTypeStable]} {
-		if len(fact) >= len(word) && strings.EqualFold(fact[:len(word)], word) {
-			return true
-		}
-	}
-	return false
+	return len(word) >= shortestStart && strings.Contains(node.SearchFacts, "\n"+word)
 }
 
 // labelsWithPool lets a search say pool=burst, whichever label the provider has for that.

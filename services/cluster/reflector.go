@@ -21,7 +21,8 @@ import (
 )
 
 const (
-	pageSize     = 1000
+	minPageSize  = 100
+	maxPageSize  = 1000
 	pageTimeout  = time.Minute
 	watchSeconds = 480
 	// A watch counts as working once it has stayed open this long: client-go
@@ -128,8 +129,11 @@ func (r *reflector) relist(ctx context.Context) error {
 	var putting errgroup.Group
 	putting.SetLimit(1)
 	var last metav1.ListMeta
-	for {
-		page, err := r.listPage(ctx, last.Continue)
+	for asked := int64(0); ; {
+		// Pages grow with the list, so that many small clusters can be listed at once in little memory.
+		limit := min(max(asked/10, minPageSize), maxPageSize)
+		asked += limit
+		page, err := r.listPage(ctx, limit, last.Continue)
 		if err != nil {
 			return cmp.Or(err, putting.Wait())
 		}
@@ -148,10 +152,10 @@ func (r *reflector) relist(ctx context.Context) error {
 	return nil
 }
 
-func (r *reflector) listPage(ctx context.Context, continueToken string) (page, error) {
+func (r *reflector) listPage(ctx context.Context, limit int64, continueToken string) (page, error) {
 	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
 	defer cancel()
-	return r.list(ctx, metav1.ListOptions{Limit: pageSize, Continue: continueToken})
+	return r.list(ctx, metav1.ListOptions{Limit: limit, Continue: continueToken})
 }
 
 // watchChanges returns nil when the server ends a watch that had been working.

@@ -88,7 +88,7 @@ func (h *Headroom) Today() (Shortfall, bool) {
 		for _, pod := range o.pods {
 			group := h.groupOf[pod]
 			counts[group]++
-			if !h.snapshot.stopped() && !none.hasRoom(group, o.kind) && h.isScheduled(group) && h.today(o)[group].placed < counts[group] {
+			if !none.hasRoom(group, o.kind) && !h.snapshot.stopped() && h.isScheduled(group) && h.today(o)[group].placed < counts[group] {
 				return Shortfall{o.Outage, pod}, true
 			}
 		}
@@ -120,7 +120,7 @@ func (h *Headroom) Without(nodes []*cluster.Node) (Shortfall, bool) {
 func (h *Headroom) today(o *outage) map[*replicaGroup]fitCount {
 	if o.today == nil {
 		simulation := lose(h.snapshot, o, o.pods)
-		if !simulation.Prove() {
+		if !simulation.Prove() && !h.snapshot.stopped() {
 			simulation.Place()
 		}
 		o.today = h.count(o.pods, simulation)
@@ -199,7 +199,8 @@ func (r *removal) tightPods(kind *outageKind) []*cluster.Pod {
 func (r *removal) needs(o *outage) map[*replicaGroup]fitCount {
 	needs := map[*replicaGroup]fitCount{}
 	for _, pod := range o.pods {
-		if group := r.groupOf[pod]; !r.hasRoom(group, o.kind) && r.today(o)[group].placed > 0 {
+		// Setting up a zone's simulation takes seconds in a large cluster, and can't be interrupted.
+		if group := r.groupOf[pod]; !r.hasRoom(group, o.kind) && !r.snapshot.stopped() && r.today(o)[group].placed > 0 {
 			needs[group] = r.today(o)[group]
 		}
 	}
@@ -218,7 +219,7 @@ func (r *removal) shortfallIn(o *outage) *cluster.Pod {
 		return nil
 	}
 	needs := r.needs(o)
-	if len(needs) == 0 {
+	if len(needs) == 0 || r.snapshot.stopped() {
 		return nil
 	}
 	pods := slices.Concat(slices.DeleteFunc(slices.Clone(o.pods), without.removedPods.Has), r.pods)

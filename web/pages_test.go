@@ -46,7 +46,7 @@ func TestAnAdminCordonsAndDrainsAndSeesRowsChangeWithoutAReload(t *testing.T) {
 	pool, node, s := drainablePool(t)
 	b, row := openBrowser(t), "#pod-"+string(pool.Pod("db-0").UID)
 	cordonAndStartDrain(b, s, pool, node)
-	b.sees(row, "Blocked")
+	b.sees(row, "Held up")
 	b.until("window.sameDocument = true")
 
 	pool.DeleteBudget("db")

@@ -47,7 +47,7 @@ func TestMaxParallelCountsPodsUntilTheyAreReplaced(t *testing.T) {
 		pending := slices.DeleteFunc(slices.Clone(d.Pods), func(p drain.Pod) bool {
 			return p.Replacement == nil || p.Replacement.State != drain.Unscheduled || !hasAll(p.Replacement.Message, "nodes are available")
 		})
-		return len(pending) == 2 && hasAll(d.Message, "maxParallel")
+		return len(pending) == 2 && hasAll(d.Message, "only 2 pods may go at a time")
 	})
 	elsewhere := r.Node()
 	d = r.ends(d, drain.Succeeded)

@@ -17,7 +17,6 @@ dist:
 		tar -czf dist/nodeyard-$$target.tar.gz -C dist/$$target nodeyard -C $(CURDIR) LICENSE README.md docs deploy; \
 		rm -r dist/$$target; \
 	done
-	CGO_ENABLED=0 GOOS=windows go build -trimpath -o /dev/null .
 
 # An OCI archive in dist/, or with PUSH=registry.example.com/nodeyard:1 a push. It needs no container engine.
 image:
@@ -43,9 +42,10 @@ test-machines: $(TOOLS)/helm
 	@sh .ci/packages machines
 	PATH="$$PATH:/usr/sbin:/sbin" CGO_ENABLED=0 GOFLAGS='-trimpath -ldflags=-s' go test -tags machines -vet=off -count=1 -timeout 60m -v ./web -run OnRealMachines
 
-# The archives, and "go install" of the last commit.
+# The archives, and "go install" of the last commit. Windows gets no archive, and must still compile.
 test-install: dist
 	sh .ci/install
+	CGO_ENABLED=0 GOOS=windows go build -trimpath -o /dev/null .
 
 bench: packages
 	go test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 90m ./web $(BENCHFLAGS)

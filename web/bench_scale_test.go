@@ -155,7 +155,6 @@ func (r *scale) live() {
 	b.visit(r.s.URL)
 
 	var changes atomic.Int64
-	began := time.Now()
 	defer labtest.Background(r.B, r.churn(&changes))()
 	addBare := func(name string, node int) {
 		labtest.Must(r.B, r.Create(r.Context(), lab.NewApp("default", name, "1m", "").With(lab.BoundTo(lab.CrowdNode(node))).Pod()))
@@ -197,7 +196,7 @@ func (r *scale) live() {
 	})
 	time.Sleep(10 * time.Second)
 	changes.Store(0)
-	began = time.Now()
+	began := time.Now()
 	go saveProfile(r.s, "viewers", "profile?seconds=10")
 	fresh := make([]time.Duration, 100)
 	for i := range fresh {

@@ -3,7 +3,6 @@ package web_test
 import (
 	"io/fs"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -23,14 +22,15 @@ func TestTheManualListsEveryErrorCode(t *testing.T) {
 	labtest.Must(t, err)
 	inCallOrConstant := regexp.MustCompile(`(?:fault\.New\(fault\.\w+,\s*|\b(?:[cC]ode[A-Z]\w*|unreachableCode|BusyCode) += )"([a-z-]+[a-z])"`)
 	found := 0
-	labtest.Must(t, filepath.WalkDir("..", func(path string, entry fs.DirEntry, err error) error {
+	project := os.DirFS("..")
+	labtest.Must(t, fs.WalkDir(project, ".", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() && entry.Name() == ".tools" {
 			return fs.SkipDir
 		}
 		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
 			return err
 		}
-		source, err := os.ReadFile(path)
+		source, err := fs.ReadFile(project, path)
 		for _, match := range inCallOrConstant.FindAllStringSubmatch(string(source), -1) {
 			found++
 			if code := match[1]; !strings.Contains(string(manual), "`"+code+"`") && !slices.Contains(commandCodes, code) {

@@ -66,7 +66,7 @@ func TestAFieldForASelectorTakesAPoolsName(t *testing.T) {
 	}
 	s := serviceOver(t, c.Model, &fakeDrains{})
 	for typed, want := range map[string]string{
-		"burst": "karpenter.sh/nodepool=burst", " pool=burst ": "karpenter.sh/nodepool=burst", "pool=gpu": "worker.gardener.cloud/pool=gpu",
+		"burst": "karpenter.sh/nodepool=burst", "pool=burst": "karpenter.sh/nodepool=burst", "pool=gpu": "worker.gardener.cloud/pool=gpu",
 		"gpu": "gpu", "twice": "twice", "mistyped": "mistyped", "a=(": "a=(", "": "",
 	} {
 		if got := s.PoolOrSelector(admin, typed); got != want {

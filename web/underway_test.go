@@ -41,6 +41,9 @@ var guardedApps = map[string]string{"db": drainedNode, "queue": maintainedNode, 
 type underWay struct {
 	Taken                  time.Time
 	DrainID, MaintenanceID string
+	// WorkOn has the ID of each node's drain or maintenance, and Timeline what the API answered.
+	WorkOn   map[string]string   `json:",omitempty"`
+	Timeline []api.TimelineEntry `json:",omitempty"`
 	// UIDs are by Kind/name.
 	UIDs map[string]types.UID
 	// NodeFields are the fields of Nodes that Nodeyard's field managers owned.
@@ -70,16 +73,20 @@ func TestWorkUnderWayAtAnUpgradeFromFormat1GoesOn(t *testing.T) {
 	pool, etcd := sampleCluster(t, spareNode), labtest.StartEtcd(t)
 	endpoints := "--etcd-endpoints=" + etcd.Endpoint
 	sample := restoreUnderWay(pool, "testdata/format-1-under-way", endpoints)
-	// Without the restore's mark, the store is as the first release left it.
-	removed, err := etcd.Client().Delete(t.Context(), "/nodeyard/"+clusterID(pool)+"/restored/mark")
-	if err != nil || removed.Deleted != 1 {
-		t.Fatalf("the mark was not removed: %v", err)
-	}
+	removeRestoreMark(pool, etcd)
 	finishWorkUnderWay(t, pool, sample, endpoints, func(maintenance rolling, _ string) {
 		maintenance.await("paused: draining queued", "Nodeyard was away")
 		maintenance.awaitEnd(*maintenance.now().Nodes[0].Drain, drain.Failed)
 		maintenance.command("resume")
 	})
+}
+
+// removeRestoreMark leaves the store as the release that wrote it left it.
+func removeRestoreMark(pool *labtest.Pool, etcd *labtest.Etcd) {
+	removed, err := etcd.Client().Delete(pool.T.Context(), "/nodeyard/"+clusterID(pool)+"/restored/mark")
+	if err != nil || removed.Deleted != 1 {
+		pool.T.Fatalf("the mark was not removed: %v", err)
+	}
 }
 
 func finishWorkUnderWay(t *testing.T, pool *labtest.Pool, sample underWay, storeFlag string, resume func(maintenance rolling, drainID string)) {
@@ -175,9 +182,10 @@ func uidsOf(pool *labtest.Pool) map[string]types.UID {
 		uids["Node/"+node] = pool.ReadNode(node).UID
 	}
 	for _, pod := range pool.Pods("") {
-		owner := metav1.GetControllerOf(&pod)
 		uids["Pod/"+pod.Name] = pod.UID
-		uids[owner.Kind+"/"+owner.Name] = owner.UID
+		if owner := metav1.GetControllerOf(&pod); owner != nil {
+			uids[owner.Kind+"/"+owner.Name] = owner.UID
+		}
 	}
 	return uids
 }

@@ -14,7 +14,7 @@ dist:
 	rm -rf dist
 	set -e; for target in $(PLATFORMS); do \
 		CGO_ENABLED=0 GOOS=$${target%-*} GOARCH=$${target#*-} go build -trimpath -ldflags=-s -o dist/$$target/nodeyard .; \
-		tar -czf dist/nodeyard-$$target.tar.gz -C dist/$$target nodeyard -C $(CURDIR) LICENSE README.md docs deploy; \
+		tar -czf dist/nodeyard-$$target.tar.gz -C dist/$$target nodeyard -C $(CURDIR) LICENSE README.md CHANGELOG.md docs deploy; \
 		rm -r dist/$$target; \
 	done
 

@@ -36,6 +36,7 @@ func (d *demo) Run(ctx context.Context) error {
 		return err
 	}
 	var labs []*lab.Lab
+	var names []string
 	for i := range d.Clusters {
 		name := "demo"
 		if i > 0 {
@@ -51,7 +52,7 @@ func (d *demo) Run(ctx context.Context) error {
 		if err := started.SeedDemo(ctx); err != nil {
 			return err
 		}
-		labs = append(labs, started)
+		labs, names = append(labs, started), append(names, name)
 	}
 	kubeconfig := labs[0].Path("all-clusters")
 	if err := lab.MergeKubeconfigs(kubeconfig, labs...); err != nil {
@@ -60,7 +61,7 @@ func (d *demo) Run(ctx context.Context) error {
 	fmt.Printf("For kubectl: export KUBECONFIG=%s\nCtrl-C stops and removes all of it.\n", kubeconfig)
 
 	// Whatever the flags and the environment say, the user's own cluster and store stay untouched.
-	config.Clusters = cluster.Contexts{Target: cluster.Target{Kubeconfig: kubeconfig, ReadOnly: d.ReadOnly}, Names: []string{"*"}}
+	config.Clusters = cluster.Contexts{Target: cluster.Target{Kubeconfig: kubeconfig, ReadOnly: d.ReadOnly}, Names: names}
 	config.Store = store.Config{DataDir: labs[0].Path("nodeyard"), Quota: config.Store.Quota}
 	config.Demo = true
 	config.DiskStats, config.NodeConditions = true, true
@@ -69,7 +70,7 @@ func (d *demo) Run(ctx context.Context) error {
 	// Those who sign in by other means have no rights in the demo's cluster, so their roles stay as they are.
 	var tenantLink string
 	if listener.SignInLink() != "" && !config.AnonymousViewers {
-		config.AsksKubernetes, config.RBAC = true, rbac.Config{}
+		config.Authorization, config.RBAC = web.ByKubernetes, rbac.Config{}
 		tenantLink = listener.AddDemoTenant(lab.DemoTenant)
 	}
 	server, err := web.New(ctx, config, listener)

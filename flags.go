@@ -28,7 +28,7 @@ type flags struct {
 	ClusterName string `group:"Cluster" placeholder:"NAME" help:"What the pages call the cluster, instead of the context's name."`
 	ReadOnly    bool   `group:"Cluster" help:"Change nothing in the cluster, for anyone."`
 
-	Contexts         []string `group:"Cluster" placeholder:"NAME" help:"Serve several clusters: contexts of the kubeconfig, * for all of them, or in-cluster. Addresses that name no cluster mean --context, or else the first."`
+	Contexts         []string `group:"Cluster" placeholder:"NAME" help:"Serve several clusters: contexts of the kubeconfig, in-cluster, or * for all others, which are then read-only. Addresses that name no cluster mean --context, or else the first."`
 	ReadOnlyContexts []string `group:"Cluster" placeholder:"NAME" help:"Those of them in which to change nothing."`
 
 	DiskStats           bool   `group:"Sources" help:"Read disk use from the kubelets. Needs nodes/proxy, which also allows exec on nodes."`
@@ -60,7 +60,7 @@ type flags struct {
 	ProxyUserHeader    string        `group:"Sign-in" placeholder:"HEADER" help:"The header in which one of --trusted-proxies names the user whom it has signed in."`
 	ProxyGroupsHeader  string        `group:"Sign-in" placeholder:"HEADER" help:"The header with their groups, separated by commas. The three flags above give the roles."`
 
-	Authorization    string `group:"Tenants" enum:"roles,kubernetes" default:"roles" help:"roles, or kubernetes: the cluster's RBAC narrows each role."`
+	Authorization    string `group:"Tenants" placeholder:"MODE" help:"roles: every viewer sees every pod. kubernetes: the cluster's RBAC narrows each role. With a provider or a proxy it must be given, and else it is roles."`
 	RBACUserPrefix   string `group:"Tenants" placeholder:"PREFIX" help:"Put before a user's name in reviews, as the API server's --oidc-username-prefix."`
 	RBACGroupsPrefix string `group:"Tenants" placeholder:"PREFIX" help:"Put before each group, as the API server's --oidc-groups-prefix."`
 	EmbedSecretFile  string `group:"Tenants" placeholder:"FILE" help:"A secret with which a portal signs embed links of its own."`
@@ -165,7 +165,7 @@ func (f flags) config() web.Config {
 		},
 		Roles:           access.GroupRoles{Admins: f.OIDCAdminGroups, Operators: f.OIDCOperatorGroups, Viewers: f.OIDCViewerGroups},
 		ProxyUserHeader: f.ProxyUserHeader, ProxyGroupsHeader: f.ProxyGroupsHeader, EmbedSecretFile: f.EmbedSecretFile,
-		AsksKubernetes: f.Authorization == "kubernetes", RBAC: rbac.Config{UserPrefix: prefix(f.RBACUserPrefix), GroupsPrefix: prefix(f.RBACGroupsPrefix)},
+		Authorization: web.Authorization(f.Authorization), RBAC: rbac.Config{UserPrefix: prefix(f.RBACUserPrefix), GroupsPrefix: prefix(f.RBACGroupsPrefix)},
 		OwnerLabel: f.OwnerLabel, DiskStats: f.DiskStats, PrometheusURL: f.PrometheusURL, PrometheusTokenFile: f.PrometheusTokenFile,
 		Listen: f.Listen, PublicURL: f.PublicURL, TLSCertFile: f.TLSCertFile, TLSKeyFile: f.TLSKeyFile,
 		FrameAncestors: f.FrameAncestors, TrustedProxies: f.TrustedProxies, Sockets: f.MaxSockets, SocketsPerUser: f.MaxSocketsPerUser,

@@ -8,11 +8,10 @@ import (
 	"github.com/nodeyard/nodeyard/services/lab/contract"
 )
 
-func TestReleasedCommandsAndFlagsAreKept(t *testing.T) {
+func TestCommandsAndFlagsMatchTheirGoldenFile(t *testing.T) {
 	parser, err := kong.New(&commands{}, parserOptions("XDG_DATA_HOME")...)
 	if err != nil {
 		t.Fatal(err)
 	}
-	golden := contract.Golden{Path: "web/testdata/released/commands.txt", Parse: contract.FromText}
-	golden.Check(t, contract.FromCommands(parser.Model).Text())
+	contract.CheckGolden(t, "web/testdata/released/commands.txt", contract.FromCommands(parser.Model).Text())
 }

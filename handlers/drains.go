@@ -7,7 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodeyard/nodeyard/handlers/auth"
-	"github.com/nodeyard/nodeyard/services/consent"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/fault"
@@ -65,7 +64,7 @@ func (p *Pages) evictProtected(c echo.Context) error {
 func evictionOf(c echo.Context) drain.Eviction {
 	return drain.Eviction{
 		Namespace: c.FormValue("namespace"), Name: c.FormValue("name"), UID: types.UID(c.FormValue("uid")), Reason: reasonOf(c),
-		Force: c.FormValue("force") == "true", DeleteEmptyDirData: c.FormValue("deleteEmptyDirData") == "true",
+		Options: views.ReadDrainForm(formValues(c)).ConsentOptions(), TypedName: typedName(c),
 	}
 }
 
@@ -78,14 +77,13 @@ func (p *Pages) showEviction(c echo.Context, refusal error) error {
 	if err != nil {
 		return err
 	}
-	page := views.EvictPage{EvictionPreview: preview, Form: form, Problem: messageOf(refusal)}
+	page := views.EvictPage{EvictionPreview: preview, Reason: form.Reason, Ticked: views.ReadDrainForm(formValues(c)).Ticked, Problem: messageOf(refusal)}
 	return p.render(c, StatusOf(refusal), views.ConfirmEvict(page))
 }
 
 // evict evicts one pod.
 func (p *Pages) evict(c echo.Context) error {
-	given := consent.PoweredOff{TypedName: typedName(c), Pods: consent.Tick(c.FormValue("forcedOut"))}
-	err := p.Consent.EvictPod(c.Request().Context(), auth.Caller(c), c.Param("name"), evictionOf(c), given)
+	err := p.Drains.Evict(c.Request().Context(), auth.Caller(c), c.Param("name"), evictionOf(c))
 	if fault.Is(err, fault.Conflict) || fault.Is(err, fault.NeedsConsent) {
 		return p.showEviction(c, err)
 	}

@@ -8,8 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodeyard/nodeyard/handlers/auth"
-	"github.com/nodeyard/nodeyard/services/consent"
-	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/views"
 )
@@ -67,24 +65,19 @@ func (p *Pages) edit(c echo.Context) error {
 		return err
 	}
 
-	bulk := nodes.Bulk{Nodes: page.Nodes, Action: page.Action, Edit: edit.Replacing(old), Reason: page.Reason}
-	results, err := p.Consent.EditNodes(c.Request().Context(), auth.Caller(c), bulk, consent.Tick(c.FormValue("accept")))
+	bulk := nodes.Bulk{Nodes: page.Nodes, Action: page.Action, Edit: edit.Replacing(old), Reason: page.Reason, Consent: deletePodsTick(c)}
+	results, err := p.Nodes.ApplyBulk(c.Request().Context(), auth.Caller(c), bulk)
+	if err == nil && len(results) == 1 {
+		err = results[0].Err
+	}
 	switch {
 	case err != nil && !mayAct:
 		return err
-	case fault.Is(err, fault.NeedsConsent):
-		if c.FormValue("accept") != "" {
-			page.Problem = messageOf(err)
-		}
-		return p.showVictims(c, page, bulk, err)
 	case err != nil:
-		page.Problem = messageOf(err)
+		page.Problem, page.Victims = editProblem(c, err), deletionsOf(err)
 		return p.showEdit(c, page, err)
-	case len(results) > 1:
+	case len(results) > 1 || len(results[0].NotFound) > 0:
 		return p.render(c, http.StatusOK, views.EditResults(page, results))
-	case results[0].Err != nil:
-		page.Problem = messageOf(results[0].Err)
-		return p.showVictims(c, page, bulk, results[0].Err)
 	}
 	return p.redirect(c, views.NodePath(results[0].Node)+"#metadata")
 }
@@ -95,14 +88,4 @@ func replacedBy(page views.EditPage) (nodes.Edit, error) {
 	label, labelErr := nodes.ParseLabels(page.OldLabel)
 	old.Labels = label
 	return old, cmp.Or(labelErr, taintErr)
-}
-
-// showVictims shows the form again with the pods that it would delete, if any, and their tick.
-func (p *Pages) showVictims(c echo.Context, page views.EditPage, bulk nodes.Bulk, cause error) error {
-	victims, err := p.Query.PreviewBulk(auth.Caller(c), bulk)
-	if err != nil {
-		return err
-	}
-	page.Victims = victims
-	return p.showEdit(c, page, cause)
 }

@@ -54,13 +54,16 @@ func (p *Pages) embedContent(c echo.Context, spec embeds.Spec) (content views.Em
 	return content, err
 }
 
-func (p *Pages) specOf(c echo.Context) embeds.Spec {
-	return embeds.Spec{
-		View: embeds.View(c.FormValue("view")), Theme: c.FormValue("theme"),
-		LabelSelector: p.poolOrSelector(c, strings.TrimSpace(c.FormValue("labelSelector"))), Node: strings.TrimSpace(c.FormValue("node")),
-		Namespace: strings.TrimSpace(c.FormValue("namespace")), PodSelector: strings.TrimSpace(c.FormValue("podSelector")),
-		HideTenants: c.FormValue("hideTenants") == "true",
+func (p *Pages) embedRequest(c echo.Context) embeds.Request {
+	text := func(name string) string { return strings.TrimSpace(c.FormValue(name)) }
+	request := embeds.Request{FormKey: text("formKey"), Spec: embeds.Spec{
+		View: embeds.View(text("view")), Theme: text("theme"), LabelSelector: p.poolOrSelector(c, text("labelSelector")),
+		Node: text("node"), Namespace: text("namespace"), PodSelector: text("podSelector"),
+	}}
+	if formValues(c).Get("hideTenants") == "false" {
+		request.HideTenants = new(false)
 	}
+	return request
 }
 
 // embedList shows the links, and the form for a new one with its preview.
@@ -75,9 +78,9 @@ func (p *Pages) showEmbeds(c echo.Context, refusal error) error {
 	for _, link := range links {
 		page.Links = append(page.Links, views.EmbedLink{Link: link.Link, URL: p.url(c, views.EmbedPath(link.Token))})
 	}
-	page.Form, err = p.specOf(c).Check()
+	page.Form, err = p.embedRequest(c).Check()
 	page.AlwaysHidesTenants = p.Query.EmbedsHideTenants(auth.Caller(c))
-	if isFirstVisit := c.FormValue("view") == ""; isFirstVisit || page.AlwaysHidesTenants {
+	if page.AlwaysHidesTenants {
 		page.Form.HideTenants = true
 	}
 	if err == nil {
@@ -89,7 +92,7 @@ func (p *Pages) showEmbeds(c echo.Context, refusal error) error {
 
 // createEmbed makes a link.
 func (p *Pages) createEmbed(c echo.Context) error {
-	request := embeds.Request{Spec: p.specOf(c), FormKey: c.FormValue("formKey")}
+	request := p.embedRequest(c)
 	if ttl := c.FormValue("ttlSeconds"); ttl != "" {
 		var err error
 		if request.TTLSeconds, err = strconv.ParseInt(ttl, 10, 64); err != nil {

@@ -12,7 +12,6 @@ import (
 	"github.com/nodeyard/nodeyard/handlers/auth"
 	"github.com/nodeyard/nodeyard/handlers/params"
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/consent"
 	"github.com/nodeyard/nodeyard/services/hosts"
 	"github.com/nodeyard/nodeyard/services/inventory"
 	"github.com/nodeyard/nodeyard/views"
@@ -78,11 +77,12 @@ func (p *Pages) saveHost(c echo.Context) error {
 	if err != nil {
 		return p.showRefusedHost(c, form, err)
 	}
-	sent := consent.HostForm{Draft: draft, Accepted: consent.Tick(c.FormValue("accept"))}
-	if c.Param("name") != "" {
-		sent.Version = &form.Version
+	ctx, caller, consent := c.Request().Context(), auth.Caller(c), deletePodsTick(c)
+	if name := c.Param("name"); name == "" {
+		err = p.Hosts.Create(ctx, caller, draft, consent)
+	} else {
+		err = p.Hosts.Update(ctx, caller, name, hosts.Patch{Draft: draft, Version: &form.Version, Consent: consent})
 	}
-	form.Deletions, err = p.Consent.SaveHost(c.Request().Context(), auth.Caller(c), sent)
 	if err != nil {
 		return p.showRefusedHost(c, form, err)
 	}
@@ -98,7 +98,7 @@ func (p *Pages) showRefusedHost(c echo.Context, form views.HostForm, refusal err
 		form.Theirs = new(inventory.FieldsOf(stored.Spec))
 		form.Version = stored.Version
 	}
-	form.Problem = messageOf(refusal)
+	form.Problem, form.Deletions = editProblem(c, refusal), deletionsOf(refusal)
 	return p.render(c, StatusOf(refusal), views.EditHost(form))
 }
 

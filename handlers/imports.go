@@ -9,7 +9,8 @@ import (
 	"github.com/nodeyard/nodeyard/handlers/auth"
 	"github.com/nodeyard/nodeyard/handlers/params"
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/consent"
+	"github.com/nodeyard/nodeyard/services/hosts"
+	"github.com/nodeyard/nodeyard/services/textfile"
 	"github.com/nodeyard/nodeyard/views"
 )
 
@@ -30,22 +31,22 @@ func (p *Pages) importHosts(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	form := consent.ImportForm{Content: []byte(c.FormValue("text")), Accepted: consent.Tick(c.FormValue("accept"))}
-	if !dryRun {
-		form.Previewed = c.FormValue("previewed")
-	}
+	request := hosts.ImportRequest{Content: []byte(c.FormValue("text")), Previewed: c.FormValue("previewed"), Consent: deletePodsTick(c)}
+	// Only the button below a preview imports.
+	request.DryRun = dryRun || request.Previewed == ""
 	if file, header, err := c.Request().FormFile("file"); err == nil && header.Size > 0 {
-		form.Content = make([]byte, header.Size)
-		_, _ = io.ReadFull(file, form.Content) // The body is in memory.
+		request.Content = make([]byte, header.Size)
+		_, _ = io.ReadFull(file, request.Content) // The body is in memory.
 	}
-	result, err := p.Consent.ImportHosts(c.Request().Context(), auth.Caller(c), form)
+	result, err := p.Hosts.Import(c.Request().Context(), auth.Caller(c), request)
 	switch {
-	case result.Applied:
+	case err == nil && !request.DryRun:
 		return p.redirect(c, "/hosts")
 	case !p.allows(c, access.ManageHosts):
 		return err
 	}
-	page := views.ImportPage{Import: result, Problem: messageOf(err), TooLargeToShow: len(result.Text) > maxShownText}
+	text, _ := textfile.Decode(request.Content) // The import has said what is wrong with it.
+	page := views.ImportPage{ImportResult: result, Text: text, Problem: editProblem(c, err), TooLargeToShow: len(text) > maxShownText}
 	if page.TooLargeToShow {
 		page.Text = ""
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/nodeyard/nodeyard/handlers/auth"
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/maintenance"
 	"github.com/nodeyard/nodeyard/views"
 )
@@ -31,7 +32,7 @@ func (p *Pages) maintenanceList(c echo.Context) error {
 
 // previewMaintenance shows the order, each step's plan, and the form that starts it.
 func (p *Pages) previewMaintenance(c echo.Context) error {
-	return p.showMaintenanceForm(c, views.ReadMaintenanceForm(views.WithPreselected(c.QueryParams())), nil)
+	return p.showMaintenanceForm(c, views.ReadMaintenanceForm(formValues(c)), nil)
 }
 
 func (p *Pages) showMaintenanceForm(c echo.Context, form views.MaintenanceForm, refusal error) error {
@@ -40,9 +41,6 @@ func (p *Pages) showMaintenanceForm(c echo.Context, form views.MaintenanceForm, 
 		return err
 	}
 	preview, err := p.previewOf(c, form)
-	if preview != nil && updateTicks(&form.DrainForm, preview.Steps...) {
-		preview, err = p.previewOf(c, form)
-	}
 	page := views.MaintenancePreviewPage{Form: form, Preview: preview, MaintenanceSetup: setup}
 	if err == nil && preview != nil {
 		page.UnderWay, err = p.Query.MaintenancesUnderWay(auth.Caller(c), preview)
@@ -70,12 +68,12 @@ func (p *Pages) previewOf(c echo.Context, form views.MaintenanceForm) (*maintena
 
 // startMaintenance starts a maintenance and leads to its page.
 func (p *Pages) startMaintenance(c echo.Context) error {
-	form := views.ReadMaintenanceForm(c.Request().PostForm)
+	form := views.ReadMaintenanceForm(formValues(c))
 	request, err := form.Request()
 	if err != nil {
 		return p.showMaintenanceForm(c, form, err)
 	}
-	m, err := p.Consent.StartMaintenance(c.Request().Context(), auth.Caller(c), request, form.Ticks)
+	m, err := p.Maintenances.Start(c.Request().Context(), auth.Caller(c), request)
 	switch {
 	case err == nil:
 		return p.redirect(c, views.MaintenancePath(m.ID))
@@ -110,7 +108,11 @@ func (p *Pages) actionOutput(c echo.Context) error {
 // commandMaintenance returns the handler of one command.
 func (p *Pages) commandMaintenance(command maintenance.Command) echo.HandlerFunc {
 	return func(c echo.Context) error {
-		if _, err := p.Maintenances.Do(c.Request().Context(), auth.Caller(c), c.Param("id"), command, c.Param("name")); err != nil {
+		order := maintenance.Order{Command: command, Node: c.Param("name")}
+		if shown := c.FormValue("failedAt"); shown != "" && order.FailedAt.UnmarshalText([]byte(shown)) != nil {
+			return fault.New(fault.Invalid, "bad-form", "The form is damaged. Reload the page.")
+		}
+		if _, err := p.Maintenances.Do(c.Request().Context(), auth.Caller(c), c.Param("id"), order); err != nil {
 			return err
 		}
 		return p.redirect(c, views.MaintenancePath(c.Param("id")))

@@ -1,7 +1,6 @@
 package handlers
 
 import (
-	"cmp"
 	"net/http"
 	"strings"
 
@@ -96,7 +95,7 @@ func (p *Pages) uncordon(c echo.Context) error {
 
 // markOutOfService declares a node powered off.
 func (p *Pages) markOutOfService(c echo.Context) error {
-	return p.backAfter(c, p.Nodes.MarkOutOfService(c.Request().Context(), auth.Caller(c), c.Param("name"), typedName(c), reasonOf(c)))
+	return p.backAfter(c, p.Nodes.MarkOutOfService(c.Request().Context(), auth.Caller(c), c.Param("name"), confirmedName(c), reasonOf(c)))
 }
 
 // returnToService removes the out-of-service taint.
@@ -105,11 +104,6 @@ func (p *Pages) returnToService(c echo.Context) error {
 }
 
 func reasonOf(c echo.Context) string { return strings.TrimSpace(c.FormValue("reason")) }
-
-// typedName takes the first that is filled in, since a drain's form can ask for the name in two places.
-func typedName(c echo.Context) string {
-	return strings.TrimSpace(cmp.Or(c.Request().Form["confirm"]...))
-}
 
 // backAfter returns to the page that a node's form was on.
 func (p *Pages) backAfter(c echo.Context, err error) error {

@@ -44,7 +44,7 @@ func (p *Pages) startOnboarding(c echo.Context) error {
 		Password: c.FormValue("password"), PrivateKey: strings.TrimSpace(c.FormValue("privateKey")), Passphrase: c.FormValue("passphrase"), Agent: c.FormValue("agent") == "true",
 	}
 	request := onboard.Request{Recipe: c.FormValue("recipe"), SSH: login}
-	err := p.Consent.StartOnboarding(c.Request().Context(), auth.Caller(c), c.Param("name"), request)
+	_, err := p.Onboard.Start(c.Request().Context(), auth.Caller(c), c.Param("name"), request)
 	if err == nil {
 		return p.redirect(c, onboardingPath(c))
 	}

@@ -17,11 +17,12 @@ import (
 	"github.com/nodeyard/nodeyard/handlers/params"
 	"github.com/nodeyard/nodeyard/handlers/route"
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/consent"
 	"github.com/nodeyard/nodeyard/services/drain"
+	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/embeds"
 	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/hosts"
+	"github.com/nodeyard/nodeyard/services/inventory"
 	"github.com/nodeyard/nodeyard/services/maintenance"
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/onboard"
@@ -50,36 +51,33 @@ type Pages struct {
 	// OIDC is nil if no identity provider is configured.
 	OIDC *access.OIDC
 
-	// Consent makes the changes that need a person's confirmation. No other field offers those.
-	Consent interface {
-		EditNodes(ctx context.Context, caller access.Caller, bulk nodes.Bulk, accepted consent.Tick) ([]nodes.Result, error)
-		StartDrain(ctx context.Context, caller access.Caller, request drain.Request, given consent.Drain) (*drain.Drain, error)
-		EvictPod(ctx context.Context, caller access.Caller, node string, eviction drain.Eviction, given consent.PoweredOff) error
-		StartMaintenance(ctx context.Context, caller access.Caller, request maintenance.Request, given consent.Ticks) (*maintenance.Maintenance, error)
-		SaveHost(ctx context.Context, caller access.Caller, form consent.HostForm) ([]nodes.PodDeletion, error)
-		TakeHostDown(ctx context.Context, caller access.Caller, name string, request hosts.TransitionRequest, given consent.Ticks) error
-		ImportHosts(ctx context.Context, caller access.Caller, form consent.ImportForm) (consent.Import, error)
-		StartOnboarding(ctx context.Context, caller access.Caller, host string, request onboard.Request) error
-	}
 	Nodes interface {
 		Cordon(ctx context.Context, caller access.Caller, name, reason string) error
 		Uncordon(ctx context.Context, caller access.Caller, name, reason string) error
 		MarkOutOfService(ctx context.Context, caller access.Caller, name, typed, reason string) error
+		ApplyBulk(ctx context.Context, caller access.Caller, bulk nodes.Bulk) ([]nodes.Result, error)
 		ReturnToService(ctx context.Context, caller access.Caller, name, reason string) error
 	}
 	Drains interface {
+		Start(ctx context.Context, caller access.Caller, request drain.Request) (*drain.Drain, error)
+		Evict(ctx context.Context, caller access.Caller, node string, eviction drain.Eviction) error
 		Cancel(ctx context.Context, caller access.Caller, id string) (*drain.Drain, error)
 		Resume(ctx context.Context, caller access.Caller, id string) (*drain.Drain, error)
 		EvictProtected(ctx context.Context, caller access.Caller, id string, pods []types.UID) (*drain.Drain, error)
 	}
 	Maintenances interface {
-		Do(ctx context.Context, caller access.Caller, id string, command maintenance.Command, node string) (*maintenance.Maintenance, error)
+		Start(ctx context.Context, caller access.Caller, request maintenance.Request) (*maintenance.Maintenance, error)
+		Do(ctx context.Context, caller access.Caller, id string, order maintenance.Order) (*maintenance.Maintenance, error)
 		ClearMarks(ctx context.Context, caller access.Caller, id, reason string) error
 	}
 	Disruptions interface {
 		ForgetMember(ctx context.Context, caller access.Caller, name, reason string) error
 	}
 	Hosts interface {
+		Create(ctx context.Context, caller access.Caller, draft inventory.Draft, consent drainability.Consent) error
+		Update(ctx context.Context, caller access.Caller, name string, patch hosts.Patch) error
+		Import(ctx context.Context, caller access.Caller, request hosts.ImportRequest) (hosts.ImportResult, error)
+		TakeDown(ctx context.Context, caller access.Caller, name string, request hosts.TransitionRequest) error
 		Delete(ctx context.Context, caller access.Caller, name string) error
 		Adopt(ctx context.Context, caller access.Caller, nodes []string) ([]hosts.Imported, error)
 		BringUp(ctx context.Context, caller access.Caller, name string, request hosts.TransitionRequest) error
@@ -90,6 +88,7 @@ type Pages struct {
 		RevokeToken(ctx context.Context, caller access.Caller, name string) error
 	}
 	Onboard interface {
+		Start(ctx context.Context, caller access.Caller, host string, request onboard.Request) (onboard.Onboarding, error)
 		Approve(ctx context.Context, caller access.Caller, host string) error
 		Cancel(ctx context.Context, caller access.Caller, host string) error
 		ForgetKey(ctx context.Context, caller access.Caller, host string) error

@@ -9,7 +9,6 @@ import (
 
 	"github.com/nodeyard/nodeyard/handlers/auth"
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/consent"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/fault"
@@ -33,13 +32,13 @@ func (p *Pages) plan(c echo.Context) error {
 
 // confirmDrain shows one node's plan and the form that starts it.
 func (p *Pages) confirmDrain(c echo.Context) error {
-	return p.showDrainForm(c, views.ReadDrainForm(views.WithPreselected(c.QueryParams())), nil)
+	return p.showDrainForm(c, views.ReadDrainForm(formValues(c)), nil)
 }
 
 // showDrainForm plans with the fields that can be used. The page names the others.
 func (p *Pages) showDrainForm(c echo.Context, form views.DrainForm, refusal error) error {
 	name := c.Param("name")
-	planned, err := p.planOf(c, name, &form)
+	planned, err := p.planOf(c, name, form)
 	if err != nil {
 		return err
 	}
@@ -53,29 +52,14 @@ func (p *Pages) showDrainForm(c echo.Context, form views.DrainForm, refusal erro
 	return renderIn(c, frame, StatusOf(cmp.Or(refusal, badField)), views.ConfirmDrain(page))
 }
 
-// planOf also clears the form's ticks that were for other pods than the plan has.
-func (p *Pages) planOf(c echo.Context, name string, form *views.DrainForm) (*plan.Plan, error) {
-	makePlan := func() (*plan.Plan, error) {
-		options, _ := form.Options() // The page shows the bad fields.
-		return p.Query.Plan(c.Request().Context(), auth.Caller(c), []string{name}, options)
-	}
-	planned, err := makePlan()
-	if err != nil || !updateTicks(form, planned) {
-		return planned, err
-	}
-	return makePlan()
-}
-
-// updateTicks keeps only the ticks that were for the plans' pods, and reports whether any has changed.
-func updateTicks(form *views.DrainForm, plans ...*plan.Plan) bool {
-	given := form.Ticks
-	form.Ticks = given.KeptFor(consent.LossesOf(plans...))
-	return form.Ticks != given
+func (p *Pages) planOf(c echo.Context, name string, form views.DrainForm) (*plan.Plan, error) {
+	options, _ := form.Options() // The page shows the bad fields.
+	return p.Query.Plan(c.Request().Context(), auth.Caller(c), []string{name}, options)
 }
 
 // startDrain starts a drain and leads to its page.
 func (p *Pages) startDrain(c echo.Context) error {
-	form := views.ReadDrainForm(c.Request().PostForm)
+	form := views.ReadDrainForm(formValues(c))
 	options, err := form.Options()
 	// A caller who may not drain at all hears that from the service, which records it.
 	mayDrain := p.allows(c, access.Operate)
@@ -85,9 +69,8 @@ func (p *Pages) startDrain(c echo.Context) error {
 	if earlier := p.drainOfThisForm(c); earlier != nil {
 		return p.redirect(c, views.DrainPath(earlier.ID))
 	}
-	request := drain.Request{Node: c.Param("name"), Reason: form.Reason, Options: options}
-	given := consent.Drain{TypedName: typedName(c), ForcedOut: consent.Tick(c.FormValue("forcedOut")), Ticks: form.Ticks}
-	started, err := p.Consent.StartDrain(c.Request().Context(), auth.Caller(c), request, given)
+	request := drain.Request{Node: c.Param("name"), Reason: form.Reason, Options: options, TypedName: typedName(c)}
+	started, err := p.Drains.Start(c.Request().Context(), auth.Caller(c), request)
 	switch {
 	case err == nil:
 		return p.redirect(c, views.DrainPath(started.ID))

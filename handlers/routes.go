@@ -31,6 +31,9 @@ func (p *Pages) Routes() []route.Route {
 	preview := func(path string, handle echo.HandlerFunc) route.Route {
 		return route.Route{Method: get, Path: path, Auth: auth.User, Costly: route.Always, Handle: handle}
 	}
+	previewed := func(path string, preview, act echo.HandlerFunc) route.Route {
+		return route.Route{Method: post, Path: path, Auth: auth.User, Costly: route.DryRuns, Handle: previewOr(preview, act)}
+	}
 	return []route.Route{
 		public(get, "/login", p.loginForm),
 		public(post, "/login", p.login),
@@ -52,7 +55,7 @@ func (p *Pages) Routes() []route.Route {
 		page(get, "/nodes/:name/evict", p.confirmEvict),
 		page(post, "/nodes/:name/evict", p.evict),
 		preview("/nodes/:name/drain", p.confirmDrain),
-		page(post, "/nodes/:name/drain", p.startDrain),
+		previewed("/nodes/:name/drain", p.confirmDrain, p.startDrain),
 		page(get, "/edit", p.confirmEdit),
 		page(post, "/edit", p.edit),
 		preview("/plan", p.plan),
@@ -65,7 +68,7 @@ func (p *Pages) Routes() []route.Route {
 
 		page(get, "/maintenances", p.maintenanceList),
 		preview("/maintenances/new", p.previewMaintenance),
-		page(post, "/maintenances/new", p.startMaintenance),
+		previewed("/maintenances/new", p.previewMaintenance, p.startMaintenance),
 		page(get, "/maintenances/:id", p.maintenance),
 		page(get, "/maintenances/:id/nodes/:name/output", p.actionOutput),
 		page(post, "/maintenances/:id/pause", p.commandMaintenance(maintenance.Pause)),
@@ -91,7 +94,7 @@ func (p *Pages) Routes() []route.Route {
 		page(post, "/hosts/:name/token", p.issueToken),
 		page(post, "/hosts/:name/revoke-token", p.revokeToken),
 		preview("/hosts/:name/down", p.confirmDown),
-		page(post, "/hosts/:name/down", p.takeHostDown),
+		previewed("/hosts/:name/down", p.confirmDown, p.takeHostDown),
 		page(post, "/hosts/:name/up", p.bringHostUp),
 		page(post, "/hosts/:name/resume", p.resumeTransition),
 		page(post, "/hosts/:name/cancel", p.cancelTransition),
@@ -110,7 +113,7 @@ func (p *Pages) Routes() []route.Route {
 		sharedPage("/timeline", p.timeline),
 		{Method: get, Path: "/audit", Auth: auth.User, Costly: route.Searches, Handle: p.auditLog},
 		preview("/embeds", p.embedList),
-		page(post, "/embeds", p.createEmbed),
+		previewed("/embeds", p.embedList, p.createEmbed),
 		page(post, "/embeds/:id/revoke", p.revokeEmbed),
 	}
 }

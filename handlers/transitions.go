@@ -2,20 +2,18 @@ package handlers
 
 import (
 	"cmp"
-	"context"
 	"strings"
 
 	"github.com/labstack/echo/v4"
 
 	"github.com/nodeyard/nodeyard/handlers/auth"
-	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/hosts"
 	"github.com/nodeyard/nodeyard/views"
 )
 
 // confirmDown shows what taking a host down would do.
 func (p *Pages) confirmDown(c echo.Context) error {
-	return p.showDown(c, views.ReadDrainForm(views.WithPreselected(c.QueryParams())), nil)
+	return p.showDown(c, views.ReadDrainForm(formValues(c)), nil)
 }
 
 func (p *Pages) showDown(c echo.Context, form views.DrainForm, refusal error) error {
@@ -31,7 +29,7 @@ func (p *Pages) showDown(c echo.Context, form views.DrainForm, refusal error) er
 		return err
 	}
 	if host.Node != nil {
-		page.Plan, err = p.planOf(c, host.Node.Name, &page.Form)
+		page.Plan, err = p.planOf(c, host.Node.Name, form)
 	}
 	err = cmp.Or(refusal, err)
 	page.Problem = messageOf(err)
@@ -43,11 +41,13 @@ func (p *Pages) showDown(c echo.Context, form views.DrainForm, refusal error) er
 
 // takeHostDown starts a down.
 func (p *Pages) takeHostDown(c echo.Context) error {
-	form := views.ReadDrainForm(c.Request().PostForm)
+	form := views.ReadDrainForm(formValues(c))
 	options, err := form.Options()
 	if err == nil {
-		request := hosts.TransitionRequest{Reason: form.Reason, Options: options, Confirm: typedName(c), Shown: &hosts.Shown{MembersOut: strings.Fields(c.FormValue("despite"))}}
-		err = p.Consent.TakeHostDown(c.Request().Context(), auth.Caller(c), c.Param("name"), request, form.Ticks)
+		request := hosts.TransitionRequest{
+			Reason: form.Reason, Options: options, Confirm: confirmedName(c), Despite: strings.Fields(c.FormValue("despite")), TypedName: typedName(c),
+		}
+		err = p.Hosts.TakeDown(c.Request().Context(), auth.Caller(c), c.Param("name"), request)
 	}
 	if err != nil && !p.repeatsTransition(c, false, err) {
 		return p.showDown(c, form, err)
@@ -55,15 +55,18 @@ func (p *Pages) takeHostDown(c echo.Context) error {
 	return p.redirect(c, hostPath(c))
 }
 
-// bringHostUp starts an up.
+// bringHostUp starts an up. If that would delete pods, it asks first.
 func (p *Pages) bringHostUp(c echo.Context) error {
-	return p.actOnHost(c, func(ctx context.Context, caller access.Caller, name string) error {
-		err := p.Hosts.BringUp(ctx, caller, name, hosts.TransitionRequest{Reason: reasonOf(c)})
-		if err != nil && p.repeatsTransition(c, true, err) {
-			return nil
-		}
+	request := hosts.TransitionRequest{Reason: reasonOf(c), Consent: deletePodsTick(c)}
+	err := p.Hosts.BringUp(c.Request().Context(), auth.Caller(c), c.Param("name"), request)
+	if deletions := deletionsOf(err); deletions != nil {
+		page := views.UpPage{Host: c.Param("name"), Reason: request.Reason, Deletions: deletions, Problem: editProblem(c, err)}
+		return p.render(c, StatusOf(err), views.ConfirmUp(page))
+	}
+	if err != nil && !p.repeatsTransition(c, true, err) {
 		return err
-	}, hostPath(c))
+	}
+	return p.redirect(c, hostPath(c))
 }
 
 // resumeTransition lets a down or an up from a backup go on.

@@ -5,8 +5,12 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/nodeyard/nodeyard/services/allocation"
 	"github.com/nodeyard/nodeyard/services/drain"
+	"github.com/nodeyard/nodeyard/services/drainability"
+	"github.com/nodeyard/nodeyard/services/phrase"
 	"github.com/nodeyard/nodeyard/services/query"
 )
 
@@ -50,13 +54,17 @@ func podRank(pod drain.Pod) int {
 	return slices.Index(podOrder, pod.State)
 }
 
-func (p DrainPage) awaitedPods() (ticked []tickedPod) {
-	for _, pod := range p.WaitingFor() {
-		if !pod.IsOthers() {
-			ticked = append(ticked, tickedPod{pod.Key(), pod.UID})
-		}
+func (p DrainPage) awaitedPods() []drain.Pod {
+	return slices.DeleteFunc(p.WaitingFor(), func(pod drain.Pod) bool { return pod.IsOthers() })
+}
+
+// describeAwaited gives the value of the tick that evicts the pods, and the names beside it.
+func describeAwaited(pods []drain.Pod) (uids, keys string) {
+	allUIDs, allKeys := make([]types.UID, len(pods)), make([]string, len(pods))
+	for i, pod := range pods {
+		allUIDs[i], allKeys[i] = pod.UID, pod.Key()
 	}
-	return ticked
+	return drainability.JoinUIDs(allUIDs), phrase.List(allKeys, ", ")
 }
 
 // describeDrain is green only for a drain that emptied its node and harmed no workload.

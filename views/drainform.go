@@ -2,54 +2,35 @@ package views
 
 import (
 	"cmp"
-	"maps"
 	"net/url"
 	"slices"
 	"strings"
 
-	"github.com/nodeyard/nodeyard/services/consent"
 	"github.com/nodeyard/nodeyard/services/drainability"
 )
 
 // DrainForm is the drain's form as it was typed, so that an error loses nothing.
 type DrainForm struct {
 	Reason string
-	consent.Ticks
-	// options has the text of each of drainability.AllOptions.
+	Ticked drainability.Consent
+	// options has the text of each option that has a field of its own.
 	options url.Values
 }
 
-// ReadDrainForm reads the form from an address or a request's body.
+// ReadDrainForm reads the form from a link or a request's body.
 func ReadDrainForm(values url.Values) DrainForm {
-	f := DrainForm{Reason: strings.TrimSpace(values.Get("reason")), options: url.Values{}}
+	f := DrainForm{Reason: strings.TrimSpace(values.Get("reason")), Ticked: ReadTicks(values, tickedLosses...), options: url.Values{}}
 	for _, option := range drainability.AllOptions {
-		if option.Section != drainability.NoSection {
+		if option.Section != drainability.NoSection && option.Section != drainability.ConsentSection {
 			f.options.Set(option.Name, option.Normalize(values.Get(option.Name)))
 		}
-	}
-	for name, tick := range f.ticksByName() {
-		*tick = consent.ReadTick(values.Get(name))
 	}
 	return f
 }
 
-func (f *DrainForm) ticksByName() map[string]*consent.Tick {
-	return map[string]*consent.Tick{
-		drainability.OptionForce: &f.Force, drainability.OptionDeleteEmptyDirData: &f.EmptyDir,
-		"acceptPending": &f.Pending, "acceptUnreplaced": &f.Unreplaced,
-	}
-}
-
-// WithPreselected adds the choices that a form opens with. A form that is sent without one gets the API's default.
-func WithPreselected(values url.Values) url.Values {
-	filled := url.Values{}
-	maps.Copy(filled, values)
-	for _, option := range drainability.AllOptions {
-		if option.Kind == drainability.OneOf && filled.Get(option.Name) == "" {
-			filled.Set(option.Name, option.Choices[0].Value)
-		}
-	}
-	return filled
+// ConsentOptions are the options that the ticks give.
+func (f DrainForm) ConsentOptions() drainability.Options {
+	return drainability.Options{}.Accepting(f.Ticked)
 }
 
 // DrainFormOf fills the form for a retry. Consent isn't carried over, since the pods may have changed.
@@ -72,8 +53,7 @@ func (f DrainForm) Options() (options drainability.Options, err error) {
 		}
 		err = cmp.Or(err, problem)
 	}
-	options.Force, options.DeleteEmptyDirData = f.Force != "", f.EmptyDir != ""
-	return options, err
+	return options.Accepting(f.Ticked), err
 }
 
 // check judges one field by itself, so that its error can stand beside it.
@@ -111,13 +91,10 @@ func (f DrainForm) text(option string) string { return f.options.Get(option) }
 
 func (f DrainForm) isSet(option string) bool { return f.text(option) != "" }
 
-// values has empty ones too, which withQuery drops.
+// values are for a link to the form, so they give no consent. They include empty ones, which withQuery drops.
 func (f DrainForm) values() url.Values {
-	values := url.Values{"reason": {f.Reason}}
-	maps.Copy(values, f.options)
-	for name, tick := range f.ticksByName() {
-		values.Set(name, string(*tick))
-	}
+	values := WithoutConsent(f.options)
+	values.Set("reason", f.Reason)
 	return values
 }
 

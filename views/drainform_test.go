@@ -11,11 +11,11 @@ import (
 func TestADrainFormGivesOptionsAndLinks(t *testing.T) {
 	for name, c := range map[string]struct{ query, options, link, retry, problem string }{
 		"empty":             {},
-		"only exact values": {query: "force=on&ignoreDaemonSets=true&other=1"},
-		"consent is not retried": {
-			query:   "force=true&deleteEmptyDirData=true&disableEviction=true&acceptPending=true&replaceFirst=true",
-			options: "force, deleteEmptyDirData, disableEviction, replaceFirst",
-			link:    "acceptPending=true&deleteEmptyDirData=true&disableEviction=true&force=true&replaceFirst=true",
+		"only exact values": {query: "replaceFirst=on&ignoreDaemonSets=true&other=1&force=*&consentFor=a"},
+		"consent is neither linked to nor retried": {
+			query:   "force=a&deleteEmptyDirData=a+b&disableEviction=true&allowUnreplaced=c&replaceFirst=true",
+			options: "force, deleteEmptyDirData, allowUnreplaced, disableEviction, replaceFirst, consentFor=3 pods, forceFor=1 pod, unreplacedFor=1 pod",
+			link:    "replaceFirst=true",
 			retry:   "replaceFirst=true",
 		},
 		"zero and spaces": {

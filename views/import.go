@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/nodeyard/nodeyard/services/consent"
 	"github.com/nodeyard/nodeyard/services/hosts"
 	"github.com/nodeyard/nodeyard/services/inventory"
 	"github.com/nodeyard/nodeyard/services/phrase"
@@ -16,7 +15,9 @@ import (
 
 // ImportPage is a file of hosts, and what importing it would do.
 type ImportPage struct {
-	consent.Import
+	hosts.ImportResult
+	// Text is the file, decoded.
+	Text    string
 	Problem string
 	// TooLargeToShow is set if Text was left out, so that the file must be sent again.
 	TooLargeToShow bool

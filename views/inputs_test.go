@@ -20,7 +20,7 @@ import (
 // components has every exported component.
 var components = map[string]any{
 	"ActionOutput": views.ActionOutput, "AgentToken": views.AgentToken, "Audit": views.Audit, "Capacity": views.Capacity, "Clusters": views.Clusters,
-	"ConfirmDown":  views.ConfirmDown,
+	"ConfirmDown": views.ConfirmDown, "ConfirmUp": views.ConfirmUp,
 	"ConfirmDrain": views.ConfirmDrain, "ConfirmEvict": views.ConfirmEvict, "DeletedNode": views.DeletedNode, "Drain": views.Drain, "Drains": views.Drains,
 	"Edit": views.Edit, "EditHost": views.EditHost, "EditResults": views.EditResults, "Embed": views.Embed, "Embeds": views.Embeds,
 	"Host": views.Host, "Hosts": views.Hosts, "ImportHosts": views.ImportHosts, "Login": views.Login,

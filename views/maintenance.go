@@ -47,7 +47,7 @@ func (p MaintenancePage) settings() string {
 	if p.OnBlocked == maintenance.Defer {
 		parts = append(parts, "blocked nodes go last")
 	}
-	return joinWithDots(append(parts, p.Options.InWords()...)...)
+	return joinWithDots(append(parts, p.OptionsWithConsent().InWords()...)...)
 }
 
 func (p MaintenancePage) cancelWarning() string {
@@ -135,7 +135,7 @@ type command struct {
 }
 
 var proceedWarnings = map[maintenance.NodeState]string{
-	maintenance.Queued:     "It is drained despite its plan. Pods may stay Pending, and the drain may time out. PodDisruptionBudgets are still kept.",
+	maintenance.Queued:     "It is drained despite what is listed here, and asks again about anything else. PodDisruptionBudgets are still kept, so the drain may time out.",
 	maintenance.Draining:   "It counts as drained, though pods are left on it. The work may stop them past their PodDisruptionBudgets.",
 	maintenance.Waiting:    "The work counts as done, and the node is uncordoned.",
 	maintenance.Recovering: "It counts as done, though it or its workloads have not recovered. The next node may then be taken.",

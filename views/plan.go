@@ -58,6 +58,10 @@ func describeVerdict(p *plan.Plan) (tone, text string) {
 		return "warn", text + ", but the cluster is at risk"
 	case p.Count((*plan.Pod).LosesWork) > 0 || slices.ContainsFunc(p.Warnings, othersLoseWork):
 		return "warn", text + ", but work is lost"
+	case len(p.Losses.Of(drainability.LossForcedOut)) > 0:
+		return "warn", text + ", but pods are forced out"
+	case len(p.Losses.Of(drainability.LossNotMadeAgain))+len(p.Losses.Of(drainability.LossPending)) > 0:
+		return "warn", text + ", but not every pod runs again"
 	case slices.ContainsFunc(p.Warnings, func(f drainability.Finding) bool { return f.Code == drainability.PodsLeftOut }):
 		return "warn", text + ", but pods stay"
 	case p.FirstFinding() != nil:
@@ -124,7 +128,7 @@ func severityTone(severity drainability.Severity) string {
 }
 
 func findingTone(finding drainability.Finding) string {
-	if finding.LacksConsent() {
+	if finding.NeedsOnlyConsent() {
 		return "warn"
 	}
 	return severityTone(finding.Severity)

@@ -22,6 +22,11 @@ const livePath = "/api/v1/live"
 
 func href(ctx context.Context, path string) templ.SafeURL { return templ.URL(frameOf(ctx).Base + path) }
 
+// previewHref is where a form is posted to update its preview. It is the form's own action, so that only the button that acts leads elsewhere.
+func previewHref(ctx context.Context, path string) templ.SafeURL {
+	return href(ctx, path+"?dryRun=true")
+}
+
 // rootHref is for what belongs to no cluster.
 func rootHref(ctx context.Context, path string) templ.SafeURL {
 	return templ.URL(frameOf(ctx).Root + path)

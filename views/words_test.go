@@ -34,10 +34,10 @@ func TestRedIsForWhatNoTickCanLift(t *testing.T) {
 
 func TestNoFieldNameStandsInAPagesWords(t *testing.T) {
 	options := drainability.Options{
-		Force: true, MaxParallel: 2, TimeoutSeconds: new(int64(90)), IgnoreDaemonSets: new(false), ProtectedPods: drainability.WaitProtected, ReplaceFirst: true,
+		Force: true, MaxParallel: 2, TimeoutSeconds: new(int64(90)), IgnoreDaemonSets: new(false), ProtectedPods: drainability.EvictProtected, ReplaceFirst: true,
 	}
 	got := strings.Join(options.InWords(), "; ")
-	want := "Remove pods that nothing will start again; Jobs and other protected pods: wait for them to finish; DaemonSet pods: refuse to drain if there are any; " +
+	want := "Remove pods that nothing will start again; Jobs and other protected pods: evict them with the rest; DaemonSet pods: refuse to drain if there are any; " +
 		"Replace single replicas first; Drain timeout: 90 s; Pods at a time: 2"
 	if got != want {
 		t.Errorf("the options read %q", got)

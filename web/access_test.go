@@ -75,7 +75,7 @@ func TestViewersGetNoDeadButtonsAndNoSecrets(t *testing.T) {
 
 	for _, address := range []string{"/", "/nodes/" + node, "/nodes/" + node + "/drain", "/drains/" + d.ID, "/capacity", "/workloads?q=web", "/api/v1/nodes/" + node, "/api/v1/workloads?q=web"} {
 		page := vera.get(address).is(http.StatusOK)
-		if actions := page.page().Find(`main [method=post], main [formmethod=post], a[href="/audit"], a[href="/embeds"]`); actions.Length() > 0 || strings.Contains(page.body, "hunter2") {
+		if actions := page.page().Find(`main [method=post]:not([action$="dryRun=true"]), main [formaction], a[href="/audit"], a[href="/embeds"]`); actions.Length() > 0 || strings.Contains(page.body, "hunter2") {
 			t.Errorf("%s shows a secret, or offers %q", address, actions.Text())
 		}
 	}

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
@@ -8,6 +9,15 @@ import (
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/embeds"
 	"github.com/nodeyard/nodeyard/services/rbac"
+)
+
+// Authorization says what decides who sees which pods. Empty is ByRoles, where that is allowed.
+type Authorization string
+
+// The modes.
+const (
+	ByRoles      Authorization = "roles"
+	ByKubernetes Authorization = "kubernetes"
 )
 
 // checkAccess refuses the settings of sign-in and authorization that would let nobody in, or anybody.
@@ -26,7 +36,12 @@ func (c Config) checkAccess() (err error) {
 		return badFlag("Roles are given by group, so --proxy-user-header needs --proxy-groups-header, or nobody whom the proxy names would have one.")
 	case !isHeader(c.ProxyUserHeader) || !isHeader(c.ProxyGroupsHeader):
 		return badFlag("--proxy-user-header and --proxy-groups-header take a header's name, such as X-Forwarded-Email.")
-	case c.RBAC != rbac.Config{} && !c.AsksKubernetes:
+	case !slices.Contains([]Authorization{"", ByRoles, ByKubernetes}, c.Authorization):
+		return badFlag("--authorization must be roles or kubernetes, not %q.", c.Authorization)
+	case c.Authorization == "" && c.OIDC.Issuer+c.ProxyUserHeader != "":
+		return badFlag("With sign-in by a provider or a proxy, choose who sees which pods: --authorization=kubernetes shows each user those that Kubernetes lets them list, " +
+			"and --authorization=roles shows every pod to everyone who signs in.")
+	case c.RBAC != rbac.Config{} && c.Authorization != ByKubernetes:
 		return badFlag("--rbac-user-prefix and --rbac-groups-prefix need --authorization=kubernetes.")
 	case canMakeSystemName(c.RBAC.UserPrefix) || canMakeSystemName(c.RBAC.GroupsPrefix):
 		return badFlag("--rbac-user-prefix and --rbac-groups-prefix must not lead to names that begin with %q.", access.SystemPrefix)

@@ -47,7 +47,7 @@ func TestEveryPlanPreviewWhatIfAndExportIsDeclaredCostly(t *testing.T) {
 		t.Errorf("always costly are %q", always)
 	}
 	if want := []string{
-		"POST /hosts/import", "GET /capacity",
+		"POST /nodes/:name/drain", "POST /maintenances/new", "POST /hosts/import", "POST /hosts/:name/down", "GET /capacity", "POST /embeds",
 		"PUT /api/v1/nodes/:name/taints", "POST /api/v1/bulk", "GET /api/v1/capacity", "GET /api/v1/readiness", "GET /api/v1/timeline", "GET /api/v1/drains",
 		"GET /api/v1/maintenances", "POST /api/v1/maintenances", "POST /api/v1/hosts/import",
 	}; !slices.Equal(sometimes, want) {

@@ -1,6 +1,7 @@
 package web_test
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"os/exec"
@@ -23,24 +24,32 @@ import (
 // applyChart renders the chart with real Helm, applies it, and returns its pod's template.
 func applyChart(pool *labtest.Pool, values ...string) corev1.PodSpec {
 	t := pool.T
-	helm := findProgram(t, "helm", "../.tools/helm/bin/helm")
-	args := []string{"template", pool.Name, "../deploy/nodeyard", "--namespace", pool.Name}
-	for _, value := range values {
-		args = append(args, "--set", value)
-	}
-	rendered, err := exec.CommandContext(t.Context(), helm, args...).Output()
+	rendered, err := renderChart(t, pool.Name, append([]string{"image=registry.example.com/nodeyard:1"}, values...)...)
 	labtest.Must(t, err)
 	pool.Kubectl("label", "--overwrite", "namespace", pool.Name, "pod-security.kubernetes.io/warn=restricted")
-	pool.Kubectl("apply", "--warnings-as-errors", "-f", writeFile(t, "chart.yaml", string(rendered)))
+	pool.Kubectl("apply", "--warnings-as-errors", "-f", writeFile(t, "chart.yaml", rendered))
 
 	deployment, err := pool.Client.AppsV1().Deployments(pool.Name).Get(t.Context(), pool.Name+"-nodeyard", metav1.GetOptions{})
 	labtest.Must(t, err)
 	return deployment.Spec.Template.Spec
 }
 
+// renderChart returns the manifests, or Helm's error with its output.
+func renderChart(t testing.TB, release string, values ...string) (string, error) {
+	args := []string{"template", release, "../deploy/nodeyard", "--namespace", release}
+	for _, value := range values {
+		args = append(args, "--set", value)
+	}
+	rendered, err := exec.CommandContext(t.Context(), findProgram(t, "helm", "../.tools/helm/bin/helm"), args...).Output()
+	if refusal, refused := errors.AsType[*exec.ExitError](err); refused {
+		err = fmt.Errorf("%w: %s", err, refusal.Stderr)
+	}
+	return string(rendered), err
+}
+
 // install applies the chart, and runs the binary as its pod would: with the pod's arguments and its account alone.
 func install(pool *labtest.Pool, values ...string) (*server, func(action ...string) bool) {
-	t, pod, account := pool.T, applyChart(pool, values...), rest.CopyConfig(pool.Config)
+	t, pod, account := pool.T, applyChart(pool, append(values, "tokensSecret=tokens")...), rest.CopyConfig(pool.Config)
 	account.BearerToken = strings.TrimSpace(pool.Kubectl("create", "token", "-n", pool.Name, pod.ServiceAccountName))
 	kubeconfig := labtest.Kubeconfig(t, account)
 	may := func(action ...string) bool {
@@ -48,13 +57,13 @@ func install(pool *labtest.Pool, values ...string) (*server, func(action ...stri
 	}
 	labtest.Eventually(t, "its roles are in force", func() bool { return may("list", "events") && may("list", "nodes") })
 	return serve(t, kubeconfig, slices.DeleteFunc(pod.Containers[0].Args, func(arg string) bool {
-		return strings.HasPrefix(arg, "--listen=") || strings.HasPrefix(arg, "--data-dir=")
+		return strings.HasPrefix(arg, "--listen=") || strings.HasPrefix(arg, "--data-dir=") || strings.HasPrefix(arg, "--tokens-file=")
 	})...), may
 }
 
 func TestTheChartIsReadOnlyUntilWritesAreSwitchedOn(t *testing.T) {
 	pool, node := newPool(t, labtest.Full)
-	s, may := install(pool, "ingress.host=nodes.example.com", "nodeSelector.none=such")
+	s, may := install(pool, "ingress.host=nodes.example.com", "ingress.tlsSecret=certificate", "nodeSelector.none=such")
 	ana := s.as(admin)
 
 	ana.get("/api/v1/cluster").is(http.StatusOK, `"unreadable":[]`)
@@ -136,12 +145,28 @@ func TestTheChartMountsTheOtherClustersKubeconfig(t *testing.T) {
 	}
 }
 
-// helm upgrade --reuse-values passes only the values that the older chart had.
-func TestTheChartUpgradesFromValuesThatLackItsNewSections(t *testing.T) {
+func TestTheChartRefusesUnsafeValuesAndNamesTheOneToSet(t *testing.T) {
 	t.Parallel()
-	pod := applyChart(labtest.NewPool(t, labtest.Bare(t)), "actions=null", "clusters=null", "authorization=null")
-	if args := strings.Join(pod.Containers[0].Args, " "); !strings.Contains(args, "--listen") || strings.Contains(args, "--contexts") || strings.Contains(args, "--action") {
-		t.Errorf("it runs with %s", args)
+	const image, issuer = "image=registry.example.com/nodeyard:1,", "extraArgs={--oidc-issuer=https://id.example.com}"
+	for values, named := range map[string]string{
+		"replicas=1":                  "set image",
+		image + "writes.enabled=true": "set tokensSecret",
+		image + "writes.enabled=true,environmentSecret=env": "set tokensSecret",
+		image + issuer: "set authorization",
+		image + "extraArgs={--proxy-user-header,X-User}":                                       "set authorization",
+		image + "ingress.host=example.com":                                                     "set ingress.tlsSecret",
+		image + "ingress.host=example.com,publicURL=http://example.com":                        "https publicURL",
+		image + "ingress.host=example.com,publicURL=http://example.com,ingress.tlsSecret=cert": "https publicURL",
+		image + "replicas=2": "etcd.endpoints",
+
+		image + "writes.enabled=true,tokensSecret=tokens":                "",
+		image + "writes.enabled=true,authorization=roles," + issuer:      "",
+		image + "ingress.host=example.com,ingress.tlsSecret=cert":        "",
+		image + "ingress.host=example.com,publicURL=https://example.com": "",
+	} {
+		if _, err := renderChart(t, "nodeyard", values); (err == nil) != (named == "") || err != nil && !strings.Contains(err.Error(), named) {
+			t.Errorf("%s gives %v, want %q", values, err, named)
+		}
 	}
 }
 

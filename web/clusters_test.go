@@ -85,7 +85,7 @@ func TestTwoClustersWithNodesOfTheSameNames(t *testing.T) {
 	s.as(admin).get("/").says(".cluster", "near")
 	s.as(admin).get("/clusters/near/api/v1/nodes/" + twinNode).is(http.StatusOK)
 	s.Kill()
-	s.args = append(s.args, "--contexts=*")
+	s.args = append(s.args, "--contexts=near,"+farContext)
 	s.start()
 	ana, nobody := s.as(admin), s.as("")
 	rows := ana.awaitClusters("both are read", allReachable)

@@ -8,7 +8,6 @@ import (
 	"github.com/nodeyard/nodeyard/handlers"
 	"github.com/nodeyard/nodeyard/handlers/api"
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/consent"
 	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/fleet"
 	"github.com/nodeyard/nodeyard/services/memo"
@@ -71,7 +70,4 @@ func (s *clusterServer) connectServices(r *fleet.Runtime) {
 	p.Hosts, a.Hosts = r.Hosts, r.Hosts
 	p.Onboard, a.Onboard = r.Onboard, r.Onboard
 	p.Embeds, a.Embeds = r.Embeds, r.Embeds
-	p.Consent = &consent.Service{
-		Policy: r.Policy, Model: r.Model, Nodes: r.Nodes, Drains: r.Drains, Evictions: r.Drains, Maintenances: r.Maintenances, Hosts: r.Hosts, Onboard: r.Onboard,
-	}
 }

@@ -60,14 +60,13 @@ type Config struct {
 	OIDC                               access.OIDCConfig
 	Roles                              access.GroupRoles
 	ProxyUserHeader, ProxyGroupsHeader string
-	// AsksKubernetes is set if its RBAC narrows the roles.
-	AsksKubernetes   bool
-	RBAC             rbac.Config
-	EmbedSecretFile  string
-	AnonymousViewers bool
-	SessionLifetime  time.Duration
-	KeepAudit        time.Duration
-	Timeline         timeline.Config
+	Authorization                      Authorization
+	RBAC                               rbac.Config
+	EmbedSecretFile                    string
+	AnonymousViewers                   bool
+	SessionLifetime                    time.Duration
+	KeepAudit                          time.Duration
+	Timeline                           timeline.Config
 
 	SocketsPerUser, Sockets int
 	// Demo gives each cluster a made-up past, and hosts with agents in this process.
@@ -133,7 +132,7 @@ func (c Config) fleet(listener *Listener) (fleet.Config, error) {
 	}
 	c.Maintenance.Actions.Catalog = listener.actions
 	var reviews *rbac.Config
-	if c.AsksKubernetes {
+	if c.Authorization == ByKubernetes {
 		reviews = &c.RBAC
 	}
 	// The timelines must leave room for the records of drains.

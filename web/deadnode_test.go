@@ -56,30 +56,29 @@ func TestForcingPodsOffANodeThatIsNotReadyAsksAsOutOfServiceDoes(t *testing.T) {
 	ana, path := s.as(admin), "/nodes/"+node+"/drain"
 	labtest.Must(t, pool.PowerOff(t.Context(), node, time.Now()))
 
-	ownGrace := ana.awaitText(path, "#consents", "forces out "+pool.Name+"/abrupt.").form("#drain-form", "force")
+	ownGrace := ana.awaitText(path, "#consents", "forces out "+pool.Name+"/abrupt.").form("#drain-form", "force", "forceOutFor")
 	page := ana.get(path+"?gracePeriodSeconds=0").says("#verdict", "forces out 2 pods that may still run")
 	if strings.Contains(page.text("#verdict"), "waits") {
 		t.Errorf("the plan says %q", page.text("#verdict"))
 	}
-	form := page.form("#drain-form", "force")
-	form.Set("confirm", node)
+	form := page.form("#drain-form", "force", "forceOutFor")
+	form.Set("typedName", node)
 	ana.submit(path, form).is(http.StatusConflict, "still renews its lease")
 
 	labtest.Must(t, pool.PowerOff(t.Context(), node, time.Now().Add(-time.Hour)))
-	s.as(operator).submit(path, form).is(http.StatusForbidden, "Only an admin")
+	s.as(operator).submit(path, form).is(http.StatusForbidden)
+	s.as(operator).post("/api/v1/drains", `{"node":"`+node+`","options":{"force":true,"gracePeriodSeconds":0}}`).isProblem(http.StatusForbidden, "forbidden", "Only an admin")
 	ana.submit(path, ownGrace).is(http.StatusUnprocessableEntity, "typing its name")
-	ownGrace.Set("confirm", node)
+	ownGrace.Set("typedName", node)
 	ownGrace.Set("gracePeriodSeconds", "0")
-	ana.submit(path, ownGrace).is(http.StatusUnprocessableEntity, "typing its name")
-	ana.submit("/maintenances/new", url.Values{"node": {node}, "force": {"true"}}).is(http.StatusUnprocessableEntity, "from its own page")
+	ana.submit(path, ownGrace).is(http.StatusUnprocessableEntity, "needs consent", pool.Name+"/db")
+	ana.post("/api/v1/maintenances", `{"nodes":["`+node+`"],"options":{"forceOutFor":["`+string(pool.Pod("db").UID)+`"]}}`).isProblem(http.StatusBadRequest, "bad-maintenance")
 	evict := "/nodes/" + node + "/evict?name=abrupt&namespace=" + pool.Name
-	ana.submit(evict, ana.get(evict).says("main form", "powered off").form("main form", "force")).is(http.StatusUnprocessableEntity, "typing its name")
+	ana.submit(evict, ana.get(evict).says("main form", "powered off").form("main form", "force", "forceOutFor")).is(http.StatusUnprocessableEntity, "typing its name")
 	if len(pool.PodsOn(node)) != 2 {
 		t.Fatal("a pod was forced out without consent")
 	}
 
-	byScript := s.as(operator).drain(node, `"force":true,"gracePeriodSeconds":0,"podSelector":"app=db"`)
-	ana.awaitEnd(byScript.ID, drain.Succeeded)
 	started := ana.submit(path, form).is(http.StatusSeeOther).header.Get("Location")
 	ana.awaitEnd(strings.TrimPrefix(started, "/drains/"), drain.Succeeded)
 	if left := pool.PodsOn(node); len(left) > 0 {

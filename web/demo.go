@@ -47,7 +47,7 @@ func (l *Listener) DemoNightLink(now time.Time) string {
 	return l.URL() + "/maintenances/new?" + url.Values{
 		"pool": {"general"}, "afterDrain": {"action:demo-patch"}, "expectKernelVersion": {demoKernel},
 		"windowStart": {now.UTC().Format("15:04")}, "windowEnd": {now.UTC().Add(8 * time.Hour).Format("15:04")},
-		"labelSelector": {"kubernetes.io/hostname notin (worker-03,worker-07,worker-08)"}, "deleteEmptyDirData": {"true"}, "replaceFirst": {"true"},
+		"labelSelector": {"kubernetes.io/hostname notin (worker-03,worker-07,worker-08)"}, "replaceFirst": {"true"},
 		"maxUnavailable": {"3"}, "deferBlocked": {"true"}, "reason": {"Kernel update"},
 	}.Encode()
 }

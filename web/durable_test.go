@@ -51,6 +51,7 @@ func TestAKilledServerFinishesTheDrainWithItsHistoryWhole(t *testing.T) {
 func TestAnotherReplicaCarriesOnWhenTheLeaderDies(t *testing.T) {
 	pool, node := newPool(t, labtest.Full)
 	guarded(pool)
+	pool.Node()
 	leader, follower := replicas(t, pool.Kubeconfig)
 	ana := follower.as(admin)
 	d := ana.drain(node, "")
@@ -67,6 +68,7 @@ func TestAnotherReplicaCarriesOnWhenTheLeaderDies(t *testing.T) {
 func TestALeaderThatHasLostTheClusterHandsOver(t *testing.T) {
 	pool, node := newPool(t, labtest.Full)
 	guarded(pool)
+	pool.Node()
 	connected, cut := context.WithCancel(t.Context())
 	defer cut()
 	breakable := labtest.Through(t, pool.Config, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
@@ -95,6 +97,7 @@ func TestALeaderThatHasLostTheClusterHandsOver(t *testing.T) {
 func TestALeaderThatLostItsLeaseEvictsNothing(t *testing.T) {
 	pool, node := newPool(t, labtest.Full)
 	guarded(pool)
+	pool.Node()
 	leader, follower := replicas(t, pool.Kubeconfig)
 	ana := follower.as(admin)
 	d := ana.drain(node, "")

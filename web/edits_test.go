@@ -91,15 +91,15 @@ func TestANoExecuteTaintShowsItsPodsFirstAndKubernetesAgrees(t *testing.T) {
 	ana, witness := serve(t, pool.Kubeconfig).as(admin), pool.Witness()
 	form := url.Values{"node": {node}, "taints": {"evacuate=now:NoExecute"}}
 
-	form = ana.submit("/edit", form).is(http.StatusUnprocessableEntity).says("#victims", "delete 1 pod", "db-0", "PodDisruptionBudget db").form("#edit", "accept")
+	form = ana.submit("/edit", form).is(http.StatusUnprocessableEntity).says("#victims", "delete 1 pod", "db-0", "PodDisruptionBudget db").form("#edit", "deletePods")
 	ana.do(http.MethodPut, "/api/v1/nodes/"+node+"/taints?dryRun=true", `[{"key":"evacuate","effect":"NoExecute"}]`).is(http.StatusOK, `"name":"db-0"`, `"total":1`)
 	pool.Run(pool.App("late").Pod())
 	ana.awaitText("/nodes/"+node, "#pods", "late")
 	again := ana.submit("/edit", form).is(http.StatusUnprocessableEntity, "tick it again").says("#victims", "delete 2 pods", "late")
-	if taints := taintsOf(pool.ReadNode(node)); taints != "" || again.form("#edit").Has("accept") {
+	if taints := taintsOf(pool.ReadNode(node)); taints != "" || again.form("#edit").Has("deletePods") {
 		t.Fatalf("a preview set %q, or kept its tick", taints)
 	}
-	ana.submit("/edit", again.form("#edit", "accept")).is(http.StatusSeeOther)
+	ana.submit("/edit", again.form("#edit", "deletePods")).is(http.StatusSeeOther)
 	labtest.Eventually(t, "one pod is left", func() bool { return len(pool.PodsOn(node)) == 1 })
 	if removed := witness.Removed(); len(removed) != 2 || pool.PodsOn(node)[0].Labels["app"] != "tolerant" {
 		t.Errorf("Kubernetes removed %v", removed)
@@ -116,7 +116,7 @@ func TestRemovingALabelShowsTheDaemonSetPodsFirstAndKubernetesAgrees(t *testing.
 	asked := ana.submit("/edit", url.Values{"node": {node}, "labels": {"logs-"}}).is(http.StatusUnprocessableEntity).
 		says("#victims", "delete 1 pod", "DaemonSet logs no longer selects the node")
 	ana.post("/api/v1/bulk?dryRun=true", `{"action":"edit","nodes":["`+node+`"],"labels":{"logs":null}}`).is(http.StatusOK, `"daemonSet":"logs"`, `"total":1`)
-	ana.submit("/edit", asked.form("#edit", "accept")).is(http.StatusSeeOther)
+	ana.submit("/edit", asked.form("#edit", "deletePods")).is(http.StatusSeeOther)
 	labtest.Eventually(t, "only the listed pod has gone", func() bool { return len(pool.Pods("logs")) == 0 && len(pool.Pods("exporter")) == 1 })
 }
 
@@ -127,8 +127,8 @@ func TestChangeReplacesAndRemovingWhatIsAbsentSaysSo(t *testing.T) {
 	other := pool.Node()
 	ana := serve(t, pool.Kubeconfig).as(admin)
 
-	ana.submit("/edit", url.Values{"node": {node, other}, "labels": {"teir- new=1"}, "taints": {"evak-"}}).
-		is(http.StatusNotFound, "Not found on any of the 2 nodes: label teir, taint evak.")
+	ana.submit("/edit", url.Values{"node": {node, other}, "labels": {"teir-"}, "taints": {"evak-"}}).
+		says("#results", node+" Unchanged Not found: label teir, taint evak.")
 	for field, texts := range map[string][2]string{"labels": {"tier=gold", "class=gold"}, "taints": {"evac:NoSchedule", "evac:PreferNoSchedule"}} {
 		change := ana.get("/nodes/"+node).page().Find(fmt.Sprintf("#%s a:contains(%q)", field, texts[0])).AttrOr("href", "")
 		form := ana.get(change).says("#replaces", texts[0]).form("#edit")
@@ -136,7 +136,7 @@ func TestChangeReplacesAndRemovingWhatIsAbsentSaysSo(t *testing.T) {
 		ana.submit("/edit", form).is(http.StatusSeeOther)
 	}
 	got := pool.ReadNode(node)
-	if set := labels.Set(got.Labels); set.Has("tier") || set.Has("new") || set["class"] != "gold" || taintsOf(got) != "evac:PreferNoSchedule" {
+	if set := labels.Set(got.Labels); set.Has("tier") || set["class"] != "gold" || taintsOf(got) != "evac:PreferNoSchedule" {
 		t.Errorf("the node has %v and %s", got.Labels, taintsOf(got))
 	}
 

@@ -13,7 +13,6 @@ import (
 	"github.com/nodeyard/nodeyard/handlers"
 	"github.com/nodeyard/nodeyard/handlers/api"
 	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/onboard"
 	"github.com/nodeyard/nodeyard/services/phrase"
 	"github.com/nodeyard/nodeyard/services/workpool"
 )
@@ -81,11 +80,7 @@ func (s *clusterServer) sendError(c echo.Context, status int, cause *fault.Error
 	_, chosen := language.MatchStrings(languageMatcher, c.Request().Header.Get("Accept-Language"))
 	header.Set(echo.HeaderContentType, "application/problem+json")
 	header.Add(echo.HeaderVary, "Accept-Language")
-	problem := api.Problem{Type: "about:blank", Title: titles[status][chosen], Status: status, Code: cause.Code, Detail: cause.Message}
-	if seen, ok := errors.AsType[*onboard.SeenKeyError](cause); ok {
-		problem.HostKey = seen.Fingerprint
-	}
-	return c.JSON(status, problem)
+	return c.JSON(status, api.ProblemOf(status, titles[status][chosen], cause))
 }
 
 func (s *Server) classify(err error, c echo.Context) (int, *fault.Error) {

@@ -46,6 +46,7 @@ func TestNoWorkTakesASecondMemberOfEtcd(t *testing.T) {
 	other.await("running: queued", third+" waits for maintenance "+r.now().ID)
 	other.command("cancel")
 	down(third, "").isProblem(http.StatusUnprocessableEntity, "needs-confirmation", first+" is taken out by maintenance")
+	down(third, `{"confirm":"`+third+`"}`).isProblem(http.StatusUnprocessableEntity, "needs-confirmation", `"despite":["`+first+`"]`)
 	ana.get("/nodes/"+third).says(".guard-warning", first, "can stop the cluster")
 	ana.get("/nodes/"+third+"/drain").says("#verdict", "the cluster is at risk", first)
 	r.command("nodes", second, "skip")
@@ -77,8 +78,8 @@ func TestNoWorkTakesASecondMemberOfEtcd(t *testing.T) {
 
 	page := "/hosts/" + third + "/down"
 	form := ana.awaitText(page, "#objections", second+" is taken out").form("form[data-previews]")
-	form.Set("confirm", third)
-	ana.submit(page, url.Values{"confirm": {third}, "despite": {first}}).is(http.StatusUnprocessableEntity)
+	form.Set("typedName", third)
+	ana.submit(page, url.Values{"typedName": {third}, "despite": {first}}).is(http.StatusUnprocessableEntity)
 	ana.submit(page, form).is(http.StatusSeeOther)
 	ana.awaitMove(third, hosts.TransitionSucceeded)
 	r.await("paused: failed", "Do no work on it yet", third)
@@ -138,7 +139,7 @@ func TestTwoMaintenancesThatStartTogetherNeverTakeBothNodes(t *testing.T) {
 	ana := callers[0]
 	ana.addHost(nodes[0], "")
 	ana.post("/api/v1/nodes/"+nodes[1]+"/cordon", "").is(http.StatusOK)
-	ana.post("/api/v1/hosts/"+nodes[0]+"/down", `{"confirm":"`+nodes[0]+`"}`).isProblem(http.StatusConflict, "last-node")
+	ana.post("/api/v1/hosts/"+nodes[0]+"/down", "").isProblem(http.StatusConflict, "last-node")
 	ana.get("/").says(".guard-warning", "no schedulable node is left")
 }
 

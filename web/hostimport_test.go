@@ -36,14 +36,14 @@ func TestAnImportShowsWhatItChangesRemovesAndIgnores(t *testing.T) {
 		form.Set("previewed", page.page().Find("#confirm-import").AttrOr("value", ""))
 		return ana.submit("/hosts/import", form)
 	}
-	confirm(preview).is(http.StatusUnprocessableEntity, "Tick the box")
+	confirm(preview).is(http.StatusUnprocessableEntity).says("#victims", pod)
 
 	ana.do(http.MethodPatch, "/api/v1/hosts/"+node, `{"labels":{"rack":"r7"}}`).is(http.StatusOK)
-	again := confirm(preview, "accept").is(http.StatusUnprocessableEntity, "changed after the preview").says("#imported", "rack=r7 → removed")
+	again := confirm(preview, "deletePods").is(http.StatusUnprocessableEntity, "changed after the preview").says("#imported", "rack=r7 → removed")
 	if pool.ReadNode(node).Labels["logs"] != "on" {
 		t.Fatal("the label was removed before the import was confirmed")
 	}
-	confirm(again, "accept").is(http.StatusSeeOther)
+	confirm(again, "deletePods").is(http.StatusSeeOther)
 	labtest.Eventually(t, "the DaemonSet has removed its pod", func() bool { return len(pool.Pods("logs")) == 0 })
 }
 

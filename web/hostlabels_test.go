@@ -61,6 +61,6 @@ func TestAHostsFormListsThePodsThatItsLabelsWouldRemove(t *testing.T) {
 	if pool.ReadNode(node).Labels["logs"] != "on" {
 		t.Fatal("the label was removed without the tick")
 	}
-	ana.submit(path, asked.form("form.card", "accept")).is(http.StatusSeeOther)
+	ana.submit(path, asked.form("form.card", "deletePods")).is(http.StatusSeeOther)
 	labtest.Eventually(t, "the DaemonSet has removed its pod", func() bool { return len(pool.Pods("logs")) == 0 })
 }

@@ -35,7 +35,7 @@ const (
 // readingProbes change nothing. A new route goes here or in changingProbes, with what it takes to make it name a pod.
 var readingProbes = map[string]probe{
 	"GET /": marked("", "view=map", "sort=drainable", "podSelector=app"), "GET /nodes/:name": marked("", "sort=cpu"),
-	"GET /nodes/:name/drain": marked("", "force=true&gracePeriodSeconds=0", "podSelector=app"), "GET /plan": marked("node=:name"),
+	"GET /nodes/:name/drain": marked("", "gracePeriodSeconds=0", "podSelector=app"), "GET /plan": marked("node=:name"),
 	"GET /nodes/:name/evict": unmarked(), "GET /edit": unmarked("node=:name", "node=:name&action=cordon"),
 	"GET /drains": unmarked(), "GET /drains/:id": marked(), "GET /capacity": marked("", "lose=pool", "cpu=1", "wasteBy=owner", "wasteBy=workload"),
 	"GET /search":   marked("q=db", "q=app!%3Dx"),
@@ -76,17 +76,18 @@ var changingProbes = []struct {
 	routes   string
 	variants []string
 }{
-	{"POST /nodes/:name/drain", []string{"", "force=true&deleteEmptyDirData=true&gracePeriodSeconds=0"}},
-	{"POST /maintenances/new", []string{"node=:name", "node=:name&force=true&gracePeriodSeconds=0"}},
+	{"POST /nodes/:name/drain", []string{"", "gracePeriodSeconds=0", "protectedPods=evict"}},
+	{"POST /maintenances/new", []string{"node=:name", "node=:name&gracePeriodSeconds=0"}},
 	{"POST /api/v1/maintenances", []string{`{"nodes":[":name"],"options":{"protectedPods":"refuse"}}`}},
-	{"POST /api/v1/drains", []string{`{"node":":name","options":{"timeoutSeconds":1}}`}},
+	{"POST /api/v1/drains", []string{`{"node":":name","options":{"timeoutSeconds":1}}`, `{"node":":name",` + withConsent + `}`}},
 	{"POST /edit", []string{"node=:name&taints=a:NoExecute"}},
 	{"POST /api/v1/bulk", []string{`{"action":"edit","nodes":[":name"],"addTaints":` + noExecute + `}`}},
 	{"POST /api/v1/embeds, POST /api/v1/backup, POST /embeds, POST /embeds/:id/revoke, DELETE /api/v1/embeds/:id, POST /login, POST /logout, POST /api/v1/heartbeat", nil},
 	{"POST /new-host, POST /hosts/import, POST /hosts/adopt, POST /api/v1/hosts, POST /api/v1/hosts/import, POST /api/v1/hosts/adopt", nil},
 	{"POST /hosts/:name/edit, POST /hosts/:name/delete, POST /hosts/:name/revoke-token, POST /hosts/:name/onboard, POST /hosts/:name/forget-key", nil},
 	{"PATCH /api/v1/hosts/:name, DELETE /api/v1/hosts/:name, DELETE /api/v1/hosts/:name/token, DELETE /api/v1/hosts/:name/host-key, POST /api/v1/hosts/:name/onboarding", nil},
-	{"PATCH /api/v1/nodes/:name/labels, PUT /api/v1/nodes/:name/labels, PUT /api/v1/nodes/:name/taints", nil},
+	{"PATCH /api/v1/nodes/:name/labels, PUT /api/v1/nodes/:name/labels", nil},
+	{"PUT /api/v1/nodes/:name/taints", []string{noExecute}},
 	{onPagesAndAPI("/hosts/:name/", "token", "down", "up", "resume", "cancel", "onboarding/approve", "onboarding/cancel"), nil},
 	{onPagesAndAPI("/", "control-plane/:name/forget", "marks/:id/clear", "drains/:id/resume", "drains/:id/evict-protected"), nil},
 	{onPagesAndAPI("/maintenances/:id/", "pause", "nodes/:name/proceed", "nodes/:name/confirm", "nodes/:name/retry", "resume", "nodes/:name/skip", "cancel"), nil},

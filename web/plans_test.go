@@ -40,12 +40,12 @@ func TestThePreviewSeesWhatTheServerDryRunMisses(t *testing.T) {
 	ana, path := s.as(admin), "/nodes/"+node+"/drain"
 	ana.get(path).is(http.StatusOK).says("#verdict", "Blocked").says("#receivers", small, "+5 pods", "→").says("#consents", "may stay Pending")
 	ana.get("/plan?node="+node+"&node="+small).is(http.StatusOK).says("#planned-pods", "Nowhere")
-	ana.submit(path, nil).is(http.StatusUnprocessableEntity, "Tick the box")
-	ana.submit(path, url.Values{"acceptPending": {"true"}, "disableEviction": {"true"}, "confirm": {"yes"}}).is(http.StatusUnprocessableEntity, "type the node")
+	accepted := ana.submit(path, nil).is(http.StatusUnprocessableEntity, "needs consent").form("#drain-form", "allowUnreplaced")
+	ana.submit(path, url.Values{"allowUnreplaced": accepted["allowUnreplaced"], "disableEviction": {"true"}, "typedName": {"yes"}}).is(http.StatusUnprocessableEntity, "type the name")
 	if pool.ReadNode(node).Spec.Unschedulable {
 		t.Fatal("the node was cordoned before the confirmation")
 	}
-	started := ana.submit(path, url.Values{"acceptPending": {"true"}}).is(http.StatusSeeOther).header.Get("Location")
+	started := ana.submit(path, accepted).is(http.StatusSeeOther).header.Get("Location")
 	ana.awaitEnd(strings.TrimPrefix(started, "/drains/"), drain.Succeeded)
 
 	vera := s.as(viewer)

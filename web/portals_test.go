@@ -1,6 +1,7 @@
 package web_test
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
@@ -8,10 +9,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
 
+	"github.com/nodeyard/nodeyard/services/embeds"
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
 )
@@ -62,20 +65,27 @@ func TestAPortalShowsOneServiceByAStoredLinkOrOneOfItsOwn(t *testing.T) {
 	s.as("").get(stored).is(http.StatusOK)
 }
 
-func TestThePagePreselectsLeavingTenantsOutOfANodeLink(t *testing.T) {
+func TestALinkNamesNoTenantAndNoPersonUnlessItsMakerAsks(t *testing.T) {
 	pool, others, node := twoTenants(t)
 	s := serve(t, pool.Kubeconfig)
-	_, byAPI := s.embed(`"view":"node","node":"` + node + `"`)
-	s.as("").get(byAPI).says("#allocation", others.Name)
-
-	form := s.as(admin).get("/embeds").says("#links", "Names tenants").form("#embed-form")
-	form.Set("view", "node")
-	form.Set("node", node)
-	s.as(admin).submit("/embeds", form).is(http.StatusSeeOther)
-	newest := s.as(admin).get("/embeds").page().Find("#links a.button").AttrOr("href", "")
-	if legend := (client{t: t}).get(newest).says("#allocation", "400m").text(".legend"); legend != "other tenants" {
-		t.Errorf("the link from the page names %q", legend)
+	s.as(operator).post("/api/v1/nodes/"+node+"/cordon", `{"reason":"secret plan"}`).is(http.StatusOK)
+	s.as(operator).post("/api/v1/drains", `{"node":"`+node+`","reason":"secret plan","options":{"podSelector":"app=none"}}`).is(http.StatusAccepted)
+	named := map[embeds.View]string{}
+	for _, view := range embeds.Views {
+		narrowing := map[embeds.View]string{embeds.Node: `"node":"` + node + `"`, embeds.Workloads: `"namespace":"` + pool.Name + `"`}
+		spec := `"view":"` + string(view) + `",` + cmp.Or(narrowing[view], selecting(pool))
+		_, hiding := s.embed(spec)
+		page := s.as("").get(hiding).is(http.StatusOK)
+		for _, secret := range []string{others.Name, "theirs", "omar", "secret plan"} {
+			if regexp.MustCompile(`\b` + secret + `\b`).MatchString(page.body) {
+				t.Errorf("the %s view has %q: %s", view, secret, page.text("main"))
+			}
+		}
+		_, named[view] = s.embed(spec + `,"hideTenants":false`)
 	}
+	s.as("").get(named[embeds.Node]).says("#allocation", others.Name)
+	s.as("").get(named[embeds.Drains]).says("#embedded", "omar", "secret plan")
+	s.as(admin).get("/embeds").says("#links", "Names tenants and people")
 }
 
 // reportFrames has a portal's page send its frames' heights, and whether each has told of a height that it was then given.

@@ -14,15 +14,15 @@ import (
 
 const releasedAPI = "testdata/released/openapi.json"
 
-func TestReleasedAPIIsKept(t *testing.T) {
+func TestTheAPIMatchesItsGoldenFile(t *testing.T) {
 	document, err := api.OpenAPI("")
 	labtest.Must(t, err)
 	var indented bytes.Buffer
 	labtest.Must(t, json.Indent(&indented, append(document, '\n'), "", " "))
-	contract.Golden{Path: releasedAPI, Parse: contract.FromOpenAPI}.Check(t, indented.Bytes())
+	contract.CheckGolden(t, releasedAPI, indented.Bytes())
 }
 
-func TestReleasedMetricsAreKept(t *testing.T) {
+func TestMetricsMatchTheirGoldenFile(t *testing.T) {
 	pool, _ := newPool(t, labtest.Full)
 	s := serve(t, pool.Kubeconfig)
 	var exposition string
@@ -33,5 +33,5 @@ func TestReleasedMetricsAreKept(t *testing.T) {
 	})
 	metrics, err := contract.FromMetrics(exposition, "nodeyard_")
 	labtest.Must(t, err)
-	contract.Golden{Path: "testdata/released/metrics.txt", Parse: contract.FromText}.Check(t, metrics.Text())
+	contract.CheckGolden(t, "testdata/released/metrics.txt", metrics.Text())
 }

@@ -49,7 +49,7 @@ func TestANodeThatIsNoLongerDrainedIsNotOfferedForWork(t *testing.T) {
 	once := labtest.OwnedBy(pool.App("step").With(lab.BoundTo(first)).Pod(), "example.com/v1", "Workflow", "once")
 	once.Spec.RestartPolicy = corev1.RestartPolicyNever
 	pool.Run(once)
-	r := serve(t, pool.Kubeconfig).as(operator).maintain(selecting(pool))
+	r := serve(t, pool.Kubeconfig).as(operator).maintain(selecting(pool) + `,"options":{"protectedPods":"evict"}`)
 	r.await("running: waiting queued")
 	r.post(r.path+"/nodes//confirm", "").isProblem(http.StatusNotFound, "node-not-found")
 	r.command("nodes", first, "confirm")

@@ -56,7 +56,7 @@ func New(ctx context.Context, config Config, listener *Listener) (*Server, error
 		proxy:   access.Proxy{UserHeader: config.ProxyUserHeader, GroupsHeader: config.ProxyGroupsHeader, Addresses: listener.proxies, Roles: config.Roles},
 		sockets: api.NewSockets(listener.site, config.SocketsPerUser, config.Sockets),
 	}
-	sessionConfig := access.SessionConfig{Lifetime: config.SessionLifetime, Roles: config.Roles, ForRBAC: config.AsksKubernetes}
+	sessionConfig := access.SessionConfig{Lifetime: config.SessionLifetime, Roles: config.Roles, ForRBAC: config.Authorization == ByKubernetes}
 	if s.sessions, err = access.NewSessions(ctx, sessionConfig, clusters.Server, clusters.Key, listener.tokens); err != nil {
 		clusters.Close()
 		return nil, err

@@ -122,7 +122,7 @@ func TestOpenIDConnectMapsGroupsToRoles(t *testing.T) {
 	provider, err := mockoidc.Run()
 	labtest.Must(t, err)
 	t.Cleanup(func() { _ = provider.Shutdown() })
-	s := serve(t, pool.Kubeconfig, "--oidc-issuer", provider.Issuer(), "--oidc-client-id="+provider.ClientID, "--oidc-client-secret="+provider.ClientSecret,
+	s := serve(t, pool.Kubeconfig, "--authorization=roles", "--oidc-issuer", provider.Issuer(), "--oidc-client-id="+provider.ClientID, "--oidc-client-secret="+provider.ClientSecret,
 		"--oidc-admin-groups=sre", "--oidc-operator-groups=on-call", "--oidc-viewer-groups=staff")
 	toProvider := func(browser client, groups ...string) (callback string) {
 		provider.QueueUser(&mockoidc.MockUser{Subject: "1", Email: "kim@example.com", EmailVerified: true, Groups: groups})

@@ -118,7 +118,7 @@ func (h *sshHost) login() onboard.SSH {
 
 func (c client) onboard(host, recipe string, login onboard.SSH) answer {
 	c.t.Helper()
-	body, _ := json.Marshal(onboard.Request{Recipe: recipe, SSH: login})
+	body, _ := json.Marshal(onboard.Request{Recipe: recipe, SSH: login, Review: new(false)})
 	return c.post("/api/v1/hosts/"+host+"/onboarding", string(body))
 }
 

@@ -38,21 +38,23 @@ func TestEachBadStartGetsOneClearMessage(t *testing.T) {
 	good := "--kubeconfig=" + pool.Kubeconfig
 
 	for says, args := range map[string][]string{
-		"No kubeconfig":             {},
-		"no such file":              {"--kubeconfig=missing"},
-		`"nowhere" does not exist`:  {good, "--context=nowhere"},
-		"connection refused":        {"--kubeconfig=" + withConfig(func(c *rest.Config) { c.Host = "https://" + freeAddress(t) })},
-		"no answer in time":         {"--kubeconfig=" + withConfig(func(c *rest.Config) { c.Host = "https://" + silent.Addr().String() })},
-		"credentials rejected":      {"--kubeconfig=" + withConfig(func(c *rest.Config) { c.BearerToken = "wrong" })},
-		"may not watch pods":        {"--kubeconfig=" + labtest.Kubeconfig(t, noWatch)},
-		"address already in use":    {good, "--listen=" + strings.TrimPrefix(running.URL, "http://")},
-		"in use by another":         {good, "--data-dir=" + running.args[5]},
-		"not a directory":           {good, "--data-dir=" + running.TokensFile},
-		"Check --etcd-endpoints":    {good, "--etcd-endpoints=" + freeAddress(t)},
-		"line 2: the third field":   {good, "--tokens-file=" + writeFile(t, "tokens", "one,ana,admin\nsecret,bo,root\n")},
-		"--public-url must look":    {good, "--public-url=example.com/nodes"},
-		"--frame-ancestors takes":   {good, "--frame-ancestors=https://a.example; script-src *"},
-		"--oidc-client-id go toget": {good, "--oidc-issuer=https://id.example"},
+		"No kubeconfig":                    {},
+		"no such file":                     {"--kubeconfig=missing"},
+		`"nowhere" does not exist`:         {good, "--context=nowhere"},
+		"connection refused":               {"--kubeconfig=" + withConfig(func(c *rest.Config) { c.Host = "https://" + freeAddress(t) })},
+		"no answer in time":                {"--kubeconfig=" + withConfig(func(c *rest.Config) { c.Host = "https://" + silent.Addr().String() })},
+		"credentials rejected":             {"--kubeconfig=" + withConfig(func(c *rest.Config) { c.BearerToken = "wrong" })},
+		"may not watch pods":               {"--kubeconfig=" + labtest.Kubeconfig(t, noWatch)},
+		"address already in use":           {good, "--listen=" + strings.TrimPrefix(running.URL, "http://")},
+		"in use by another":                {good, "--data-dir=" + running.args[5]},
+		"not a directory":                  {good, "--data-dir=" + running.TokensFile},
+		"Check --etcd-endpoints":           {good, "--etcd-endpoints=" + freeAddress(t)},
+		"line 2: the third field":          {good, "--tokens-file=" + writeFile(t, "tokens", "one,ana,admin\nsecret,bo,root\n")},
+		"--public-url must look":           {good, "--public-url=example.com/nodes"},
+		"--frame-ancestors takes":          {good, "--frame-ancestors=https://a.example; script-src *"},
+		"--authorization=kubernetes shows": {good, "--oidc-issuer=https://id.example", "--oidc-client-id=nodeyard", "--oidc-viewer-groups=staff"},
+		"--authorization=roles shows":      {good, "--proxy-user-header=X-User", "--proxy-groups-header=X-Groups", "--trusted-proxies=127.0.0.1/32", "--oidc-viewer-groups=staff"},
+		"--oidc-client-id go toget":        {good, "--oidc-issuer=https://id.example"},
 	} {
 		t.Run(says, func(t *testing.T) {
 			t.Parallel()
@@ -182,7 +184,9 @@ func TestTheDemoNeedsNoClusterAndLeavesNothing(t *testing.T) {
 
 	night, err := url.Parse(awaitOutput(t, demo, `get patched: (\S+)\n`))
 	labtest.Must(t, err)
-	board := ana.submit(night.Path, night.Query()).is(http.StatusSeeOther).header.Get("Location")
+	form := night.Query()
+	form["deleteEmptyDirData"] = ana.get(night.RequestURI()).form("#maintenance-form", "deleteEmptyDirData")["deleteEmptyDirData"]
+	board := ana.submit(night.Path, form).is(http.StatusSeeOther).header.Get("Location")
 	for _, node := range []string{"worker-04", "worker-05", "worker-06"} {
 		ana.awaitText(board, "#result-"+node, "As expected")
 	}

@@ -37,7 +37,7 @@ func TestWorkOfFormat2FinishesWithTheConsentThatItWasGiven(t *testing.T) {
 	removeRestoreMark(pool, etcd)
 	// The requests for the first and the third node covered pods that would come later.
 	for _, node := range []string{nodeWithBlanketConsent, nodeWithNamedConsent, nodeThatIsDue} {
-		pool.Run(pool.App("later-" + node).With(lab.BoundTo(node), lab.EmptyDir).Pod())
+		pool.Run(pool.App("later-"+node).With(lab.BoundTo(node), lab.EmptyDir).Pod())
 	}
 	pool.Run(pool.App("last-try").With(preferring(nodeThatIsDue)).Job(0))
 	ana := serve(t, pool.Kubeconfig, endpoints, "--keep-drains=876000h", "--keep-timeline=876000h").as(admin)
@@ -71,7 +71,9 @@ func TestWorkOfFormat2FinishesWithTheConsentThatItWasGiven(t *testing.T) {
 		return entries != nil
 	})
 	for _, was := range sample.Timeline {
-		if !slices.ContainsFunc(entries, func(e api.TimelineEntry) bool { return e.Number == was.Number && e.Kind == was.Kind && e.Message == was.Message }) {
+		if !slices.ContainsFunc(entries, func(e api.TimelineEntry) bool {
+			return e.Number == was.Number && e.Kind == was.Kind && e.Message == was.Message
+		}) {
 			t.Errorf("the timeline has lost entry %d: %s", was.Number, was.Message)
 		}
 	}

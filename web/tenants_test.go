@@ -205,7 +205,8 @@ func TestATenantIsToldWhenAnotherLosesWork(t *testing.T) {
 	pool.Node()
 	pool.Run(pool.App("bare").With(lab.BoundTo(node)).Pod())
 	s := serveTenants(pool, pool.Kubeconfig)
-	s.as(viewer).get("/nodes/"+node+"/drain?force=true").says("main", "Can drain, but work is lost", "A pod of another tenant would lose its work.")
+	s.as(viewer).post("/api/v1/plans", `{"nodes":["`+node+`"],"options":{"force":true}}`).is(http.StatusOK, "A pod of another tenant would lose its work.")
+	s.as(viewer).get("/nodes/"+node+"/drain").says("main", "Needs consent", "A pod of another tenant blocks the drain.")
 }
 
 func TestWithoutReviewsNothingIsShownOrChangedAndNobodyIsImpersonated(t *testing.T) {
@@ -268,4 +269,26 @@ func TestATenantsWorkloadsAndHowEachIsDoing(t *testing.T) {
 		t.Errorf("the API says %+v", detail)
 	}
 	s.as(operator).get("/api/v1"+page).isProblem(http.StatusNotFound, "workload-not-found")
+}
+
+func TestNoActionPodIsTriedForACallerWhomKubernetesRefuses(t *testing.T) {
+	pool, node := newPool(t, labtest.Bare)
+	pool.Node()
+	var tried atomic.Bool
+	kubeconfig := labtest.Kubeconfig(t, labtest.Through(t, pool.Config, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/pods") {
+			tried.Store(true)
+		}
+		server.ServeHTTP(w, r)
+	}))
+	grantUser(pool, "tess", "", patchNodes, listPods)
+	s := serveTenants(pool, kubeconfig, "--action-namespace="+pool.Name, "--action-image=nodeyard", "--tokens-file", writeFile(t, "tokens", tokens+"second-admin,tess,admin\n"))
+	body := `{` + naming(node) + `,"afterDrain":"action","action":"reboot","notBefore":"` + time.Now().Add(time.Hour).Format(time.RFC3339) + `"}`
+	s.as("second-admin").post("/api/v1/maintenances", body).isProblem(http.StatusForbidden, "rbac-denied", "create pods")
+	if tried.Load() {
+		t.Error("a privileged pod was tried for a caller who may not create one")
+	}
+	if s.as(admin).post("/api/v1/maintenances", body).is(http.StatusAccepted); !tried.Load() {
+		t.Error("no pod was tried for a caller who may")
+	}
 }

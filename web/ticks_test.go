@@ -1,6 +1,7 @@
 package web_test
 
 import (
+	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
@@ -22,13 +23,13 @@ func TestAFormAsksAgainForAPodThatCameAfterItWasShown(t *testing.T) {
 	forms := map[string]url.Values{}
 	for _, address := range []string{"/nodes/" + node + "/drain", "/hosts/" + node + "/down", "/maintenances/new?node=" + node} {
 		path, _, _ := strings.Cut(address, "?")
-		forms[path] = ana.get(address).says("#consent-force", "Remove 1 pod").says("[name=protectedPods] [selected]", "Wait").form("[data-previews]", "force")
+		forms[path] = ana.get(address).says("#consent-unmanaged", "Remove 1 pod").says("[name=protectedPods] :first-child", "Wait").form("[data-previews]", "force")
 	}
 
 	pool.Run(pool.App("second").With(lab.BoundTo(node)).Pod())
 	ana.awaitText("/nodes/"+node, "#pods", "second")
 	for path, form := range forms {
-		again := ana.submit(path, form).is(http.StatusUnprocessableEntity, "tick it again").says("#consent-force", "Remove 2 pods", "second")
+		again := ana.submit(path, form).is(http.StatusUnprocessableEntity, "needs consent").says("#consent-unmanaged", "Remove 2 pods", "second")
 		if again.form("[data-previews]").Has("force") {
 			t.Errorf("%s keeps the tick", path)
 		}
@@ -71,7 +72,7 @@ func TestALiveChangeToItsPodsClearsATick(t *testing.T) {
 	b.until("!document.getElementById('planned-pods').innerText.includes('Needs consent')")
 
 	pool.Run(pool.App("second").With(lab.BoundTo(node)).Pod())
-	b.sees("#consent-force", "Remove 2 pods")
+	b.sees("#consent-unmanaged", "Remove 2 pods")
 	b.sees("#planned-pods", "Needs consent")
 	b.until("!document.querySelector('[name=force]').checked && document.querySelector('[name=deleteEmptyDirData]').checked")
 }
@@ -83,5 +84,21 @@ func TestEvictingOnePodPromisesNoReplacementThatNothingWillMake(t *testing.T) {
 	page := serve(t, pool.Kubeconfig).as(admin).get("/nodes/" + node + "/evict?name=run&namespace=" + pool.Name)
 	if text := page.says("#replacement", "PipelineRun/build", "loses its work").text("main"); strings.Contains(text, "will start another") {
 		t.Errorf("the page says %q", text)
+	}
+}
+
+func TestALinkNeverConsents(t *testing.T) {
+	pool, node := newPool(t, labtest.Bare)
+	pool.Node()
+	pool.Run(pool.App("bare").With(lab.BoundTo(node), lab.EmptyDir).Pod())
+	ana := serve(t, pool.Kubeconfig).as(admin)
+	ana.addHost(node, "")
+	for _, value := range []string{"true", string(pool.Pod("bare").UID)} {
+		query := fmt.Sprintf("?node=%s&namespace=%s&name=bare&disableEviction=true&hideTenants=false&force=%s&deleteEmptyDirData=%[3]s", node, pool.Name, value)
+		for _, address := range []string{"/nodes/" + node + "/drain", "/nodes/" + node + "/evict", "/hosts/" + node + "/down", "/maintenances/new", "/embeds"} {
+			if boxes := ana.get(address + query).page().Find("[type=checkbox][data-consent]"); boxes.Length() == 0 || boxes.Is("[checked]") {
+				t.Errorf("%s has %d boxes, or one that is ticked", address, boxes.Length())
+			}
+		}
 	}
 }

@@ -25,18 +25,18 @@ func TestAJobIsWaitedForInTheBrowserAndItsFailureLeadsEveryReport(t *testing.T) 
 	s := serve(t, pool.Kubeconfig, "--notify-url", heard.URL)
 	ana := s.as(admin)
 
-	planned := decoded[api.Plan](ana.post("/api/v1/plans", `{"nodes":["`+node+`"]}`).is(http.StatusOK, "This Job will fail"))
+	planned := decoded[api.Plan](ana.post("/api/v1/plans", `{"nodes":["`+node+`"],"options":{"protectedPods":"evict"}}`).is(http.StatusOK, "This Job will fail"))
 	if job := planned.Pods[1]; planned.Verdict != plan.Blocked || job.Replaced || !job.Protected {
 		t.Errorf("the plan is %+v", planned)
 	}
-	ana.submit("/nodes/"+node+"/drain", url.Values{"protectedPods": {"evict"}}).is(http.StatusUnprocessableEntity, "Nothing will make")
-	ana.post("/api/v1/drains", `{"node":"`+node+`","options":{"protectedPods":"wait"}}`).isProblem(http.StatusUnprocessableEntity, "needs-consent", "never ends by itself")
+	ana.submit("/nodes/"+node+"/drain", url.Values{"protectedPods": {"evict"}}).is(http.StatusUnprocessableEntity, "This Job will fail")
+	ana.post("/api/v1/drains", `{"node":"`+node+`"}`).isProblem(http.StatusUnprocessableEntity, "needs-consent", "never ends by itself")
 
 	b := openBrowser(t)
 	b.signIn(s.URL, admin)
 	b.visit(s.URL + "/nodes/" + node + "/drain")
 	b.sees("#plan", "the drain waits for it to finish")
-	b.click("#consent-protected input")
+	b.click("#consent-protection input")
 	b.sees("#summary", "Will wait")
 	b.click("#start-drain")
 	b.sees("#protected", "Waiting for 1 protected pod")
@@ -72,8 +72,10 @@ func TestADownAsksBeforeItFailsAJobAndSaysThatItDid(t *testing.T) {
 	ana, path := serve(t, pool.Kubeconfig, "--notify-url", heard.URL).as(admin), "/hosts/"+node
 	ana.addHost(node, "")
 
-	asked := ana.submit(path+"/down", url.Values{"protectedPods": {"evict"}}).is(http.StatusUnprocessableEntity, "Nothing will make")
-	ana.submit(path+"/down", asked.form("[data-previews]", "acceptUnreplaced")).is(http.StatusSeeOther)
+	asked := ana.submit(path+"/down", url.Values{"protectedPods": {"evict"}}).is(http.StatusUnprocessableEntity, "This Job will fail")
+	form := asked.form("[data-previews]", "allowUnreplaced")
+	form.Set("protectedPods", "evict")
+	ana.submit(path+"/down", form).is(http.StatusSeeOther)
 	ana.awaitText(path, "#move.warn", "Going down: succeeded").says("#move", "Drained. 1 Job failed.")
 	heard.await(t, "Drained. 1 Job failed.")
 }
@@ -82,7 +84,7 @@ func TestWorkloadsDoesNotCallAPodMovedThatIsStillThere(t *testing.T) {
 	pool, node := newPool(t, labtest.Full)
 	pool.Run(pool.App("slow").Annotated(lab.StopAfter, "1h").Deployment(1))
 	ana := serve(t, pool.Kubeconfig).as(admin)
-	d := ana.drain(node, "")
+	d := ana.drain(node, `"allowUnreplaced":true`)
 	ana.awaitFirstPod(d.ID, drain.Terminating)
 	ana.post("/api/v1/drains/"+d.ID+"/cancel", "").is(http.StatusOK)
 	if text := ana.get("/workloads?namespace="+pool.Name).says("#workloads", "Evicted, still there").text("#workloads"); strings.Contains(text, "moved") {

@@ -1,5 +1,5 @@
 # No image is published. Push one with "make image PUSH=…", and name it here.
-image: nodeyard:latest
+image: ""
 imagePullSecrets: []
 
 clusterName: ""
@@ -7,15 +7,17 @@ clusterName: ""
 clusters:
   # A Secret with the key "kubeconfig".
   kubeconfigSecret: ""
+  # Those that only "*" brings in are read-only.
   contexts: ["*"]
   readOnly: []
 # Defaults to the ingress's address.
 publicURL: ""
 
-# A Secret with the key "tokens". With neither this nor single sign-on, the pod's log has a sign-in link.
+# A Secret with the key "tokens". With neither this nor single sign-on, the pod's log has a sign-in link, and writes are refused.
 tokensSecret: ""
 # With "kubernetes", the cluster's RBAC narrows each role, so that tenants see only their own pods. It grants subjectaccessreviews.
-authorization: roles
+# With "roles", everyone who signs in sees every pod. Single sign-on needs one of the two.
+authorization: ""
 # Any other flags, such as --oidc-issuer=… or --frame-ancestors=….
 extraArgs: []
 # A Secret of variables, such as NODEYARD_OIDC_CLIENT_SECRET or NODEYARD_ETCD_PASSWORD.
@@ -52,6 +54,7 @@ volume:
   size: 4Gi
   storageClass: ""
 
+# It needs a tlsSecret, or an https publicURL.
 ingress:
   host: ""
   className: ""

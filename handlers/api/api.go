@@ -13,6 +13,7 @@ import (
 	"github.com/nodeyard/nodeyard/handlers/route"
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/drain"
+	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/embeds"
 	"github.com/nodeyard/nodeyard/services/heartbeat"
 	"github.com/nodeyard/nodeyard/services/hosts"
@@ -35,9 +36,9 @@ type API struct {
 		Uncordon(ctx context.Context, caller access.Caller, name, reason string) error
 		MarkOutOfService(ctx context.Context, caller access.Caller, name, typed, reason string) error
 		ReturnToService(ctx context.Context, caller access.Caller, name, reason string) error
-		Edit(ctx context.Context, caller access.Caller, name string, edit nodes.Edit, reason string) error
-		ReplaceLabels(ctx context.Context, caller access.Caller, name string, wanted nodes.LabelPatch) error
-		ReplaceTaints(ctx context.Context, caller access.Caller, name string, wanted []corev1.Taint) error
+		Edit(ctx context.Context, caller access.Caller, name string, edit nodes.Edit, consent drainability.Consent) error
+		ReplaceLabels(ctx context.Context, caller access.Caller, name string, wanted nodes.LabelPatch, consent drainability.Consent) error
+		ReplaceTaints(ctx context.Context, caller access.Caller, name string, wanted []corev1.Taint, consent drainability.Consent) error
 		ApplyBulk(ctx context.Context, caller access.Caller, bulk nodes.Bulk) ([]nodes.Result, error)
 	}
 	Drains interface {
@@ -49,14 +50,14 @@ type API struct {
 	}
 	Maintenances interface {
 		Start(ctx context.Context, caller access.Caller, request maintenance.Request) (*maintenance.Maintenance, error)
-		Do(ctx context.Context, caller access.Caller, id string, command maintenance.Command, node string) (*maintenance.Maintenance, error)
+		Do(ctx context.Context, caller access.Caller, id string, order maintenance.Order) (*maintenance.Maintenance, error)
 		ClearMarks(ctx context.Context, caller access.Caller, id, reason string) error
 	}
 	Disruptions interface {
 		ForgetMember(ctx context.Context, caller access.Caller, name, reason string) error
 	}
 	Hosts interface {
-		Create(ctx context.Context, caller access.Caller, draft inventory.Draft) error
+		Create(ctx context.Context, caller access.Caller, draft inventory.Draft, consent drainability.Consent) error
 		Update(ctx context.Context, caller access.Caller, name string, patch hosts.Patch) error
 		Delete(ctx context.Context, caller access.Caller, name string) error
 		Import(ctx context.Context, caller access.Caller, request hosts.ImportRequest) (hosts.ImportResult, error)
@@ -82,7 +83,11 @@ type API struct {
 }
 
 // request is what a handler gets of an HTTP request, beside its body.
-type request struct{ echo.Context }
+type request struct {
+	echo.Context
+	// deletePods is the consent of an operation that is marked as deletingPods.
+	deletePods drainability.Consent
+}
 
 func (r request) ctx() context.Context  { return r.Request().Context() }
 func (r request) caller() access.Caller { return auth.Caller(r.Context) }

@@ -81,7 +81,7 @@ type Event struct {
 
 func drainOf(d *drain.Drain) Drain {
 	out := Drain{
-		ID: d.ID, Node: d.Node, State: d.State, Message: d.Message, By: d.By, Reason: d.Reason, Options: d.Options,
+		ID: d.ID, Node: d.Node, State: d.State, Message: d.Message, By: d.By, Reason: d.Reason, Options: d.OptionsWithConsent(),
 		Started: d.Started, Deadline: timeOrNull(d.Deadline), Ended: timeOrNull(d.Ended),
 		Pods: each(d.ShownPods(), drainedPodOf), Volumes: append([]string{}, d.Volumes...), Seq: d.Seq,
 		Headline: orNull(d.Headline()), WaitingSince: timeOrNull(d.WaitingSince), Restored: d.Restored,
@@ -116,6 +116,7 @@ func eventOf(e drain.Event) Event {
 }
 
 func (a *API) startDrain(r request, body drain.Request) (Drain, error) {
+	body.TypedName = body.Node // A script has typed it into the body.
 	d, err := a.Drains.Start(r.ctx(), r.caller(), body)
 	if err != nil {
 		return Drain{}, err

@@ -47,6 +47,8 @@ type Victim struct {
 	AfterSeconds int64    `json:"afterSeconds"`
 	// DaemonSet is set if the pod goes because that DaemonSet no longer selects the node.
 	DaemonSet string `json:"daemonSet,omitempty"`
+	// Lost is what goes for good with it.
+	Lost []Reason `json:"lost"`
 }
 
 func taintOf(t corev1.Taint) Taint { return Taint{t.Key, t.Value, t.Effect} }
@@ -54,7 +56,7 @@ func taintOf(t corev1.Taint) Taint { return Taint{t.Key, t.Value, t.Effect} }
 func (t Taint) core() corev1.Taint { return corev1.Taint{Key: t.Key, Value: t.Value, Effect: t.Effect} }
 
 func victimOf(v nodes.PodDeletion) Victim {
-	return Victim{v.Namespace, v.Name, v.Node, each(v.Budgets, func(b *cluster.Budget) string { return b.Name }), v.AfterSeconds, v.DaemonSet}
+	return Victim{v.Namespace, v.Name, v.Node, each(v.Budgets, func(b *cluster.Budget) string { return b.Name }), v.AfterSeconds, v.DaemonSet, each(v.Lost, reasonOf)}
 }
 
 func (a *API) getLabels(r request) (labels.Set, error) {
@@ -66,7 +68,7 @@ func (a *API) getLabels(r request) (labels.Set, error) {
 }
 
 func (a *API) patchLabels(r request, patch nodes.LabelPatch) (labels.Set, error) {
-	if err := a.Nodes.Edit(r.ctx(), r.caller(), r.name(), nodes.Edit{Labels: patch}, ""); err != nil {
+	if err := a.Nodes.Edit(r.ctx(), r.caller(), r.name(), nodes.Edit{Labels: patch}, r.deletePods); err != nil {
 		return nil, err
 	}
 	return a.getLabels(r)
@@ -76,7 +78,7 @@ func (a *API) patchLabels(r request, patch nodes.LabelPatch) (labels.Set, error)
 type allLabels nodes.LabelPatch
 
 func (a *API) putLabels(r request, wanted allLabels) (labels.Set, error) {
-	if err := a.Nodes.ReplaceLabels(r.ctx(), r.caller(), r.name(), nodes.LabelPatch(wanted)); err != nil {
+	if err := a.Nodes.ReplaceLabels(r.ctx(), r.caller(), r.name(), nodes.LabelPatch(wanted), r.deletePods); err != nil {
 		return nil, err
 	}
 	return a.getLabels(r)
@@ -99,7 +101,7 @@ func wantedTaints(given []Taint) []corev1.Taint {
 }
 
 func (a *API) putTaints(r request, given []Taint) ([]Taint, error) {
-	if err := a.Nodes.ReplaceTaints(r.ctx(), r.caller(), r.name(), wantedTaints(given)); err != nil {
+	if err := a.Nodes.ReplaceTaints(r.ctx(), r.caller(), r.name(), wantedTaints(given), r.deletePods); err != nil {
 		return nil, err
 	}
 	return a.getTaints(r)
@@ -132,7 +134,9 @@ func (a *API) applyBulk(r request, body BulkRequest) (List[BulkResult], error) {
 			warnings[warning.Object.Name] = append(warnings[warning.Object.Name], reasonOf(warning))
 		}
 	}
-	results, err := a.Nodes.ApplyBulk(r.ctx(), r.caller(), body.bulk())
+	bulk := body.bulk()
+	bulk.Consent = r.deletePods
+	results, err := a.Nodes.ApplyBulk(r.ctx(), r.caller(), bulk)
 	return wholeList(results, func(result nodes.Result) BulkResult {
 		answer := bulkResultOf(result)
 		answer.Warnings = warnings[result.Node]

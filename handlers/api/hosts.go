@@ -115,14 +115,14 @@ func (a *API) hostNamed(r request, name string) (Host, error) {
 }
 
 func (a *API) createHost(r request, draft inventory.Draft) (Host, error) {
-	if err := a.Hosts.Create(r.ctx(), r.caller(), draft); err != nil {
+	if err := a.Hosts.Create(r.ctx(), r.caller(), draft, r.deletePods); err != nil {
 		return Host{}, err
 	}
 	return a.hostNamed(r, inventory.NormalName(draft.Name))
 }
 
 func (a *API) patchHost(r request, body HostPatch) (Host, error) {
-	patch := hosts.Patch{Draft: body.Draft, SomeLabels: body.Labels, Version: body.Version}
+	patch := hosts.Patch{Draft: body.Draft, SomeLabels: body.Labels, Version: body.Version, Consent: r.deletePods}
 	if err := a.Hosts.Update(r.ctx(), r.caller(), r.name(), patch); err != nil {
 		return Host{}, err
 	}
@@ -134,6 +134,7 @@ func (a *API) deleteHost(r request, _ noBody) (noContent, error) {
 }
 
 func (a *API) takeHostDown(r request, body hosts.TransitionRequest) (Host, error) {
+	body.TypedName = r.name() // A script has typed it into the address.
 	if err := a.Hosts.TakeDown(r.ctx(), r.caller(), r.name(), body); err != nil {
 		return Host{}, err
 	}
@@ -141,6 +142,7 @@ func (a *API) takeHostDown(r request, body hosts.TransitionRequest) (Host, error
 }
 
 func (a *API) bringHostUp(r request, body hosts.TransitionRequest) (Host, error) {
+	body.Consent = r.deletePods
 	if err := a.Hosts.BringUp(r.ctx(), r.caller(), r.name(), body); err != nil {
 		return Host{}, err
 	}

@@ -37,7 +37,7 @@ func hostChangeOf(c inventory.Change) HostChange {
 }
 
 func (a *API) importHosts(r request, file upload) (HostImport, error) {
-	return importOf(a.Hosts.Import(r.ctx(), r.caller(), hosts.ImportRequest{Content: file}))
+	return importOf(a.Hosts.Import(r.ctx(), r.caller(), hosts.ImportRequest{Content: file, Consent: r.deletePods}))
 }
 
 func (a *API) previewImport(r request, file upload) (HostImport, error) {

@@ -55,3 +55,6 @@ func longPages(query url.Values) bool {
 	limit, _ := strconv.Atoi(query.Get("limit")) // The handler refuses any other text.
 	return limit > defaultLimit
 }
+
+// atMostAList cuts items to what one list may hold.
+func atMostAList[T any](items []T) []T { return items[:min(len(items), maxLimit)] }

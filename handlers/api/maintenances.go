@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/nodeyard/nodeyard/services/action"
 	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/maintenance"
@@ -80,6 +82,14 @@ type MaintainedNode struct {
 	AsExpected *bool `json:"asExpected"`
 	// Log is the end of the action's output. Only an admin who gets one maintenance is given it.
 	Log *string `json:"log"`
+	// FailedAt is null unless it has failed. Findings are those of the plan that has failed it, which going ahead accepts.
+	FailedAt *time.Time `json:"failedAt"`
+	Findings []Finding  `json:"findings"`
+}
+
+// GoAhead says which of a node's failures to go past. With no time, it is the present one.
+type GoAhead struct {
+	FailedAt *time.Time `json:"failedAt"`
 }
 
 // MaintenancePreview is the order and each step's plan.
@@ -106,7 +116,7 @@ type Step struct {
 func (a *API) maintenanceOf(r request, m *maintenance.Maintenance, logs map[string]string) Maintenance {
 	forecast := a.Query.MaintenanceForecast(r.caller(), m)
 	out := Maintenance{
-		ID: m.ID, State: m.State, Message: m.Message, By: m.By, Reason: m.Reason, Options: m.Options, AfterDrain: m.AfterDrain,
+		ID: m.ID, State: m.State, Message: m.Message, By: m.By, Reason: m.Reason, Options: m.OptionsWithConsent(), AfterDrain: m.AfterDrain,
 		MaxUnavailable: m.Limit, SoakSeconds: m.SoakSeconds, ReturnTimeoutSeconds: m.ReturnSeconds, Started: m.Started, Ended: timeOrNull(m.Ended),
 		Restored: m.Restored, NotBefore: timeOrNull(m.NotBefore), OnBlocked: cmp.Or(m.OnBlocked, maintenance.PauseOnBlocked),
 		AlertGate: m.AlertGate, Action: orNull(m.Action), WaitingFor: waitingForOf(m.WaitingFor), ExpectedEnd: timeOrNull(forecast.Ends),
@@ -121,6 +131,10 @@ func (a *API) maintenanceOf(r request, m *maintenance.Maintenance, logs map[stri
 		node := MaintainedNode{
 			Name: n.Name, Zone: orNull(n.Zone), State: n.State, Message: n.Message, Drain: orNull(n.Drain), Deferred: n.Deferral.Number > 0,
 			ExpectedStart: timeOrNull(forecast.Starts[n.Name]), Before: nodeFactsOf(n.Before), After: nodeFactsOf(n.After), Log: orNull(logs[n.Name]),
+			FailedAt: timeOrNull(n.FailedAt()),
+			Findings: each(n.Obstacles, func(o maintenance.Obstacle) Finding {
+				return Finding{o.Code, o.Message, o.Namespace, o.Name, o.UID, n.Name}
+			}),
 		}
 		if met, known := m.AsExpected(n); known {
 			node.AsExpected = &met
@@ -207,10 +221,18 @@ func (a *API) listActions(r request) (List[Action], error) {
 
 func (a *API) commandMaintenance(command maintenance.Command) func(request, noBody) (Maintenance, error) {
 	return func(r request, _ noBody) (Maintenance, error) {
-		m, err := a.Maintenances.Do(r.ctx(), r.caller(), r.id(), command, r.name())
-		if err != nil {
-			return Maintenance{}, err
-		}
-		return a.maintenanceOf(r, a.Query.VisibleMaintenance(r.caller(), m), nil), nil
+		return a.order(r, maintenance.Order{Command: command, Node: r.name()})
 	}
+}
+
+func (a *API) goAhead(r request, body GoAhead) (Maintenance, error) {
+	return a.order(r, maintenance.Order{Command: maintenance.Proceed, Node: r.name(), FailedAt: ptr.Deref(body.FailedAt, time.Time{})})
+}
+
+func (a *API) order(r request, order maintenance.Order) (Maintenance, error) {
+	m, err := a.Maintenances.Do(r.ctx(), r.caller(), r.id(), order)
+	if err != nil {
+		return Maintenance{}, err
+	}
+	return a.maintenanceOf(r, a.Query.VisibleMaintenance(r.caller(), m), nil), nil
 }

@@ -124,6 +124,7 @@ func (a *API) returnToService(r request, body reasoned) (Node, error) {
 }
 
 func (a *API) evict(r request, eviction drain.Eviction) (Node, error) {
+	eviction.TypedName = r.name() // A script has typed it into the address.
 	return a.nodeAfter(r, a.Drains.Evict(r.ctx(), r.caller(), r.name(), eviction))
 }
 

@@ -12,17 +12,6 @@ import (
 	"github.com/labstack/echo/v4"
 )
 
-// Problem is an RFC 9457 problem.
-type Problem struct {
-	Type   string `json:"type"`
-	Title  string `json:"title"`
-	Status int    `json:"status"`
-	Code   string `json:"code"`
-	Detail string `json:"detail"`
-	// HostKey is the fingerprint that an SSH server showed.
-	HostKey string `json:"hostKey,omitempty"`
-}
-
 type (
 	method struct {
 		Summary    string              `json:"summary"`

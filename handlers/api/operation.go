@@ -21,9 +21,10 @@ type operation struct {
 	method, path, summary string
 	auth                  auth.Kind
 	status                int
-	// query names its text parameters. A paged operation also takes limit and offset, and one with a preview dryRun.
+	// query names its text parameters. A paged operation also takes limit and offset, one with a preview dryRun, and one that deletes pods deletePods.
 	query       []string
 	paged       bool
+	deletesPods bool
 	costly      route.Filter
 	wholeServer bool
 	// body and answer are nil if there is none. preview is the answer to ?dryRun=true.
@@ -39,6 +40,11 @@ func (o operation) withQuery(names ...string) operation {
 
 func (o operation) withPages() operation {
 	o.paged = true
+	return o
+}
+
+func (o operation) deletingPods() operation {
+	o.deletesPods = true
 	return o
 }
 
@@ -140,7 +146,11 @@ func (o operation) route() route.Route {
 			if err := checkQuery(o.method, c.QueryParams(), known); err != nil {
 				return err
 			}
-			return o.serve(request{c}, o.status)
+			deletePods, err := params.DeletePods(c)
+			if err != nil && o.deletesPods {
+				return err
+			}
+			return o.serve(request{c, deletePods}, o.status)
 		},
 	}
 }

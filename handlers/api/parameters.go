@@ -25,6 +25,9 @@ func (o operation) queryParameters() []parameter {
 	if o.preview != nil {
 		add("boolean", "dryRun")
 	}
+	if o.deletesPods {
+		add("boolean", "deletePods")
+	}
 	return parameters
 }
 

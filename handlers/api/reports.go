@@ -84,7 +84,7 @@ func (a *API) getCapacity(r request) (Capacity, error) {
 	answer := Capacity{
 		Groups:     each(found.Groups, func(g capacity.Group) Group { return Group{g.Name, g.Selector, totalsOf(g.Totals)} }),
 		Namespaces: each(found.Namespaces, namespaceOf), Pending: each(found.Pending, podOf), OtherPending: found.OtherPending,
-		Waste: each(found.Waste.Rows[:min(len(found.Waste.Rows), maxLimit)], wasteOf), WasteRows: len(found.Waste.Rows),
+		Waste: each(atMostAList(found.Waste.Rows), wasteOf), WasteRows: len(found.Waste.Rows),
 		Stranded: each(found.Stranded, strandedOf), Devices: each(found.Devices.Stocks, devicesOf),
 	}
 	if room := found.Room; room != nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/nodeyard/nodeyard/services/capacity"
+	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/hosts"
 	"github.com/nodeyard/nodeyard/services/phrase"
@@ -35,6 +36,15 @@ func Flag(c echo.Context, name string) (bool, error) {
 		return false, fault.New(fault.Invalid, "bad-parameter", "%s must be true or false, not %q.", name, phrase.Clip(c.QueryParam(name), 32))
 	}
 	return set, nil
+}
+
+// DeletePods reads the API's consent for the pods that an edit has Kubernetes delete.
+func DeletePods(c echo.Context) (consent drainability.Consent, err error) {
+	given, err := Flag(c, "deletePods")
+	if given {
+		consent = consent.With(drainability.LossDeleted, drainability.AnyPod)
+	}
+	return consent, err
 }
 
 // NodeQuery reads the filters and the order of a list of nodes.

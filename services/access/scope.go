@@ -17,6 +17,8 @@ type Scope struct {
 	NodeSelector string
 	// Namespaces are those whose pods, and whose other objects, may be seen.
 	Namespaces Namespaces
+	// HidesPeople leaves out who has asked for a change, and the reason that they gave.
+	HidesPeople bool
 }
 
 // Namespaces is a set of namespaces. Its zero value is all of them, also those that are made later.

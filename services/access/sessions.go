@@ -23,6 +23,7 @@ const (
 // session is the content of the cookie.
 type session struct {
 	ID      string    `json:"id"`
+	Began   time.Time `json:"began"`
 	Expires time.Time `json:"expires"`
 	// Token is a tag of the token that signed in. Its line in the file gives
 	// the name and role on each request, so an edit takes effect at once.
@@ -34,8 +35,6 @@ type session struct {
 	ForRBAC   bool   `json:"forRBAC,omitempty"`
 	AllGroups Groups `json:"allGroups,omitempty"`
 	GroupsKey string `json:"groupsKey,omitempty"`
-	// Began is zero in a cookie of an earlier release.
-	Began time.Time `json:"began,omitzero"`
 }
 
 // SessionConfig holds the settings of sessions.
@@ -142,10 +141,7 @@ func (s *Sessions) tagOf(token tokenHash) string {
 	if s.tokens.path != "" {
 		return s.key.Tag("token", token[:])
 	}
-	if name := s.tokens.current.Load().callers[token].Name; name != GeneratedAdmin {
-		return fromGeneratedToken + " " + name
-	}
-	return fromGeneratedToken
+	return fromGeneratedToken + " " + s.tokens.current.Load().callers[token].Name
 }
 
 // Lookup returns the caller behind a cookie, if its session is still valid.

@@ -56,11 +56,19 @@ func (c Contexts) Targets() ([]Target, error) {
 		case name == "." || name == "..":
 			return nil, badContexts("A context named %q can't be part of an address. Rename it.", name)
 		}
-		isNamed := func(other string) bool { return strings.TrimSpace(other) == name || other == allContexts }
-		targets[i] = Target{Kubeconfig: c.Kubeconfig, Context: name, InCluster: !exists, ReadOnly: c.ReadOnly || slices.ContainsFunc(c.ReadOnlyNames, isNamed)}
+		targets[i] = Target{Kubeconfig: c.Kubeconfig, Context: name, InCluster: !exists, ReadOnly: c.isReadOnly(name, i == 0)}
 	}
 	targets[0].Name = c.Name
 	return targets, nil
+}
+
+// isReadOnly also holds for a context that only * brings in, since a kubeconfig gains contexts that nobody chose to serve.
+func (c Contexts) isReadOnly(name string, isHome bool) bool {
+	lists := func(names []string, wanted string) bool {
+		return slices.ContainsFunc(names, func(listed string) bool { return strings.TrimSpace(listed) == wanted })
+	}
+	chosen := isHome || lists(c.Names, name)
+	return c.ReadOnly || !chosen || lists(c.ReadOnlyNames, name) || lists(c.ReadOnlyNames, allContexts)
 }
 
 // expand has each name once.

@@ -17,8 +17,9 @@ func TestWhichClustersTheFlagsName(t *testing.T) {
 		"contexts: [{name: z, context: {cluster: c}}, {name: m, context: {cluster: c}}, {name: 'a:b/c', context: {cluster: c}}]\n"), 0o600))
 	for _, c := range []struct{ contexts, context, readOnly, want string }{
 		{contexts: "z,m", want: "z(title) m"},
-		{contexts: "*", want: "m(title) a:b/c z"},
-		{contexts: "*", context: "z", want: "z(title) m a:b/c"},
+		{contexts: "*", want: "m(title) a:b/c(read-only) z(read-only)"},
+		{contexts: "*", context: "z", want: "z(title) m(read-only) a:b/c(read-only)"},
+		{contexts: "m,z,*", want: "m(title) z a:b/c(read-only)"},
 		{contexts: "m, z,m", context: "a:b/c", readOnly: " z", want: "a:b/c(title) m z(read-only)"},
 		{contexts: "in-cluster,*", readOnly: "*", want: "in-cluster(title)(pod)(read-only) m(read-only) a:b/c(read-only) z(read-only)"},
 		{contexts: "m,prod", want: `The kubeconfig has no context "prod". It has: a:b/c, m, z.`},

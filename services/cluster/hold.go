@@ -89,3 +89,16 @@ func holdsOf(node *corev1.Node) []Hold {
 	}
 	return []Hold{foreign}
 }
+
+// WithoutPeople returns a copy whose holds name no person and give no reason.
+func (n *Node) WithoutPeople() *Node {
+	state, hidden := *n.NodeState, *n
+	state.Holds = slices.Clone(n.Holds)
+	for i, hold := range state.Holds {
+		if hold.Kind != ByTool {
+			state.Holds[i].By, state.Holds[i].Reason = "someone", ""
+		}
+	}
+	hidden.NodeState = &state
+	return &hidden
+}

@@ -223,3 +223,12 @@ func MaxKubeletSkew(kubeletMinor uint) uint {
 	}
 	return 3
 }
+
+// PodKeys lists the pods as namespace/name.
+func PodKeys(pods []*Pod) []string {
+	keys := make([]string, len(pods))
+	for i, pod := range pods {
+		keys[i] = pod.Key()
+	}
+	return keys
+}

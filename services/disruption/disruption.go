@@ -34,7 +34,6 @@ type Service struct {
 	reservationMirror *store.Mirror[Reservation, Reservation]
 	members           store.Collection[memberRecord]
 	memberMirror      *store.Mirror[memberRecord, Members]
-	seeds             []func() Members
 }
 
 // New loads them. Run keeps them current.
@@ -43,7 +42,7 @@ func New(ctx context.Context, scope *store.Scope, model *cluster.Model, nodes No
 		model: model, nodes: nodes, operations: operations, clock: timeSource, store: scope,
 		locks:        locksIn(scope),
 		reservations: reservationsIn(scope),
-		members:      store.NewCollection[memberRecord](scope, "control-plane", 1),
+		members:      membersIn(scope),
 	}
 	if s.lockMirror, err = store.NewMirror(ctx, s.locks, store.Whole); err != nil {
 		return nil, err

@@ -112,8 +112,11 @@ func TestConsentLapsesIfOtherWorkStartsAndEndsBeforeItsCommit(t *testing.T) {
 }
 
 func TestAMemberThatWasGoneBeforeAnyWasStoredIsRemembered(t *testing.T) {
-	s := replicaOver(t, storetest.Scope(t), threeMembers())
-	s.SeedMembers(func() disruption.Members { return membersNamed("a down") })
+	scope := storetest.Scope(t)
+	for _, names := range []string{"a b c down", "a b c never-stored"} {
+		labtest.Must(t, disruption.MigrateMembers(t.Context(), scope, func() (disruption.Members, error) { return membersNamed(names), nil }))
+	}
+	s := replicaOver(t, scope, threeMembers())
 	if got := summarize(s.Guard().Check(disruption.Request{Holder: rolling, Node: "a"})); got != "down:missing" {
 		t.Errorf("got %q", got)
 	}

@@ -24,22 +24,27 @@ type memberRecord struct {
 	Members Members `json:"members"`
 }
 
-// SeedMembers adds a source of members whose Nodes were gone before any member was stored. Call it before Run.
-func (s *Service) SeedMembers(source func() Members) { s.seeds = append(s.seeds, source) }
+func membersIn(scope *store.Scope) store.Collection[memberRecord] {
+	return store.NewCollection[memberRecord](scope, "control-plane", 1)
+}
+
+// MigrateMembers stores the members that list returns, unless the store has a list already. One of format 1 has none.
+func MigrateMembers(ctx context.Context, scope *store.Scope, list func() (Members, error)) error {
+	records := membersIn(scope)
+	if stored, err := records.Get(ctx, membersKey); err != nil || stored.Revision != 0 {
+		return err
+	}
+	members, err := list()
+	if err != nil {
+		return err
+	}
+	_, err = scope.Commit(ctx, records.Unchanged(membersKey, 0), records.Put(membersKey, memberRecord{members}))
+	return err
+}
 
 func (s *Service) currentMembers() Members {
-	present := PresentMembers(s.model)
-	if stored, found := s.memberMirror.Get(membersKey); found {
-		return stored.Updated(present, s.clock.Now())
-	}
-	for _, seed := range s.seeds {
-		for _, member := range seed() {
-			if present.index(member.Name) < 0 {
-				present = append(present, member)
-			}
-		}
-	}
-	return present
+	stored, _ := s.memberMirror.Get(membersKey)
+	return stored.Updated(PresentMembers(s.model), s.clock.Now())
 }
 
 func (s *Service) isStored(members Members) bool {

@@ -35,12 +35,6 @@ func (r Reservation) Equal(other Reservation) bool {
 	return reflect.DeepEqual(r, other)
 }
 
-// IsStored reports whether this replica shows a reservation just as given.
-func (s *Service) IsStored(r Reservation) bool {
-	stored, _ := s.reservationMirror.Get(reservationKey(r.Holder))
-	return stored.Equal(r)
-}
-
 func reservationsIn(scope *store.Scope) store.Collection[Reservation] {
 	return store.NewCollection[Reservation](scope, "reservations", 1)
 }
@@ -77,11 +71,14 @@ func (s *Service) noWorkChanged() []store.TxnOp {
 }
 
 // Renew is the operation that rewrites a reservation. It gains no Nodes, and gains one in Out only through Admit. With none left it ends.
-func (s *Service) Renew(r Reservation) store.TxnOp {
+func (s *Service) Renew(r Reservation) store.TxnOp { return RenewIn(s.store, r) }
+
+// RenewIn is Renew for a migration, which runs before the service is made.
+func RenewIn(scope *store.Scope, r Reservation) store.TxnOp {
 	if len(r.Nodes) == 0 && len(r.Out) == 0 {
-		return s.Release(r.Holder)
+		return reservationsIn(scope).Delete(reservationKey(r.Holder))
 	}
-	return s.reservations.Put(reservationKey(r.Holder), r)
+	return reservationsIn(scope).Put(reservationKey(r.Holder), r)
 }
 
 // Release is the operation that ends a holder's reservation.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/drainability"
+	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
 	"github.com/nodeyard/nodeyard/services/plan"
@@ -87,6 +88,8 @@ func TestAPodThatThePlanCallsNotAdmittedIsRefused(t *testing.T) {
 			if pod := r.plans(c.options, plan.Blocked, "web", c.planned); pod.Replaced || pod.Fit == plan.Yes || !pod.Has(drainability.NotAdmitted) {
 				t.Errorf("the plan has %+v", pod)
 			}
+			r.refused(c.options, fault.NeedsConsent, "allowUnreplaced", c.planned)
+			c.options.AllowUnreplaced = true
 			r.start(c.options)
 			r.controllerReports(c.reported)
 			if made := r.PodsOn(r.Nodes[1]); len(made) > 0 {

@@ -79,7 +79,7 @@ func TestThePlanAndTheRefusalNameTheSameCause(t *testing.T) {
 			r := newRig(t, labtest.Full)
 			c.setUp(r, r.App("web"))
 			r.Node()
-			options := drainability.Options{Force: true}
+			options := drainability.Options{Force: true, ProtectedPods: drainability.EvictProtected}
 			r.plans(options, plan.Blocked, "web", c.words)
 			r.awaitPod(r.start(options), "web", drain.Blocked, c.words)
 		})

@@ -37,7 +37,7 @@ func TestAClosedBudgetBlocksItsPodAndNoOther(t *testing.T) {
 func TestATimeoutFailsAndNamesWhatRemains(t *testing.T) {
 	r := newRig(t, labtest.Full)
 	r.guarded("db", 1)
-	r.ends(r.start(drainability.Options{TimeoutSeconds: seconds(2)}), drain.Failed, "Timed out after 2s", r.Name+"/db-0")
+	r.ends(r.start(drainability.Options{AllowUnreplaced: true, TimeoutSeconds: seconds(2)}), drain.Failed, "Timed out after 2s", r.Name+"/db-0")
 	if !r.ReadNode(r.node).Spec.Unschedulable || r.Pod("db-0").DeletionTimestamp != nil {
 		t.Error("the node must stay cordoned, and the pod running")
 	}
@@ -63,7 +63,7 @@ func TestTwoBudgetsOnOnePodAreBothNamed(t *testing.T) {
 	second.Name = "team-wide"
 	r.Run(web.Deployment(1), web.Budget(1), second)
 
-	d := r.ends(r.start(drainability.Options{}), drain.Failed, "team-wide, web", "Waiting won't help")
+	d := r.ends(r.start(stranding), drain.Failed, "team-wide, web", "Waiting won't help")
 	if podOf(d, "web").State != drain.Stuck {
 		t.Errorf("got %+v", d.Pods)
 	}
@@ -74,7 +74,7 @@ func TestAnUnhealthyWorkloadIsCalledSoAndGoesUnderAlwaysAllow(t *testing.T) {
 	web := r.App("web").Annotated(lab.Behaviour, lab.Unready)
 	r.Run(web.Deployment(2), web.Budget(1))
 
-	d := r.start(drainability.Options{})
+	d := r.start(stranding)
 	r.awaitPod(d, "web", drain.Blocked, "already unhealthy", "AlwaysAllow")
 	r.patchBudget("web", `{"unhealthyPodEvictionPolicy":"`+string(policyv1.AlwaysAllow)+`"}`)
 	r.ends(d, drain.Succeeded)
@@ -105,7 +105,7 @@ func TestBlockedPodsHoldNoWorker(t *testing.T) {
 	r.guarded("a", 20)
 	r.Run(r.App("z").Deployment(1))
 
-	d := r.start(drainability.Options{})
+	d := r.start(stranding)
 	r.awaitPod(d, "z", drain.Gone)
 	r.await(d, "all 20 are blocked", func(d *drain.Drain) bool { return d.Summary().Held == 20 })
 }
@@ -113,11 +113,14 @@ func TestBlockedPodsHoldNoWorker(t *testing.T) {
 func TestDisableEvictionDeletesPastTheBudgetForAdminsOnly(t *testing.T) {
 	r := newRig(t, labtest.Full)
 	r.guarded("db", 1)
-	options := drainability.Options{DisableEviction: true}
+	options := drainability.Options{AllowUnreplaced: true, DisableEviction: true}
 
 	operator := access.Caller{Name: "omar", Role: access.Operator, SignedIn: true}
 	if _, err := r.service().Start(t.Context(), operator, drain.Request{Node: r.node, Options: options}); !fault.Is(err, fault.Forbidden) {
 		t.Fatalf("an operator got %v", err)
+	}
+	if _, err := r.service().Start(t.Context(), ana, drain.Request{Node: r.node, TypedName: "yes", Options: options}); !fault.Is(err, fault.NeedsConsent) {
+		t.Fatalf("an admin who has not typed the name got %v", err)
 	}
 	r.untouched()
 	d := r.ends(r.start(options), drain.Succeeded)

@@ -27,7 +27,7 @@ func TestOnlyTheDaemonSetsOwnPodIsSkipped(t *testing.T) {
 
 	r.refused(drainability.Options{IgnoreDaemonSets: new(false)}, fault.NeedsConsent, "ignoreDaemonSets", r.Name+"/web-")
 	r.untouched()
-	d := r.ends(r.start(drainability.Options{}), drain.Succeeded, "1 pod removed, 1 skipped")
+	d := r.ends(r.start(stranding), drain.Succeeded, "1 pod removed, 1 skipped")
 	r.wantStates(d, map[string]drain.PodState{"web-": drain.Skipped, "webshop-": drain.Gone})
 }
 
@@ -51,9 +51,9 @@ func TestEachLossNeedsItsOwnConsent(t *testing.T) {
 		r.App("bare").With(here).Pod(),
 		r.App("done").With(here, lab.EmptyDir).Annotated(lab.Behaviour, lab.Completes).Pod(),
 	)
-	r.refused(drainability.Options{}, fault.NeedsConsent, "set deleteEmptyDirData and force", "/bare", "/scratch")
-	r.refused(drainability.Options{Force: true}, fault.NeedsConsent, "set deleteEmptyDirData to true.")
-	r.refused(drainability.Options{DeleteEmptyDirData: true}, fault.NeedsConsent, "set force to true.")
+	r.refused(drainability.Options{}, fault.NeedsConsent, "(deleteEmptyDirData, force)", "/bare", "/scratch")
+	r.refused(drainability.Options{Force: true}, fault.NeedsConsent, "(deleteEmptyDirData)")
+	r.refused(drainability.Options{DeleteEmptyDirData: true}, fault.NeedsConsent, "(force)")
 	r.untouched()
 
 	d := r.ends(r.start(drainability.Options{Force: true, DeleteEmptyDirData: true}), drain.Succeeded)
@@ -66,10 +66,10 @@ func TestAFinishedBarePodGoesWithoutAsking(t *testing.T) {
 	r.ends(r.start(drainability.Options{}), drain.Succeeded, "1 pod removed")
 }
 
-func TestAPodThatArrivesMidwayGetsTheSameRules(t *testing.T) {
+func TestForceDoesNotCoverAPodThatArrivesMidway(t *testing.T) {
 	r := newRig(t, labtest.Bare)
 	r.Run(labtest.Managed(r.App("slow").Annotated(lab.StopAfter, "1h"), r.node))
-	d := r.start(drainability.Options{})
+	d := r.start(drainability.Options{Force: true})
 	r.awaitPod(d, "slow", drain.Terminating)
 
 	r.Make(labtest.Managed(r.App("late"), r.node), r.App("bare").With(lab.BoundTo(r.node)).Pod())

@@ -85,7 +85,7 @@ func (r *reconciler) load(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	if r.policy, err = record.Value.Options.Check(); err != nil {
+	if r.policy, err = record.Value.checkedPolicy(); err != nil {
 		return err
 	}
 	r.state, r.stored = newState(record.Value), record

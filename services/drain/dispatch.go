@@ -79,7 +79,7 @@ func (s *step) dispatch(node *cluster.Node) {
 		if pod == nil || !s.needsRemoval(entry, pod) || room <= 0 && pod.Active() {
 			continue
 		}
-		if s.policy.LacksConsentToForceOut(node, pod) {
+		if s.policy.LacksConsentToForceOut(s.model, node, pod) {
 			s.holdBackForcedOut(entry)
 			continue
 		}

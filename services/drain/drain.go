@@ -49,6 +49,7 @@ type Drain struct {
 	ByGroups access.Groups        `json:"byGroups,omitempty"`
 	Reason   string               `json:"reason,omitempty"`
 	Options  drainability.Options `json:"options"`
+	Consent  drainability.Consent `json:"consent,omitempty"`
 	// Holder is the automation that the drain and its hold belong to, if any.
 	Holder cluster.Holder `json:"holder,omitzero"`
 	// EvictionVersion is the group and version that discovery gave.
@@ -87,6 +88,16 @@ type Drain struct {
 	// OtherVolumes counts those that Narrow has left out of Volumes.
 	OtherVolumes int `json:"-"`
 }
+
+// checkedPolicy is the drain's options together with its consent.
+func (d *Drain) checkedPolicy() (drainability.Policy, error) {
+	policy, err := d.Options.Check()
+	policy.Consent, policy.InMaintenance = d.Consent, d.Holder.Kind == cluster.ByMaintenance
+	return policy, err
+}
+
+// OptionsWithConsent are the options as the API and the pages show them.
+func (d *Drain) OptionsWithConsent() drainability.Options { return d.Options.Accepting(d.Consent) }
 
 // Refusal carries an error from the acting replica back to the one that was asked.
 type Refusal struct {

@@ -2,6 +2,7 @@ package drain
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,36 +14,53 @@ import (
 	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/plan"
 	"github.com/nodeyard/nodeyard/services/rbac"
 )
 
 // Eviction asks for one pod to be evicted. The UID, if given, keeps a
 // successor of the same name from being taken for it.
 type Eviction struct {
-	Namespace          string    `json:"namespace"`
-	Name               string    `json:"name"`
-	UID                types.UID `json:"uid"`
-	Reason             string    `json:"reason"`
-	Force              bool      `json:"force"`
-	DeleteEmptyDirData bool      `json:"deleteEmptyDirData"`
+	Namespace string    `json:"namespace"`
+	Name      string    `json:"name"`
+	UID       types.UID `json:"uid"`
+	Reason    string    `json:"reason"`
+	// Options may only give consent. Force and DeleteEmptyDirData are short for the options of those names.
+	Options            drainability.Options `json:"options"`
+	Force              bool                 `json:"force"`
+	DeleteEmptyDirData bool                 `json:"deleteEmptyDirData"`
+	// TypedName is the node's name as the person has typed it.
+	TypedName string `json:"-"`
+}
+
+func (e Eviction) options() drainability.Options {
+	options := e.Options
+	options.Force = options.Force || e.Force
+	options.DeleteEmptyDirData = options.DeleteEmptyDirData || e.DeleteEmptyDirData
+	return options
 }
 
 // Find returns the pod that the eviction means, and what evicting it would lose.
-func (e Eviction) Find(model *cluster.Model, node *cluster.Node) (*cluster.Pod, drainability.Decision, error) {
-	for _, pod := range node.Pods {
-		if pod.Namespace != e.Namespace || pod.Name != e.Name || e.UID != "" && pod.UID != e.UID {
-			continue
-		}
-		if pod.Spec.Mirror {
-			return nil, drainability.Decision{}, fault.New(fault.Conflict, "static-pod", "%s is a static pod, which can't be evicted. Remove its manifest on %s instead.", pod.Key(), node.Name)
-		}
-		if !pod.Active() {
-			return pod, drainability.Decision{Action: drainability.Evict}, nil
-		}
-		policy, err := drainability.Options{Force: e.Force, DeleteEmptyDirData: e.DeleteEmptyDirData}.Check()
-		return pod, policy.DecideLosses(model, pod), err
+func (e Eviction) Find(model *cluster.Model, node *cluster.Node, sees func(namespace string) bool) (*cluster.Pod, drainability.Losses, error) {
+	options := e.options()
+	if options.String() != options.OnlyConsent().String() {
+		return nil, nil, fault.New(fault.Invalid, "bad-option", "An eviction takes only the options that give consent.")
 	}
-	return nil, drainability.Decision{}, e.notFound(node.Name)
+	policy, err := options.Check()
+	if err != nil {
+		return nil, nil, err
+	}
+	at := slices.IndexFunc(node.Pods, func(pod *cluster.Pod) bool {
+		return sees(pod.Namespace) && pod.Namespace == e.Namespace && pod.Name == e.Name && (e.UID == "" || pod.UID == e.UID)
+	})
+	if at < 0 {
+		return nil, nil, e.notFound(node.Name)
+	}
+	pod := node.Pods[at]
+	if pod.Spec.Mirror {
+		return nil, nil, fault.New(fault.Conflict, "static-pod", "%s is a static pod, which can't be evicted. Remove its manifest on %s instead.", pod.Key(), node.Name)
+	}
+	return pod, plan.LossesOfEviction(model, node, pod, policy), nil
 }
 
 func (e Eviction) notFound(node string) error {
@@ -60,15 +78,18 @@ func (s *Service) Evict(ctx context.Context, caller access.Caller, nodeName stri
 		if err != nil {
 			return err
 		}
-		pod, decision, err := e.Find(s.model, node.WithPodsIn(caller.Scope.Namespaces.Matcher()))
+		pod, losses, err := e.Find(s.model, node, caller.Scope.Namespaces.Matcher())
 		if err != nil {
 			return err
 		}
 		if err := s.operations.RBAC.Require(ctx, caller, rbac.EvictPod(pod.Namespace, pod.Name)); err != nil {
 			return err
 		}
-		if decision.Action == drainability.NeedsConsent {
-			return fault.New(fault.NeedsConsent, "needs-consent", "Evicting %s needs consent: set %s to true. %s", pod.Key(), strings.Join(decision.Missing(), " and "), decision.Explanation())
+		if _, err := s.BindConsent(ctx, caller, "Evicting "+pod.Key(), e.options(), losses); err != nil {
+			return err
+		}
+		if err := CheckTypedName(e.Options, nodeName, e.TypedName); err != nil {
+			return err
 		}
 		version, err := s.evictionVersion(ctx)
 		if err != nil {

@@ -26,7 +26,7 @@ func (d *Drain) Narrow(model *cluster.Model, sees func(namespace string) bool) *
 			*pod = pod.withoutNames()
 		}
 	}
-	narrowed.Options = d.Options.Narrow(sees, shown.Has)
+	narrowed.Options, narrowed.Consent = d.OptionsWithConsent().Narrow(sees, shown.Has), nil
 	narrowed.Volumes = slices.DeleteFunc(slices.Clone(d.Volumes), func(name string) bool {
 		volume := model.Volume(name)
 		return volume == nil || !sees(volume.ClaimNamespace())
@@ -79,6 +79,17 @@ func (s *Summary) Narrow(sees func(namespace string) bool) *Summary {
 		}
 	}
 	return &narrowed
+}
+
+// WithoutPeople returns a copy that doesn't say who asked, or why. The message goes too, since it names whoever starts or cancels. It takes nil.
+func (s *Summary) WithoutPeople() *Summary {
+	if s == nil {
+		return nil
+	}
+	hidden := *s
+	hidden.By, hidden.Reason, hidden.WithoutNames = "", "", ""
+	hidden.Message = withoutNames("", s.State)
+	return &hidden
 }
 
 // Narrow keeps every event's number, so that a history still has no gaps.

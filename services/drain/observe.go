@@ -25,7 +25,7 @@ const (
 // newEntry describes a pod before any request is made for it.
 func (s *step) newEntry(pod *cluster.Pod, arrived bool) Pod {
 	entry := Pod{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Workload: pod.Workload(), Arrived: arrived}
-	decision := s.policy.Decide(s.model, pod)
+	decision := s.decide(pod)
 	if drainability.IsReplaced(pod) && !drainability.RunsOnce(pod) {
 		entry.Owner, entry.JobIndex = pod.Owner, pod.JobIndex()
 		entry.MayReturn = scheduling.IgnoresCordon(s.model, pod)
@@ -44,6 +44,19 @@ func (s *step) newEntry(pod *cluster.Pod, arrived bool) Pod {
 	}
 	entry.setStatus(entry.statusBeforeRequest(decision))
 	return entry
+}
+
+// decide also holds back a pod whose work would be lost, if that has come about since the plan.
+func (s *step) decide(pod *cluster.Pod) drainability.Decision {
+	decision := s.policy.Decide(s.model, pod)
+	if decision.Action != drainability.Evict || !drainability.IsReplaced(pod) || !drainability.RunsToEnd(pod) {
+		return decision
+	}
+	finding, _ := s.policy.Forecast(s.model, []*cluster.Pod{pod}).Of(pod)
+	if finding.LosesWork() && s.policy.Judge(s.model, pod, finding).Severity == drainability.Obstacle {
+		decision.Action, decision.Findings = drainability.NeedsConsent, append(decision.Findings, finding)
+	}
+	return decision
 }
 
 // observeFacts notes what can change while a pod waits for its turn.
@@ -123,7 +136,7 @@ func (s *step) observePods(node *cluster.Node, fresh bool) (unconfirmed bool) {
 
 func (s *step) observePod(node *cluster.Node, entry *Pod, pod *cluster.Pod) {
 	s.observeFacts(entry, pod)
-	decision := s.policy.Decide(s.model, pod)
+	decision := s.decide(pod)
 	answered := entry.Evicted || entry.NonRetryable || entry.Restart.Sent || entry.State == Blocked && decision.Action == drainability.Evict
 	switch {
 	case decision.Action == drainability.Skip && !entry.Evicted:

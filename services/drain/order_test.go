@@ -42,7 +42,7 @@ func TestMaxParallelCountsPodsUntilTheyAreReplaced(t *testing.T) {
 	r.Run(r.App("web").Annotated(lab.StartAfter, "300ms").Deployment(6))
 	witness := r.Witness()
 
-	d := r.start(drainability.Options{MaxParallel: 2, WaitForReplacements: true})
+	d := r.start(drainability.Options{AllowUnreplaced: true, MaxParallel: 2, WaitForReplacements: true})
 	d = r.await(d, "two replacements are Pending with the scheduler's reason", func(d *drain.Drain) bool {
 		pending := slices.DeleteFunc(slices.Clone(d.Pods), func(p drain.Pod) bool {
 			return p.Replacement == nil || p.Replacement.State != drain.Unscheduled || !hasAll(p.Replacement.Message, "nodes are available")
@@ -66,7 +66,7 @@ func TestMaxParallelCountsPodsUntilTheyAreReplaced(t *testing.T) {
 func TestWaitForReplacementsFailsIfOneNeverGetsReady(t *testing.T) {
 	r := newRig(t, labtest.Full)
 	r.Run(r.App("web").Deployment(1))
-	d := r.ends(r.start(drainability.Options{WaitForReplacements: true, TimeoutSeconds: seconds(5)}), drain.Failed, "Timed out", r.Name+"/web-")
+	d := r.ends(r.start(drainability.Options{AllowUnreplaced: true, WaitForReplacements: true, TimeoutSeconds: seconds(5)}), drain.Failed, "Timed out", r.Name+"/web-")
 	if pod := podOf(d, "web"); pod.Replacement != nil && pod.Replacement.State == drain.Ready {
 		t.Errorf("got %+v", pod.Replacement)
 	}
@@ -75,7 +75,7 @@ func TestWaitForReplacementsFailsIfOneNeverGetsReady(t *testing.T) {
 func TestAnEndedDrainStillFollowsItsReplacements(t *testing.T) {
 	r := newRig(t, labtest.Full)
 	r.Run(r.App("web").Deployment(1))
-	d := r.ends(r.start(drainability.Options{}), drain.Succeeded)
+	d := r.ends(r.start(stranding), drain.Succeeded)
 	elsewhere := r.Node()
 	labtest.Eventually(t, "the replacement is Ready", func() bool {
 		now, err := r.drains.Get(t.Context(), d.ID)

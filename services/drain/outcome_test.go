@@ -14,7 +14,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/drainability"
 )
 
-var waitForProtected = drainability.Options{ProtectedPods: drainability.WaitProtected}
+var losingWork = drainability.Options{ProtectedPods: drainability.EvictProtected, AllowUnreplaced: true}
 
 func runOnce(pod *corev1.Pod) { pod.Spec.RestartPolicy = corev1.RestartPolicyNever }
 
@@ -70,7 +70,7 @@ func TestEachPodsOutcomeAndTheHeadline(t *testing.T) {
 	job := func(then func(*batchv1.JobStatus)) func(*simulation) {
 		return func(s *simulation) {
 			s.runJob()
-			s.start(defaults)
+			s.start(losingWork)
 			s.remove("batch-0")
 			s.setJob(then)
 			s.after(time.Second)
@@ -111,13 +111,13 @@ func TestEachPodsOutcomeAndTheHeadline(t *testing.T) {
 		"its Job failed":   {job(jobFailed), OutcomeLost, "Drained. 1 Job failed."},
 		"its index failed": {job(func(status *batchv1.JobStatus) { status.FailedIndexes = new("1,3-5") }), OutcomeLost, "Drained. 1 Job failed."},
 		"a bare pod":       {only("bare", drainability.Options{Force: true}), OutcomeLost, "Drained. 1 pod is lost."},
-		"a run-once pod":   {only("ci-0", defaults, runOnce, ownedBy("ci.example.com/v1", "Run")), OutcomeLost, "Drained. 1 pod is lost."},
+		"a run-once pod":   {only("ci-0", losingWork, runOnce, ownedBy("ci.example.com/v1", "Run")), OutcomeLost, "Drained. 1 pod is lost."},
 		"a finished pod":   {only("bare", defaults, succeeded), OutcomeFinished, "Drained."},
 		"an unknown owner": {only("db-0", defaults, ownedBy("db.example.com/v1", "Cluster")), OutcomeUnknown, "Drained. 1 pod has no known replacement."},
 		"left out":         {func(s *simulation) { s.startWeb(drainability.Options{PodSelector: "app=db"}) }, "", "Not drained: the pod selector left 1 pod on the node."},
 		"the worst first": {func(s *simulation) {
 			s.runJob()
-			s.startWeb(defaults)
+			s.startWeb(losingWork)
 			s.SetPod("web-1", unschedulable)
 			s.setJob(jobFailed)
 			s.remove("web-0")
@@ -175,39 +175,39 @@ func TestHowADrainWaitsForProtectedPods(t *testing.T) {
 		s.SetPod("batch-0", succeeded)
 		s.after(0)
 	}
-	withTimeout := waitForProtected
+	withTimeout := defaults
 	withTimeout.TimeoutSeconds = new(int64(600))
 	testTransitions(t, []transition{
-		{"past the default timeout", waiting(waitForProtected, nothing), "running batch-0:waiting web-0:gone", "Waiting since Jan 2 03:00 UTC for 1 protected pod: shop/batch-0."},
-		{"until it finishes", waiting(waitForProtected, func(s *simulation) {
+		{"past the default timeout", waiting(defaults, nothing), "running batch-0:waiting web-0:gone", "Waiting since Jan 2 03:00 UTC for 1 protected pod: shop/batch-0."},
+		{"until it finishes", waiting(defaults, func(s *simulation) {
 			finishes(s)
 			s.remove("batch-0")
 			if outcome := s.state.Pods[0].Outcome(); outcome != OutcomeFinished {
 				s.t.Errorf("its outcome is %s", outcome)
 			}
 		}), "succeeded batch-0:gone web-0:gone", ""},
-		{"the default timeout then runs on", waiting(waitForProtected, func(s *simulation) {
+		{"the default timeout then runs on", waiting(defaults, func(s *simulation) {
 			finishes(s)
 			s.answer("batch-0", &obstacle{message: "Refused."})
 			s.after(11 * time.Minute)
 		}), "failed batch-0:blocked web-0:gone", "Timed out after 10m30s."},
 		{"not past a timeout that was asked for", waiting(withTimeout, nothing), "failed batch-0:waiting web-0:gone", "Not evicted: it is protected"},
-		{"until a person says to evict it", waiting(waitForProtected, func(s *simulation) {
+		{"until a person says to evict it", waiting(defaults, func(s *simulation) {
 			s.observed.evictProtected = []types.UID{s.state.Pods[0].UID}
 			s.after(0)
 		}), "running batch-0:pending web-0:gone sent:batch-0", ""},
-		{"which covers no other pod", waiting(waitForProtected, func(s *simulation) {
+		{"which covers no other pod", waiting(defaults, func(s *simulation) {
 			s.observed.evictProtected = []types.UID{"another"}
 			s.after(0)
 		}), "running batch-0:waiting web-0:gone", ""},
 		{"critical pods don't wait for it", func(s *simulation) {
 			s.runJob()
 			s.SetPod("dns-0", clustertest.On("a"), critical)
-			s.start(waitForProtected)
+			s.start(defaults)
 		}, "running batch-0:waiting dns-0:pending sent:dns-0", ""},
 		{"not once the drain is sure to fail", func(s *simulation) {
 			s.runJob()
-			s.startWeb(waitForProtected)
+			s.startWeb(defaults)
 			s.answer("web-0", &obstacle{message: "Two budgets.", nonRetryable: true})
 		}, "failed batch-0:waiting web-0:failed", "Waiting won't help."},
 	})
@@ -219,7 +219,9 @@ func TestWhatADrainDoesNotWaitFor(t *testing.T) {
 			s.SetNode("a", func(node *corev1.Node) { node.Labels["pool"] = "gpu" })
 			s.SetPod("first-0", append(edits, clustertest.On("a"))...)
 			s.SetReplicas("first", 1)
-			s.startWeb(drainability.Options{MaxParallel: 1})
+			options := losingWork
+			options.MaxParallel = 1
+			s.startWeb(options)
 			s.remove("first-0")
 		}
 	}
@@ -256,7 +258,9 @@ func TestWhatADrainDoesNotWaitFor(t *testing.T) {
 		{"but one that a new node could take is waited for", oneAtATime(selecting("pool", "gpu")), "running first-0:gone web-0:pending", "The next follows shop/first-0."},
 		{"that of a Job that has failed, which is no success", func(s *simulation) {
 			s.runJob()
-			s.start(drainability.Options{WaitForReplacements: true})
+			options := losingWork
+			options.WaitForReplacements = true
+			s.start(options)
 			s.setJob(jobFailed)
 			s.remove("batch-0")
 		}, "failed batch-0:gone", "No Ready replacement for shop/batch-0. Job/batch has failed: Out of retries."},

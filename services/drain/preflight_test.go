@@ -4,7 +4,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/fault"
@@ -13,13 +12,9 @@ import (
 func TestADrainRefusesANodeThatThePlanCallsTooLarge(t *testing.T) {
 	s := newSimulation(t)
 	s.Run("web", "a")
-	policy, err := defaults.Check()
-	if err != nil {
-		t.Fatal(err)
-	}
 	for pods, refused := range map[int]bool{drainability.MaxPods: false, drainability.MaxPods + 1: true} {
 		node := &cluster.Node{NodeState: s.Node("a").NodeState, Pods: slices.Repeat(s.Node("a").Pods, pods)}
-		if err := (&Service{model: s.Model}).CheckConsent(access.Caller{}, policy, node); fault.Is(err, fault.Conflict) != refused {
+		if err := CheckSize(node); fault.Is(err, fault.Conflict) != refused {
 			t.Errorf("%d pods give %v", pods, err)
 		}
 	}

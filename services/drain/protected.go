@@ -11,6 +11,7 @@ import (
 
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/audit"
+	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/phrase"
 	"github.com/nodeyard/nodeyard/services/rbac"
@@ -19,12 +20,8 @@ import (
 
 // applyConsent takes up the protected pods that a person has said to evict now.
 func (s *step) applyConsent() {
-	for _, uid := range s.evictProtected {
-		if !slices.Contains(s.Options.EvictProtected, uid) {
-			s.Options.EvictProtected = append(slices.Clip(s.Options.EvictProtected), uid)
-		}
-	}
-	s.policy.EvictProtected = s.Options.EvictProtected
+	s.Consent = s.Consent.With(drainability.LossProtection, s.evictProtected...)
+	s.policy.Consent = s.Consent
 }
 
 // WaitingFor lists the protected pods that the drain waits for.

@@ -42,7 +42,7 @@ func TestADrainAddsItsHoldToEarlierOnesAndLeavesItThere(t *testing.T) {
 func TestCancelStopsEvictionsAndKeepsTheCordon(t *testing.T) {
 	r := newRig(t, labtest.Full)
 	r.guarded("db", 1)
-	d := r.start(drainability.Options{})
+	d := r.start(stranding)
 	r.awaitPod(d, "db-0", drain.Blocked)
 	r.cancel(d)
 	if _, err := r.drains.Cancel(t.Context(), ana, d.ID); !fault.Is(err, fault.Conflict) {

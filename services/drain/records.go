@@ -12,6 +12,8 @@ import (
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
+const journalName = "drains"
+
 // eventsPerRecord bounds how many events of an archived drain are stored together.
 const eventsPerRecord = 500
 
@@ -19,7 +21,7 @@ func (s *Service) openRecords(ctx context.Context) (err error) {
 	s.events = store.NewCollection[[]Event](s.store, "drain-events", 1)
 	s.archivedSummaries = store.NewCollection[*Summary](s.store, "drain-summaries", 1)
 	s.drains, err = store.NewJournal(ctx, s.store, store.JournalConfig[Drain, Pod, *Summary]{
-		Name:  "drains",
+		Name:  journalName,
 		Items: func(d *Drain) *[]Pod { return &d.Pods },
 		Heading: func(d *Drain) store.Heading {
 			return store.Heading{Subject: d.Node, State: string(d.State), Ended: d.Ended}

@@ -39,7 +39,7 @@ func TestASingleReplicaIsReplacedFirstAndRollsOnceDespiteACrash(t *testing.T) {
 		return true
 	}
 
-	d := r.start(drainability.Options{ReplaceFirst: true})
+	d := r.start(drainability.Options{AllowUnreplaced: true, ReplaceFirst: true})
 	r.awaitPod(d, "single", drain.Blocked, "Trying again")
 	r.stopActing()
 	r.act()

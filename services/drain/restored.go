@@ -36,7 +36,7 @@ func (s *Service) Resume(ctx context.Context, caller access.Caller, id string) (
 	change, needs := audit.Change{Action: "resume-drain", Detail: "Drain " + id + "."}, access.Operate
 	d, readErr := s.Get(ctx, id)
 	if readErr == nil {
-		change.Target, needs = d.Node, Request{Options: d.Options}.Needs()
+		change.Target, needs = d.Node, Needs(d.OptionsWithConsent())
 	}
 	err := s.operations.Do(ctx, caller, needs, change, func(ctx context.Context) error {
 		switch {
@@ -47,7 +47,7 @@ func (s *Service) Resume(ctx context.Context, caller access.Caller, id string) (
 		case d.Holder != cluster.Holder{}:
 			return fault.New(fault.Conflict, "drain-state", "The drain of %s is part of %s. Resume that.", d.Node, d.Holder)
 		}
-		if err := s.checkRightsToResume(ctx, caller, d); err != nil {
+		if err := s.CheckRightsToResume(ctx, caller, d); err != nil {
 			return err
 		}
 		return store.Retry(ctx, func() error { return s.disruption.RequestResume(ctx, d.Node, id) })

@@ -38,6 +38,9 @@ func TestMain(m *testing.M) {
 
 var ana = access.Caller{Name: "ana", Role: access.Admin, SignedIn: true}
 
+// stranding is for a pool that has no other node for the pods.
+var stranding = drainability.Options{AllowUnreplaced: true}
+
 // rig is a pool with one node to drain, and a drain service with a store of its own.
 type rig struct {
 	*labtest.Pool
@@ -121,7 +124,7 @@ func (r *rig) asked(prefix string) int {
 }
 
 func (r *rig) try(options drainability.Options) (*drain.Drain, error) {
-	return r.service().Start(r.T.Context(), ana, drain.Request{Node: r.node, Reason: "patching", Options: options})
+	return r.service().Start(r.T.Context(), ana, drain.Request{Node: r.node, TypedName: r.node, Reason: "patching", Options: options})
 }
 
 func (r *rig) start(options drainability.Options) *drain.Drain {

@@ -42,17 +42,28 @@ func (s *Service) CheckRights(ctx context.Context, caller access.Caller, policy 
 	return nil
 }
 
-// checkRightsToResume keeps one person from going on under the rights of another.
-func (s *Service) checkRightsToResume(ctx context.Context, caller access.Caller, d *Drain) error {
+// CheckRightsToResume keeps one person from going on with a drain under the rights of another.
+func (s *Service) CheckRightsToResume(ctx context.Context, caller access.Caller, d *Drain) error {
 	node := s.model.Node(d.Node)
 	if node == nil {
 		return nil
 	}
-	policy, err := d.Options.Check()
+	policy, err := d.checkedPolicy()
 	if err != nil {
 		return err
 	}
-	return s.CheckRights(ctx, caller, policy, node)
+	if err := s.CheckRights(ctx, caller, policy, node); err != nil {
+		return err
+	}
+	return CheckMayTakeOver(caller, d.By, d.Consent)
+}
+
+// CheckMayTakeOver keeps a tenant from going on with another person's consent, which may be for pods that the tenant can't see.
+func CheckMayTakeOver(caller access.Caller, givenBy string, consent drainability.Consent) error {
+	if len(consent) == 0 || caller.Name == givenBy || caller.Scope.Namespaces.All() {
+		return nil
+	}
+	return fault.New(fault.Forbidden, "other-tenants", "%s has accepted losses for this work, so it takes someone who may list pods in all namespaces to let it go on.", givenBy)
 }
 
 func removalAction(pod *cluster.Pod, plainDelete bool) rbac.Action {

@@ -115,7 +115,7 @@ func (s *Service) StillDrained(ctx context.Context, id string) (*cluster.Node, e
 		return nil, err
 	}
 	d := &record.Value
-	policy, err := d.Options.Check()
+	policy, err := d.checkedPolicy()
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
 	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/plan"
 )
 
 var errOutage = fault.New(fault.Unavailable, "cluster-unreachable", "No answer.")
@@ -49,8 +50,11 @@ func (s *simulation) store(options drainability.Options) {
 	if s.observed.policy, err = options.Check(); err != nil {
 		s.t.Fatal(err)
 	}
+	planned := plan.MakeFresh(s.Model, s.Node("a"), s.observed.policy)
+	accepted := planned.Losses.Where(func(loss drainability.PodLoss) bool { return loss.Finding.Accepted })
+	s.observed.policy.Consent = accepted.Consent()
 	var d Drain
-	d, s.events = begin(Drain{ID: "own", By: "ana", Holder: s.state.Holder}, s.Node("a"), s.observed, s.now)
+	d, s.events = begin(Drain{ID: "own", By: "ana", Holder: s.state.Holder}, s.Node("a"), planned, s.observed, s.now)
 	s.state = newState(d)
 }
 

@@ -27,8 +27,11 @@ type Request struct {
 	Node    string               `json:"node"`
 	Reason  string               `json:"reason"`
 	Options drainability.Options `json:"options"`
-	// Holder is the maintenance or host down that asks, if any.
-	Holder cluster.Holder `json:"-"`
+	// TypedName is the node's name as the person has typed it.
+	TypedName string `json:"-"`
+	// Holder is the maintenance or host down that asks, if any, and Consent is what that has been given earlier.
+	Holder  cluster.Holder       `json:"-"`
+	Consent drainability.Consent `json:"-"`
 }
 
 // Change describes an action that drains with the request's options, for the audit log.
@@ -40,18 +43,13 @@ func (r Request) Change(action string) audit.Change {
 	return change
 }
 
-// Needs is the permission to drain with the request's options.
-func (r Request) Needs() access.Permission {
-	if r.Options.DisableEviction {
-		return access.BypassBudget
-	}
-	return access.Operate
-}
-
 // Start stores a drain and returns once its node is cordoned. If it returns a refusal, the node is untouched.
 func (s *Service) Start(ctx context.Context, caller access.Caller, request Request) (started *Drain, err error) {
 	request.Options = request.Options.SelectingIn(caller.Scope.Namespaces.List())
-	err = s.operations.Do(ctx, caller, request.Needs(), request.Change("drain"), func(ctx context.Context) error {
+	err = s.operations.Do(ctx, caller, Needs(request.Options), request.Change("drain"), func(ctx context.Context) error {
+		if err := CheckTypedName(request.Options, request.Node, request.TypedName); err != nil {
+			return err
+		}
 		return store.Retry(ctx, func() error {
 			prepared, err := s.Prepare(ctx, caller, request)
 			if err == nil {
@@ -70,7 +68,8 @@ type Prepared struct {
 }
 
 // Prepare checks a request against a fresh read of the node. An automation commits the result
-// together with its own state, so that a crash can't come between the two. It asks Kubernetes about the caller, but checks no role.
+// together with its own state, so that a crash can't come between the two. It asks Kubernetes about the caller,
+// and checks the consent. The role that the options take is its caller's to check.
 func (s *Service) Prepare(ctx context.Context, by access.Caller, request Request) (Prepared, error) {
 	id := store.NewID(s.config.Clock.Now())
 	lock, err := s.disruption.Lock(request.Node, id, request.Holder)
@@ -82,20 +81,32 @@ func (s *Service) Prepare(ctx context.Context, by access.Caller, request Request
 		return Prepared{}, err
 	}
 	policy.Now, policy.InMaintenance = s.config.Clock.Now(), request.Holder.Kind == cluster.ByMaintenance
-	node, evictionVersion, err := s.preflight(ctx, by, request.Node, policy)
+	policy.Consent = policy.Consent.Plus(request.Consent)
+	node, err := s.preflight(ctx, by, request.Node, policy)
+	if err != nil {
+		return Prepared{}, err
+	}
+	planned := plan.MakeFresh(s.model, node, policy)
+	given, err := s.BindConsent(ctx, by, "Draining "+node.Name, request.Options, planned.Losses.NeedingConsent())
+	if err != nil {
+		return Prepared{}, err
+	}
+	policy.Consent = request.Consent.Plus(given)
+	evictionVersion, err := s.checkOwnPermissions(ctx, by, policy, node)
 	if err != nil {
 		return Prepared{}, err
 	}
 	requested := Drain{ID: id, By: by.Name, ByGroups: by.Groups, Reason: request.Reason, Holder: request.Holder, EvictionVersion: evictionVersion}
-	d, events := begin(requested, node, observation{config: s.config, policy: policy, model: s.model}, s.config.Clock.Now())
+	d, events := begin(requested, node, planned, observation{config: s.config, policy: policy, model: s.model}, s.config.Clock.Now())
 	return Prepared{Drain: &d, Ops: append(slices.Concat(s.drains.Create(id, d), lock), s.putEvents(id, events))}, nil
 }
 
 // begin returns a drain's first record and events.
-func begin(d Drain, node *cluster.Node, observed observation, now time.Time) (Drain, []Event) {
+func begin(d Drain, node *cluster.Node, planned *plan.Plan, observed observation, now time.Time) (Drain, []Event) {
 	s := &step{state: state{Drain: d}, observation: observed, now: now.UTC()}
 	s.Node, s.NodeUID = node.Name, node.UID
-	s.Options, s.State, s.Started = s.policy.Options, Running, s.now
+	s.Options, s.Consent = s.policy.Options, s.policy.Consent
+	s.State, s.Started = Running, s.now
 	removed := podsToRemove(s.model, s.policy, node)
 	if timeout := s.policy.Timeout(removed); timeout > 0 {
 		s.Deadline = s.now.Add(timeout)
@@ -104,16 +115,12 @@ func begin(d Drain, node *cluster.Node, observed observation, now time.Time) (Dr
 	for _, pod := range node.Pods {
 		s.addPod(s.newEntry(pod, false))
 	}
-	s.applyPlan()
+	s.applyPlan(planned)
 	return s.Drain, s.events
 }
 
 // applyPlan notes what the plan expects of each pod. A node or a pod that is too new for the model goes without.
-func (s *step) applyPlan() {
-	planned, err := plan.MakeWith(s.model, []string{s.Node}, s.policy)
-	if err != nil {
-		return
-	}
+func (s *step) applyPlan(planned *plan.Plan) {
 	byUID := map[types.UID]*plan.Pod{}
 	lastWave := 0
 	for _, pod := range planned.Pods {

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drain"
@@ -61,7 +62,7 @@ func TestAnUncordonStopsTheDrain(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, labtest.Full)
 			r.guarded("db", 1)
-			d := r.start(drainability.Options{})
+			d := r.start(stranding)
 			r.awaitPod(d, "db-0", drain.Blocked)
 
 			if len(commands) > 1 {
@@ -178,7 +179,10 @@ func TestAForcedRemovalSaysThatNothingConfirmedIt(t *testing.T) {
 	first := r.start(drainability.Options{})
 	r.awaitPod(first, "db", drain.Terminating, "not confirmed stopped")
 	r.cancel(first)
-	r.ends(r.start(drainability.Options{GracePeriodSeconds: seconds(0)}), drain.Succeeded, "did not confirm")
+	forcing := drainability.Options{GracePeriodSeconds: seconds(0)}
+	r.refused(forcing, fault.NeedsConsent, "forceOutFor")
+	forcing.ForceOutFor = []types.UID{r.Pod("db").UID}
+	r.ends(r.start(forcing), drain.Succeeded, "did not confirm")
 }
 
 func TestAFinalizerIsNamedAndNeverStripped(t *testing.T) {

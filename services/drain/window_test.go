@@ -32,20 +32,20 @@ func TestADrainThatWaitsForProtectedPodsEvictsNothingOutsideTheWindow(t *testing
 		}
 	}
 	vanishes := func(s *simulation) { s.DeletePod("batch-0") }
-	withTimeout := waitForProtected
+	withTimeout := defaults
 	withTimeout.TimeoutSeconds = new(int64(600))
 	testTransitions(t, []transition{
-		{"not the pod that has finished", overnight(waitForProtected, finishes), "running batch-0:pending web-0:gone", "evicts nothing until the window opens"},
-		{"nor does it succeed, which would start the work", overnight(waitForProtected, vanishes), "running batch-0:gone web-0:gone", "evicts nothing"},
-		{"it goes on when the window opens", opens(overnight(waitForProtected, finishes)), "running batch-0:pending web-0:gone sent:batch-0", ""},
-		{"or succeeds then", opens(overnight(waitForProtected, vanishes)), "succeeded batch-0:gone web-0:gone", ""},
+		{"not the pod that has finished", overnight(defaults, finishes), "running batch-0:pending web-0:gone", "evicts nothing until the window opens"},
+		{"nor does it succeed, which would start the work", overnight(defaults, vanishes), "running batch-0:gone web-0:gone", "evicts nothing"},
+		{"it goes on when the window opens", opens(overnight(defaults, finishes)), "running batch-0:pending web-0:gone sent:batch-0", ""},
+		{"or succeeds then", opens(overnight(defaults, vanishes)), "succeeded batch-0:gone web-0:gone", ""},
 		{"a timeout that was asked for stands still too", opens(overnight(withTimeout, finishes)), "running batch-0:pending web-0:gone sent:batch-0", ""},
-		{"a person can still have a pod evicted", overnight(waitForProtected, func(s *simulation) {
+		{"a person can still have a pod evicted", overnight(defaults, func(s *simulation) {
 			s.observed.evictProtected = []types.UID{s.state.Pods[0].UID}
 		}), "running batch-0:pending web-0:gone sent:batch-0", ""},
 		{"a drain that waits for no such pod is finished", func(s *simulation) {
 			s.observed.windowClosed = true
-			s.startWeb(waitForProtected)
+			s.startWeb(defaults)
 			s.remove("web-0")
 		}, "succeeded web-0:gone", ""},
 	})

@@ -65,14 +65,17 @@ func TestThePlanAndTheOutcomeOfAJobAreThoseOfTheRealController(t *testing.T) {
 	r.Run(r.App("once").Job(0), r.App("retried").Job(1), pair, indexed,
 		onDisruption(r.App("ignoring").Job(0), batchv1.PodFailurePolicyActionIgnore), onDisruption(r.App("strict").Job(9), batchv1.PodFailurePolicyActionFailJob))
 	r.Node()
+	evicting := drainability.Options{ProtectedPods: drainability.EvictProtected}
 	survives := map[string]bool{"once": false, "retried": true, "pair": false, "indexed": false, "ignoring": true, "strict": false}
 	for name, want := range survives {
-		if pod := r.planned(name, drainability.Options{}, "Job/"+name); pod.Replaced != want || !pod.Protected {
+		if pod := r.planned(name, evicting, "Job/"+name); pod.Replaced != want || !pod.Protected {
 			t.Errorf("%s: replaced is %t: %s", name, pod.Replaced, pod.Explanation())
 		}
 	}
 
-	d := r.ends(r.start(drainability.Options{}), drain.Succeeded)
+	r.refused(evicting, fault.NeedsConsent, "allowUnreplaced", "This Job will fail")
+	evicting.AllowUnreplaced = true
+	d := r.ends(r.start(evicting), drain.Succeeded)
 	if headline := d.Headline(); !strings.HasPrefix(headline, "Drained. 4 Jobs failed") {
 		t.Errorf("the headline is %q", headline)
 	}
@@ -93,7 +96,7 @@ func TestADrainLetsAJobFinishAndEvictsAnotherOnlyWhenTold(t *testing.T) {
 	r.untouched()
 
 	r.ends(r.start(drainability.Options{ProtectedPods: drainability.WaitProtected, TimeoutSeconds: seconds(2), PodSelector: "app=train"}), drain.Failed, "Timed out", "it is protected")
-	d := r.start(drainability.Options{ProtectedPods: drainability.WaitProtected})
+	d := r.start(drainability.Options{})
 	r.awaitPod(d, "web", drain.Gone)
 	report, train := r.awaitPod(d, "report", drain.Waiting), r.awaitPod(d, "train", drain.Waiting)
 	if r.asked("report")+r.asked("train") > 0 {
@@ -119,7 +122,7 @@ func TestAnOrderedSetMakesNoPodWhileAnEarlierOneIsNotReady(t *testing.T) {
 	r.Run(set)
 	r.Node()
 	r.Script("db-0", lab.Behaviour, lab.Unready)
-	second := drainability.Options{PodSelector: appsv1.StatefulSetPodNameLabel + "=db-1"}
+	second := drainability.Options{AllowUnreplaced: true, PodSelector: appsv1.StatefulSetPodNameLabel + "=db-1"}
 	if r.planned("db-1", second, "not made again until db-0 is Ready").Replaced {
 		t.Error("the plan promises a replacement")
 	}
@@ -141,7 +144,7 @@ func TestADrainQuotesTheControllerThatCannotCreateAPod(t *testing.T) {
 		_, err := r.Client.CoreV1().Pods(r.Name).Create(t.Context(), r.App("probe").Pod(), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		return apierrors.IsForbidden(err)
 	})
-	d := r.start(drainability.Options{WaitForReplacements: true})
+	d := r.start(drainability.Options{AllowUnreplaced: true, WaitForReplacements: true})
 	r.awaitOutcome(d, "web", drain.OutcomeNotReplaced, "violates PodSecurity")
 	r.ends(r.cancel(d), drain.Cancelled, "No Ready replacement", "violates PodSecurity")
 }
@@ -179,7 +182,7 @@ func TestADrainNoticesThatAnOperatorUndidItsRestart(t *testing.T) {
 	labtest.Must(t, err)
 	deployment.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(operator, corev1.SchemeGroupVersion.WithKind("ConfigMap"))}
 	r.Run(deployment)
-	options := drainability.Options{ReplaceFirst: true}
+	options := drainability.Options{AllowUnreplaced: true, ReplaceFirst: true}
 	r.planned("web", options, "belongs to ConfigMap/shop, which may undo the restart")
 
 	// With no other node, the new pod stays Pending until the restart is undone.
@@ -192,7 +195,7 @@ func TestADrainNoticesThatAnOperatorUndidItsRestart(t *testing.T) {
 func TestADrainSucceedsThoughItsEmptiedNodeIsDeleted(t *testing.T) {
 	r := newRig(t, labtest.Full)
 	r.Run(r.App("web").Deployment(1))
-	d := r.start(drainability.Options{WaitForReplacements: true})
+	d := r.start(drainability.Options{AllowUnreplaced: true, WaitForReplacements: true})
 	r.await(d, "the pods are confirmed gone", func(d *drain.Drain) bool { return d.Emptied })
 	r.Kubectl("delete", "node", r.node)
 	r.await(d, "the deletion is noticed", func(d *drain.Drain) bool { return d.NodeDeleted })

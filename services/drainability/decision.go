@@ -45,8 +45,8 @@ func (d Decision) Explanation() string {
 func (d Decision) Missing() []string {
 	var options []string
 	for _, finding := range d.Findings {
-		if finding.LacksConsent() {
-			options = append(options, finding.Option())
+		if option := finding.Loss().Option(); option != "" && !finding.Accepted {
+			options = append(options, option)
 		}
 	}
 	return options
@@ -54,6 +54,9 @@ func (d Decision) Missing() []string {
 
 // Decide applies the drain's rules to one pod. The plan and the drain share it, so they can't differ.
 func (p Policy) Decide(model *cluster.Model, pod *cluster.Pod) Decision {
+	if p.onlyPod != "" && p.selects(pod) && pod.Active() {
+		return p.DecideLosses(model, pod)
+	}
 	for _, filter := range filterRules {
 		if finding, found := filter.rule(p, model, pod); found {
 			return Decision{Action: filter.action, Findings: []Finding{finding}}
@@ -69,9 +72,13 @@ func (p Policy) Decide(model *cluster.Model, pod *cluster.Pod) Decision {
 	if finding, found := ownedDeploymentRule(pod, decision.Restart); found {
 		decision.Findings = append(decision.Findings, finding)
 	}
-	if finding, found := refusedProtectionRule(p, model, pod); found {
-		decision.Action = NeedsConsent
+	if finding, found := protectionRule(p, model, pod); found {
 		decision.Findings = append(decision.Findings, finding)
+		if finding.Severity == Obstacle {
+			decision.Action = NeedsConsent
+		} else if finding.Severity == Delay && decision.Action == Evict {
+			decision.Action = Wait
+		}
 	}
 	return decision
 }
@@ -89,7 +96,7 @@ func (p Policy) DecideLosses(model *cluster.Model, pod *cluster.Pod) Decision {
 			decision.Findings = append(decision.Findings, finding)
 		}
 	}
-	if slices.ContainsFunc(decision.Findings, Finding.LacksConsent) {
+	if slices.ContainsFunc(decision.Findings, Finding.NeedsOnlyConsent) {
 		decision.Action = NeedsConsent
 	}
 	return decision

@@ -18,6 +18,8 @@ type Finding struct {
 	Object Object
 	// Arguments is nil if the code says it all.
 	Arguments Arguments
+	// Accepted is set on a Warning that would be an Obstacle without a person's consent.
+	Accepted bool
 }
 
 // Code names a kind of Finding for programs. The API shows these values.
@@ -140,23 +142,21 @@ func aboutNode(node *cluster.Node, code Code, severity Severity, arguments Argum
 	return Finding{Code: code, Severity: severity, Object: Object{Kind: KindNode, Name: node.Name}, Arguments: arguments}
 }
 
-// Option is the drain option that consents to the Finding, whether or not it is set, or empty.
-func (f Finding) Option() string {
-	switch {
-	case f.Code == Unmanaged || f.Code == Orphaned:
-		return OptionForce
-	case f.Code == EmptyDir:
-		return OptionDeleteEmptyDirData
-	case f.Code == DaemonSet && f.Severity == Obstacle:
-		return OptionIgnoreDaemonSets
-	case f.Code == Protected && f.Severity == Obstacle:
-		return OptionEvictProtected
+// Loss is what a person has accepted to lift the Finding, or could. It is empty for any other Finding.
+func (f Finding) Loss() Loss {
+	if f.Severity != Obstacle && !f.Accepted {
+		return ""
 	}
-	return ""
+	return lossOfCode[f.Code]
 }
 
-// LacksConsent reports whether the Finding is an obstacle that an option would lift.
-func (f Finding) LacksConsent() bool { return f.Severity == Obstacle && f.Option() != "" }
+func (f Finding) accepted() Finding {
+	f.Severity, f.Accepted = Warning, true
+	return f
+}
+
+// NeedsOnlyConsent reports whether the Finding is an obstacle about which there is nothing to do but to accept it.
+func (f Finding) NeedsOnlyConsent() bool { return f.Severity == Obstacle && f.Loss().IsInherent() }
 
 // BearsOnOutcome reports whether the Finding blocks the drain, delays it, loses work, or leaves something unknown.
 func (f Finding) BearsOnOutcome() bool { return f.Severity >= Delay || f.Short() != "" }

@@ -2,7 +2,6 @@ package drainability
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/phrase"
@@ -24,9 +23,19 @@ func (p Policy) ForcesOut(node *cluster.Node, pod *cluster.Pod) bool {
 	return pod.Deletion == nil || p.GracePeriodSeconds != nil && pod.Deletion.GraceSeconds > 0
 }
 
-// LacksConsentToForceOut reports whether removing the pod now would force it out, though ForceOutFor doesn't name it.
-func (p Policy) LacksConsentToForceOut(node *cluster.Node, pod *cluster.Pod) bool {
-	return p.ForceOutFor != nil && !slices.Contains(p.ForceOutFor, pod.UID) && p.ForcesOut(node, pod)
+// LacksConsentToForceOut reports whether removing the pod now would force it out, though nobody has accepted that.
+func (p Policy) LacksConsentToForceOut(model *cluster.Model, node *cluster.Node, pod *cluster.Pod) bool {
+	return p.ForcesOut(node, pod) && !p.Consent.Covers(model, pod, LossForcedOut)
+}
+
+// ForcedOutLosses splits a Finding about a node that forces pods out into a loss for each of them.
+func (p Policy) ForcedOutLosses(model *cluster.Model, ofNode Finding) (losses Losses) {
+	forced, _ := ofNode.Arguments.(ForcedPods)
+	for _, pod := range forced.Pods {
+		finding := Finding{Code: ForcedOut, Severity: Obstacle, Object: ofNode.Object, Arguments: ForcedPods{Pods: []*cluster.Pod{pod}}}
+		losses = append(losses, PodLoss{Pod: pod, Object: pod.UID, Finding: p.Judge(model, pod, finding)})
+	}
+	return losses
 }
 
 func (r *Review) forcesOut(node *cluster.Node, removal Removal) bool {
@@ -53,7 +62,11 @@ func forcedOutRule(r *Review, node *cluster.Node) (Finding, bool) {
 	if len(forced.Pods) == 0 {
 		return Finding{}, false
 	}
-	return aboutNode(node, ForcedOut, Obstacle, forced), true
+	finding := aboutNode(node, ForcedOut, Obstacle, forced)
+	if len(r.policy.ForcedOutLosses(r.model, finding).Unaccepted()) == 0 {
+		return finding.accepted(), true
+	}
+	return finding, true
 }
 
 func (a ForcedPods) message(f Finding) string {

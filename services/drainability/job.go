@@ -70,7 +70,7 @@ func jobRule(f *Forecast, pod evicted) (Finding, bool) {
 	forecast.Effect = f.jobEffect(job, pod.Pod)
 	switch {
 	case forecast.Effect.fails():
-		return AboutPod(pod.Pod, JobFails, f.lostWorkSeverity(pod.Pod), forecast), true
+		return AboutPod(pod.Pod, JobFails, Obstacle, forecast), true
 	case forecast.Effect == DependsOnExitCode || forecast.Effect == OtherController:
 		return AboutPod(pod.Pod, MayNotBeReplaced, Warning, forecast), true
 	}

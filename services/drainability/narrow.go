@@ -27,12 +27,23 @@ func (f Finding) Narrow(sees func(namespace string) bool) Finding {
 	return f
 }
 
+// Narrow returns the losses of the pods in some namespaces. A Finding about one of those can name the workload of another.
+func (l Losses) Narrow(sees func(namespace string) bool) (narrowed Losses) {
+	for _, loss := range l {
+		if sees(loss.Pod.Namespace) {
+			loss.Finding = loss.Finding.Narrow(sees)
+			narrowed = append(narrowed, loss)
+		}
+	}
+	return narrowed
+}
+
 // OthersPods goes with OtherTenants.
 type OthersPods struct{ LosesWork bool }
 
 // OthersLoseWork stands for pods of other tenants that a drain has consent to end for good.
 func OthersLoseWork() Finding {
-	return Finding{Code: OtherTenants, Severity: lossSeverity(true), Arguments: OthersPods{LosesWork: true}}
+	return Finding{Code: OtherTenants, Severity: Warning, Arguments: OthersPods{LosesWork: true}}
 }
 
 func (a OthersPods) message(f Finding) string {
@@ -67,7 +78,7 @@ func (o Options) Narrow(sees func(namespace string) bool, shown func(types.UID) 
 	if o.PodSelector != "" && selectsElsewhere {
 		o.PodSelector, o.PodNamespaces = SelectorNotShown, nil
 	}
-	for _, uids := range []*[]types.UID{&o.ConsentFor, &o.ForceFor, &o.ForceOutFor, &o.EvictProtected} {
+	for _, uids := range o.uidLists() {
 		*uids = slices.DeleteFunc(slices.Clone(*uids), func(uid types.UID) bool { return !shown(uid) })
 	}
 	return o

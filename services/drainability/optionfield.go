@@ -22,7 +22,7 @@ type Option struct {
 	Label, Help string
 	// DefaultLabel describes the default, and OffLabel an OptOut that is off.
 	DefaultLabel, OffLabel string
-	// Choices are those of a OneOf. The pages preselect the first, which need not be the default.
+	// Choices are those of a OneOf. The first is the default.
 	Choices []Choice
 }
 
@@ -45,7 +45,7 @@ const (
 	NoSection
 )
 
-// IsConsent reports whether the option accepts a loss. A retry asks for it again, since the pods may have changed.
+// IsConsent reports whether the option accepts a loss. No link sets it, not even that of a retry.
 func (o Option) IsConsent() bool { return o.Section == ConsentSection || o.Section == BypassSection }
 
 func (o Option) describe(value string) string {

@@ -7,11 +7,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Options are a drain's options, with kubectl's meaning. The API reads, shows and
-// describes this type, and the store keeps it. Each field has its Option below.
+// Options are a drain's options as a request gives them, with kubectl's meaning. Each field has its Option below.
+// Check moves those that give consent into a Consent, so they are unset in a Policy and in the record of work under way.
 type Options struct {
+	// Force, DeleteEmptyDirData and AllowUnreplaced accept their losses for the pods that are there at the request.
 	Force              bool `json:"force"`
 	DeleteEmptyDirData bool `json:"deleteEmptyDirData"`
+	AllowUnreplaced    bool `json:"allowUnreplaced"`
 	// GracePeriodSeconds, if nil or negative, keeps each pod's own.
 	GracePeriodSeconds *int64 `json:"gracePeriodSeconds"`
 	// TimeoutSeconds of 0 is no limit; nil is ten minutes plus the longest grace period.
@@ -29,26 +31,17 @@ type Options struct {
 	WaitForNewNodes bool `json:"waitForNewNodes"`
 	// ReplaceFirst restarts a single replica's rollout instead of evicting it.
 	ReplaceFirst bool `json:"replaceFirst"`
-	// ProtectedPods is evict if empty. EvictProtected names protected pods to evict whatever that says.
+	// ProtectedPods is wait if empty. EvictProtected names protected pods to evict whatever that says.
 	ProtectedPods  ProtectedPods `json:"protectedPods,omitzero"`
 	EvictProtected []types.UID   `json:"evictProtected,omitzero"`
-	// ConsentFor, unless nil, names the only pods that Force and DeleteEmptyDirData cover.
-	// A controller's UID stands for all of its pods. ForceFor, unless nil, narrows Force further.
-	ConsentFor []types.UID `json:"consentFor,omitzero"`
-	ForceFor   []types.UID `json:"forceFor,omitzero"`
-	// ForceOutFor, unless nil, names the only pods that may be removed with no grace period from a node that is not Ready.
+	// ConsentFor, unless nil, names the only pods that Force, DeleteEmptyDirData and AllowUnreplaced cover. A controller's
+	// UID stands for its pods. ForceFor and UnreplacedFor, unless nil, narrow Force and AllowUnreplaced further.
+	ConsentFor    []types.UID `json:"consentFor,omitzero"`
+	ForceFor      []types.UID `json:"forceFor,omitzero"`
+	UnreplacedFor []types.UID `json:"unreplacedFor,omitzero"`
+	// ForceOutFor names the pods that may be removed with no grace period from a node that is not Ready.
 	ForceOutFor []types.UID `json:"forceOutFor,omitzero"`
 }
-
-// The names of the options that a Finding can ask for.
-const (
-	OptionForce              = "force"
-	OptionDeleteEmptyDirData = "deleteEmptyDirData"
-	OptionIgnoreDaemonSets   = "ignoreDaemonSets"
-	OptionEvictProtected     = "evictProtected"
-	OptionConsentFor         = "consentFor"
-	OptionForceFor           = "forceFor"
-)
 
 // AllOptions declares every option. The audit log's text, and the form's inputs, reading and links, follow from it.
 var AllOptions = []Option{
@@ -61,15 +54,23 @@ var AllOptions = []Option{
 		Field: flagField(func(o *Options) *bool { return &o.DeleteEmptyDirData }),
 	},
 	{
-		Name: OptionConsentFor, Section: ConsentSection,
+		Name: OptionAllowUnreplaced, Section: ConsentSection, Label: "Remove pods that are not made again, or fit nowhere",
+		Field: flagField(func(o *Options) *bool { return &o.AllowUnreplaced }),
+	},
+	{
+		Name: "consentFor", Section: ConsentSection,
 		Field: podsField(func(o *Options) *[]types.UID { return &o.ConsentFor }),
 	},
 	{
-		Name: OptionForceFor, Section: ConsentSection,
+		Name: "forceFor", Section: ConsentSection,
 		Field: podsField(func(o *Options) *[]types.UID { return &o.ForceFor }),
 	},
 	{
-		Name: "forceOutFor", Section: ConsentSection,
+		Name: "unreplacedFor", Section: ConsentSection,
+		Field: podsField(func(o *Options) *[]types.UID { return &o.UnreplacedFor }),
+	},
+	{
+		Name: OptionForceOutFor, Section: ConsentSection, Label: "Pods to force out",
 		Field: podsField(func(o *Options) *[]types.UID { return &o.ForceOutFor }),
 	},
 	{
@@ -79,7 +80,7 @@ var AllOptions = []Option{
 	{
 		Name: "protectedPods", Section: MainSection, Label: "Jobs and other protected pods",
 		Choices: []Choice{{string(WaitProtected), "Wait for them to finish"}, {string(EvictProtected), "Evict them with the rest"}, {string(RefuseProtected), "Refuse to drain if there are any"}},
-		Field:   choiceField(EvictProtected, func(o *Options) *ProtectedPods { return &o.ProtectedPods }),
+		Field:   choiceField(WaitProtected, func(o *Options) *ProtectedPods { return &o.ProtectedPods }),
 	},
 	{
 		Name: "disableEviction", Section: BypassSection, Label: "Delete pods outright, past their PodDisruptionBudgets",

@@ -18,8 +18,9 @@ import (
 var everyOptionSet = Options{
 	Force: true, DeleteEmptyDirData: true, GracePeriodSeconds: new(int64(0)), TimeoutSeconds: new(int64(90)), PodSelector: "app=web",
 	DisableEviction: true, IgnoreDaemonSets: new(false), MaxParallel: 2, WaitForReplacements: true, ReplaceFirst: true,
-	ProtectedPods: WaitProtected, EvictProtected: []types.UID{"a"}, ConsentFor: []types.UID{"a", "b"}, ForceFor: []types.UID{"b"},
+	ProtectedPods: RefuseProtected, EvictProtected: []types.UID{"a"}, ConsentFor: []types.UID{"a", "b"}, ForceFor: []types.UID{"b"},
 	ForceOutFor: []types.UID{"a"}, PodNamespaces: []string{"shop", "data"}, WaitForNewNodes: true,
+	AllowUnreplaced: true, UnreplacedFor: []types.UID{"a"},
 }
 
 func jsonFields(t *testing.T, options Options) map[string]json.RawMessage {
@@ -53,9 +54,10 @@ func TestEachJSONFieldHasTheOptionOfItsName(t *testing.T) {
 }
 
 func TestOptionsAsText(t *testing.T) {
-	const all = `force, deleteEmptyDirData, disableEviction, ignoreDaemonSets=false, waitForReplacements, waitForNewNodes, replaceFirst, ` +
-		`protectedPods=wait, podSelector="app=web", podNamespaces=2 namespaces, maxParallel=2, gracePeriodSeconds=0, timeoutSeconds=90, consentFor=2 pods, forceFor=1 pod, forceOutFor=1 pod, evictProtected=1 pod`
-	for want, options := range map[string]Options{"": {IgnoreDaemonSets: new(true)}, all: everyOptionSet} {
+	const all = `force, deleteEmptyDirData, allowUnreplaced, disableEviction, ignoreDaemonSets=false, waitForReplacements, waitForNewNodes, replaceFirst, ` +
+		`protectedPods=refuse, podSelector="app=web", podNamespaces=2 namespaces, maxParallel=2, gracePeriodSeconds=0, timeoutSeconds=90, ` +
+		`consentFor=2 pods, forceFor=1 pod, unreplacedFor=1 pod, forceOutFor=1 pod, evictProtected=1 pod`
+	for want, options := range map[string]Options{"": {IgnoreDaemonSets: new(true), ProtectedPods: WaitProtected}, all: everyOptionSet} {
 		if got := options.String(); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
@@ -70,6 +72,7 @@ func TestCheckRefusesBadOptions(t *testing.T) {
 		"to 2592000 (30 days)":                             {TimeoutSeconds: new(int64(maxSeconds + 1))},
 		"protectedPods must be one of evict, wait, refuse": {ProtectedPods: "skip"},
 		"each take at most 10000 UIDs":                     {ConsentFor: make([]types.UID, MaxPods+1)},
+		"no wildcard":                                      {ForceOutFor: []types.UID{AnyPod}},
 		"maxParallel must be 0":                            {MaxParallel: -1},
 	} {
 		if _, err := options.Check(); err == nil || !strings.Contains(err.Error(), want) {

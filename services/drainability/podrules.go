@@ -17,7 +17,7 @@ var filterRules = []struct {
 	{ignoredDaemonSetRule, Skip},
 	{refusedDaemonSetRule, NeedsConsent},
 	{terminatingRule, Evict},
-	{awaitedProtectionRule, Wait},
+	{awaitedRunRule, Wait},
 }
 
 // lossRules all apply to a pod that no filter decided. Each Finding needs consent.
@@ -56,14 +56,14 @@ func finishedRule(_ Policy, _ *cluster.Model, pod *cluster.Pod) (Finding, bool) 
 }
 
 func ignoredDaemonSetRule(policy Policy, model *cluster.Model, pod *cluster.Pod) (Finding, bool) {
-	if !policy.IgnoresDaemonSets() || !hasDaemonSet(model, pod) {
+	if !hasDaemonSet(model, pod) || !policy.leavesDaemonSetPod(model, pod) {
 		return Finding{}, false
 	}
 	return AboutPod(pod, DaemonSet, Note, owningDaemonSet(pod)), true
 }
 
 func refusedDaemonSetRule(policy Policy, model *cluster.Model, pod *cluster.Pod) (Finding, bool) {
-	if policy.IgnoresDaemonSets() || !hasDaemonSet(model, pod) {
+	if !hasDaemonSet(model, pod) || policy.leavesDaemonSetPod(model, pod) {
 		return Finding{}, false
 	}
 	return AboutPod(pod, DaemonSet, Obstacle, owningDaemonSet(pod)), true
@@ -76,33 +76,30 @@ func terminatingRule(_ Policy, _ *cluster.Model, pod *cluster.Pod) (Finding, boo
 	return AboutPod(pod, Terminating, Note, nil), true
 }
 
-func unmanagedRule(policy Policy, _ *cluster.Model, pod *cluster.Pod) (Finding, bool) {
+func unmanagedRule(policy Policy, model *cluster.Model, pod *cluster.Pod) (Finding, bool) {
 	if pod.Owner != nil {
 		return Finding{}, false
 	}
-	return AboutPod(pod, Unmanaged, lossSeverity(policy.forces(pod)), nil), true
+	return policy.Judge(model, pod, AboutPod(pod, Unmanaged, Obstacle, nil)), true
 }
 
 func orphanedRule(policy Policy, model *cluster.Model, pod *cluster.Pod) (Finding, bool) {
 	if !namesDaemonSet(pod) || hasDaemonSet(model, pod) {
 		return Finding{}, false
 	}
-	return AboutPod(pod, Orphaned, lossSeverity(policy.forces(pod)), owningDaemonSet(pod)), true
+	return policy.Judge(model, pod, AboutPod(pod, Orphaned, Obstacle, owningDaemonSet(pod))), true
 }
 
-func emptyDirRule(policy Policy, _ *cluster.Model, pod *cluster.Pod) (Finding, bool) {
+func emptyDirRule(policy Policy, model *cluster.Model, pod *cluster.Pod) (Finding, bool) {
 	names := pod.Spec.EmptyDirs()
 	if len(names) == 0 {
 		return Finding{}, false
 	}
-	return AboutPod(pod, EmptyDir, lossSeverity(policy.consents(policy.DeleteEmptyDirData, pod)), EmptyDirs{Names: names}), true
+	return policy.Judge(model, pod, AboutPod(pod, EmptyDir, Obstacle, EmptyDirs{Names: names})), true
 }
 
-func lossSeverity(consented bool) Severity {
-	if consented {
-		return Warning
-	}
-	return Obstacle
+func (p Policy) leavesDaemonSetPod(model *cluster.Model, pod *cluster.Pod) bool {
+	return p.IgnoresDaemonSets() || p.Consent.Covers(model, pod, LossDaemonSet)
 }
 
 func namesDaemonSet(pod *cluster.Pod) bool { return pod.Owner != nil && pod.Owner.Kind == "DaemonSet" }

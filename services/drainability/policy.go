@@ -24,11 +24,14 @@ const (
 // Policy is options that have been checked.
 type Policy struct {
 	Options
+	Consent Consent
 	// Now is the time by which deadlines and expiring annotations are judged. Check sets it to the present.
 	Now time.Time
 	// InMaintenance says that the node will be uncordoned again, so that a pod can return with it.
 	InMaintenance bool
 
+	// onlyPod is set for the eviction of one pod.
+	onlyPod  types.UID
 	selector labels.Selector
 	// namespaces is nil if the selector selects in all.
 	namespaces sets.Set[string]
@@ -46,25 +49,24 @@ func (o Options) Check() (Policy, error) {
 		return Policy{}, badOption("timeoutSeconds must be from 0 (no limit) to %d (30 days).", maxSeconds)
 	case o.MaxParallel < 0:
 		return Policy{}, badOption("maxParallel must be 0 (no cap) or more, not %d.", o.MaxParallel)
-	case max(len(o.ConsentFor), len(o.ForceFor), len(o.ForceOutFor), len(o.EvictProtected)) > MaxPods:
-		return Policy{}, badOption("consentFor, forceFor, forceOutFor and evictProtected each take at most %d UIDs.", MaxPods)
-	case slices.ContainsFunc(slices.Concat(o.ConsentFor, o.ForceFor, o.ForceOutFor, o.EvictProtected), func(uid types.UID) bool { return len(uid) > maxUIDLength }):
-		return Policy{}, badOption("consentFor, forceFor, forceOutFor and evictProtected take pods' UIDs, which have at most %d characters.", maxUIDLength)
 	case o.PodNamespaces != nil && o.PodSelector == "":
 		return Policy{}, fault.New(fault.Invalid, "bad-option", "podNamespaces narrows podSelector, so it needs one.")
 	case len(o.PodNamespaces) > maxNamespaces || slices.ContainsFunc(o.PodNamespaces, func(name string) bool { return len(validation.IsDNS1123Label(name)) > 0 }):
 		return Policy{}, badOption("podNamespaces takes the names of at most %d namespaces.", maxNamespaces)
 	}
+	if err := o.checkUIDLists(); err != nil {
+		return Policy{}, err
+	}
 	if err := fault.CheckChoice("protectedPods", o.ProtectedPods, []ProtectedPods{EvictProtected, WaitProtected, RefuseProtected}); err != nil {
 		return Policy{}, err
 	}
-	o.ProtectedPods = cmp.Or(o.ProtectedPods, EvictProtected)
+	o.ProtectedPods = cmp.Or(o.ProtectedPods, WaitProtected)
 	// The API server would turn a negative grace period into one second.
 	if o.GracePeriodSeconds != nil && *o.GracePeriodSeconds < 0 {
 		o.GracePeriodSeconds = nil
 	}
 	o.IgnoreDaemonSets = new(o.IgnoresDaemonSets())
-	policy := Policy{Options: o, Now: time.Now(), selector: selector}
+	policy := Policy{Options: o.withoutConsent(), Consent: o.consent(), Now: time.Now(), selector: selector}
 	if o.PodNamespaces != nil {
 		policy.namespaces = sets.New(o.PodNamespaces...)
 	}
@@ -72,6 +74,9 @@ func (o Options) Check() (Policy, error) {
 }
 
 func (p Policy) selects(pod *cluster.Pod) bool {
+	if p.onlyPod != "" {
+		return pod.UID == p.onlyPod
+	}
 	return (p.namespaces == nil || p.namespaces.Has(pod.Namespace)) && p.selector.Matches(pod.Labels)
 }
 
@@ -79,16 +84,10 @@ func badOption(format string, limit int) error {
 	return fault.New(fault.Invalid, "bad-option", format, limit)
 }
 
-// consents reports whether a consent option that is set covers the pod.
-// Naming a pod that runs to an end in EvictProtected gives up all that it holds.
-func (p Policy) consents(set bool, pod *cluster.Pod) bool {
-	named := p.ConsentFor == nil || slices.Contains(p.ConsentFor, pod.UID) || pod.Owner != nil && slices.Contains(p.ConsentFor, pod.Owner.UID)
-	return set && named || RunsToEnd(pod) && slices.Contains(p.EvictProtected, pod.UID)
-}
-
-func (p Policy) forces(pod *cluster.Pod) bool {
-	named := p.ForceFor == nil || slices.Contains(p.ForceFor, pod.UID)
-	return p.consents(p.Force && named, pod)
+// ForOnePod returns the policy of a single eviction. The person has named the pod, so it goes even if it is protected or a DaemonSet's.
+func (p Policy) ForOnePod(uid types.UID) Policy {
+	p.onlyPod = uid
+	return p
 }
 
 // Grace is how long a pod gets to stop.

@@ -1,7 +1,6 @@
 package drainability
 
 import (
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,9 +26,6 @@ type Protection struct {
 	Annotation string
 	Until      time.Time
 }
-
-// ends reports whether waiting is enough to be rid of the protection.
-func (p Protection) ends() bool { return p.RunsToEnd || !p.Until.IsZero() }
 
 // ProtectionOf reports whether a pod is protected now, and why.
 func (p Policy) ProtectionOf(pod *cluster.Pod) (Protection, bool) {
@@ -61,26 +57,27 @@ func RunsToEnd(pod *cluster.Pod) bool {
 	return pod.Spec.RestartPolicy == corev1.RestartPolicyNever || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure
 }
 
-func (p Policy) keepsProtected(pod *cluster.Pod) (Protection, bool) {
-	if p.ProtectedPods == EvictProtected || slices.Contains(p.EvictProtected, pod.UID) {
-		return Protection{}, false
-	}
-	return p.ProtectionOf(pod)
+// awaitedRunRule is for a pod that is left to finish. It is never evicted, so it loses nothing.
+func awaitedRunRule(policy Policy, model *cluster.Model, pod *cluster.Pod) (Finding, bool) {
+	finding, found := protectionRule(policy, model, pod)
+	return finding, found && finding.Severity == Delay && RunsToEnd(pod)
 }
 
-func awaitedProtectionRule(policy Policy, _ *cluster.Model, pod *cluster.Pod) (Finding, bool) {
-	protection, kept := policy.keepsProtected(pod)
-	if !kept || policy.ProtectedPods != WaitProtected || !protection.ends() {
+// protectionRule gives a Delay where waiting ends the protection, and else a loss.
+func protectionRule(policy Policy, model *cluster.Model, pod *cluster.Pod) (Finding, bool) {
+	protection, protected := policy.ProtectionOf(pod)
+	if !protected {
 		return Finding{}, false
 	}
-	return AboutPod(pod, Protected, Delay, protection), true
-}
-
-// refusedProtectionRule applies with refuse, and with wait to a pod for which waiting would never end.
-func refusedProtectionRule(policy Policy, _ *cluster.Model, pod *cluster.Pod) (Finding, bool) {
-	protection, kept := policy.keepsProtected(pod)
-	if !kept {
+	finding := policy.Judge(model, pod, AboutPod(pod, Protected, Obstacle, protection))
+	waitingEndsIt := protection.RunsToEnd || !protection.Until.IsZero()
+	switch {
+	case finding.Accepted:
+		return finding, true
+	case policy.ProtectedPods == EvictProtected:
 		return Finding{}, false
+	case policy.ProtectedPods == WaitProtected && waitingEndsIt:
+		finding.Severity = Delay
 	}
-	return AboutPod(pod, Protected, Obstacle, protection), true
+	return finding, true
 }

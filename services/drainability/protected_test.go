@@ -23,7 +23,7 @@ func TestWhatIsDoneWithAProtectedPod(t *testing.T) {
 			pod.Status.StartTime = new(metav1.NewTime(noon.Add(-20 * time.Minute)))
 		}
 	}
-	// The actions are for evict, wait, refuse, and for refuse with the pod named in evictProtected.
+	// The actions are for evict, the default, refuse, and for refuse with the pod named in evictProtected.
 	for name, c := range map[string]struct {
 		edits []func(*corev1.Pod)
 		want  string
@@ -42,7 +42,7 @@ func TestWhatIsDoneWithAProtectedPod(t *testing.T) {
 		f := newFixture()
 		pod := f.bare(append(c.edits, ownedBy("batch/v1", "Job"))...)
 		var actions []string
-		for _, options := range []Options{{}, {ProtectedPods: WaitProtected}, {ProtectedPods: RefuseProtected}, {ProtectedPods: RefuseProtected, EvictProtected: []types.UID{pod.UID}}} {
+		for _, options := range []Options{{ProtectedPods: EvictProtected}, {}, {ProtectedPods: RefuseProtected}, {ProtectedPods: RefuseProtected, EvictProtected: []types.UID{pod.UID}}} {
 			policy := policyOf(t, options)
 			policy.Now = noon
 			actions = append(actions, string(policy.Decide(f.Model, pod).Action))

@@ -139,7 +139,7 @@ func TestDoNotEvictRule(t *testing.T) {
 	removalCases{
 		"ordinary": {pod: barePod()},
 		"annotated": {
-			pod:  replicaOf(web().Annotated(cluster.KarpenterDoNotDisrupt, "true"), "a"),
+			pod: replicaOf(web().Annotated(cluster.KarpenterDoNotDisrupt, "true"), "a"), options: Options{ProtectedPods: EvictProtected},
 			want: outcome{DoNotEvict, Warning, "It asks autoscalers not to evict it (karpenter.sh/do-not-disrupt=true). A drain does."},
 		},
 	}.run(t, doNotEvictRule)
@@ -150,7 +150,7 @@ func TestReviewGivesAPodEveryFindingThatApplies(t *testing.T) {
 	app := web().Annotated(cluster.KarpenterDoNotDisrupt, "true")
 	clustertest.PutPod(f.Model, app.Pod(), "a", clustertest.BeingDeleted)
 	f.replicas(app, "a")
-	review := f.review(policyOf(t, Options{}), coveredBy(healthyBudget("web", 0)))
+	review := f.review(policyOf(t, Options{ProtectedPods: EvictProtected}), coveredBy(healthyBudget("web", 0)))
 	for i, want := range [][]Code{nil, {BudgetBlocks, LastReplica, DoNotEvict}} {
 		if got := codesOf(review.PodFindings(review.removals[i])); !slices.Equal(got, want) {
 			t.Errorf("%s: got %v, want %v", review.removals[i].Name, got, want)

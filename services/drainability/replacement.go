@@ -99,16 +99,11 @@ func RunsOnce(pod *cluster.Pod) bool {
 	return RunsToEnd(pod) && !pod.Owner.Is(batchv1.GroupName, "Job")
 }
 
-// lostWorkSeverity lets a maintenance go on, since it evicts running work only if its protectedPods says so.
-func (f *Forecast) lostWorkSeverity(pod *cluster.Pod) Severity {
-	return lossSeverity(f.policy.forces(pod) || f.policy.InMaintenance)
-}
-
-func runOnceRule(f *Forecast, pod evicted) (Finding, bool) {
+func runOnceRule(_ *Forecast, pod evicted) (Finding, bool) {
 	if !RunsOnce(pod.Pod) {
 		return Finding{}, false
 	}
-	return AboutPod(pod.Pod, RunLost, f.lostWorkSeverity(pod.Pod), OwnedBy{WorkloadOf(pod.Pod)}), true
+	return AboutPod(pod.Pod, RunLost, Obstacle, OwnedBy{WorkloadOf(pod.Pod)}), true
 }
 
 func unfollowedOwnerRule(_ *Forecast, pod evicted) (Finding, bool) {

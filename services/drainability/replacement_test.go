@@ -62,6 +62,7 @@ func TestWhatAnEvictionDoesToAJob(t *testing.T) {
 	}{
 		"no retries":           {code: JobFails, severity: Obstacle, words: "This Job will fail: an eviction counts as a failure"},
 		"no retries, by force": {options: Options{Force: true}, code: JobFails, severity: Warning},
+		"no retries, accepted": {options: Options{AllowUnreplaced: true}, code: JobFails, severity: Warning},
 		"a retry left":         {limit: 1, code: JobRestarts, severity: Warning, words: "uses 1 of the 1 retry"},
 		"retries used up":      {limit: 2, edit: func(job *batchv1.Job) { job.Status.Failed = 2 }, code: JobFails, severity: Obstacle, words: "no retries left"},
 		"a failure not yet counted": {limit: 1, edit: func(job *batchv1.Job) {
@@ -101,7 +102,7 @@ func TestWhatAnEvictionDoesToAJob(t *testing.T) {
 			pods = append(pods, f.bare(ofJob, func(pod *corev1.Pod) { pod.Name = "second" }))
 		}
 		finding, _ := f.forecastOf(t, c.options, pods...)
-		checkForecast(t, name, finding, c.code, c.severity, c.words)
+		checkForecast(t, name, policyOf(t, c.options).Judge(f.Model, pods[0], finding), c.code, c.severity, c.words)
 	}
 }
 

@@ -2,21 +2,19 @@ package drainability
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/nodeyard/nodeyard/services/phrase"
 )
 
 func (a Protection) message(f Finding) string {
 	switch {
-	case a.RunsToEnd && f.LacksConsent():
+	case a.RunsToEnd && f.Loss() != "":
 		return "It runs to an end, and evicting it would stop that work."
 	case a.RunsToEnd:
 		return "It runs to an end, so the drain waits for it to finish."
 	case a.Until.IsZero():
 		return fmt.Sprintf("It asks not to be evicted (%s), and never ends by itself.", a.Annotation)
-	case f.LacksConsent():
+	case f.Loss() != "":
 		return fmt.Sprintf("It asks not to be evicted until %s (%s).", a.Until.Format(clockTime), a.Annotation)
 	}
 	return fmt.Sprintf("It asks not to be evicted until %s (%s), so the drain waits until then.", a.Until.Format(clockTime), a.Annotation)
@@ -100,19 +98,4 @@ func retries(count int) string {
 		return "1 retry"
 	}
 	return fmt.Sprint(count, " retries")
-}
-
-// ConsentAdvice says how a request gives the consent that Decision.Missing lists.
-func (p Policy) ConsentAdvice(missing []string) string {
-	var advice []string
-	if flags := slices.DeleteFunc(slices.Clone(missing), func(option string) bool { return option == OptionEvictProtected }); len(flags) > 0 {
-		advice = append(advice, "set "+strings.Join(flags, " and ")+" to true")
-		if p.ConsentFor != nil {
-			advice = append(advice, "list these pods' UIDs in "+OptionConsentFor)
-		}
-	}
-	if slices.Contains(missing, OptionEvictProtected) {
-		advice = append(advice, "list the UIDs of the protected pods in "+OptionEvictProtected)
-	}
-	return strings.Join(advice, ", and ")
 }

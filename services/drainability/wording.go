@@ -30,8 +30,11 @@ func (h Headline) Message() string {
 // Short is the message in two or three words, for a table cell. It is empty if
 // the Finding doesn't bear on whether the drain goes through.
 func (f Finding) Short() string {
-	if f.LacksConsent() {
+	if f.NeedsOnlyConsent() {
 		return "Needs consent"
+	}
+	if f.Accepted && !f.Loss().IsInherent() && shortMessages[f.Code] != "" {
+		return shortMessages[f.Code]
 	}
 	switch arguments := f.Arguments.(type) {
 	case BudgetForecast:
@@ -104,7 +107,7 @@ func (a OwningDaemonSet) message(f Finding) string {
 	switch {
 	case f.Code == Orphaned:
 		return fmt.Sprintf("Its DaemonSet %s was deleted, so nothing will start it again.", a.DaemonSet.Name)
-	case f.LacksConsent():
+	case f.NeedsOnlyConsent():
 		return fmt.Sprintf("DaemonSet %s would only start it again.", a.DaemonSet.Name)
 	}
 	return fmt.Sprintf("DaemonSet %s keeps one pod on each node.", a.DaemonSet.Name)

@@ -1,15 +1,19 @@
 package embeds
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/phrase"
 	"github.com/nodeyard/nodeyard/services/textfile"
 )
 
@@ -104,12 +108,27 @@ func (p *portalSecret) open(token string, now time.Time) (Link, error) {
 	case claims.NotBefore != nil && claims.NotBefore.Sub(now) > clockSkew:
 		return Link{}, errBadSignedLink("This link is not valid yet.")
 	}
+	if err := checkClaimNames(token); err != nil {
+		return Link{}, err
+	}
 	spec, err := claims.Check()
 	if err != nil {
 		return Link{}, errBadSignedLink("This link's claims can't be used. %s", err)
 	}
-	// No admin has seen this link, so its views of nodes name no tenant.
+	// No admin has seen this link, so it names no person, and its views of nodes name no tenant.
 	spec.HideTenants = true
 	// All links to one view share a limit on sockets.
 	return Link{Spec: spec, ID: fmt.Sprint("signed ", p.Context, spec), Expires: claims.ExpiresAt.Time}, nil
+}
+
+// checkClaimNames refuses a claim that would be ignored, since the portal may have meant it to narrow the view.
+func checkClaimNames(token string) error {
+	payload, _ := jwt.NewParser().DecodeSegment(strings.Split(token, ".")[1]) // The token has been parsed.
+	decoder := json.NewDecoder(bytes.NewReader(payload))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&signedClaims{}); err != nil {
+		name := phrase.Clip(strings.TrimPrefix(err.Error(), "json: unknown field "), 64)
+		return errBadSignedLink("This link has the claim %s, which Nodeyard doesn't know. It takes view, labelSelector, node, namespace, podSelector, theme, cluster and those of JWT itself.", name)
+	}
+	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/lab/labtest"
 )
 
 const secret = "a-secret-of-thirty-two-characters"
@@ -66,5 +67,18 @@ func TestALinkThatAPortalHasSigned(t *testing.T) {
 	}
 	if _, err := newPortalSecret(Portals{}).open(valid, now); err == nil || !strings.Contains(err.Error(), "--embed-secret-file") {
 		t.Errorf("with no secret it gives %v", err)
+	}
+}
+
+func TestASignedLinkWithAnUnknownClaimIsRefusedByName(t *testing.T) {
+	now, path := time.Now(), filepath.Join(t.TempDir(), "secret")
+	labtest.Must(t, os.WriteFile(path, []byte(secret), 0o600))
+	portal := newPortalSecret(Portals{SecretFile: path, Home: true})
+	for claim, refused := range map[string]bool{"pool": true, "selector": true, "iss": false, "sub": false, "aud": false, "jti": false} {
+		token, err := jwt.NewWithClaims(jwt.SigningMethodHS256, jwt.MapClaims{"view": "nodes", "exp": now.Add(time.Hour).Unix(), claim: "gpu"}).SignedString([]byte(secret))
+		labtest.Must(t, err)
+		if _, err := portal.open(token, now); (err != nil) != refused || refused && !strings.Contains(err.Error(), `"`+claim+`"`) {
+			t.Errorf("%s gives %v", claim, err)
+		}
 	}
 }

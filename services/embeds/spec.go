@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/cluster"
@@ -47,16 +48,24 @@ type Spec struct {
 	// Namespace and PodSelector are for the view of workloads.
 	Namespace   string `json:"namespace"`
 	PodSelector string `json:"podSelector"`
-	// HideTenants leaves the names of all namespaces and pods out of the other views.
+	// HideTenants leaves out people and their reasons, and from the views of nodes the names of all namespaces and pods.
 	HideTenants bool `json:"hideTenants"`
 }
 
 // Request asks for a link. With no TTLSeconds it lasts 30 days.
 type Request struct {
 	Spec
-	TTLSeconds int64 `json:"ttlSeconds"`
+	// HideTenants is true if nil. It takes the place of the Spec's.
+	HideTenants *bool `json:"hideTenants"`
+	TTLSeconds  int64 `json:"ttlSeconds"`
 	// FormKey, if set, is the same each time that one form is sent. The same request with the same key makes one link.
 	FormKey string `json:"-"`
+}
+
+// Check refuses a bad request, and returns its spec with the defaults filled in.
+func (r Request) Check() (Spec, error) {
+	r.Spec.HideTenants = ptr.Deref(r.HideTenants, true)
+	return r.Spec.Check()
 }
 
 // Check refuses a bad spec, and fills in the defaults.
@@ -90,7 +99,7 @@ func (s Spec) Check() (Spec, error) {
 
 // Caller is whoever holds a link with this spec: not signed in, and limited to its nodes or its namespace.
 func (s Spec) Caller() access.Caller {
-	scope := access.Scope{NodeName: s.Node, NodeSelector: s.LabelSelector}
+	scope := access.Scope{NodeName: s.Node, NodeSelector: s.LabelSelector, HidesPeople: s.HideTenants}
 	switch {
 	case s.View == Workloads:
 		scope.Namespaces = access.OnlyNamespaces(s.Namespace)

@@ -111,7 +111,7 @@ func (r *Runtime) runElected(ctx context.Context) {
 func newRuntime(ctx context.Context, config RuntimeConfig, conn *cluster.Connection, scope *store.Scope, key access.Key) (*Runtime, error) {
 	r := &Runtime{ClusterID: conn.ID, ClusterName: conn.Name, Policy: access.Policy{ReadOnly: conn.ReadOnly}, Store: scope, clock: config.Clock}
 	b := &builder{Runtime: r, config: config, conn: conn, key: key}
-	for _, build := range []func(context.Context) error{b.suspendRestored, b.base, b.notifications, b.drains, b.maintenances, b.conditions, b.hosts, b.reads} {
+	for _, build := range []func(context.Context) error{b.migrate, b.suspendRestored, b.base, b.notifications, b.drains, b.maintenances, b.conditions, b.hosts, b.reads} {
 		if err := build(ctx); err != nil {
 			return nil, err
 		}
@@ -202,7 +202,6 @@ func (b *builder) maintenances(ctx context.Context) (err error) {
 	if b.Maintenances, err = maintenance.New(ctx, config, b.Store, b.Model, b.Nodes, b.Disruptions, b.Drains, actions, b.Operations); err != nil {
 		return err
 	}
-	b.Disruptions.SeedMembers(b.Maintenances.DeletedMembers)
 	b.start(b.Maintenances.Run)
 	b.local = append(b.local, b.Maintenances.Retention())
 	b.elected = append(b.elected, b.Maintenances.Packing(), b.Maintenances.Controller(), b.Maintenances.PodCleaner())
@@ -233,7 +232,6 @@ func (b *builder) hosts(ctx context.Context) (err error) {
 	if b.Onboard, err = onboard.New(ctx, onboarding, b.Store, b.conn, b.Model, b.Hosts, b.Operations); err != nil {
 		return err
 	}
-	b.Disruptions.SeedMembers(b.Hosts.MembersTakenDown)
 	b.start(b.Hosts.Run, b.Health.Run, b.Onboard.Run)
 	b.local = append(b.local, b.Onboard.RunController())
 	b.elected = append(b.elected, b.Onboard.Packing())

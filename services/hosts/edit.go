@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/inventory"
 	"github.com/nodeyard/nodeyard/services/nodes"
@@ -15,6 +16,8 @@ type Patch struct {
 	// SomeLabels sets and removes labels, where the draft's would replace them all.
 	SomeLabels nodes.LabelPatch
 	Version    *int64
+	// Consent is for the pods that Kubernetes deletes once the host's labels are on its Node.
+	Consent drainability.Consent
 }
 
 func checkFree(spec inventory.Spec, owners map[string]string) error {
@@ -26,14 +29,14 @@ func checkFree(spec inventory.Spec, owners map[string]string) error {
 	return nil
 }
 
-// Create adds a host.
-func (s *Service) Create(ctx context.Context, caller access.Caller, draft inventory.Draft) error {
+// Create adds a host. The consent is as a Patch's.
+func (s *Service) Create(ctx context.Context, caller access.Caller, draft inventory.Draft, consent drainability.Consent) error {
 	return s.operations.Do(ctx, caller, access.ManageHosts, hostChange("create-host", draft.Name, ""), func(ctx context.Context) error {
 		spec, err := draft.ApplyTo(inventory.Spec{})
 		if err != nil {
 			return err
 		}
-		return s.save(ctx, spec.Name, func(t *transaction) (*Host, error) {
+		return s.save(ctx, spec.Name, consent, func(t *transaction) (*Host, error) {
 			switch {
 			case t.host(spec.Name) != nil:
 				return nil, fault.New(fault.Conflict, "host-exists", "There is already a host named %s. Edit that one, or choose another name.", spec.Name)
@@ -48,7 +51,7 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, draft invent
 // Update changes a host.
 func (s *Service) Update(ctx context.Context, caller access.Caller, name string, patch Patch) error {
 	return s.operations.Do(ctx, caller, access.ManageHosts, hostChange("edit-host", name, nodes.Edit{Labels: patch.SomeLabels}.String()), func(ctx context.Context) error {
-		return s.save(ctx, name, func(t *transaction) (*Host, error) {
+		return s.save(ctx, name, patch.Consent, func(t *transaction) (*Host, error) {
 			h := t.host(name)
 			draft := patch.Draft
 			switch {
@@ -69,13 +72,21 @@ func (s *Service) Update(ctx context.Context, caller access.Caller, name string,
 }
 
 // save stores one host, and patches its Node's labels. If the patch fails, the label sync controller tries again.
-func (s *Service) save(ctx context.Context, name string, next func(*transaction) (*Host, error)) error {
+func (s *Service) save(ctx context.Context, name string, consent drainability.Consent, next func(*transaction) (*Host, error)) error {
 	err := s.transact(ctx, func(t *transaction) error {
 		h, err := next(t)
-		if err == nil {
-			err = checkFree(h.Spec, t.addresses())
-		}
 		if err != nil {
+			return err
+		}
+		if err := checkFree(h.Spec, t.addresses()); err != nil {
+			return err
+		}
+		node, edit := s.nodeEditOf(t.snapshot, h)
+		deletions, err := s.nodes.PodDeletions([]string{node}, edit)
+		if err != nil {
+			return err
+		}
+		if err := s.nodes.CheckDeletions(deletions, consent); err != nil {
 			return err
 		}
 		return t.commit(ctx, t.put(h))

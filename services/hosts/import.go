@@ -3,6 +3,8 @@ package hosts
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -11,6 +13,8 @@ import (
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/audit"
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/drainability"
+	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/inventory"
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/phrase"
@@ -72,13 +76,24 @@ func (r ImportResult) Deletions() (deletions []nodes.PodDeletion) {
 	return deletions
 }
 
+// Digest identifies the changes.
+func (r ImportResult) Digest() string {
+	digest := sha256.New()
+	for _, host := range r.Hosts {
+		_, _ = fmt.Fprintln(digest, host.Name, host.Effect, host.Changes(), host.NodeChanges)
+	}
+	return fmt.Sprintf("%x", digest.Sum(nil))
+}
+
 // ImportRequest asks to add and update a file's hosts.
 type ImportRequest struct {
 	Content []byte
 	// DryRun only says what the import would do.
 	DryRun bool
-	// Approve, unless nil, sees what the import is about to do, and can refuse it.
-	Approve func(ImportResult) error
+	// Previewed, unless empty, is the Digest of the preview that the person has seen. The import then makes no other changes.
+	Previewed string
+	// Consent is for the pods that Kubernetes deletes once the hosts' labels are on their Nodes.
+	Consent drainability.Consent
 }
 
 var importChange = audit.Change{Action: "import-hosts", Target: "hosts"}
@@ -88,7 +103,7 @@ func (s *Service) AuthorizeImport(ctx context.Context, caller access.Caller) err
 	return s.operations.Authorize(ctx, caller, access.ManageHosts, importChange)
 }
 
-// Import adds and updates a file's hosts, all or none. With a refusal by Approve it returns what Approve saw.
+// Import adds and updates a file's hosts, all or none. With a refusal for lack of consent it also returns what it would do.
 func (s *Service) Import(ctx context.Context, caller access.Caller, request ImportRequest) (ImportResult, error) {
 	if err := s.AuthorizeImport(ctx, caller); err != nil {
 		return ImportResult{}, err
@@ -104,10 +119,10 @@ func (s *Service) Import(ctx context.Context, caller access.Caller, request Impo
 			return nil
 		}
 		judged = snap
-		if result.Hosts, err = s.merge(ctx, snap, file.Entries); err != nil || request.Approve == nil {
+		if result.Hosts, err = s.merge(ctx, snap, file.Entries); err != nil || request.DryRun {
 			return err
 		}
-		return request.Approve(result)
+		return s.checkImport(request, result)
 	}
 	if err := judge(s.snapshot()); err != nil || request.DryRun {
 		return result, err
@@ -123,6 +138,16 @@ func (s *Service) Import(ctx context.Context, caller access.Caller, request Impo
 		})
 	})
 	return result, err
+}
+
+func (s *Service) checkImport(request ImportRequest, result ImportResult) error {
+	// The second of two clicks finds nothing left to change.
+	changesAny := result.Count(Unchanged) < len(result.Hosts)
+	if request.Previewed != "" && changesAny && result.Digest() != request.Previewed {
+		return fault.New(fault.NeedsConsent, "needs-confirmation",
+			"The file or some of its hosts were changed after the preview, so the import would now do something else. Look at it again. Nothing was changed.")
+	}
+	return s.nodes.CheckDeletions(result.Deletions(), request.Consent)
 }
 
 // merge lays entries over the inventory. Addresses are checked in the result, so two hosts may swap theirs.
@@ -148,14 +173,18 @@ func (s *Service) merge(ctx context.Context, snap *snapshot, entries []inventory
 		entry.Err = cmp.Or(entry.Err, err)
 		delete(owners, h.InternalIP)
 		delete(owners, h.ExternalIP)
+		var unknownPods error
 		switch {
 		case h.ID == "":
-			result[i] = s.imported(snap, h, spec, Created)
+			result[i], unknownPods = s.imported(snap, h, spec, Created)
 			created++
 		case spec.Equal(h.Spec):
 			result[i] = Imported{View: s.view(snap, h), Effect: Unchanged, Before: h.Spec}
 		default:
-			result[i] = s.imported(snap, h, spec, Updated)
+			result[i], unknownPods = s.imported(snap, h, spec, Updated)
+		}
+		if unknownPods != nil {
+			return nil, unknownPods
 		}
 	}
 	for i := range entries {
@@ -175,14 +204,14 @@ func (s *Service) merge(ctx context.Context, snap *snapshot, entries []inventory
 	return result, nil
 }
 
-func (s *Service) imported(snap *snapshot, stored *Host, spec inventory.Spec, effect Effect) Imported {
+func (s *Service) imported(snap *snapshot, stored *Host, spec inventory.Spec, effect Effect) (result Imported, err error) {
 	saved := stored.withSpec(spec)
-	result := Imported{View: s.view(snap, saved), Effect: effect, Before: stored.Spec}
+	result = Imported{View: s.view(snap, saved), Effect: effect, Before: stored.Spec}
 	if node, edit := s.nodeEditOf(snap, saved); len(edit.Labels) > 0 {
-		result.Deletions = s.nodes.PodDeletions([]string{node}, edit)
+		result.Deletions, err = s.nodes.PodDeletions([]string{node}, edit)
 		result.NodeChanges = overwrittenLabels(s.model.Node(node), edit.Labels, nodeLabels(stored.Spec))
 	}
-	return result
+	return result, err
 }
 
 // overwrittenLabels lists the labels of a Node that a patch changes, and that didn't come from its host.

@@ -1,7 +1,6 @@
 package hosts
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -10,7 +9,6 @@ import (
 
 	"github.com/nodeyard/nodeyard/services/change"
 	"github.com/nodeyard/nodeyard/services/controller"
-	"github.com/nodeyard/nodeyard/services/inventory"
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/store"
 )
@@ -54,17 +52,7 @@ func (s *Service) syncLabels(ctx context.Context, name string) error {
 	})
 }
 
-// NodeEditFor is what saving the draft would do to its host's Node. It names no node if there is none, or the draft is invalid.
-func (s *Service) NodeEditFor(draft inventory.Draft) (node string, edit nodes.Edit) {
-	snap := s.snapshot()
-	stored := cmp.Or(snap.host(inventory.NormalName(draft.Name)), &Host{})
-	spec, err := draft.ApplyTo(stored.Spec)
-	if err != nil {
-		return "", nodes.Edit{}
-	}
-	return s.nodeEditOf(snap, stored.withSpec(spec))
-}
-
+// nodeEditOf is what saving a host does to its Node. It is empty if there is none.
 func (s *Service) nodeEditOf(snap *snapshot, saved *Host) (node string, edit nodes.Edit) {
 	matched := s.nodeOf(snap, saved)
 	if matched == nil {

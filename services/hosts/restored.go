@@ -33,9 +33,23 @@ func (s *Service) ResumeTransition(ctx context.Context, caller access.Caller, na
 		case h.Transition.Node == "":
 			return nil, nil
 		}
-		err := s.operations.RBAC.Require(ctx, caller, rbac.OnNode("delete", h.Transition.Node), rbac.EvictPod("", ""))
-		return []store.TxnOp{s.disruption.Renew(h.reservation())}, err
+		return []store.TxnOp{s.disruption.Renew(h.reservation())}, s.checkRightsToResumeDown(ctx, caller, h.Transition)
 	})
+}
+
+// checkRightsToResumeDown asks Kubernetes for what starting the down takes.
+func (s *Service) checkRightsToResumeDown(ctx context.Context, caller access.Caller, down Transition) error {
+	if err := s.operations.RBAC.Require(ctx, caller, rbac.OnNode("delete", down.Node)); err != nil || down.Drain == "" {
+		return err
+	}
+	d, err := s.drains.Get(ctx, down.Drain)
+	if fault.Is(err, fault.NotFound) {
+		return nil // The down then fails, and says so.
+	}
+	if err != nil {
+		return err
+	}
+	return s.drains.CheckRightsToResume(ctx, caller, d)
 }
 
 // CancelTransition ends a down or an up from a backup, and the down's drain.

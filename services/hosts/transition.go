@@ -3,6 +3,7 @@ package hosts
 import (
 	"cmp"
 	"context"
+	"strings"
 	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -15,6 +16,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/rbac"
 	"github.com/nodeyard/nodeyard/services/store"
 )
@@ -52,29 +54,27 @@ type Transition struct {
 	Deleting bool `json:"deleting,omitempty"`
 }
 
-// TransitionRequest asks for a down or an up. Options and Confirm are for a down.
+// TransitionRequest asks for a down or an up. Consent is for an up, and all else but the reason for a down.
 type TransitionRequest struct {
 	Reason  string               `json:"reason"`
 	Options drainability.Options `json:"options"`
-	// Confirm is the host's name. It says that a dead machine is powered off, or that a running one
-	// may go though another member of the control plane is out.
+	// Confirm is the host's name. It says that the machine is powered off, so that its Node is deleted without a drain.
 	Confirm string `json:"confirm"`
-	// Shown is set by a page, so that the name counts only for what it was typed for.
-	Shown *Shown `json:"-"`
+	// Despite names the members of the control plane that may be out at the same time.
+	Despite []string `json:"despite"`
+	// TypedName is the host's name as the person has typed it for Despite, or for an option that takes it.
+	TypedName string `json:"-"`
+	// Consent is for the pods that Kubernetes deletes once a Node that has registered again has its labels and taints back.
+	Consent drainability.Consent `json:"-"`
 }
 
-// Shown is what a page said beside the field for the name. With no members it asked whether the machine is powered off.
-type Shown struct{ MembersOut []string }
-
-// ConfirmsPowerOff reports whether the name may be taken to say that the machine is powered off.
-func (r TransitionRequest) ConfirmsPowerOff() bool {
-	return r.Confirm != "" && (r.Shown == nil || len(r.Shown.MembersOut) == 0)
+// MembersOutError is the cause of the refusal of a down whose Despite lacks a member.
+type MembersOutError struct {
+	// Members are all that are out.
+	Members []string
 }
 
-// overrides reports whether the name was typed for all of the members that are out.
-func (r TransitionRequest) overrides(objections disruption.Objections) bool {
-	return r.Confirm != "" && (r.Shown == nil || !objections.Despite(r.Shown.MembersOut).Any())
-}
+func (e *MembersOutError) Error() string { return "out: " + strings.Join(e.Members, ", ") }
 
 func (h *Host) holder() cluster.Holder { return cluster.Holder{Kind: cluster.ByShutdown, ID: h.Name} }
 
@@ -132,6 +132,9 @@ func (s *Service) TakeDown(ctx context.Context, caller access.Caller, name strin
 		case v.Node == nil:
 			return nil, nil
 		}
+		if err := drain.CheckTypedName(r.Options, name, r.TypedName); err != nil {
+			return nil, err
+		}
 		if err := s.operations.RBAC.Require(ctx, caller, rbac.OnNode("delete", v.Node.Name)); err != nil {
 			return nil, err
 		}
@@ -146,7 +149,7 @@ func (s *Service) TakeDown(ctx context.Context, caller access.Caller, name strin
 		switch {
 		case err != nil:
 			return nil, err
-		case r.ConfirmsPowerOff() && len(h.Transition.Despite) == 0:
+		case r.Confirm != "":
 			return ops, s.nodes.CheckSilent(ctx, v.Node.NodeState)
 		case v.Node.Readiness.Status == corev1.ConditionUnknown:
 			// Even with no pod to evict, nothing says that its DaemonSet pods have stopped.
@@ -173,9 +176,10 @@ func (s *Service) reserve(ctx context.Context, h *Host, r TransitionRequest) ([]
 		return nil, err
 	case objections.LastSchedulable:
 		return nil, objections.Err()
-	case objections.Any() && !r.overrides(objections):
-		return nil, fault.New(fault.NeedsConsent, "needs-confirmation",
-			"%s Taking %s down too can stop the cluster. To go ahead anyway, type the host's name, or send it as \"confirm\".", objections.Reason(), h.Name)
+	case objections.Despite(r.Despite).Any() || objections.Any() && r.TypedName != h.Name:
+		refusal := fault.New(fault.NeedsConsent, "needs-confirmation",
+			"%s Taking %s down too can stop the cluster. To go ahead anyway, type the host's name, or name those members in \"despite\".", objections.Reason(), h.Name)
+		return nil, refusal.Because(&MembersOutError{objections.PeerNames()})
 	}
 	h.Transition.Despite = objections.PeerNames()
 	return append(ops, admission...), nil
@@ -194,19 +198,6 @@ func (s *Service) DownObjections(v View) disruption.Objections {
 	return s.disruption.Guard().Check(disruption.Request{Holder: v.holder(), Node: v.Node.Name})
 }
 
-// MembersTakenDown lists the members of the control plane whose hosts are down.
-func (s *Service) MembersTakenDown() (members disruption.Members) {
-	for _, h := range s.snapshot().hosts {
-		if !h.Down || h.Saved == nil {
-			continue
-		}
-		if roles := cluster.ControlPlaneRolesOf(h.Saved.Labels); roles.Any() {
-			members = append(members, disruption.Member{Name: h.Saved.Name, Roles: roles})
-		}
-	}
-	return members
-}
-
 // WasTakenDown reports whether a down, finished or not, has left something for an up to undo.
 func (v View) WasTakenDown() bool {
 	return v.Down || v.Saved != nil || v.Node != nil && v.Node.HeldBy(v.holder())
@@ -221,8 +212,24 @@ func (s *Service) BringUp(ctx context.Context, caller access.Caller, name string
 		if v.Saved == nil {
 			return nil, nil
 		}
-		return nil, s.operations.RBAC.Require(ctx, caller, rbac.OnNode("create", ""))
+		if err := s.operations.RBAC.Require(ctx, caller, rbac.OnNode("create", "")); err != nil {
+			return nil, err
+		}
+		return nil, s.checkRestore(*v.Saved, r.Consent)
 	})
+}
+
+// checkRestore refuses to have pods deleted without consent from a Node that has registered again.
+func (s *Service) checkRestore(saved nodes.Saved, consent drainability.Consent) error {
+	node := s.model.Node(saved.Name)
+	if node == nil {
+		return nil
+	}
+	deletions, err := s.nodes.PodDeletions([]string{node.Name}, saved.EditFor(node.NodeState))
+	if err != nil {
+		return err
+	}
+	return s.nodes.CheckDeletions(deletions, consent)
 }
 
 func checkNotAutoscaled(node *cluster.Node) error {

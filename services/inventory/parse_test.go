@@ -39,7 +39,7 @@ const twoHosts = "web-1 192.0.2.1 2001:db8::1 [compute storage] rack=r1,tier=gol
 var samples = map[string]string{
 	"name,internal IP,external IP,roles,labels\nweb-1,192.0.2.1,2001:db8::1,\"compute,storage\",\"rack=r1,tier=gold\"\nweb-10,192.0.2.10,,,\n":                                                                                         twoHosts,
 	"\ufeffsep=;\r\nServers, 2nd floor;;;\r\n;;;\r\nLabels;Notes;Host Name;Public_IP;ROLE;IP Address\r\n\"tier = gold\nrack=r1\";caf\xe9; WEB-1 ;[2001:DB8:0::1];Storage / Compute;192.0.2.1\r\n;;;\r\n;;web-10;;;::ffff:192.0.2.10;;": twoHosts,
-	"hostname\tip\tpublic ip\troles\ttags\nweb-1\t192.0.2.1\t2001:db8::1\tcompute storage\track=r1;tier=gold\nweb-10\t192.0.2.10":                                                                                                      twoHosts,
+	"hostname\tip\tpublic ip\troles\ttags\nweb-1\t192.0.2.1\t2001:db8::1\tcompute storage\track=r1;tier=gold\nweb-10\t192.0.2.10\t\t\t":                                                                                                twoHosts,
 	`{"items":[{"name":"web-1","internalIP":"192.0.2.1","externalIP":"2001:db8::1","roles":["storage","compute"],"labels":{"a":"system's"},"customLabels":{"rack":"r1","tier":"gold"},"cpu":null},
 	  {"name":"web-10","internalIP":"192.0.2.10"}],"total":2}`: twoHosts,
 	`[{"host_name":"web-1","internal_ip":"192.0.2.1","external_ip":"2001:db8::1","role":"compute,storage","labels":{"rack":"r1","tier":"gold"},"root_pass":"hunter2"},

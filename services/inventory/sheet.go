@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/phrase"
 	"github.com/nodeyard/nodeyard/services/textfile"
 )
 
@@ -125,17 +126,17 @@ func (f *File) ignoreCells(h header, r row) {
 }
 
 func (h header) read(cells []string) (Draft, error) {
-	// A copy, so that a host doesn't keep its whole row in memory.
-	cell := func(at int) string {
-		if at >= len(cells) {
-			return ""
-		}
-		return strings.Clone(strings.TrimSpace(cells[at]))
-	}
-	fields := Fields{Name: cell(h.at[0])}
 	if len(cells) > len(h.cells) && slices.ContainsFunc(cells[len(h.cells):], hasText) {
 		return Draft{}, Invalid("It has more cells than the header. Put quotes around a cell that holds %q.", h.separator)
 	}
+	// A row that was cut short must not pass for one whose empty cells clear their fields.
+	if slices.Max(h.at) >= len(cells) {
+		return Draft{}, Invalid("It ends after %s, before the column %q. End it with %q for each empty cell; an empty cell clears its field.",
+			phrase.Count(len(cells), "cell"), strings.TrimSpace(h.cells[len(cells)]), h.separator)
+	}
+	// A copy, so that a host doesn't keep its whole row in memory.
+	cell := func(at int) string { return strings.Clone(strings.TrimSpace(cells[at])) }
+	fields := Fields{Name: cell(h.at[0])}
 	for i, column := range columns[1:] {
 		if at := h.at[i+1]; at >= 0 {
 			*column.field(&fields) = new(placeholder.ReplaceAllString(cell(at), ""))

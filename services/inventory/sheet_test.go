@@ -93,7 +93,7 @@ func TestChangesGoFromOldToNew(t *testing.T) {
 	resized := inventory.Change{Field: "memory", Old: "16Gi", New: "32Gi"}
 	for content, want := range map[string][]inventory.Change{
 		"name,ip,roles,labels,memory\nworker-07,,,,32Gi": append(slices.Clone(removed), resized),
-		"name,memory,ip,roles,labels\nworker-07,16Gi":    removed,
+		"name,memory,ip,roles,labels\nworker-07,16Gi,,,": removed,
 		"name,memory\nworker-07,32Gi":                    {resized},
 		"name,labels\nworker-07,rack=r2 ssd= tier=gold":  {{Field: "label", Old: "rack=r1", New: "rack=r2"}, {Field: "label", New: "tier=gold"}},
 		"[storage]\nworker-07":                           {{Field: "role", Old: "compute"}, {Field: "role", New: "storage"}},
@@ -108,5 +108,12 @@ func TestChangesGoFromOldToNew(t *testing.T) {
 		if got := inventory.Changes(stored[0], after); err != nil || !slices.Equal(got, want) {
 			t.Errorf("%q changes %v, %v", content, got, err)
 		}
+	}
+}
+
+func TestARowThatIsShorterThanItsHeaderIsAnError(t *testing.T) {
+	_, err := read("name,memory,ip,roles,labels\nworker-06,16Gi,,,\nworker-07,16Gi\n")
+	if want := `line 3: It ends after 2 cells, before the column "ip".`; err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "line 2") {
+		t.Errorf("got %v", err)
 	}
 }

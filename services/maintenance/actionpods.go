@@ -39,7 +39,13 @@ func (s *Service) syncPod(ctx context.Context, term controller.Term, m *Maintena
 	if err != nil || status.Phase != "" || n.Run.Created {
 		return status, err
 	}
-	if err := cmp.Or(unusable, s.checkRights(ctx, access.Requester(m.By, m.ByGroups), m, n.Name), s.checkStillSafe(ctx, m, n)); err != nil {
+	if unusable != nil {
+		return status, unusable
+	}
+	if err := s.checkRights(ctx, access.Requester(m.By, m.ByGroups), m, n.Name); err != nil {
+		return status, err
+	}
+	if err := s.checkStillSafe(ctx, m, n); err != nil {
 		return status, err
 	}
 	stored, err := s.Get(ctx, m.ID)

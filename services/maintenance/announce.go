@@ -22,14 +22,9 @@ func (s *step) announce(what announcement, text string) {
 	s.messages = append(s.messages, text)
 }
 
-// unattended reports whether the maintenance uses anything that is meant for running with nobody watching.
-func (m *Maintenance) unattended() bool {
-	return m.HasWindow() || !m.NotBefore.IsZero() || m.AlertGate || m.AfterDrain == RunAction || m.OnBlocked == Defer || !m.Expect.IsZero()
-}
-
 // announceStart is called for each node that is taken, and speaks of the first in each window.
 func (s *step) announceStart(n *Node) {
-	if !s.unattended() || s.Announced == announcedStarted {
+	if s.Announced == announcedStarted {
 		return
 	}
 	text := fmt.Sprintf("has started, for %s. It drains %s first.", s.describeWork(), n.Name)

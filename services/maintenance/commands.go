@@ -6,8 +6,10 @@ import (
 
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/action"
+	"github.com/nodeyard/nodeyard/services/audit"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drain"
+	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/store"
 )
@@ -26,19 +28,45 @@ const (
 	Proceed     Command = "proceed"
 )
 
+// Order is a command with what it is about.
+type Order struct {
+	Command Command
+	// Node is empty for a command on the whole maintenance.
+	Node string
+	// FailedAt, unless zero, is when the node failed as far as the person has seen. The command then applies to no later failure.
+	FailedAt time.Time
+}
+
+// needsToStart is the permission to start a maintenance.
+func needsToStart(work AfterDrain, options drainability.Options) access.Permission {
+	if work == RunAction {
+		return access.RunActions
+	}
+	return drain.Needs(options)
+}
+
 // Needs is the permission for a command. The node is nil for one on the whole maintenance.
+// To let a maintenance go on takes what it takes to start it.
 func (m *Maintenance) Needs(command Command, n *Node) access.Permission {
-	switch {
-	case m.AfterDrain == RunAction && slices.Contains([]Command{Resume, Retry, Proceed}, command):
-		return access.RunActions
-	// These two skips let it go on to further nodes.
-	case m.AfterDrain == RunAction && command == Skip && n != nil && (n.State == Failed || n.State == Done):
-		return access.RunActions
+	// Skipping a node that has failed, or that is done and still down, frees the way to further nodes.
+	freesTheWay := command == Skip && n != nil && (n.State == Failed || n.State == Done)
+	if command != Resume && command != Retry && command != Proceed && !freesTheWay {
+		return access.Operate
+	}
+	toStart := needsToStart(m.AfterDrain, m.Options)
 	// Work on a node whose drain failed kills its pods past their budgets.
-	case command == Proceed && n != nil && n.FailedIn == Draining:
+	if command == Proceed && n != nil && n.FailedIn == Draining && toStart == access.Operate {
 		return access.BypassBudget
 	}
-	return access.Operate
+	return toStart
+}
+
+// FailedAt is zero unless the node has failed.
+func (n *Node) FailedAt() time.Time {
+	if n.State != Failed {
+		return time.Time{}
+	}
+	return n.Since
 }
 
 // Takes reports whether a command applies to a node as it stands.
@@ -58,33 +86,33 @@ func (m *Maintenance) Takes(command Command, n *Node) bool {
 
 // instruction is a command, who gave it, and the permission that was checked for it.
 type instruction struct {
-	command Command
-	// node is empty for a command on the whole maintenance.
-	node    string
+	Order
 	by      string
 	granted access.Permission
 }
 
 // applyCommand is the part of the state machine that people drive. Like advance, it does no I/O.
-func applyCommand(m Maintenance, given instruction, observed observation, now time.Time) (Maintenance, error) {
+func applyCommand(m Maintenance, given instruction, observed observation, now time.Time) (Maintenance, []audit.Entry, error) {
 	s := newStep(state{Maintenance: m}, observed, now)
-	n := s.node(given.node)
-	if n == nil && (given.node != "" || !slices.Contains([]Command{Pause, Resume, Cancel}, given.command)) {
-		return m, m.CheckHas(given.node)
+	n := s.node(given.Node)
+	if n == nil && (given.Node != "" || !slices.Contains([]Command{Pause, Resume, Cancel}, given.Command)) {
+		return m, nil, m.CheckHas(given.Node)
 	}
 	switch {
-	case given.command == ConfirmWork && n.Confirmed:
-		return m, nil // A script may say it twice.
+	case given.Command == ConfirmWork && n.Confirmed:
+		return m, nil, nil // A script may say it twice.
 	case m.Over() || m.CancelledBy != "":
-		return m, fault.New(fault.Conflict, "maintenance-state", "Maintenance %s has ended or is being cancelled.", m.ID)
-	case n != nil && (!m.Takes(given.command, n) || m.Needs(given.command, n) != given.granted):
-		return m, fault.New(fault.Conflict, "maintenance-state", "%s is %s, so %s doesn't apply to it.", n.Name, n.State, given.command)
-	case n == nil && m.Needs(given.command, nil) != given.granted:
-		return m, store.ErrConflict
-	case given.command == Resume && m.State != Paused:
-		return m, fault.New(fault.Conflict, "maintenance-state", "Maintenance %s is not paused.", m.ID)
+		return m, nil, fault.New(fault.Conflict, "maintenance-state", "Maintenance %s has ended or is being cancelled.", m.ID)
+	case n != nil && (!m.Takes(given.Command, n) || m.Needs(given.Command, n) != given.granted):
+		return m, nil, fault.New(fault.Conflict, "maintenance-state", "%s is %s, so %s doesn't apply to it.", n.Name, n.State, given.Command)
+	case n != nil && !given.FailedAt.IsZero() && !given.FailedAt.Equal(n.FailedAt()):
+		return m, nil, fault.New(fault.Conflict, "maintenance-state", "%s has failed anew since you looked. Read why, and decide again.", n.Name)
+	case n == nil && m.Needs(given.Command, nil) != given.granted:
+		return m, nil, store.ErrConflict
+	case given.Command == Resume && m.State != Paused:
+		return m, nil, fault.New(fault.Conflict, "maintenance-state", "Maintenance %s is not paused.", m.ID)
 	}
-	switch given.command {
+	switch given.Command {
 	case Pause:
 		s.PausedBy = given.by
 	case Cancel:
@@ -102,7 +130,7 @@ func applyCommand(m Maintenance, given instruction, observed observation, now ti
 		s.proceed(n, given.by)
 	}
 	s.updateStatus("")
-	return s.Maintenance, nil
+	return s.Maintenance, s.entries, nil
 }
 
 func (s *step) resume() {
@@ -200,7 +228,7 @@ func (s *step) proceed(n *Node, by string) {
 		n.AlertsWaived = true
 		s.enter(n, Queued, by+" said to do the work whatever Prometheus says after the drain.")
 	case stage == Queued:
-		n.Forced = true
+		n.acceptObstacles()
 		s.enter(n, Queued, by+" said to go ahead despite its plan.")
 	case stage == Draining:
 		n.Drain = ""

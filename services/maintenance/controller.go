@@ -37,8 +37,7 @@ const (
 	// One reconcile changes only so many taints, so that commands are never kept waiting.
 	taintsPerReconcile = 64
 	taintsAtOnce       = 8
-	// One commit takes 128 writes. The server's log and the Events get every entry.
-	maxEntriesPerCommit  = 80
+	// One commit takes 128 writes.
 	maxMessagesPerCommit = 10
 )
 
@@ -114,9 +113,6 @@ func (r *reconciler) Reconcile(ctx context.Context, id string) (time.Duration, e
 
 func (r *reconciler) save(ctx context.Context, stored store.Entry[Maintenance], m *Maintenance, asked actions) error {
 	ops := slices.Concat(r.put(stored, m), asked.startDrain, []store.TxnOp{r.work.Term.Fence()})
-	for _, entry := range asked.entries[:min(len(asked.entries), maxEntriesPerCommit)] {
-		ops = append(ops, r.operations.Audit.Put(entry))
-	}
 	for _, written := range asked.outputs {
 		ops = append(ops, r.putOutput(m.ID, written))
 	}
@@ -125,13 +121,7 @@ func (r *reconciler) save(ctx context.Context, stored store.Entry[Maintenance], 
 		text := fmt.Sprintf("%s's maintenance %s %s", m.By, cmp.Or(m.Reason, m.ID), strings.Join(part, " It "))
 		ops = append(ops, r.config.Chat.Post(r.work.Clock.Now(), text, "/maintenances/"+m.ID))
 	}
-	if err := r.commit(ctx, ops...); err != nil {
-		return err
-	}
-	for _, entry := range asked.entries {
-		r.operations.Audit.Announce(entry)
-	}
-	return nil
+	return r.commitWithEntries(ctx, ops, asked.entries)
 }
 
 // perform reports whether anything succeeded that the next step can go on from.
@@ -192,8 +182,9 @@ func (r *reconciler) prepareDrain(ctx context.Context, m *Maintenance, n Node) (
 	if objections.Any() {
 		return drain.Prepared{}, errNotYet(objections)
 	}
-	options := m.policy(&n, r.work.Clock.Now()).Options
-	prepared, err := r.drains.Prepare(ctx, requester, drain.Request{Node: n.Name, Reason: m.Reason, Options: options, Holder: m.holder()})
+	policy := m.policy(&n, r.work.Clock.Now())
+	request := drain.Request{Node: n.Name, Reason: m.Reason, Options: policy.Options, Holder: m.holder(), Consent: policy.Consent}
+	prepared, err := r.drains.Prepare(ctx, requester, request)
 	prepared.Ops = append(prepared.Ops, admission...)
 	return prepared, err
 }

@@ -81,7 +81,7 @@ func (s *step) deferIfBusy(n *Node, p *plan.Plan) (deferred bool) {
 			protected = append(protected, pod.Key())
 		}
 	}
-	if s.OnBlocked != Defer || len(protected) == 0 || n.Forced || !s.anyBehind(n, false) {
+	if s.OnBlocked != Defer || len(protected) == 0 || !s.anyBehind(n, false) {
 		return false
 	}
 	s.moveToBack(n, true, "It is busy with "+phrase.List(protected, ", ")+".")

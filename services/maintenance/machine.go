@@ -113,8 +113,12 @@ func newStep(current state, observed observation, now time.Time) *step {
 	return s
 }
 
-// LastReconciled is written this many times within the interruption limit.
-const heartbeatsPerInterruption = 15
+const (
+	// LastReconciled is written this many times within the interruption limit.
+	heartbeatsPerInterruption = 15
+	// A step's audit entries are stored in its commit, which takes 128 writes. So past this many, the other nodes wait for the next step.
+	maxEntriesPerStep = 80
+)
 
 func (s *step) run() {
 	away := s.now.Sub(s.LastReconciled)
@@ -133,6 +137,10 @@ func (s *step) run() {
 		s.LastReconciled = s.now
 	}
 	for i := range s.Nodes {
+		if len(s.entries) >= maxEntriesPerStep {
+			s.updateStatus("")
+			return
+		}
 		s.reconcileNode(&s.Nodes[i])
 	}
 	s.updateStatus("")
@@ -267,12 +275,12 @@ func (s *step) ask(v verb, n *Node) (r reply, answered bool) {
 
 func (s *step) enter(n *Node, state NodeState, message string) {
 	n.State, n.Message, n.Since = state, message, s.now
-	n.FailedIn, n.HealthySince = "", time.Time{}
+	n.FailedIn, n.HealthySince, n.Obstacles = "", time.Time{}, nil
 	if state != Failed {
 		n.GateAsked, n.BlockedBy = time.Time{}, ""
 	}
 	if n.finished() {
-		n.Expected = nil
+		n.Expected, n.Consent = nil, nil
 	}
 }
 

@@ -2,6 +2,7 @@ package maintenance
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -9,14 +10,12 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
 	"github.com/nodeyard/nodeyard/services/disruption"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/fault"
 )
 
@@ -460,17 +459,6 @@ func TestWhatACommandDoes(t *testing.T) {
 			s.SetNode("a", clustertest.Cordoned)
 			s.SetNode("b", notReady)
 		}, Skip, "b"), "succeeded a:done! b:skipped", "1 node done, 1 skipped. Still cordoned: a. Not Ready: b."},
-		{"going ahead consents to the pods that paused it", after(func(s *simulation) {
-			s.state.Options = drainability.Options{Force: true, ConsentFor: []types.UID{"shown"}}
-			s.SetPod("bare", clustertest.On("a"))
-			s.start()
-			s.after(4 * time.Second)
-			n := s.state.Nodes[0]
-			n.Forced = true
-			if got := s.state.policy(&n, s.now).ConsentFor; !slices.Equal(got, []types.UID{"shown", s.Node("a").Pods[0].UID}) {
-				s.t.Errorf("the consent is for %v", got)
-			}
-		}, Proceed, "a"), aDrains, ""},
 		{"cancel waits for the drain to stop", after(func(s *simulation) {
 			s.start()
 			s.errs[liftHold] = errHoldInUse
@@ -505,8 +493,8 @@ func TestACommandThatDoesNotApplyIsRefused(t *testing.T) {
 	refused(Resume, "", "is not paused")
 
 	s.endDrain("a", drain.Failed)
-	asOperator := instruction{command: Proceed, node: "a", granted: access.Operate}
-	if _, err := applyCommand(s.state.Maintenance, asOperator, s.observed, s.now); !fault.Is(err, fault.Conflict) {
+	asOperator := instruction{Order: Order{Command: Proceed, Node: "a"}, granted: access.Operate}
+	if _, _, err := applyCommand(s.state.Maintenance, asOperator, s.observed, s.now); !fault.Is(err, fault.Conflict) {
 		t.Errorf("going ahead after a failed drain with an operator's permission gives %v", err)
 	}
 	s.do(Proceed, "a")
@@ -540,5 +528,21 @@ func TestAReplyFromBeforeACommandIsNotUsed(t *testing.T) {
 	s.after(0)
 	if s.String() != aDrains {
 		t.Errorf("got %s", s)
+	}
+}
+
+func TestNoAuditEntryIsLostWhenManyNodesChangeAtOnce(t *testing.T) {
+	const count = 200
+	s := newSimulation(t)
+	for i := range count {
+		name := fmt.Sprint("n", i)
+		s.SetNode(name, clustertest.Holds(cluster.Hold{Kind: cluster.ByMaintenance, Holder: s.state.holder()}))
+		n := newNode(s.Node(name))
+		n.State, n.Holding = Draining, true
+		s.state.Nodes = append(s.state.Nodes, n)
+	}
+	s.do(Cancel, "")
+	if audited := s.heard("uncordon n"); audited != count || s.state.State != Cancelled {
+		t.Errorf("%d uncordons are audited, and the maintenance is %s", audited, s.state.State)
 	}
 }

@@ -94,6 +94,7 @@ type Maintenance struct {
 	ByGroups    access.Groups        `json:"byGroups,omitempty"`
 	Reason      string               `json:"reason,omitempty"`
 	Options     drainability.Options `json:"options"`
+	Consent     drainability.Consent `json:"consent,omitempty"`
 	AfterDrain  AfterDrain           `json:"afterDrain"`
 	Limit       int                  `json:"limit"`
 	SoakSeconds int64                `json:"soakSeconds,omitempty"`
@@ -140,8 +141,6 @@ type Node struct {
 	Name string    `json:"name"`
 	UID  types.UID `json:"uid"`
 	Zone string    `json:"zone,omitempty"`
-	// ControlPlaneSize is the size of the control plane at the start. Only the first release stored it.
-	ControlPlaneSize int `json:"peers,omitempty"`
 
 	State   NodeState `json:"state"`
 	Message string    `json:"message,omitempty"`
@@ -164,14 +163,14 @@ type Node struct {
 	// Accepted is set once the webhook has answered 202, and Confirmed once the work is done.
 	Accepted  bool `json:"accepted,omitempty"`
 	Confirmed bool `json:"confirmed,omitempty"`
-	// A person has said to drain it despite its plan (Forced), or not to count it as down (Excused).
-	Forced  bool `json:"forced,omitempty"`
+	// Excused is set once a person has said not to count it as down.
 	Excused bool `json:"excused,omitempty"`
 	// GateAsked is since when the gate URL has been asked whether the node may start. GateWaived is set once a person has said to go ahead without it.
 	GateAsked  time.Time `json:"gateAsked,omitzero"`
 	GateWaived bool      `json:"gateWaived,omitempty"`
-	// Unconsented are the pods that lacked consent when its plan paused it. Going ahead gives it for these alone.
-	Unconsented []types.UID `json:"unconsented,omitempty"`
+	// Obstacles are the Findings of the plan that has failed the node. Going ahead adds just these to Consent, which is for this node alone.
+	Obstacles []Obstacle           `json:"obstacles,omitempty"`
+	Consent   drainability.Consent `json:"consent,omitempty"`
 	// BlockedBy says which of these, if any, Go ahead sets.
 	BlockedBy    Blocker `json:"blockedBy,omitempty"`
 	WindowWaived bool    `json:"windowWaived,omitempty"`
@@ -260,16 +259,13 @@ func (m *Maintenance) returnTimeout() time.Duration {
 func (m *Maintenance) policy(n *Node, now time.Time) drainability.Policy {
 	policy, _ := m.Options.Check() // They were valid at the start.
 	policy.Now, policy.InMaintenance = now, true
-	if n.Forced && len(n.Unconsented) > 0 {
-		policy.EvictProtected = slices.Concat(policy.EvictProtected, n.Unconsented)
-		if policy.ConsentFor != nil {
-			policy.ConsentFor = slices.Concat(policy.ConsentFor, n.Unconsented)
-		}
-		if policy.ForceFor != nil {
-			policy.ForceFor = slices.Concat(policy.ForceFor, n.Unconsented)
-		}
-	}
+	policy.Consent = m.Consent.Plus(n.Consent)
 	return policy
+}
+
+// OptionsWithConsent are the options as the API and the pages show them.
+func (m *Maintenance) OptionsWithConsent() drainability.Options {
+	return m.Options.Accepting(m.Consent)
 }
 
 func (m *Maintenance) holder() cluster.Holder {

@@ -10,11 +10,13 @@ import (
 // A stored message can name any pod, or quote an alert, a gate or a webhook, so only those that are known to do neither stay.
 func (m *Maintenance) Narrow(sees func(namespace string) bool) *Maintenance {
 	narrowed := *m
-	narrowed.ByGroups, narrowed.Options = "", m.Options.Narrow(sees, func(types.UID) bool { return false })
+	narrowed.ByGroups, narrowed.Consent = "", nil
+	narrowed.Options = m.OptionsWithConsent().Narrow(sees, func(types.UID) bool { return false })
 	narrowed.Nodes = slices.Clone(m.Nodes)
 	for i := range narrowed.Nodes {
 		n := &narrowed.Nodes[i]
-		n.Message, n.Expected, n.Unconsented = m.messageWithoutNames(n), nil, nil
+		n.Message = m.messageWithoutNames(n)
+		n.Expected, n.Obstacles, n.Consent = nil, nil, nil
 		if n.GivenBack != "" {
 			n.GivenBack = n.Message
 		}

@@ -6,6 +6,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/plan"
 )
 
@@ -37,17 +39,25 @@ func (s *Service) Preview(ctx context.Context, request Request) (*Preview, error
 	if err != nil {
 		return nil, err
 	}
-	policy, err := m.Options.Check()
+	policy, err := request.Options.Check()
+	if err != nil {
+		return nil, err
+	}
 	policy.InMaintenance = true
 	preview := &Preview{Maintenance: m, Forecast: m.forecast(s.config, s.model, now), Down: s.Down(m), Complying: m.names(Skipped)}
+	if preview.Steps = s.planEach(ctx, nodes, policy); ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	return preview, nil
+}
+
+// planEach plans each node by itself. Once ctx has ended, its answer is unfinished.
+func (s *Service) planEach(ctx context.Context, nodes []*cluster.Node, policy drainability.Policy) (steps []*plan.Plan) {
 	planner := plan.NewPlannerContext(ctx, s.model)
 	for _, node := range nodes {
-		if current := planner.Node(node.Name); current != nil {
-			preview.Steps = append(preview.Steps, planner.Check(current, policy))
-		}
-		if ctx.Err() != nil {
-			return nil, ctx.Err()
+		if current := planner.Node(node.Name); current != nil && ctx.Err() == nil {
+			steps = append(steps, planner.Check(current, policy))
 		}
 	}
-	return preview, err
+	return steps
 }

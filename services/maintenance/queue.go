@@ -2,11 +2,11 @@ package maintenance
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodeyard/nodeyard/services/audit"
@@ -133,7 +133,7 @@ func (s *step) startNextNode() (obstacle string) {
 		case len(objections.Peers) > 0 && !objections.LastSchedulable:
 			obstacle = fmt.Sprintf("%s waits for %s. %s", n.Name, phrase.List(objections.PeerNames(), ", "), objections.Err())
 		case objections.LastSchedulable:
-			s.holdBack(n, objections.Err().Error())
+			s.holdBack(n, objections.Err().Error(), nil)
 			return ""
 		default:
 			s.startNode(n, node)
@@ -147,7 +147,7 @@ func (s *step) startNextNode() (obstacle string) {
 }
 
 // holdBack fails or defers a node that stays blocked. While other nodes are under way, they may be all that blocks it.
-func (s *step) holdBack(n *Node, why string) {
+func (s *step) holdBack(n *Node, why string, losses drainability.Losses) {
 	if s.anyUnderWay() || s.blockedSince[n.Name].IsZero() {
 		s.blockedSince[n.Name] = s.now
 	}
@@ -155,6 +155,9 @@ func (s *step) holdBack(n *Node, why string) {
 	if s.now.Sub(s.blockedSince[n.Name]) > blockedFor {
 		delete(s.blockedSince, n.Name)
 		s.deferOrFail(n, why)
+	}
+	if n.State == Failed {
+		n.Obstacles = obstaclesOf(losses)
 	}
 }
 
@@ -168,16 +171,15 @@ func (s *step) startNode(n *Node, node *cluster.Node) {
 	}
 	p, err := plan.MakeWith(s.model, append(s.draining(), n.Name), s.policy(n, s.now))
 	if err != nil {
-		s.holdBack(n, fault.From(err).Message)
+		s.holdBack(n, fault.From(err).Message, nil)
 		return
 	}
-	if p.Verdict == plan.Blocked && !n.Forced {
-		n.Unconsented = unconsented(p, n.Name)
+	if p.Verdict == plan.Blocked {
 		verdict := "Its plan is blocked. "
 		if p.NeedsOnlyConsent {
 			verdict = "Its plan needs consent. "
 		}
-		s.holdBack(n, verdict+p.FirstFinding().Message())
+		s.holdBack(n, verdict+p.FirstFinding().Message(), p.Losses)
 		return
 	}
 	delete(s.blockedSince, n.Name)
@@ -196,10 +198,14 @@ func (s *step) startNode(n *Node, node *cluster.Node) {
 		n.BlockedBy = BlockedByRBAC
 	case r.err != nil:
 		s.fail(n, fault.From(r.err).Message)
+		// The fresh read can show a pod that the plan did not.
+		if refusal, lacksConsent := errors.AsType[*drainability.ConsentError](r.err); lacksConsent {
+			n.Obstacles = obstaclesOf(refusal.Missing)
+		}
 	default:
 		s.enter(n, Draining, "")
 		n.Drain, n.Holding = r.prepared.Drain.ID, true
-		n.Forced, n.GateWaived = false, false
+		n.GateWaived = false
 		n.BootID = node.Status.NodeInfo.BootID
 		n.Taken, n.Delayed, n.Before = s.now, false, cmp.Or(n.Before, factsOf(node))
 		n.Expected = addExpectations(s.model, n.Expected, node)
@@ -207,13 +213,4 @@ func (s *step) startNode(n *Node, node *cluster.Node) {
 		s.audit("drain", n.Name, audit.Accepted, "Drain "+n.Drain+".")
 		s.announceStart(n)
 	}
-}
-
-func unconsented(p *plan.Plan, node string) (pods []types.UID) {
-	for _, pod := range p.Pods {
-		if pod.Node == node && pod.Action == drainability.NeedsConsent {
-			pods = append(pods, pod.UID)
-		}
-	}
-	return pods
 }

@@ -137,15 +137,16 @@ func (a *rollingActor) serve(w *world, leader *replica, asked request) {
 }
 
 func (a *rollingActor) command(w *world) {
-	given := instruction{command: []Command{Pause, Resume, Resume, Cancel}[w.IntN(4)], by: "omar", granted: access.Operate}
+	given := instruction{by: "omar", granted: access.Operate}
+	given.Command = []Command{Pause, Resume, Resume, Cancel}[w.IntN(4)]
 	if len(a.state.Nodes) > 0 && w.IntN(2) == 0 {
 		n := &a.state.Nodes[w.IntN(len(a.state.Nodes))]
-		given.command, given.node = []Command{ConfirmWork, Retry, Skip, Proceed}[w.IntN(4)], n.Name
-		given.granted = a.state.Needs(given.command, n)
+		given.Command, given.Node = []Command{ConfirmWork, Retry, Skip, Proceed}[w.IntN(4)], n.Name
+		given.granted = a.state.Needs(given.Command, n)
 	}
 	next := a.state
 	var err error
-	if next.Maintenance, err = applyCommand(a.state.Maintenance, given, a.observe(w, &w.replicas[w.IntN(2)]), w.now); err == nil {
+	if next.Maintenance, _, err = applyCommand(a.state.Maintenance, given, a.observe(w, &w.replicas[w.IntN(2)]), w.now); err == nil {
 		a.store(w, next)
 	}
 }

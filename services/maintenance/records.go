@@ -3,6 +3,7 @@ package maintenance
 import (
 	"context"
 
+	"github.com/nodeyard/nodeyard/services/audit"
 	"github.com/nodeyard/nodeyard/services/controller"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/fault"
@@ -10,9 +11,11 @@ import (
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
+const journalName = "maintenances"
+
 func openRecords(ctx context.Context, scope *store.Scope) (*store.Journal[Maintenance, Node, *Maintenance], error) {
 	return store.NewJournal(ctx, scope, store.JournalConfig[Maintenance, Node, *Maintenance]{
-		Name:    "maintenances",
+		Name:    journalName,
 		Items:   func(m *Maintenance) *[]Node { return &m.Nodes },
 		Heading: func(m *Maintenance) store.Heading { return store.Heading{State: string(m.State), Ended: m.Ended} },
 		Digest:  func(m Maintenance) *Maintenance { return &m },
@@ -72,8 +75,7 @@ func (s *Service) Get(ctx context.Context, id string) (*Maintenance, error) {
 func (s *Service) put(stored store.Entry[Maintenance], m *Maintenance) []store.TxnOp {
 	_, ops := s.records.Write(stored, *m)
 	reservation := m.reservation(s.config.Interruption)
-	// The stored one may be from an older release, and this replica's copy of it may lag, so both are compared.
-	if !reservation.Equal(stored.Value.reservation(s.config.Interruption)) || !s.disruption.IsStored(reservation) {
+	if !reservation.Equal(stored.Value.reservation(s.config.Interruption)) {
 		ops = append(ops, s.disruption.Renew(reservation))
 	}
 	return ops
@@ -109,6 +111,20 @@ func (s *Service) commit(ctx context.Context, ops ...store.TxnOp) error {
 	revision, err := s.store.Commit(ctx, ops...)
 	s.records.WaitFor(ctx, revision)
 	return err
+}
+
+// commitWithEntries stores audit entries together with the change that they tell of.
+func (s *Service) commitWithEntries(ctx context.Context, ops []store.TxnOp, entries []audit.Entry) error {
+	for _, entry := range entries {
+		ops = append(ops, s.operations.Audit.Put(entry))
+	}
+	if err := s.commit(ctx, ops...); err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		s.operations.Audit.Announce(entry)
+	}
+	return nil
 }
 
 // Retention removes the maintenances that ended longer ago than they are kept.

@@ -150,6 +150,8 @@ func (s *Service) check(r Request) error {
 	switch {
 	case r.Options.PodSelector != "":
 		return invalid("A maintenance takes no podSelector: a half-drained node must not be rebooted.")
+	case len(r.Options.ForceOutFor) > 0:
+		return invalid("A maintenance takes no forceOutFor, since it drains only nodes that are Ready. Drain that node by itself first.")
 	case !slices.Contains([]AfterDrain{"", Confirm, Reboot, Webhook, RunAction, None}, r.AfterDrain):
 		return invalid("afterDrain must be confirm, reboot, webhook, action or none, not %q.", phrase.Clip(string(r.AfterDrain), 64))
 	case r.AfterDrain == Webhook && !s.HasWebhook():

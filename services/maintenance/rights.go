@@ -1,12 +1,13 @@
 package maintenance
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/drain"
+	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/rbac"
 )
@@ -25,7 +26,10 @@ func (s *Service) checkRightsAtStart(ctx context.Context, caller access.Caller, 
 	if err != nil {
 		return err
 	}
-	return cmp.Or(s.checkRights(ctx, caller, m, ""), s.drains.CheckRights(ctx, caller, policy, selected...))
+	if err := s.checkRights(ctx, caller, m, ""); err != nil {
+		return err
+	}
+	return s.drains.CheckRights(ctx, caller, policy, selected...)
 }
 
 // checkRightsToCommand keeps one person from going on under the rights of another. To stop the work takes no more than to cordon.
@@ -40,5 +44,23 @@ func (s *Service) checkRightsToCommand(ctx context.Context, caller access.Caller
 	if err != nil || m.By == caller.Name {
 		return err
 	}
-	return cmp.Or(s.checkRights(ctx, caller, m, ""), s.operations.RBAC.Require(ctx, caller, rbac.EvictPod("", "")))
+	if err := s.checkRights(ctx, caller, m, ""); err != nil {
+		return err
+	}
+	if err := s.operations.RBAC.Require(ctx, caller, removalsAnywhere(m.Options)...); err != nil {
+		return err
+	}
+	return drain.CheckMayTakeOver(caller, m.By, m.Consent)
+}
+
+// removalsAnywhere is what the drains may do to any pod that comes to their nodes.
+func removalsAnywhere(options drainability.Options) []rbac.Action {
+	actions := []rbac.Action{rbac.EvictPod("", "")}
+	if options.DisableEviction {
+		actions = []rbac.Action{rbac.DeletePod("", "")}
+	}
+	if options.ReplaceFirst {
+		actions = append(actions, rbac.PatchDeployment("", ""))
+	}
+	return actions
 }

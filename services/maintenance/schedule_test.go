@@ -108,8 +108,8 @@ func TestWhenAScheduledMaintenanceTakesNodes(t *testing.T) {
 			s.pass(8 * time.Hour)
 			s.endDrain("a", drain.Succeeded)
 		}), bDrains, ""},
-		{"a request of the first release announces no start", func(s *simulation) {
-			if s.start(); s.heard("has started") > 0 {
+		{"one with no schedule announces its start too", func(s *simulation) {
+			if s.start(); s.heard("has started") != 1 {
 				s.t.Errorf("it said %q", s.said)
 			}
 		}, aDrains, ""},

@@ -17,6 +17,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/disruption"
 	"github.com/nodeyard/nodeyard/services/drain"
+	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/notify"
 	"github.com/nodeyard/nodeyard/services/operation"
@@ -107,50 +108,47 @@ func (s *Service) Down(m *Maintenance) (names []string) {
 	return names
 }
 
-// DeletedMembers lists the control-plane nodes that a maintenance of the first release still waits to see replaced.
-func (s *Service) DeletedMembers() (members disruption.Members) {
-	present := len(disruption.PresentMembers(s.model))
-	for _, m := range s.UnderWay() {
-		for _, n := range m.Nodes {
-			if n.ControlPlaneSize > present && !n.Excused && s.model.Node(n.Name) == nil {
-				members = append(members, disruption.Member{Name: n.Name, Roles: cluster.ControlPlaneRoles{ControlPlane: true}})
-			}
-		}
-	}
-	return members
-}
-
 func (s *Service) observe(drains drainSummaries) observation {
 	summaryOf := func(id string) *drain.Summary { return drains[id] }
 	return observation{config: s.config, model: s.model, guard: s.disruption.Guard(), outage: s.model.Freshness().Err(), drain: summaryOf, known: s.known}
 }
 
 // Start stores a maintenance. If it returns a refusal, no node is touched.
-func (s *Service) Start(ctx context.Context, caller access.Caller, request Request) (m *Maintenance, err error) {
+func (s *Service) Start(ctx context.Context, caller access.Caller, request Request) (*Maintenance, error) {
 	now := s.config.Clock.Now().UTC()
 	id := store.NewID(now)
-	asDrain := drain.Request{Node: target(id), Reason: request.Reason, Options: request.Options}
-	change := asDrain.Change("maintenance")
-	change.Detail = strings.TrimSpace("Of " + request.describeSelection() + ". " + change.Detail)
-	needs := asDrain.Needs()
-	if request.AfterDrain == RunAction {
-		needs = access.RunActions
-		change.Detail += " It runs the action " + phrase.Clip(request.Action, 64) + " as root."
+	needs, change := needsToStart(request.AfterDrain, request.Options), request.change(id)
+	// Planning a thousand nodes can outlast the time that a change has, so it comes before the change.
+	if err := s.operations.Authorize(ctx, caller, needs, change); err != nil {
+		return nil, err
 	}
-	err = s.operations.Do(ctx, caller, needs, change, func(ctx context.Context) error {
-		var selected []*cluster.Node
-		if m, selected, err = s.resolve(request, now); err != nil {
-			return err
+	m, selected, badRequest := s.resolve(request, now)
+	var losses drainability.Losses
+	if badRequest == nil {
+		losses = s.lossesAtStart(ctx, request, selected)
+	}
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	err := s.operations.Do(ctx, caller, needs, change, func(ctx context.Context) (err error) {
+		if badRequest != nil {
+			return badRequest
 		}
 		m.ID, m.Started, m.LastReconciled = id, now, now
 		m.By, m.ByGroups = caller.Name, caller.Groups
 		m.Message = cmp.Or(m.WaitingFor.Message, "Starting.")
-		if err := cmp.Or(s.checkAction(ctx, m), s.checkRightsAtStart(ctx, caller, m, selected)); err != nil {
+		if err := s.checkRightsAtStart(ctx, caller, m, selected); err != nil {
+			return err
+		}
+		if err := s.checkAction(ctx, m); err != nil {
 			return err
 		}
 		return store.Retry(ctx, func() error {
-			reserve, err := s.disruption.Reserve(m.reservation(s.config.Interruption))
-			if err = cmp.Or(s.model.Freshness().Err(), err, s.checkNodes(caller, m, selected)); err != nil {
+			reserve, err := s.reserve(m, selected)
+			if err != nil {
+				return err
+			}
+			if m.Consent, err = s.drains.BindConsent(ctx, caller, "This maintenance", request.Options, losses); err != nil {
 				return err
 			}
 			return s.commit(ctx, append(reserve, s.records.Create(id, *m)...)...)
@@ -159,29 +157,49 @@ func (s *Service) Start(ctx context.Context, caller access.Caller, request Reque
 	return m, err
 }
 
-// checkNodes refuses a node of another Nodeyard's maintenance, and then one whose drain would be refused.
-func (s *Service) checkNodes(caller access.Caller, m *Maintenance, selected []*cluster.Node) error {
-	policy, refusal := m.Options.Check()
-	for _, node := range selected {
-		if err := disruption.CheckNoForeignMaintenance(node.NodeState, s.known); err != nil {
-			return err
-		}
-		if refusal == nil {
-			refusal = s.drains.CheckConsent(caller, policy, node)
-		}
+// change describes the request for the audit log.
+func (r Request) change(id string) audit.Change {
+	change := drain.Request{Node: target(id), Reason: r.Reason, Options: r.Options}.Change("maintenance")
+	change.Detail = strings.TrimSpace("Of " + r.describeSelection() + ". " + change.Detail)
+	if r.AfterDrain == RunAction {
+		change.Detail += " It runs the action " + phrase.Clip(r.Action, 64) + " as root."
 	}
-	return refusal
+	return change
 }
 
-// Do carries out a command. Node is empty for one on the whole maintenance.
-func (s *Service) Do(ctx context.Context, caller access.Caller, id string, command Command, node string) (*Maintenance, error) {
-	given := instruction{command: command, node: node, by: caller.Name, granted: access.Operate}
-	if m, found := s.records.Digest(id); found {
-		given.granted = m.Needs(command, m.node(node))
+// reserve returns the operations that keep the nodes for the maintenance. It refuses a node that other work has, or that no drain could take.
+func (s *Service) reserve(m *Maintenance, selected []*cluster.Node) ([]store.TxnOp, error) {
+	if err := s.model.Freshness().Err(); err != nil {
+		return nil, err
 	}
-	change := audit.Change{Action: "maintenance-" + string(command), Target: cmp.Or(node, target(id)), Detail: "Maintenance " + id + "."}
+	ops, err := s.disruption.Reserve(m.reservation(s.config.Interruption))
+	if err != nil {
+		return nil, err
+	}
+	for _, node := range selected {
+		if err := disruption.CheckNoForeignMaintenance(node.NodeState, s.known); err != nil {
+			return nil, err
+		}
+		if err := drain.CheckSize(node); err != nil {
+			return nil, err
+		}
+	}
+	return ops, nil
+}
+
+// Do carries out a command.
+func (s *Service) Do(ctx context.Context, caller access.Caller, id string, order Order) (*Maintenance, error) {
+	given := instruction{Order: order, by: caller.Name, granted: access.Operate}
+	change := audit.Change{Action: "maintenance-" + string(order.Command), Target: cmp.Or(order.Node, target(id)), Detail: "Maintenance " + id + "."}
+	if m, found := s.records.Digest(id); found {
+		n := m.node(order.Node)
+		given.granted = m.Needs(order.Command, n)
+		if order.Command == Proceed && n != nil && len(n.Obstacles) > 0 {
+			change.Detail += " Past " + n.describeObstacles() + "."
+		}
+	}
 	err := s.operations.Do(ctx, caller, given.granted, change, func(ctx context.Context) error {
-		if err := s.checkRightsToCommand(ctx, caller, id, command); err != nil {
+		if err := s.checkRightsToCommand(ctx, caller, id, order.Command); err != nil {
 			return err
 		}
 		return store.Retry(ctx, func() error { return s.storeCommand(ctx, id, given) })
@@ -189,7 +207,7 @@ func (s *Service) Do(ctx context.Context, caller access.Caller, id string, comma
 	if err != nil {
 		return nil, err
 	}
-	if command == Cancel {
+	if order.Command == Cancel {
 		s.awaitEnd(ctx, id)
 	}
 	return s.Get(ctx, id)
@@ -204,11 +222,11 @@ func (s *Service) storeCommand(ctx context.Context, id string, given instruction
 	if err != nil {
 		return err
 	}
-	m, err := applyCommand(record.Value, given, s.observe(drains), s.config.Clock.Now())
+	m, entries, err := applyCommand(record.Value, given, s.observe(drains), s.config.Clock.Now())
 	if err != nil {
 		return err
 	}
-	return s.commit(ctx, s.put(record, &m)...)
+	return s.commitWithEntries(ctx, s.put(record, &m), entries)
 }
 
 func (s *Service) awaitEnd(ctx context.Context, id string) {

@@ -99,6 +99,9 @@ func (s *simulation) after(d time.Duration) {
 
 func (s *simulation) perform(asked actions) {
 	maps.DeleteFunc(s.observed.calls, func(node string, c call) bool { return !c.isFor(s.state.node(node)) })
+	if len(asked.entries) > maxEntriesPerStep+2 {
+		s.t.Errorf("a step has %d audit entries, which one commit can't store", len(asked.entries))
+	}
 	s.said = append(s.said, asked.messages...)
 	for _, entry := range asked.entries {
 		s.said = append(s.said, entry.Action+" "+entry.Target+" "+string(entry.Outcome))
@@ -194,9 +197,9 @@ func (s *simulation) drained(how AfterDrain) {
 }
 
 func (s *simulation) try(command Command, node string) (err error) {
-	given := instruction{command: command, node: node, by: "omar", granted: s.state.Needs(command, s.state.node(node))}
+	given := instruction{Order: Order{Command: command, Node: node}, by: "omar", granted: s.state.Needs(command, s.state.node(node))}
 	s.now = s.now.Add(time.Second)
-	s.state.Maintenance, err = applyCommand(s.state.Maintenance, given, s.observed, s.now)
+	s.state.Maintenance, _, err = applyCommand(s.state.Maintenance, given, s.observed, s.now)
 	return err
 }
 

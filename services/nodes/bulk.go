@@ -11,6 +11,7 @@ import (
 
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/audit"
+	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/phrase"
 )
@@ -46,6 +47,8 @@ type Bulk struct {
 	Action Action
 	Edit   Edit
 	Reason string
+	// Consent is for the pods that Kubernetes deletes because of the edit.
+	Consent drainability.Consent
 }
 
 // Result is how the action went on one node.
@@ -74,13 +77,19 @@ func (b Bulk) Check() error {
 
 // ApplyBulk acts on every node, also after one has failed. Each change is audited by itself.
 func (s *Service) ApplyBulk(ctx context.Context, caller access.Caller, b Bulk) ([]Result, error) {
-	if err := s.operations.Authorize(ctx, caller, b.Action.Needs(), audit.Change{Action: "bulk", Target: phrase.List(b.Nodes, ", ")}); err != nil {
+	change := audit.Change{Action: "bulk", Target: phrase.List(b.Nodes, ", "), Detail: b.Edit.String()}
+	if err := s.operations.Authorize(ctx, caller, b.Action.Needs(), change); err != nil {
 		return nil, err
 	}
 	if err := b.Check(); err != nil {
 		return nil, err
 	}
 	names := sets.List(sets.New(b.Nodes...))
+	// One node's lack of consent refuses all of them, so that the same request can be sent again with it.
+	if err := s.CheckEdit(names, b.Edit, b.Consent); err != nil {
+		s.operations.Audit.RecordRefusal(ctx, caller.Name, change, err)
+		return nil, err
+	}
 	deadline := time.Now().Add(bulkTimeout)
 	results := make([]Result, len(names))
 	var acting errgroup.Group
@@ -104,6 +113,6 @@ func (s *Service) act(ctx context.Context, caller access.Caller, name string, b 
 	case Uncordoning:
 		return Result{Node: name, Err: s.Uncordon(ctx, caller, name, b.Reason)}
 	default:
-		return s.editAs(ctx, caller, name, b.Edit, b.Reason)
+		return s.editAs(ctx, caller, name, b)
 	}
 }

@@ -1,8 +1,10 @@
 package nodes
 
 import (
+	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,6 +13,9 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/drainability"
+	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/phrase"
 )
 
 // forever is how long a pod stays that tolerates a taint without a limit.
@@ -24,10 +29,60 @@ type PodDeletion struct {
 	AfterSeconds int64
 	// DaemonSet is set if the cause is not a taint, but that the DaemonSet of this name no longer selects the node.
 	DaemonSet string
+	// Lost says what goes for good with the pod: its data, its work, or the pod itself.
+	Lost []drainability.Finding
 }
 
-// PodDeletions lists the pods that an edit would have Kubernetes delete from the nodes.
-func (s *Service) PodDeletions(names []string, edit Edit) (deletions []PodDeletion) {
+// DeletionsError is the cause of the refusal of an edit that would delete pods without consent.
+type DeletionsError struct {
+	// Deletions are all that the edit would cause.
+	Deletions []PodDeletion
+}
+
+func (e *DeletionsError) Error() string { return phrase.Count(len(e.Deletions), "pod") + " to delete" }
+
+// CheckDeletions refuses an edit unless the consent covers each pod that it deletes.
+func (s *Service) CheckDeletions(deletions []PodDeletion, consent drainability.Consent) error {
+	isUncovered := func(d PodDeletion) bool { return !consent.Covers(s.model, d.Pod, drainability.LossDeleted) }
+	if !slices.ContainsFunc(deletions, isUncovered) {
+		return nil
+	}
+	var keys, lost []string
+	for _, deletion := range deletions {
+		keys = append(keys, deletion.Key())
+		for _, finding := range deletion.Lost {
+			lost = append(lost, drainability.Headline{Finding: finding}.Message())
+		}
+	}
+	message := fmt.Sprintf("This has Kubernetes delete %s, which needs consent (deletePods): %s. Nothing was changed. %s",
+		phrase.Count(len(keys), "pod"), phrase.List(keys, ", "), phrase.List(lost, " "))
+	return fault.New(fault.NeedsConsent, "needs-consent", "%s", strings.TrimSpace(message)).Because(&DeletionsError{deletions})
+}
+
+// CheckEdit refuses an edit of the nodes that is not valid, or that deletes a pod without consent.
+func (s *Service) CheckEdit(names []string, edit Edit, consent drainability.Consent) error {
+	if err := edit.Check(); err != nil {
+		return err
+	}
+	deletions, err := s.PodDeletions(names, edit)
+	if err != nil {
+		return err
+	}
+	return s.CheckDeletions(deletions, consent)
+}
+
+func (e Edit) mayDeletePods() bool {
+	return len(e.Labels) > 0 || slices.ContainsFunc(e.AddTaints, func(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectNoExecute })
+}
+
+// PodDeletions lists the pods that an edit would have Kubernetes delete from the nodes. It fails while the model may lack some.
+func (s *Service) PodDeletions(names []string, edit Edit) (deletions []PodDeletion, err error) {
+	if !edit.mayDeletePods() {
+		return nil, nil
+	}
+	if err := s.model.Freshness().Err(); err != nil {
+		return nil, err
+	}
 	for _, name := range names {
 		node := s.model.Node(name)
 		if node == nil {
@@ -49,7 +104,29 @@ func (s *Service) PodDeletions(names []string, edit Edit) (deletions []PodDeleti
 			}
 		}
 	}
-	return deletions
+	s.addWhatIsLost(deletions)
+	return deletions, nil
+}
+
+func (s *Service) addWhatIsLost(deletions []PodDeletion) {
+	if len(deletions) == 0 {
+		return
+	}
+	pods := make([]*cluster.Pod, len(deletions))
+	for i, deletion := range deletions {
+		pods[i] = deletion.Pod
+	}
+	policy, _ := drainability.Options{}.Check() // The defaults are valid.
+	forecast := policy.Forecast(s.model, pods)
+	for i, pod := range pods {
+		deletions[i].Lost = policy.DecideLosses(s.model, pod).Findings
+		if !drainability.IsReplaced(pod) {
+			continue
+		}
+		if finding, _ := forecast.Of(pod); finding.Loss() != "" {
+			deletions[i].Lost = append(deletions[i].Lost, finding)
+		}
+	}
 }
 
 // daemonSetLeaves reports whether the pod's DaemonSet selects the node before a change of labels, and not after it.

@@ -8,6 +8,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
 	"github.com/nodeyard/nodeyard/services/lab"
+	"github.com/nodeyard/nodeyard/services/lab/labtest"
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/operation"
 )
@@ -48,7 +49,8 @@ func TestALabelEditDeletesThePodsOfDaemonSetsThatNoLongerSelectTheNode(t *testin
 			if test.unreadable {
 				c.MarkForbidden(cluster.DaemonSets)
 			}
-			got := nodes.New(nil, c.Model, operation.Executor{}).PodDeletions([]string{"a"}, parseEdit(t, test.labels, ""))
+			got, err := nodes.New(nil, c.Model, operation.Executor{}).PodDeletions([]string{"a"}, parseEdit(t, test.labels, ""))
+			labtest.Must(t, err)
 			if test.deleted && (len(got) != 1 || got[0].DaemonSet != "logs") || !test.deleted && len(got) > 0 {
 				t.Errorf("got %+v", got)
 			}

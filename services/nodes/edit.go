@@ -16,6 +16,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/audit"
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/phrase"
 )
@@ -174,15 +175,16 @@ func (e Edit) taintsFor(state *cluster.NodeState) []corev1.Taint {
 }
 
 // Edit changes a node's labels and taints. Removing one that the node lacks is no error, so that a script can run twice.
-func (s *Service) Edit(ctx context.Context, caller access.Caller, name string, edit Edit, reason string) error {
-	return s.editAs(ctx, caller, name, edit, reason).Err
+func (s *Service) Edit(ctx context.Context, caller access.Caller, name string, edit Edit, consent drainability.Consent) error {
+	return s.editAs(ctx, caller, name, Bulk{Edit: edit, Consent: consent}).Err
 }
 
-func (s *Service) editAs(ctx context.Context, caller access.Caller, name string, edit Edit, reason string) Result {
-	result := Result{Node: name}
-	change := audit.Change{Action: "edit-node", Target: name, Reason: reason, Detail: edit.String()}
+// editAs makes the edit of a bulk action on one node.
+func (s *Service) editAs(ctx context.Context, caller access.Caller, name string, b Bulk) Result {
+	result, edit := Result{Node: name}, b.Edit
+	change := audit.Change{Action: "edit-node", Target: name, Reason: b.Reason, Detail: edit.String()}
 	result.Err = s.operations.Do(ctx, caller, access.EditNodes, change, func(ctx context.Context) error {
-		if err := edit.Check(); err != nil {
+		if err := s.CheckEdit([]string{name}, edit, b.Consent); err != nil {
 			return err
 		}
 		before, err := s.apply(ctx, name, edit)

@@ -9,14 +9,15 @@ import (
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/audit"
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/fault"
 )
 
 // ReplaceLabels makes the given ones the node's labels, beside those that the system owns.
 // One that is nil is left out. A label that someone adds while it runs is kept.
-func (s *Service) ReplaceLabels(ctx context.Context, caller access.Caller, name string, given LabelPatch) error {
+func (s *Service) ReplaceLabels(ctx context.Context, caller access.Caller, name string, given LabelPatch, consent drainability.Consent) error {
 	wanted := given.ApplyTo(nil)
-	return s.replace(ctx, caller, name, "Labels set to "+wanted.String()+".", func(state *cluster.NodeState) (Edit, error) {
+	return s.replace(ctx, caller, name, "Labels set to "+wanted.String()+".", consent, func(state *cluster.NodeState) (Edit, error) {
 		if given == nil {
 			return Edit{}, fault.New(fault.Invalid, "bad-json", "Send the labels as an object; {} removes them all.")
 		}
@@ -42,8 +43,8 @@ func (s *Service) ReplaceLabels(ctx context.Context, caller access.Caller, name 
 
 // ReplaceTaints makes wanted the node's taints, beside those that the system owns.
 // A taint that someone adds while it runs is kept.
-func (s *Service) ReplaceTaints(ctx context.Context, caller access.Caller, name string, wanted []corev1.Taint) error {
-	return s.replace(ctx, caller, name, "Taints set to ["+Edit{AddTaints: wanted}.String()+"].", func(state *cluster.NodeState) (Edit, error) {
+func (s *Service) ReplaceTaints(ctx context.Context, caller access.Caller, name string, wanted []corev1.Taint, consent drainability.Consent) error {
+	return s.replace(ctx, caller, name, "Taints set to ["+Edit{AddTaints: wanted}.String()+"].", consent, func(state *cluster.NodeState) (Edit, error) {
 		return TaintReplacement(state, wanted)
 	})
 }
@@ -65,7 +66,7 @@ func TaintReplacement(state *cluster.NodeState, wanted []corev1.Taint) (edit Edi
 	return edit, edit.Check()
 }
 
-func (s *Service) replace(ctx context.Context, caller access.Caller, name, detail string, editFor func(*cluster.NodeState) (Edit, error)) error {
+func (s *Service) replace(ctx context.Context, caller access.Caller, name, detail string, consent drainability.Consent, editFor func(*cluster.NodeState) (Edit, error)) error {
 	return s.operations.Do(ctx, caller, access.EditNodes, audit.Change{Action: "edit-node", Target: name, Detail: detail}, func(ctx context.Context) error {
 		state, err := s.conn.ReadNodeState(ctx, name)
 		if err != nil {
@@ -75,7 +76,7 @@ func (s *Service) replace(ctx context.Context, caller access.Caller, name, detai
 		if err != nil {
 			return err
 		}
-		if err := edit.Check(); err != nil {
+		if err := s.CheckEdit([]string{name}, edit, consent); err != nil {
 			return err
 		}
 		return s.Apply(ctx, name, edit)

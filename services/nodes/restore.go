@@ -44,6 +44,17 @@ func Save(state *cluster.NodeState, earlier *Saved) *Saved {
 	return saved
 }
 
+// EditFor gives a Node that has registered again its saved labels and taints. The Node's system labels win.
+func (s Saved) EditFor(state *cluster.NodeState) Edit {
+	edit := Edit{Labels: LabelPatch{}, AddTaints: s.Taints}
+	for key, value := range s.Labels {
+		if _, has := state.Labels[key]; !has || !IsSystemLabel(key) {
+			edit.Labels[key] = &value
+		}
+	}
+	return edit
+}
+
 // lastingAnnotations leaves out Nodeyard's own, which tell of holds that end with the Node.
 // A kubelet that keeps running sets its annotations only once, and without them no volume attaches.
 func lastingAnnotations(state *cluster.NodeState) labels.Set {
@@ -83,13 +94,8 @@ func (s *Service) Restore(ctx context.Context, saved Saved) (note string, err er
 	}
 	_, err = s.edit(ctx, saved.Name, func(ctx context.Context, state *cluster.NodeState) (*corev1.Node, error) {
 		var patch mergePatch
-		patch.Metadata.Labels = LabelPatch{}
-		patch.Spec.Taints = new(Edit{AddTaints: saved.Taints}.taintsFor(state))
-		for key, value := range saved.Labels {
-			if _, has := state.Labels[key]; !has || !IsSystemLabel(key) {
-				patch.Metadata.Labels[key] = &value
-			}
-		}
+		edit := saved.EditFor(state)
+		patch.Metadata.Labels, patch.Spec.Taints = edit.Labels, new(edit.taintsFor(state))
 		// What a kubelet or a driver has set since is newer than what was saved.
 		patch.Metadata.Annotations = map[string]*string{}
 		for key, value := range saved.Annotations {

@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/audit"
@@ -23,8 +24,8 @@ import (
 type Request struct {
 	Recipe string `json:"recipe"`
 	SSH    SSH    `json:"ssh"`
-	// Review has the run wait, after its survey, until it is approved.
-	Review bool `json:"review"`
+	// Review has the run wait, after its survey, until it is approved. It is true if nil.
+	Review *bool `json:"review"`
 }
 
 var errOff = fault.New(fault.Forbidden, "onboarding-off", "Onboarding is off. Start Nodeyard with --onboard-cidrs, naming the address ranges that it may connect to.")
@@ -68,7 +69,7 @@ func (s *Service) newRun(caller access.Caller, name string, request Request) (*r
 	now := s.config.Clock.Now().UTC()
 	return &run{Service: s, caller: caller, recipe: s.config.Recipes[at], pinned: host.HostKey, Onboarding: Onboarding{
 		ID: store.NewID(now), Host: name, HostID: host.ID, Recipe: request.Recipe, By: caller.Name, Address: address, User: cmp.Or(request.SSH.User, "root"),
-		State: Running, Message: waitingForTurn, Started: now, AwaitsApproval: request.Review,
+		State: Running, Message: waitingForTurn, Started: now, AwaitsApproval: ptr.Deref(request.Review, true),
 	}}, cmp.Or(host.CheckIdle(), err)
 }
 

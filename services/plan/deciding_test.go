@@ -8,7 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
 	"github.com/nodeyard/nodeyard/services/plan"
 )
@@ -87,7 +86,7 @@ func (g *generator) decidingRules(leaving []string) (deciding []string) {
 			}
 			model.Put(pod)
 		}
-		p, err := plan.Make(model, leaving, drainability.Options{})
+		p, err := plan.Make(model, leaving, evictingJobs)
 		labtest.Must(g.T, err)
 		for _, pod := range p.Pods {
 			fits = append(fits, pod.Fit)

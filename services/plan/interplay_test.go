@@ -62,9 +62,11 @@ func (s fixture) runOrdered(app *lab.App, nodes ...string) *appsv1.StatefulSet {
 	return set
 }
 
+var evictingJobs = drainability.Options{ProtectedPods: drainability.EvictProtected}
+
 func (s fixture) plannedPod(nodes, name string) *plan.Pod {
 	s.t.Helper()
-	for _, pod := range s.plan(nodes, drainability.Options{}).Pods {
+	for _, pod := range s.plan(nodes, evictingJobs).Pods {
 		if pod.Name == name {
 			return pod
 		}

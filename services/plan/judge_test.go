@@ -45,8 +45,12 @@ func (g *generator) carryOut(p *plan.Plan) *trial {
 	for _, node := range p.Nodes {
 		g.cordon(node.Name)
 	}
+	// The trial is also of the plans that are blocked.
+	options := p.Policy.Options
+	options.Force, options.AllowUnreplaced = true, true
 	for _, node := range p.Nodes {
-		d, err := g.drains.Start(g.T.Context(), access.Caller{Name: "ana", Role: access.Admin, SignedIn: true}, drain.Request{Node: node.Name, Options: p.Policy.Options})
+		request := drain.Request{Node: node.Name, TypedName: node.Name, Options: options}
+		d, err := g.drains.Start(g.T.Context(), access.Caller{Name: "ana", Role: access.Admin, SignedIn: true}, request)
 		labtest.Must(g.T, err)
 		t.ids = append(t.ids, d.ID)
 	}
@@ -146,7 +150,7 @@ func (t *trial) judge() {
 		t.judgeOutcomes(w, got)
 
 		accepted := count(func(pod *plan.Pod) bool {
-			return pod.Has(drainability.ReturnsWithNode) || t.plan.Policy.Force && slices.ContainsFunc(pod.Findings, drainability.Finding.LosesWork)
+			return pod.Has(drainability.ReturnsWithNode) || slices.ContainsFunc(pod.Findings, func(f drainability.Finding) bool { return f.Accepted && f.LosesWork() })
 		})
 		harmed = harmed || got.pending+got.notMade > accepted
 	}

@@ -53,6 +53,7 @@ func (p *Plan) Narrow(sees func(namespace string) bool) *Plan {
 	}
 	narrowed.Budgets = slices.DeleteFunc(slices.Clone(p.Budgets), func(use *drainability.BudgetUse) bool { return !sees(use.Namespace) })
 	narrowed.Nodes = narrowNodes(p.Nodes, sees)
+	narrowed.Losses = p.Losses.Narrow(sees)
 	for _, receiver := range p.Receivers {
 		shown := *receiver
 		shown.Node = receiver.Node.WithPodsIn(sees)

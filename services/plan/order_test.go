@@ -62,9 +62,9 @@ func TestAPodGoesFirstOnlyIfTheDrainCanKeepThatOrder(t *testing.T) {
 			setUp:   func(s fixture) { s.run(large().Annotated(cluster.KarpenterDoNotDisrupt, "30m"), "a") },
 			options: drainability.Options{ProtectedPods: drainability.WaitProtected}, want: unordered,
 		},
-		"a Job that retries after 20 s": {setUp: job(1), want: first},
-		"a Job that retries after 40 s": {setUp: job(2), want: unordered},
-		"a Job that doesn't count every failure": {want: unordered, setUp: func(s fixture) {
+		"a Job that retries after 20 s": {setUp: job(1), options: evictingJobs, want: first},
+		"a Job that retries after 40 s": {setUp: job(2), options: evictingJobs, want: unordered},
+		"a Job that doesn't count every failure": {want: unordered, options: evictingJobs, setUp: func(s fixture) {
 			s.runLargeJob(batchv1.JobSpec{PodFailurePolicy: onDisruption(batchv1.PodFailurePolicyActionIgnore)}, 0)
 		}},
 		"an owner that can't be followed": {want: unordered, setUp: func(s fixture) {

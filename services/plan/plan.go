@@ -36,9 +36,11 @@ type Plan struct {
 	Nodes   []*cluster.Node
 	Policy  drainability.Policy
 	Verdict Verdict
-	// NeedsOnlyConsent is set if it is Blocked by nothing but what a person can accept.
+	// NeedsOnlyConsent is set if it is Blocked by nothing that a repair of the cluster would lift.
 	NeedsOnlyConsent bool
 	Pods             []*Pod
+	// Losses are the Findings that a person has accepted, or could.
+	Losses drainability.Losses
 	// Warnings are about the nodes or the plan as a whole.
 	Warnings  []drainability.Finding
 	Budgets   []*drainability.BudgetUse
@@ -114,7 +116,7 @@ func (p *Pod) Severity() drainability.Severity {
 // LosesWork holds for a pod that the drain ends for good, also where a person has consented to that.
 func (p *Pod) LosesWork() bool {
 	return slices.ContainsFunc(p.Findings, func(f drainability.Finding) bool {
-		return f.LosesWork() || p.Evicted() && f.Option() == drainability.OptionForce
+		return f.LosesWork() || p.Evicted() && f.Loss() == drainability.LossUnmanaged
 	})
 }
 
@@ -143,5 +145,5 @@ func outranks(a, b drainability.Finding) bool {
 	if a.Severity != b.Severity {
 		return a.Severity > b.Severity
 	}
-	return a.Option() == "" && b.Option() != ""
+	return !a.Loss().IsInherent() && b.Loss().IsInherent()
 }

@@ -114,8 +114,9 @@ func (p *Planner) plan(nodes []*cluster.Node, policy drainability.Policy, wantDe
 	p.holdBackLaterOrdinals(plan.Pods)
 	p.findDeadlocks(plan, cordoned)
 	p.review(plan)
+	p.judgeLosses(plan)
 	first := plan.FirstFinding()
-	plan.Verdict, plan.NeedsOnlyConsent = verdictOf(first), first != nil && first.LacksConsent()
+	plan.Verdict, plan.NeedsOnlyConsent = verdictOf(first), first != nil && first.NeedsOnlyConsent()
 	return plan
 }
 

@@ -64,7 +64,7 @@ func TestWhoGetsTheRoomInAQuota(t *testing.T) {
 			s.node(lab.Machine{Name: "c"})
 			c.setUp(s)
 			s.podQuota(c.used, c.hard)
-			p := s.plan("a c", drainability.Options{})
+			p := s.plan("a c", evictingJobs)
 			last := p.Pods[len(p.Pods)-1].Explanation()
 			if got := answers(p); got != c.want || !strings.Contains(last, c.words) {
 				t.Errorf("got %s, want %s; the last says: %s", got, c.want, last)

@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
 	"github.com/nodeyard/nodeyard/services/plan"
 	"github.com/nodeyard/nodeyard/services/removable"
@@ -42,7 +41,7 @@ func (g *generator) removeSpareNodes(total *removalScore) {
 	for _, node := range answer.Nodes {
 		names = append(names, node.Name)
 	}
-	p, err := plan.Make(g.model, names, drainability.Options{})
+	p, err := plan.Make(g.model, names, evictingJobs)
 	labtest.Must(g.T, err)
 	defer g.logFailure(p)
 	next := g.nextToFail(answer)

@@ -114,7 +114,7 @@ func generate(t *testing.T, count int, judge func(*generator)) {
 func (g *generator) run(total *score) {
 	leaving := g.build()
 	g.awaitModel()
-	p, err := plan.Make(g.model, leaving, drainability.Options{Force: g.chance(50), DisableEviction: g.chance(10)})
+	p, err := plan.Make(g.model, leaving, drainability.Options{Force: g.chance(50), DisableEviction: g.chance(10), ProtectedPods: drainability.EvictProtected})
 	labtest.Must(g.T, err)
 	defer g.logFailure(p)
 	deciding := g.decidingRules(leaving)

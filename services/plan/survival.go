@@ -59,7 +59,7 @@ func (p *Planner) Survival(pods []*cluster.Pod) Survival {
 	}
 	nodes := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
 	worst := Survival{Nodes: len(nodes), Checked: min(len(nodes), maxSurvivalNodes)}
-	policy, _ := drainability.Options{Force: true, DeleteEmptyDirData: true}.Check() // These are valid.
+	policy := sparingNothing()
 	for _, name := range nodes[:worst.Checked] {
 		planned := slices.DeleteFunc(p.Check(p.Node(name), policy).Pods, func(pod *Pod) bool { return !own.Has(pod.UID) })
 		for _, pod := range planned {

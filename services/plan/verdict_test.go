@@ -106,7 +106,7 @@ func TestWarningsBlockNothing(t *testing.T) {
 		s := newFixture(t)
 		s.node(lab.Machine{Name: "a", Labels: labels.Set{"karpenter.sh/nodepool": "default"}})
 		s.run(app, "a")
-		s.expect("a", drainability.Options{DeleteEmptyDirData: true, TimeoutSeconds: new(int64(60))}, plan.Ready, plan.Yes, code, "")
+		s.expect("a", drainability.Options{DeleteEmptyDirData: true, ProtectedPods: drainability.EvictProtected, TimeoutSeconds: new(int64(60))}, plan.Ready, plan.Yes, code, "")
 	}
 }
 

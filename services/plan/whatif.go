@@ -43,7 +43,7 @@ func (p *Planner) Lose(selector labels.Selector) *Loss {
 			loss.Allocatable = loss.Allocatable.Plus(node.Allocatable)
 		}
 	}
-	policy, _ := drainability.Options{Force: true, DeleteEmptyDirData: true}.Check() // These are valid.
+	policy := sparingNothing()
 	pods := p.decide(loss.Nodes, policy)
 
 	fork := p.snapshot.Fork()

@@ -101,7 +101,7 @@ func (s *Service) fingerprintOf(caller access.Caller, name string) *fingerprint 
 	}
 	freshness := s.from.Model.Freshness()
 	// A narrowed value is a new one each time, and so would always differ.
-	join := s.newJoin(access.Namespaces{})
+	join := s.newJoin(access.Scope{})
 	f := &fingerprint{synced: freshness.Synced, stale: freshness.Stale, store: s.from.Store.Health(), readings: join.readings}
 	if name != "" {
 		f.lastEntry = s.from.Timeline.Latest(name)

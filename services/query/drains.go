@@ -33,7 +33,7 @@ func (s *Service) drainHeadings(caller access.Caller, q DrainQuery) []store.Head
 func (s *Service) Drains(ctx context.Context, caller access.Caller, q DrainQuery, page Page) (summaries []*drain.Summary, total int, err error) {
 	all := s.drainHeadings(caller, q)
 	summaries, err = s.from.Drains.Summaries(ctx, page.IDs(all))
-	return narrowEach(caller, summaries), len(all), err
+	return visibleSummaries(caller, summaries), len(all), err
 }
 
 // summariesOrRecent leaves out the archived drains while the store is down. Every answer is then marked as stale.
@@ -42,7 +42,7 @@ func (s *Service) summariesOrRecent(ctx context.Context, caller access.Caller, i
 	if err != nil && !s.from.Store.Down() {
 		return nil, err
 	}
-	return narrowEach(caller, summaries), nil
+	return visibleSummaries(caller, summaries), nil
 }
 
 // EachDrain is Drains for the whole records, which it reads one at a time.
@@ -145,10 +145,8 @@ func (s *Service) forecastProtected(d *drain.Drain) (forecasts []drainability.He
 			pods = append(pods, pod)
 		}
 	}
-	// The selector may be one that is not shown, and a forecast doesn't read it.
-	options := d.Options
-	options.PodSelector, options.PodNamespaces = "", nil
-	policy, _ := options.Check() // They were valid at its start.
+	// Of a drain's options, a forecast of Jobs reads only this one.
+	policy, _ := drainability.Options{DisableEviction: d.Options.DisableEviction}.Check() // They are valid.
 	forecast := policy.Forecast(s.from.Model, pods)
 	for _, pod := range pods {
 		if finding, found := forecast.Of(pod); found {

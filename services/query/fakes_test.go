@@ -100,10 +100,10 @@ func (fakeNodes) Events(context.Context, string) ([]nodes.Event, error) {
 }
 
 // PodDeletions has one pod on each node.
-func (fakeNodes) PodDeletions(names []string, _ nodes.Edit) []nodes.PodDeletion {
+func (fakeNodes) PodDeletions(names []string, _ nodes.Edit) ([]nodes.PodDeletion, error) {
 	victims := make([]nodes.PodDeletion, len(names))
 	for i, name := range names {
 		victims[i].Pod = &cluster.Pod{PodMeta: &cluster.PodMeta{}, Node: name}
 	}
-	return victims
+	return victims, nil
 }

@@ -59,7 +59,7 @@ func (s *Service) Node(caller access.Caller, name string) (*NodeDetail, error) {
 	s.from.Usage.Viewed(name)
 	s.from.Disks.Viewed(name)
 	s.from.Drainable.Viewed(name)
-	join, sees := s.newJoin(caller.Scope.Namespaces), caller.Scope.Namespaces.Matcher()
+	join, sees := s.newJoin(caller.Scope), caller.Scope.Namespaces.Matcher()
 	detail := &NodeDetail{
 		Row: join.lazy(node).finish(), Readings: join.readings, HasDisks: s.from.Disks.Enabled(),
 		Namespaces: capacity.Fold(capacity.ByNamespace([]*cluster.Node{node}, join.readings), sees),

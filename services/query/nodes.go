@@ -40,7 +40,7 @@ func (s *Service) Nodes(caller access.Caller, q NodeQuery) (*Listing, error) {
 	if err != nil {
 		return nil, err
 	}
-	join := s.newJoin(caller.Scope.Namespaces)
+	join := s.newJoin(caller.Scope)
 	visible := s.visibleNodes(caller)
 	all := s.summaryOfAll(visible, join.readings)
 	summary := NodeSummary{

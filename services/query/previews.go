@@ -29,11 +29,9 @@ func (s *Service) Plan(ctx context.Context, caller access.Caller, names []string
 
 // EvictionPreview is what evicting one pod would lose.
 type EvictionPreview struct {
-	Pod      *cluster.Pod
-	Decision drainability.Decision
-	Budgets  []*cluster.Budget
-	// ForcedOut is set if the pod has no grace period, and its node is not Ready.
-	ForcedOut bool
+	Pod     *cluster.Pod
+	Losses  drainability.Losses
+	Budgets []*cluster.Budget
 	// Replacement is why its controller will not, or may not, simply start another. It is nil if nothing says so.
 	Replacement *drainability.Finding
 }
@@ -47,7 +45,8 @@ func (s *Service) PreviewEviction(caller access.Caller, nodeName string, evictio
 	if err != nil {
 		return EvictionPreview{}, err
 	}
-	pod, decision, err := eviction.Find(s.from.Model, node.WithPodsIn(caller.Scope.Namespaces.Matcher()))
+	sees := caller.Scope.Namespaces.Matcher()
+	pod, losses, err := eviction.Find(s.from.Model, node, sees)
 	if err != nil {
 		return EvictionPreview{}, err
 	}
@@ -55,7 +54,7 @@ func (s *Service) PreviewEviction(caller access.Caller, nodeName string, evictio
 	if err != nil {
 		return EvictionPreview{}, err
 	}
-	preview := EvictionPreview{Pod: pod, Decision: decision, Budgets: s.from.Model.BudgetsOf(pod.PodMeta), ForcedOut: policy.ForcesOut(node, pod)}
+	preview := EvictionPreview{Pod: pod, Losses: losses.Narrow(sees), Budgets: s.from.Model.BudgetsOf(pod.PodMeta)}
 	if drainability.IsReplaced(pod) {
 		if finding, found := policy.Forecast(s.from.Model, []*cluster.Pod{pod}).Of(pod); found {
 			preview.Replacement = &finding
@@ -71,7 +70,7 @@ func (s *Service) PreviewBulk(caller access.Caller, bulk nodes.Bulk) ([]nodes.Po
 	}
 	inScope := s.inScope(caller)
 	names := slices.DeleteFunc(slices.Clone(bulk.Nodes), func(name string) bool { return !inScope(name) })
-	return visibleDeletions(caller, s.from.Nodes.PodDeletions(names, bulk.Edit))
+	return s.visibleDeletions(caller, names, bulk.Edit)
 }
 
 // PreviewTaints lists the pods that replacing a node's taints would have Kubernetes delete.
@@ -84,5 +83,5 @@ func (s *Service) PreviewTaints(caller access.Caller, name string, wanted []core
 	if err != nil {
 		return nil, err
 	}
-	return visibleDeletions(caller, s.from.Nodes.PodDeletions([]string{name}, edit))
+	return s.visibleDeletions(caller, []string{name}, edit)
 }

@@ -29,7 +29,7 @@ import (
 type NodeReader interface {
 	Events(ctx context.Context, name string) ([]nodes.Event, error)
 	LastHeartbeat(ctx context.Context, node *cluster.NodeState) nodes.Heartbeat
-	PodDeletions(names []string, edit nodes.Edit) []nodes.PodDeletion
+	PodDeletions(names []string, edit nodes.Edit) ([]nodes.PodDeletion, error)
 }
 
 // DrainReader reads the stored drains.

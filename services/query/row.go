@@ -37,7 +37,7 @@ func (s *Service) Row(caller access.Caller, name string) (Row, error) {
 	if err != nil {
 		return Row{}, err
 	}
-	return s.newJoin(caller.Scope.Namespaces).lazy(node).finish(), nil
+	return s.newJoin(caller.Scope).lazy(node).finish(), nil
 }
 
 // join reads the other services for one query. What they replace as a whole is read once, so that all rows agree.
@@ -48,16 +48,17 @@ type join struct {
 	drains        DrainReader
 	diskMonitor   *usage.DiskMonitor
 	// sees is nil for a caller who sees all namespaces.
-	sees func(namespace string) bool
+	sees        func(namespace string) bool
+	hidesPeople bool
 }
 
-func (s *Service) newJoin(namespaces access.Namespaces) *join {
+func (s *Service) newJoin(scope access.Scope) *join {
 	j := &join{
 		readings: s.from.Usage.Readings(), drainability: s.from.Drainable.ByNode(), serverVersion: s.from.Model.ServerVersion(),
-		drains: s.from.Drains, diskMonitor: s.from.Disks,
+		drains: s.from.Drains, diskMonitor: s.from.Disks, hidesPeople: scope.HidesPeople,
 	}
-	if !namespaces.All() {
-		j.sees = namespaces.Matcher()
+	if !scope.Namespaces.All() {
+		j.sees = scope.Namespaces.Matcher()
 	}
 	return j
 }
@@ -89,6 +90,9 @@ func (r lazyRow) finish() Row {
 	row := Row{Node: r.Node, Used: r.used(), Drain: r.drain(), Drainability: r.drainability(), Disks: r.disks(), serverVersion: r.join.serverVersion}
 	if sees := r.join.sees; sees != nil {
 		row.Node, row.Drain = row.WithPodsIn(sees), row.Drain.Narrow(sees)
+	}
+	if r.join.hidesPeople {
+		row.Node, row.Drain = row.WithoutPeople(), row.Drain.WithoutPeople()
 	}
 	return row
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/nodes"
 )
@@ -34,8 +35,23 @@ func narrowEach[T narrowable[T]](caller access.Caller, values []T) []T {
 	return narrowed
 }
 
+// visibleSummaries narrows drains, and leaves out who started them for a caller who may not know.
+func visibleSummaries(caller access.Caller, summaries []*drain.Summary) []*drain.Summary {
+	summaries = slices.Clone(narrowEach(caller, summaries))
+	if caller.Scope.HidesPeople {
+		for i, summary := range summaries {
+			summaries[i] = summary.WithoutPeople()
+		}
+	}
+	return summaries
+}
+
 // visibleDeletions refuses a list that it would have to shorten, since that would pass for all that an edit deletes.
-func visibleDeletions(caller access.Caller, deletions []nodes.PodDeletion) ([]nodes.PodDeletion, error) {
+func (s *Service) visibleDeletions(caller access.Caller, names []string, edit nodes.Edit) ([]nodes.PodDeletion, error) {
+	deletions, err := s.from.Nodes.PodDeletions(names, edit)
+	if err != nil {
+		return nil, err
+	}
 	sees := caller.Scope.Namespaces.Matcher()
 	if slices.ContainsFunc(deletions, func(d nodes.PodDeletion) bool { return !sees(d.Namespace) }) {
 		return nil, fault.New(fault.Forbidden, "other-tenants", "This would have Kubernetes delete pods of other tenants, which you may not list.")

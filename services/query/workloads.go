@@ -158,7 +158,11 @@ func (s *Service) addNextMaintenances(caller access.Caller, workloads []*Workloa
 			continue
 		}
 		if narrowed[next.Maintenance.ID] == nil {
-			narrowed[next.Maintenance.ID] = narrow(caller, next.Maintenance)
+			visible := *narrow(caller, next.Maintenance)
+			if caller.Scope.HidesPeople {
+				visible.By, visible.Reason = "", ""
+			}
+			narrowed[next.Maintenance.ID] = &visible
 		}
 		next.Maintenance = narrowed[next.Maintenance.ID]
 		w.NextMaintenance = next

@@ -26,8 +26,8 @@ type Builder struct {
 	model   *cluster.Model
 	planner *plan.Planner
 	now     time.Time
-	// waiting is the policy of the pages, under which a protected pod has a Finding.
-	waiting drainability.Policy
+	// evicting is the policy under which a protected pod is planned like any other.
+	evicting drainability.Policy
 	// manyZones is true if the nodes are in more than one.
 	manyZones bool
 
@@ -61,8 +61,8 @@ func NewBuilder(model *cluster.Model, planner *plan.Planner, previous *Report, n
 		previous: map[rowKey]*Row{}, rows: map[rowKey]*Row{}, counts: map[kindKey]int{}, severities: map[Severity]int{}, warnings: sets.New[string](),
 		concentrated: map[types.UID]drainability.Code{}, previousByWorkload: map[workloadKey][]rowKey{},
 	}
-	b.waiting, _ = drainability.Options{ProtectedPods: drainability.WaitProtected}.Check() // These are valid.
-	b.waiting.Now = now
+	b.evicting, _ = drainability.Options{ProtectedPods: drainability.EvictProtected}.Check() // These are valid.
+	b.evicting.Now = now
 	for i := range previous.Rows {
 		row := &previous.Rows[i]
 		key := rowKey{workloadKey{row.Namespace, row.Workload}, row.Code}
@@ -79,7 +79,11 @@ func NewBuilder(model *cluster.Model, planner *plan.Planner, previous *Report, n
 
 // Add takes the plan of one node, made with the default options.
 func (b *Builder) Add(planned *plan.Plan) {
-	node := planned.Nodes[0]
+	node, byDefault := planned.Nodes[0], planned.Policy
+	// Most tools that upgrade a cluster wait for no pod, so the report also says what an eviction would do.
+	if planned.Count(func(pod *plan.Pod) bool { return pod.Protected }) > 0 {
+		planned = b.planner.Check(node, b.evicting)
+	}
 	for _, warning := range planned.Warnings {
 		if warning.Code == drainability.Unreadable {
 			b.warnings.Insert(warning.Message())
@@ -89,16 +93,16 @@ func (b *Builder) Add(planned *plan.Plan) {
 	}
 	for _, pod := range planned.Pods {
 		if pod.Leaves() && pod.Active() {
-			b.addPod(pod)
+			b.addPod(pod, byDefault)
 		}
 	}
 }
 
-func (b *Builder) addPod(pod *plan.Pod) {
+func (b *Builder) addPod(pod *plan.Pod, byDefault drainability.Policy) {
 	findings := pod.Findings
 	if pod.Protected {
 		isOtherCode := func(f drainability.Finding) bool { return f.Code != drainability.Protected }
-		findings = slices.Concat(findings, slices.DeleteFunc(b.waiting.Decide(b.model, pod.Pod).Findings, isOtherCode))
+		findings = slices.Concat(findings, slices.DeleteFunc(byDefault.Decide(b.model, pod.Pod).Findings, isOtherCode))
 	}
 	s, spread := b.subjectOf(pod), b.spreadOf(pod)
 	for _, finding := range findings {

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -19,7 +20,7 @@ import (
 )
 
 // Format is the version of the store as a whole. It rises when an older Nodeyard could no longer use the store safely.
-const Format = 2
+const Format = 3
 
 const (
 	formatKey = "format"
@@ -56,18 +57,20 @@ func markFolder(dir string) error {
 }
 
 // checkOrSetFormat checks the cluster's part of the store, and marks a new or older one, so that an older release refuses it.
-// Records of older formats are read as they are.
+// An older one also gets the mark that AfterUpgrade looks for.
 func (s *Scope) checkOrSetFormat(ctx context.Context) error {
 	stored, err := s.do(ctx, clientv3.OpGet(formatKey))
 	if err != nil {
 		return err
 	}
 	mark := strconv.Itoa(Format)
+	writes := []clientv3.Op{clientv3.OpPut(formatKey, mark)}
 	for _, kv := range stored.Get().Kvs {
 		if err := checkFormat("The store", string(kv.Value)); err != nil || string(kv.Value) == mark {
 			return err
 		}
+		writes = append(writes, *upgradeMarks(s).Put(markKey, time.Now().UTC()).write)
 	}
-	_, err = s.do(ctx, clientv3.OpPut(formatKey, mark))
+	_, err = s.do(ctx, clientv3.OpTxn(nil, writes, nil))
 	return err
 }

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// journalFormat keeps a release that knows no steps from reading a record without them.
-	journalFormat = 2
+	// journalFormat tells a record of this release from one that a Migration has yet to rewrite.
+	journalFormat = 3
 	// After maxSteps the record is written whole again, which bounds a read.
 	maxSteps = 100
 
@@ -74,6 +74,7 @@ type mirrored[T, D any] struct {
 type Entry[T any] struct {
 	Record[T]
 	archived bool
+	format   int
 	steps    int
 	// encoded is nil if the next write has to be whole.
 	encoded *encoded
@@ -81,15 +82,20 @@ type Entry[T any] struct {
 
 // NewJournal loads a journal. Run keeps it current. A damaged record is reported and left out.
 func NewJournal[T, I, D any](ctx context.Context, s *Scope, config JournalConfig[T, I, D]) (*Journal[T, I, D], error) {
-	j := &Journal[T, I, D]{
+	j := journalIn(s, config)
+	j.mirror = &Mirror[T, mirrored[T, D]]{collection: j.records, locate: locateInJournal, update: j.update}
+	return j, j.mirror.load(ctx, IsDamaged)
+}
+
+// journalIn returns a journal without its mirror.
+func journalIn[T, I, D any](s *Scope, config JournalConfig[T, I, D]) *Journal[T, I, D] {
+	return &Journal[T, I, D]{
 		config:   config,
 		records:  NewCollection[T](s, config.Name, journalFormat),
 		steps:    NewCollection[step[I]](s, config.Name, journalFormat),
 		headings: NewCollection[Heading](s, config.Name, journalFormat),
 		archive:  NewCollection[T](s, config.Name+"-archive", journalFormat),
 	}
-	j.mirror = &Mirror[T, mirrored[T, D]]{collection: j.records, locate: locateInJournal, update: j.update}
-	return j, j.mirror.load(ctx, IsDamaged)
 }
 
 func locateInJournal(key string) (id string, isPart bool) {
@@ -142,9 +148,7 @@ func (j *Journal[T, I, D]) Get(ctx context.Context, id string) (entry Entry[T], 
 	case len(record) == 0:
 		return entry, nil
 	}
-	// A replica of an older release may still read a record of its format, so that takes no steps.
-	var format int
-	if entry.Record, format, err = j.records.decodeWithFormat(record[0]); err != nil || format < journalFormat {
+	if entry.Record, entry.format, err = j.records.decodeWithFormat(record[0]); err != nil {
 		return entry, err
 	}
 	entry.steps = len(steps)

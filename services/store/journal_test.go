@@ -104,7 +104,7 @@ func TestAStepHoldsOnlyWhatChanged(t *testing.T) {
 	entry := writeJob(t, s, j, getJob(t, j, "k"), value)
 	value.Tasks[500].Tries = 1
 	writeJob(t, s, j, entry, value)
-	const want = `/nodeyard/a/jobs/k/step-001 {"format":2,"data":{"length":1000,"items":{"500":{"name":"same","tries":1}}}}`
+	const want = `/nodeyard/a/jobs/k/step-001 {"format":3,"data":{"length":1000,"items":{"500":{"name":"same","tries":1}}}}`
 	if dump, _ := etcd.Dump(); !strings.Contains(dump, want) {
 		t.Errorf("the store ends with %s", dump[len(dump)-200:])
 	}
@@ -161,18 +161,6 @@ func TestAnArchivedRecordLeavesMemoryAndIsStillReadExpiredAndReplaced(t *testing
 	left := store.IDs(openJobs(t, s).Headings(func(store.Heading) bool { return true }))
 	if !slices.Equal(left, []string{"running", "recent", "again"}) || getJob(t, j, "old").Revision != 0 || getJob(t, j, "again").Value.Note != "second run" {
 		t.Errorf("%v are left", left)
-	}
-}
-
-func TestAnOlderReplicaCannotMissAStep(t *testing.T) {
-	t.Parallel()
-	s := storetest.Scope(t)
-	older := store.NewCollection[job](s, "jobs", 1)
-	commit(t, s, older.Put("k", job{Note: "format 1"}))
-	j := openJobs(t, s)
-	writeJob(t, s, j, getJob(t, j, "k"), job{Note: "cancelled"})
-	if _, err := older.Get(t.Context(), "k"); err == nil || !strings.Contains(err.Error(), "Run the newer version") {
-		t.Errorf("got %v", err)
 	}
 }
 

@@ -126,7 +126,7 @@ func (s *Scope) restoreRecords(ctx context.Context, backup []byte) error {
 func (s *Scope) finishRestore(ctx context.Context, clusters sets.Set[string]) error {
 	ops := []TxnOp{{write: new(clientv3.OpDelete(restoringKey))}}
 	for prefix := range clusters {
-		ops = append(ops, restoreMarks(s, prefix).Put(restoreMarkKey, time.Now().UTC()))
+		ops = append(ops, restoreMarks(s, prefix).Put(markKey, time.Now().UTC()))
 	}
 	_, err := s.Commit(ctx, ops...)
 	return err

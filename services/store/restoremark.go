@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-const restoreMarkKey = "mark"
+const markKey = "mark"
 
 // restoreMarks has one record from the end of a restore until the first start after it. The value is the restore's time.
 func restoreMarks(s *Scope, clusterPrefix string) Collection[time.Time] {
@@ -15,16 +15,20 @@ func restoreMarks(s *Scope, clusterPrefix string) Collection[time.Time] {
 // AfterRestore calls prepare if this is the first start since the scope was restored. Its commits must
 // include the condition, which fails once another replica has done the same, and people may have changed things since.
 func (s *Scope) AfterRestore(ctx context.Context, prepare func(condition TxnOp) error) error {
-	marks := restoreMarks(s, "")
+	return s.whileMarked(ctx, restoreMarks(s, ""), prepare)
+}
+
+// whileMarked calls prepare if there is a mark, and removes the mark once prepare has succeeded.
+func (s *Scope) whileMarked(ctx context.Context, marks Collection[time.Time], prepare func(condition TxnOp) error) error {
 	return Retry(ctx, func() error {
-		mark, err := marks.Get(ctx, restoreMarkKey)
+		mark, err := marks.Get(ctx, markKey)
 		if err != nil || mark.Revision == 0 {
 			return err
 		}
-		if err := prepare(marks.Unchanged(restoreMarkKey, mark.Revision)); err != nil {
+		if err := prepare(marks.Unchanged(markKey, mark.Revision)); err != nil {
 			return err
 		}
-		_, err = s.Commit(ctx, marks.Delete(restoreMarkKey))
+		_, err = s.Commit(ctx, marks.Delete(markKey))
 		return err
 	})
 }

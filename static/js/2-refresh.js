@@ -33,7 +33,12 @@ async function refresh() {
 /** @returns {Promise<boolean>} whether the page is now current */
 async function fetchAndPatch() {
   const source = document.body.dataset.source ?? location.href;
-  const response = await fetch(source, { signal: AbortSignal.timeout(refreshTimeout), headers: { "Nodeyard-Edition": edition } });
+  const options = { signal: AbortSignal.timeout(refreshTimeout), headers: { "Nodeyard-Edition": edition } };
+  // A form with a preview is posted, since an address can't hold its ticks. Its own action changes nothing.
+  const form = document.querySelector("form[data-previews]");
+  const response = await (form instanceof HTMLFormElement
+    ? fetch(form.action, { ...options, method: "POST", body: fieldsOf(form) })
+    : fetch(source, options));
   if ([401, 403, 404].includes(response.status)) {
     // The session, the link or the object is gone, and the server's page says which.
     location.replace(source);
@@ -100,3 +105,11 @@ async function followCaller() {
 document.addEventListener("visibilitychange", followCaller);
 window.addEventListener("focus", followCaller);
 if (!document.body.dataset.socket) setInterval(followCaller, callerCheckGap);
+
+/**
+ * @param {HTMLFormElement} form
+ * @returns {URLSearchParams}
+ */
+function fieldsOf(form) {
+  return new URLSearchParams([...new FormData(form)].map(([name, value]) => [name, String(value)]));
+}

@@ -47,8 +47,10 @@ for (const type of ["click", "focusin"]) {
 document.addEventListener("input", ({ target }) => {
   const form = target instanceof Element ? target.closest("form[data-previews]") : null;
   if (!(form instanceof HTMLFormElement)) return;
-  const query = new URLSearchParams([...new FormData(form)].map(([name, value]) => [name, String(value)]));
-  document.body.dataset.source = `${form.action}?${query}`;
+  const query = fieldsOf(form);
+  // A link never consents, and the server would ignore these.
+  for (const input of form.querySelectorAll("[data-consent]")) query.delete(input.getAttribute("name") ?? "");
+  document.body.dataset.source = `${new URL(form.action).pathname}?${query}`;
   // A reload then keeps the options.
   history.replaceState(null, "", document.body.dataset.source);
   refresh();

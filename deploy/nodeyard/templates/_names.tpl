@@ -16,5 +16,5 @@
 {{- end }}
 
 {{- define "actionNamespace" -}}
-{{ default (printf "%s-actions" .Release.Namespace) (.Values.actions).namespace }}
+{{ default (printf "%s-actions" .Release.Namespace) .Values.actions.namespace }}
 {{- end }}

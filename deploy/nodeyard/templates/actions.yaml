@@ -1,4 +1,4 @@
-{{- if (.Values.actions).enabled }}
+{{- if .Values.actions.enabled }}
 apiVersion: v1
 kind: Namespace
 metadata:

@@ -1,10 +1,5 @@
-{{- /* Newer sections are read as (.Values.x).y, since an upgrade with --reuse-values lacks them. */ -}}
 {{- $embedded := empty .Values.etcd.endpoints }}
 {{- $several := gt (int .Values.replicas) 1 }}
-{{- if and $embedded $several }}
-{{- fail "more than one replica needs etcd.endpoints" }}
-{{- end }}
-{{- $ingressURL := printf "%s://%s" (ternary "http" "https" (empty .Values.ingress.tlsSecret)) .Values.ingress.host }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -66,17 +61,17 @@ spec:
             {{- if .Values.writes.nodeConditions }}
             - --node-conditions
             {{- end }}
-            {{- if (.Values.actions).enabled }}
+            {{- if .Values.actions.enabled }}
             - {{ printf "--action-namespace=%s" (include "actionNamespace" .) | quote }}
             - {{ printf "--action-image=%s" .Values.image | quote }}
             {{- end }}
-            {{- if (.Values.actions).configMap }}
+            {{- if .Values.actions.configMap }}
             - --actions-dir=/etc/nodeyard/actions
             {{- end }}
-            {{- if (.Values.clusters).kubeconfigSecret }}
+            {{- if .Values.clusters.kubeconfigSecret }}
             - --kubeconfig=/etc/nodeyard/clusters/kubeconfig
-            - {{ printf "--contexts=%s" (join "," (prepend ((.Values.clusters).contexts | default (list "*")) "in-cluster")) | quote }}
-            {{- with (.Values.clusters).readOnly }}
+            - {{ printf "--contexts=%s" (join "," (prepend .Values.clusters.contexts "in-cluster")) | quote }}
+            {{- with .Values.clusters.readOnly }}
             - {{ printf "--read-only-contexts=%s" (join "," .) | quote }}
             {{- end }}
             {{- end }}
@@ -84,7 +79,7 @@ spec:
             - {{ printf "--cluster-name=%s" . | quote }}
             {{- end }}
             {{- if or .Values.publicURL .Values.ingress.host }}
-            - {{ printf "--public-url=%s" (default $ingressURL .Values.publicURL) | quote }}
+            - {{ printf "--public-url=%s" (default (printf "https://%s" .Values.ingress.host) .Values.publicURL) | quote }}
             {{- end }}
             {{- if .Values.tokensSecret }}
             - --tokens-file=/etc/nodeyard/tokens/tokens
@@ -124,7 +119,7 @@ spec:
             {{- if $embedded }}
             - {name: data, mountPath: /data}
             {{- end }}
-            {{- range $name, $source := dict "tokens" .Values.tokensSecret "files" .Values.filesSecret "clusters" (.Values.clusters).kubeconfigSecret "recipes" .Values.onboarding.recipes "actions" (.Values.actions).configMap }}
+            {{- range $name, $source := dict "tokens" .Values.tokensSecret "files" .Values.filesSecret "clusters" .Values.clusters.kubeconfigSecret "recipes" .Values.onboarding.recipes "actions" .Values.actions.configMap }}
             {{- if $source }}
             - {name: {{ $name }}, mountPath: /etc/nodeyard/{{ $name }}, readOnly: true}
             {{- end }}
@@ -134,13 +129,13 @@ spec:
         - name: data
           persistentVolumeClaim: {claimName: {{ include "name" . }}}
         {{- end }}
-        {{- range $name, $secret := dict "tokens" .Values.tokensSecret "files" .Values.filesSecret "clusters" (.Values.clusters).kubeconfigSecret }}
+        {{- range $name, $secret := dict "tokens" .Values.tokensSecret "files" .Values.filesSecret "clusters" .Values.clusters.kubeconfigSecret }}
         {{- if $secret }}
         - name: {{ $name }}
           secret: {secretName: {{ quote $secret }}}
         {{- end }}
         {{- end }}
-        {{- range $name, $configMap := dict "recipes" .Values.onboarding.recipes "actions" (.Values.actions).configMap }}
+        {{- range $name, $configMap := dict "recipes" .Values.onboarding.recipes "actions" .Values.actions.configMap }}
         {{- if $configMap }}
         - name: {{ $name }}
           configMap: {name: {{ quote $configMap }}}

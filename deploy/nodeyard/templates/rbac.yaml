@@ -1,7 +1,4 @@
 {{- $writes := .Values.writes }}
-{{- if and (not $writes.enabled) (or $writes.disableEviction $writes.replaceFirst $writes.hostDownUp $writes.nodeConditions (.Values.actions).enabled .Values.onboarding.cidrs .Values.onboarding.kubeadm) }}
-{{- fail "disableEviction, replaceFirst, hostDownUp, nodeConditions, actions and onboarding need writes.enabled" }}
-{{- end }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:

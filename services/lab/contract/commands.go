@@ -41,12 +41,12 @@ func (c Contract) addValue(command, name string, value *kong.Value) {
 	c.promise("%s", subject)
 	c.promise("%s has type %s and default %q", subject, value.Target.Type(), value.Default)
 	if value.Required {
-		c.require(command, name)
+		c.promise("%s requires %s", command, name)
 	}
 	if value.Enum == "" {
 		return
 	}
-	c.require(subject, "a listed value")
+	c.promise("%s requires a listed value", subject)
 	for _, allowed := range value.EnumSlice() {
 		c.promise("%s may be %s", subject, allowed)
 	}

@@ -1,0 +1,72 @@
+package maintenance
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/drainability"
+	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/plan"
+)
+
+// maxObstacles bounds the record. A plan that has more fails its node again, with the rest.
+const maxObstacles = 200
+
+// Obstacle is a loss that keeps a node from being drained, as it was shown to the person who is asked.
+type Obstacle struct {
+	Object types.UID         `json:"object"`
+	Loss   drainability.Loss `json:"loss"`
+	Code   drainability.Code `json:"code"`
+	// Namespace, Name and UID are the pod's.
+	Namespace string    `json:"namespace"`
+	Name      string    `json:"name"`
+	UID       types.UID `json:"uid"`
+	Message   string    `json:"message"`
+}
+
+// obstaclesOf leaves out the pods that would be forced out. Only a drain of that one node can ask for those.
+func obstaclesOf(losses drainability.Losses) (obstacles []Obstacle) {
+	for _, loss := range losses.Unaccepted() {
+		if pod, finding := loss.Pod, loss.Finding; finding.Loss() != drainability.LossForcedOut && len(obstacles) < maxObstacles {
+			obstacles = append(obstacles, Obstacle{
+				Object: loss.Object, Loss: finding.Loss(), Code: finding.Code,
+				Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Message: phrase.Clip(finding.Message(), maxMessageLength),
+			})
+		}
+	}
+	return obstacles
+}
+
+func (n *Node) acceptObstacles() {
+	for _, obstacle := range n.Obstacles {
+		n.Consent = n.Consent.With(obstacle.Loss, obstacle.Object)
+	}
+}
+
+// describeObstacles is for the audit log.
+func (n *Node) describeObstacles() string {
+	described := make([]string, len(n.Obstacles))
+	for i, obstacle := range n.Obstacles {
+		described[i] = fmt.Sprintf("%s of %s/%s", obstacle.Code, obstacle.Namespace, obstacle.Name)
+	}
+	return phrase.List(described, ", ")
+}
+
+// lossesAtStart are those that the request has accepted, or has to. A loss that follows from the state of the cluster
+// may be gone by its node's turn, so it refuses no request, and is asked about then.
+func (s *Service) lossesAtStart(ctx context.Context, request Request, selected []*cluster.Node) (losses drainability.Losses) {
+	policy, _ := request.Options.Check() // The request has been resolved.
+	policy.InMaintenance = true
+	// A plan for each node takes far longer, and only this option accepts what a plan adds.
+	if !request.Options.AllowUnreplaced {
+		for _, node := range selected {
+			losses = append(losses, policy.InherentLosses(s.model, node.Pods)...)
+		}
+	} else {
+		losses = plan.LossesOf(s.planEach(ctx, selected, policy)...).NeedingConsent()
+	}
+	return losses.Where(func(loss drainability.PodLoss) bool { return loss.Finding.Accepted || loss.Finding.Loss().IsInherent() })
+}

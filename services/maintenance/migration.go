@@ -1,0 +1,89 @@
+package maintenance
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nodeyard/nodeyard/services/disruption"
+	"github.com/nodeyard/nodeyard/services/drainability"
+	"github.com/nodeyard/nodeyard/services/store"
+)
+
+// oldMaintenance is a record of format 1 or 2.
+type oldMaintenance struct {
+	Maintenance
+	Nodes []oldNode `json:"nodes"`
+}
+
+type oldNode struct {
+	Node
+	// ControlPlaneSize is from format 1, which kept no list of members. Only a member has it.
+	ControlPlaneSize int `json:"peers,omitempty"`
+	// Forced is a person's word to go ahead past the whole plan, and Unconsented are the pods that lacked consent in it.
+	Forced      bool        `json:"forced,omitempty"`
+	Unconsented []types.UID `json:"unconsented,omitempty"`
+}
+
+func migration(upgrade func(oldMaintenance) (Maintenance, []store.TxnOp)) store.Migration[oldMaintenance, oldNode, Maintenance] {
+	return store.Migration[oldMaintenance, oldNode, Maintenance]{
+		Journal:  journalName,
+		Items:    func(m *oldMaintenance) *[]oldNode { return &m.Nodes },
+		UnderWay: func(m *oldMaintenance) bool { return !m.Over() },
+		Upgrade:  upgrade,
+	}
+}
+
+// Migrate gives each maintenance that format 1 or 2 left under way the consent that its options meant then.
+// It also rewrites the reservation, in which format 1 did not say which nodes are out.
+func Migrate(ctx context.Context, scope *store.Scope, interruption time.Duration) error {
+	return migration(func(old oldMaintenance) (Maintenance, []store.TxnOp) {
+		m := old.upgraded()
+		return m, []store.TxnOp{disruption.RenewIn(scope, m.reservation(interruption))}
+	}).Run(ctx, scope)
+}
+
+// ControlPlaneSizes has, for each member of the control plane in a maintenance of format 1, how many members there were at its start. Call it before Migrate.
+func ControlPlaneSizes(ctx context.Context, scope *store.Scope) (map[string]int, error) {
+	sizes := map[string]int{}
+	err := migration(nil).EachOld(ctx, scope, func(entry store.Entry[oldMaintenance]) error {
+		for _, n := range entry.Value.Nodes {
+			if n.ControlPlaneSize > 0 && !n.Excused {
+				sizes[n.Name] = n.ControlPlaneSize
+			}
+		}
+		return nil
+	})
+	return sizes, err
+}
+
+func (old oldMaintenance) upgraded() Maintenance {
+	m := old.Maintenance
+	m.Options, m.Consent = drainability.UpgradeOptions(old.Options)
+	for _, stored := range old.Nodes {
+		n := stored.Node
+		if stored.Forced {
+			n.Consent = stored.consentToGoAhead(old.Options)
+		}
+		// The start is past, whether or not the chat was told of it.
+		if m.Announced == "" && n.Drain != "" {
+			m.Announced = announcedStarted
+		}
+		m.Nodes = append(m.Nodes, n)
+	}
+	return m
+}
+
+func (n oldNode) consentToGoAhead(options drainability.Options) (consent drainability.Consent) {
+	for _, loss := range []drainability.Loss{drainability.LossNotMadeAgain, drainability.LossPending, drainability.LossHeldByBudget, drainability.LossComesBack} {
+		consent = consent.With(loss, drainability.AnyPod)
+	}
+	if options.Force {
+		consent = consent.With(drainability.LossUnmanaged, n.Unconsented...)
+	}
+	if options.DeleteEmptyDirData {
+		consent = consent.With(drainability.LossEmptyDir, n.Unconsented...)
+	}
+	return consent.With(drainability.LossProtection, n.Unconsented...)
+}

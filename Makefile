@@ -20,7 +20,7 @@ dist:
 
 # An OCI archive in dist/, or with PUSH=registry.example.com/nodeyard:1 a push. It needs no container engine.
 image:
-	go run ./services/image/makeimage --push='$(PUSH)'
+	go run ./services/lab/image/makeimage --push='$(PUSH)'
 
 # One package at a time, because each runs a control plane. The tests fetch that themselves.
 # That limit would hold for the compiler too, so "go list" compiles first. "make lint" runs vet.
@@ -49,13 +49,13 @@ test-install: dist
 
 bench: packages
 	go test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 90m ./web $(BENCHFLAGS)
-	go test -run '^$$' -bench . ./services/plan
+	go test -run '^$$' -bench . ./services/planning/plan
 
 soak:
 	go test -run '^$$' -bench Soak -benchtime 1x -timeout 40m ./web -soak 20m
 
 fuzz:
-	for package in inventory nodes query embeds; do go test -run '^$$' -fuzz . -fuzztime 30s ./services/$$package || exit; done
+	for package in hosts/inventory nodes query access/embeds; do go test -run '^$$' -fuzz . -fuzztime 30s ./services/$$package || exit; done
 
 screenshots: packages
 	go test -tags screenshots -count=1 ./web -run TestScreenshots
@@ -71,7 +71,7 @@ lint: packages $(TOOLS)/golangci-lint-$(GOLANGCI_LINT)
 	go vet -tags machines,screenshots ./...
 	$(TOOLS)/golangci-lint-$(GOLANGCI_LINT)/bin/golangci-lint run ./...
 	npx --yes --package typescript@$(TYPESCRIPT) tsc --allowJs --checkJs --strict --noEmit --target es2022 --lib es2022,dom,dom.iterable static/js/*.js web/testdata/accessibility.js
-	shellcheck .ci/run .ci/packages .ci/install services/lab/machines/build-kit.sh services/action/once.sh
+	shellcheck .ci/run .ci/packages .ci/install services/lab/machines/build-kit.sh services/maintenance/action/once.sh
 
 generate:
 	go tool templ generate

@@ -11,12 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/action"
+	"github.com/nodeyard/nodeyard/services/access/rbac"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/health"
+	"github.com/nodeyard/nodeyard/services/hosts/autocordon"
 	"github.com/nodeyard/nodeyard/services/maintenance"
-	"github.com/nodeyard/nodeyard/services/rbac"
+	"github.com/nodeyard/nodeyard/services/maintenance/action"
 	"github.com/nodeyard/nodeyard/services/store"
 	"github.com/nodeyard/nodeyard/services/timeline"
 	"github.com/nodeyard/nodeyard/web"
@@ -152,7 +152,7 @@ func (f flags) config() web.Config {
 			Keep: f.KeepDrains, VolumeWait: f.VolumeWait, ClaimFor: f.DrainClaim,
 		},
 		HostTimeout: f.HostTimeout, OnboardCIDRs: f.OnboardCIDRs, RecipesDir: f.RecipesDir, AgentBinariesDir: f.AgentBinariesDir, KubernetesAptURL: f.KubernetesAptURL,
-		Health:    health.Config{After: f.AutoCordonAfter, Max: intstr.Parse(f.AutoCordonMax), Conditions: f.AutoCordonConditions},
+		Health:    autocordon.Config{After: f.AutoCordonAfter, Max: intstr.Parse(f.AutoCordonMax), Conditions: f.AutoCordonConditions},
 		NotifyURL: f.NotifyURL, AlertQuery: f.MaintenanceAlertQuery, ActionsDir: f.ActionsDir, NodeConditions: f.NodeConditions,
 		Maintenance: maintenance.Config{
 			WebhookURL: f.MaintenanceWebhookURL, GateURL: f.MaintenanceGateURL, TokenFile: f.MaintenanceTokenFile,

@@ -7,9 +7,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodeyard/nodeyard/handlers/auth"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/query"
 	"github.com/nodeyard/nodeyard/views"
 )
@@ -54,7 +54,7 @@ func (p *Pages) resumeDrain(c echo.Context) error {
 
 // evictProtected evicts the protected pods that the tick named. If the drain ended first, its page says how.
 func (p *Pages) evictProtected(c echo.Context) error {
-	pods := drainability.SplitUIDs(c.FormValue("pods"))
+	pods := rules.SplitUIDs(c.FormValue("pods"))
 	if _, err := p.Drains.EvictProtected(c.Request().Context(), auth.Caller(c), c.Param("id"), pods); err != nil && !fault.Is(err, fault.Conflict) {
 		return err
 	}

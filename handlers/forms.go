@@ -10,8 +10,8 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/nodeyard/nodeyard/handlers/params"
-	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/nodes"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/views"
 )
 
@@ -48,8 +48,8 @@ func confirmedName(c echo.Context) string {
 }
 
 // deletePodsTick reads the consent for the pods that an edit has Kubernetes delete.
-func deletePodsTick(c echo.Context) drainability.Consent {
-	return views.ReadTicks(c.Request().PostForm, drainability.LossDeleted)
+func deletePodsTick(c echo.Context) rules.Consent {
+	return views.ReadTicks(c.Request().PostForm, rules.LossDeleted)
 }
 
 // deletionsOf has the pods because of which an edit was refused, if it was.

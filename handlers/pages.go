@@ -17,19 +17,19 @@ import (
 	"github.com/nodeyard/nodeyard/handlers/params"
 	"github.com/nodeyard/nodeyard/handlers/route"
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/access/embeds"
+	"github.com/nodeyard/nodeyard/services/access/rbac"
+	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
+	"github.com/nodeyard/nodeyard/services/base/workpool"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/embeds"
-	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/hosts"
-	"github.com/nodeyard/nodeyard/services/inventory"
+	"github.com/nodeyard/nodeyard/services/hosts/inventory"
+	"github.com/nodeyard/nodeyard/services/hosts/onboard"
 	"github.com/nodeyard/nodeyard/services/maintenance"
 	"github.com/nodeyard/nodeyard/services/nodes"
-	"github.com/nodeyard/nodeyard/services/onboard"
-	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/query"
-	"github.com/nodeyard/nodeyard/services/rbac"
-	"github.com/nodeyard/nodeyard/services/workpool"
 	"github.com/nodeyard/nodeyard/views"
 )
 
@@ -74,7 +74,7 @@ type Pages struct {
 		ForgetMember(ctx context.Context, caller access.Caller, name, reason string) error
 	}
 	Hosts interface {
-		Create(ctx context.Context, caller access.Caller, draft inventory.Draft, consent drainability.Consent) error
+		Create(ctx context.Context, caller access.Caller, draft inventory.Draft, consent rules.Consent) error
 		Update(ctx context.Context, caller access.Caller, name string, patch hosts.Patch) error
 		Import(ctx context.Context, caller access.Caller, request hosts.ImportRequest) (hosts.ImportResult, error)
 		TakeDown(ctx context.Context, caller access.Caller, name string, request hosts.TransitionRequest) error

@@ -9,10 +9,10 @@ import (
 
 	"github.com/nodeyard/nodeyard/handlers/auth"
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/plan"
+	"github.com/nodeyard/nodeyard/services/planning/plan"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/query"
 	"github.com/nodeyard/nodeyard/views"
 )
@@ -23,7 +23,7 @@ func (p *Pages) plan(c echo.Context) error {
 	if len(names) == 0 {
 		return fault.New(fault.Invalid, "no-nodes", "No node is ticked. Tick the nodes to plan in the list of nodes.")
 	}
-	planned, err := p.Query.Plan(c.Request().Context(), auth.Caller(c), names, drainability.Options{})
+	planned, err := p.Query.Plan(c.Request().Context(), auth.Caller(c), names, rules.Options{})
 	if err != nil {
 		return err
 	}

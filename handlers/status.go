@@ -3,7 +3,7 @@ package handlers
 import (
 	"net/http"
 
-	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 )
 
 var statuses = map[fault.Kind]int{

@@ -14,10 +14,10 @@ import (
 	"net/url"
 	"slices"
 
-	"github.com/nodeyard/nodeyard/services/allocation"
-	"github.com/nodeyard/nodeyard/services/capacity"
-	"github.com/nodeyard/nodeyard/services/phrase"
-	"github.com/nodeyard/nodeyard/services/plan"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
+	"github.com/nodeyard/nodeyard/services/cluster/allocation"
+	"github.com/nodeyard/nodeyard/services/cluster/capacity"
+	"github.com/nodeyard/nodeyard/services/planning/plan"
 	"github.com/nodeyard/nodeyard/services/query"
 )
 

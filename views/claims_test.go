@@ -11,12 +11,12 @@ import (
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/health"
 	"github.com/nodeyard/nodeyard/services/hosts"
+	"github.com/nodeyard/nodeyard/services/hosts/autocordon"
 	"github.com/nodeyard/nodeyard/services/maintenance"
 	"github.com/nodeyard/nodeyard/services/nodes"
-	"github.com/nodeyard/nodeyard/services/plan"
+	"github.com/nodeyard/nodeyard/services/planning/plan"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/query"
 )
 
@@ -79,8 +79,8 @@ func TestWhatAHostsPageSaysOfItsDown(t *testing.T) {
 
 // A person may have cordoned the node, which the status doesn't tell.
 func TestAdviceSpeaksOnlyOfAutomaticCordons(t *testing.T) {
-	for _, status := range []health.CordonStatus{health.AtLimit, health.LastNode} {
-		expectText(t, adviceNotices([]health.Advice{{Node: "a", Status: status}}), "#advice", "It gets no automatic cordon")
+	for _, status := range []autocordon.CordonStatus{autocordon.AtLimit, autocordon.LastNode} {
+		expectText(t, adviceNotices([]autocordon.Advice{{Node: "a", Status: status}}), "#advice", "It gets no automatic cordon")
 	}
 }
 
@@ -96,14 +96,14 @@ func TestLosingNoNodeIsNoGreenAnswer(t *testing.T) {
 
 func TestAPlanIsGreenOnlyIfEveryPodMoves(t *testing.T) {
 	for _, c := range []struct {
-		options             drainability.Options
+		options             rules.Options
 		bare                bool
 		tone, verdict, line string
 	}{
-		{drainability.Options{}, false, "good", "Can drain", "1 pod to move."},
-		{drainability.Options{}, true, "warn", "Needs consent", "1 pod to move"},
-		{drainability.Options{Force: true}, true, "warn", "Can drain, but work is lost", "1 pod to move, 1 not made again."},
-		{drainability.Options{PodSelector: "app=none"}, false, "warn", "Can drain, but pods stay", "0 pods to move."},
+		{rules.Options{}, false, "good", "Can drain", "1 pod to move."},
+		{rules.Options{}, true, "warn", "Needs consent", "1 pod to move"},
+		{rules.Options{Force: true}, true, "warn", "Can drain, but work is lost", "1 pod to move, 1 not made again."},
+		{rules.Options{PodSelector: "app=none"}, false, "warn", "Can drain, but pods stay", "0 pods to move."},
 	} {
 		fake := clustertest.New("a", "b")
 		fake.Run("web", "a")

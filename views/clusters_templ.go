@@ -14,9 +14,9 @@ import (
 	"net/url"
 	"slices"
 
-	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
+	"github.com/nodeyard/nodeyard/services/planning/readiness"
 	"github.com/nodeyard/nodeyard/services/query"
-	"github.com/nodeyard/nodeyard/services/readiness"
 )
 
 // clusterBadge names the cluster, and with several switches between them.

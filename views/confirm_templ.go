@@ -11,8 +11,8 @@ import templruntime "github.com/a-h/templ/runtime"
 
 import (
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/query"
 )
 
@@ -333,7 +333,7 @@ func drainForm(p PlanPage) templ.Component {
 type EvictPage struct {
 	query.EvictionPreview
 	Reason  string
-	Ticked  drainability.Consent
+	Ticked  rules.Consent
 	Problem string
 }
 
@@ -509,7 +509,7 @@ func ConfirmEvict(p EvictPage) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-			} else if drainability.IsReplaced(p.Pod) {
+			} else if rules.IsReplaced(p.Pod) {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 44, "<p id=\"replacement\">")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -574,7 +574,7 @@ func ConfirmEvict(p EvictPage) templ.Component {
 				}
 			}
 			for _, loss := range p.Losses {
-				if loss.Finding.Loss().IsInherent() || loss.Finding.Loss() == drainability.LossPending {
+				if loss.Finding.Loss().IsInherent() || loss.Finding.Loss() == rules.LossPending {
 					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 50, "<p class=\"notice warn\">")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err

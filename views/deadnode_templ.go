@@ -13,9 +13,9 @@ import (
 	"regexp"
 
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/nodes"
-	"github.com/nodeyard/nodeyard/services/phrase"
 )
 
 func deadNode(p NodePage) templ.Component {

@@ -7,10 +7,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/nodeyard/nodeyard/services/allocation"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
+	"github.com/nodeyard/nodeyard/services/cluster/allocation"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/query"
 )
 
@@ -64,7 +64,7 @@ func describeAwaited(pods []drain.Pod) (uids, keys string) {
 	for i, pod := range pods {
 		allUIDs[i], allKeys[i] = pod.UID, pod.Key()
 	}
-	return drainability.JoinUIDs(allUIDs), phrase.List(allKeys, ", ")
+	return rules.JoinUIDs(allUIDs), phrase.List(allKeys, ", ")
 }
 
 // describeDrain is green only for a drain that emptied its node and harmed no workload.

@@ -6,13 +6,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nodeyard/nodeyard/services/drainability"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 // DrainForm is the drain's form as it was typed, so that an error loses nothing.
 type DrainForm struct {
 	Reason string
-	Ticked drainability.Consent
+	Ticked rules.Consent
 	// options has the text of each option that has a field of its own.
 	options url.Values
 }
@@ -20,8 +20,8 @@ type DrainForm struct {
 // ReadDrainForm reads the form from a link or a request's body.
 func ReadDrainForm(values url.Values) DrainForm {
 	f := DrainForm{Reason: strings.TrimSpace(values.Get("reason")), Ticked: ReadTicks(values, tickedLosses...), options: url.Values{}}
-	for _, option := range drainability.AllOptions {
-		if option.Section != drainability.NoSection && option.Section != drainability.ConsentSection {
+	for _, option := range rules.AllOptions {
+		if option.Section != rules.NoSection && option.Section != rules.ConsentSection {
 			f.options.Set(option.Name, option.Normalize(values.Get(option.Name)))
 		}
 	}
@@ -29,15 +29,15 @@ func ReadDrainForm(values url.Values) DrainForm {
 }
 
 // ConsentOptions are the options that the ticks give.
-func (f DrainForm) ConsentOptions() drainability.Options {
-	return drainability.Options{}.Accepting(f.Ticked)
+func (f DrainForm) ConsentOptions() rules.Options {
+	return rules.Options{}.Accepting(f.Ticked)
 }
 
 // DrainFormOf fills the form for a retry. Consent isn't carried over, since the pods may have changed.
-func DrainFormOf(reason string, options drainability.Options) DrainForm {
+func DrainFormOf(reason string, options rules.Options) DrainForm {
 	f := DrainForm{Reason: reason, options: url.Values{}}
-	for _, option := range drainability.AllOptions {
-		if !option.IsConsent() && option.Section != drainability.NoSection {
+	for _, option := range rules.AllOptions {
+		if !option.IsConsent() && option.Section != rules.NoSection {
 			f.options.Set(option.Name, option.Get(options))
 		}
 	}
@@ -45,8 +45,8 @@ func DrainFormOf(reason string, options drainability.Options) DrainForm {
 }
 
 // Options turns the form into a drain's options. With an error, which is that of the first bad field, they lack the bad fields.
-func (f DrainForm) Options() (options drainability.Options, err error) {
-	for _, option := range drainability.AllOptions {
+func (f DrainForm) Options() (options rules.Options, err error) {
+	for _, option := range rules.AllOptions {
 		problem := f.check(option)
 		if problem == nil {
 			problem = option.Set(&options, f.text(option.Name))
@@ -57,8 +57,8 @@ func (f DrainForm) Options() (options drainability.Options, err error) {
 }
 
 // check judges one field by itself, so that its error can stand beside it.
-func (f DrainForm) check(option drainability.Option) error {
-	var alone drainability.Options
+func (f DrainForm) check(option rules.Option) error {
+	var alone rules.Options
 	if err := option.Set(&alone, f.text(option.Name)); err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ func (f DrainForm) check(option drainability.Option) error {
 
 // problems has the message of each bad field.
 func (f DrainForm) problems() (messages []string) {
-	for _, option := range drainability.AllOptions {
+	for _, option := range rules.AllOptions {
 		if err := f.check(option); err != nil {
 			messages = append(messages, err.Error())
 		}
@@ -76,7 +76,7 @@ func (f DrainForm) problems() (messages []string) {
 	return messages
 }
 
-func (f DrainForm) field(option drainability.Option) field {
+func (f DrainForm) field(option rules.Option) field {
 	return field{Title: option.Label, Name: option.Name, Value: f.text(option.Name), Placeholder: option.DefaultLabel, Problem: problemText(f.check(option))}
 }
 
@@ -100,19 +100,19 @@ func (f DrainForm) values() url.Values {
 
 // hasAdvanced reports whether any of the options that are folded away is set.
 func (f DrainForm) hasAdvanced() bool {
-	return slices.ContainsFunc(drainability.AllOptions, func(option drainability.Option) bool {
-		folded := option.Section == drainability.AdvancedSection || option.Section == drainability.BypassSection
+	return slices.ContainsFunc(rules.AllOptions, func(option rules.Option) bool {
+		folded := option.Section == rules.AdvancedSection || option.Section == rules.BypassSection
 		return folded && f.isSet(option.Name)
 	})
 }
 
 // optionsIn lists a section's options of some kinds.
-func optionsIn(section drainability.Section, kinds ...drainability.OptionKind) []drainability.Option {
-	return slices.DeleteFunc(slices.Clone(drainability.AllOptions), func(option drainability.Option) bool {
+func optionsIn(section rules.Section, kinds ...rules.OptionKind) []rules.Option {
+	return slices.DeleteFunc(slices.Clone(rules.AllOptions), func(option rules.Option) bool {
 		return option.Section != section || !slices.Contains(kinds, option.Kind)
 	})
 }
 
-func optionsNamed(name string) []drainability.Option {
-	return slices.DeleteFunc(slices.Clone(drainability.AllOptions), func(option drainability.Option) bool { return option.Name != name })
+func optionsNamed(name string) []rules.Option {
+	return slices.DeleteFunc(slices.Clone(rules.AllOptions), func(option rules.Option) bool { return option.Name != name })
 }

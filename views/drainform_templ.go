@@ -11,8 +11,8 @@ import templruntime "github.com/a-h/templ/runtime"
 
 import (
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 func mainOptions(form DrainForm) templ.Component {
@@ -32,11 +32,11 @@ func mainOptions(form DrainForm) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = optionInputs(form, optionsIn(drainability.MainSection, drainability.OneOf)).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = optionInputs(form, optionsIn(rules.MainSection, rules.OneOf)).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = optionInputs(form, optionsIn(drainability.MainSection, drainability.Flag)).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = optionInputs(form, optionsIn(rules.MainSection, rules.Flag)).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -61,7 +61,7 @@ func numberOptions(form DrainForm) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = optionInputs(form, optionsIn(drainability.AdvancedSection, drainability.Seconds, drainability.Count)).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = optionInputs(form, optionsIn(rules.AdvancedSection, rules.Seconds, rules.Count)).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -94,7 +94,7 @@ func advancedOptions(p PlanPage) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = optionInputs(p.Form, optionsIn(drainability.AdvancedSection, drainability.Text)).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = optionInputs(p.Form, optionsIn(rules.AdvancedSection, rules.Text)).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -106,7 +106,7 @@ func advancedOptions(p PlanPage) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = optionInputs(p.Form, optionsIn(drainability.AdvancedSection, drainability.OptOut, drainability.Flag)).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = optionInputs(p.Form, optionsIn(rules.AdvancedSection, rules.OptOut, rules.Flag)).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -115,7 +115,7 @@ func advancedOptions(p PlanPage) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			for _, o := range optionsIn(drainability.BypassSection, drainability.Flag) {
+			for _, o := range optionsIn(rules.BypassSection, rules.Flag) {
 				templ_7745c5c3_Var4 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 					templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 					templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
@@ -161,7 +161,7 @@ func advancedOptions(p PlanPage) templ.Component {
 	})
 }
 
-func optionInputs(form DrainForm, options []drainability.Option) templ.Component {
+func optionInputs(form DrainForm, options []rules.Option) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -180,22 +180,22 @@ func optionInputs(form DrainForm, options []drainability.Option) templ.Component
 		ctx = templ.ClearChildren(ctx)
 		for _, o := range options {
 			switch o.Kind {
-			case drainability.Flag:
+			case rules.Flag:
 				templ_7745c5c3_Err = flagInput(o, form.isSet(o.Name)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-			case drainability.OptOut:
+			case rules.OptOut:
 				templ_7745c5c3_Err = optOutInput(o, form.isSet(o.Name)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-			case drainability.OneOf:
+			case rules.OneOf:
 				templ_7745c5c3_Err = choiceInput(o, form.text(o.Name)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-			case drainability.Text, drainability.Count, drainability.Seconds:
+			case rules.Text, rules.Count, rules.Seconds:
 				templ_7745c5c3_Err = previewedField(form.field(o)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -206,7 +206,7 @@ func optionInputs(form DrainForm, options []drainability.Option) templ.Component
 	})
 }
 
-func flagInput(o drainability.Option, ticked bool) templ.Component {
+func flagInput(o rules.Option, ticked bool) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -301,7 +301,7 @@ func flagInput(o drainability.Option, ticked bool) templ.Component {
 	})
 }
 
-func optOutInput(o drainability.Option, off bool) templ.Component {
+func optOutInput(o rules.Option, off bool) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -388,7 +388,7 @@ func optOutInput(o drainability.Option, off bool) templ.Component {
 	})
 }
 
-func choiceInput(o drainability.Option, chosen string) templ.Component {
+func choiceInput(o rules.Option, chosen string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

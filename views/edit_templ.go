@@ -15,10 +15,10 @@ import (
 	"strings"
 
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/nodes"
-	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/query"
 )
 
@@ -36,7 +36,7 @@ type EditPage struct {
 	Victims  []nodes.PodDeletion
 
 	// Warnings are about a cordon.
-	Warnings []drainability.Finding
+	Warnings []rules.Finding
 
 	Problem, LabelsProblem, TaintsProblem string
 }

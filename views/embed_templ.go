@@ -10,9 +10,9 @@ import "github.com/a-h/templ"
 import templruntime "github.com/a-h/templ/runtime"
 
 import (
-	"github.com/nodeyard/nodeyard/services/devices"
+	"github.com/nodeyard/nodeyard/services/access/embeds"
+	"github.com/nodeyard/nodeyard/services/cluster/devices"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/embeds"
 	"github.com/nodeyard/nodeyard/services/query"
 )
 

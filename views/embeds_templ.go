@@ -16,7 +16,7 @@ import (
 	"html"
 	"io"
 
-	"github.com/nodeyard/nodeyard/services/embeds"
+	"github.com/nodeyard/nodeyard/services/access/embeds"
 )
 
 // EmbedsPage is where an admin makes and revokes embed links.

@@ -13,12 +13,12 @@ import (
 	"net/url"
 
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/disruption"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
+	"github.com/nodeyard/nodeyard/services/nodes/disruption"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
-func gateWarnings(warnings []drainability.Finding) templ.Component {
+func gateWarnings(warnings []rules.Finding) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

@@ -15,8 +15,8 @@ import (
 	"strings"
 
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/hosts"
-	"github.com/nodeyard/nodeyard/services/phrase"
 )
 
 // Host is one host's page.

@@ -5,12 +5,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nodeyard/nodeyard/services/allocation"
+	"github.com/nodeyard/nodeyard/services/cluster/allocation"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/health"
-	"github.com/nodeyard/nodeyard/services/heartbeat"
 	"github.com/nodeyard/nodeyard/services/hosts"
-	"github.com/nodeyard/nodeyard/services/inventory"
+	"github.com/nodeyard/nodeyard/services/hosts/autocordon"
+	"github.com/nodeyard/nodeyard/services/hosts/heartbeat"
+	"github.com/nodeyard/nodeyard/services/hosts/inventory"
 	"github.com/nodeyard/nodeyard/services/query"
 )
 
@@ -21,7 +21,7 @@ type HostsPage struct {
 	Paging Paging
 	// NodesWithoutHost counts the Nodes that have no host.
 	NodesWithoutHost int
-	Advice           []health.Advice
+	Advice           []autocordon.Advice
 	Problem          string
 }
 
@@ -77,22 +77,22 @@ func describeHealth(status corev1.ConditionStatus) (tone, text string) {
 }
 
 // describeAdvice is empty if the advice is to cordon the node, which a button says.
-func describeAdvice(advice health.Advice) string {
-	if advice.NodeCordoned && advice.Status != health.Cordoned {
+func describeAdvice(advice autocordon.Advice) string {
+	if advice.NodeCordoned && advice.Status != autocordon.Cordoned {
 		return "It is cordoned."
 	}
 	switch advice.Status {
-	case health.Pending:
+	case autocordon.Pending:
 		return "It will be cordoned if this lasts."
-	case health.Cordoned:
+	case autocordon.Cordoned:
 		return "It was cordoned automatically, and that cordon is lifted once it has stayed healthy."
-	case health.UncordonedByUser:
+	case autocordon.UncordonedByUser:
 		return "Someone uncordoned it, so it is left alone until it has recovered."
-	case health.AtLimit:
+	case autocordon.AtLimit:
 		return "It gets no automatic cordon: those have reached their limit."
-	case health.LastNode:
+	case autocordon.LastNode:
 		return "It gets no automatic cordon: no other node is schedulable."
-	case health.MemberOut:
+	case autocordon.MemberOut:
 		return "It gets no automatic cordon: another member of the control plane or of etcd is out."
 	default:
 		return ""

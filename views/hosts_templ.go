@@ -15,17 +15,17 @@ import (
 	"strings"
 
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/audit"
-	"github.com/nodeyard/nodeyard/services/health"
+	"github.com/nodeyard/nodeyard/services/access/audit"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/hosts"
-	"github.com/nodeyard/nodeyard/services/inventory"
-	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/hosts/autocordon"
+	"github.com/nodeyard/nodeyard/services/hosts/inventory"
 )
 
 // adviceShown bounds the banner, since a bad check can fail on every node at once.
 const adviceShown = 5
 
-func adviceNotices(advice []health.Advice) templ.Component {
+func adviceNotices(advice []autocordon.Advice) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -47,7 +47,7 @@ func adviceNotices(advice []health.Advice) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if slices.ContainsFunc(advice, func(a health.Advice) bool { return a.Status == health.AtLimit }) {
+			if slices.ContainsFunc(advice, func(a autocordon.Advice) bool { return a.Status == autocordon.AtLimit }) {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, "<p id=\"brake\"><b>Automatic cordons have reached their limit and stopped.</b> When many nodes fail at once, the check may be what is wrong.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/drainability"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/query"
 	"github.com/nodeyard/nodeyard/views"
 )
@@ -77,7 +77,7 @@ func TestLivePartsAreFound(t *testing.T) {
 
 // dataInterfaces have only plain values behind them.
 var dataInterfaces = sets.New(
-	reflect.TypeFor[error](), reflect.TypeFor[labels.Selector](), reflect.TypeFor[fields.Selector](), reflect.TypeFor[drainability.Arguments](),
+	reflect.TypeFor[error](), reflect.TypeFor[labels.Selector](), reflect.TypeFor[fields.Selector](), reflect.TypeFor[rules.Arguments](),
 )
 
 // liveParts lists the paths from a type to a function, a channel, an interface or a lock. Every service has one of those.

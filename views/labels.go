@@ -3,7 +3,7 @@ package views
 import (
 	"strings"
 
-	"github.com/nodeyard/nodeyard/services/drainability"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 // fieldLabels are the pages' names for the fields of requests.
@@ -12,7 +12,7 @@ var fieldLabels = func() map[string]string {
 		"maxUnavailable": "Nodes out at a time", "notBefore": "Earliest start", "since": "Since", "until": "Until", "targetVersion": "Upgrading to",
 		"soakSeconds": "Soak time", "returnTimeoutSeconds": "Time to return",
 	}
-	for _, option := range drainability.AllOptions {
+	for _, option := range rules.AllOptions {
 		labels[option.Name] = option.Label
 	}
 	return labels

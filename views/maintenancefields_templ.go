@@ -15,8 +15,8 @@ import (
 	"strings"
 
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/base/window"
 	"github.com/nodeyard/nodeyard/services/maintenance"
-	"github.com/nodeyard/nodeyard/services/window"
 )
 
 func pickFields(p MaintenancePreviewPage) templ.Component {

@@ -7,8 +7,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/maintenance"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 // actionPrefix begins the form's afterDrain for an action, so that one field chooses the work.
@@ -86,11 +86,11 @@ func (f MaintenanceForm) Request() (r maintenance.Request, err error) {
 }
 
 func (f MaintenanceForm) soakSeconds() (int64, error) {
-	return drainability.ParseSeconds("The soak time", f.Soak)
+	return rules.ParseSeconds("The soak time", f.Soak)
 }
 
 func (f MaintenanceForm) returnSeconds() (int64, error) {
-	return drainability.ParseSeconds("The time to return", f.ReturnTimeout)
+	return rules.ParseSeconds("The time to return", f.ReturnTimeout)
 }
 
 func (f MaintenanceForm) soakField() field {

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/allocation"
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/cluster/allocation"
 )
 
 func nodePods(p NodePage) templ.Component {

@@ -10,11 +10,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/capacity"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/drainable"
-	"github.com/nodeyard/nodeyard/services/health"
-	"github.com/nodeyard/nodeyard/services/plan"
+	"github.com/nodeyard/nodeyard/services/cluster/capacity"
+	"github.com/nodeyard/nodeyard/services/hosts/autocordon"
+	"github.com/nodeyard/nodeyard/services/planning/cache"
+	"github.com/nodeyard/nodeyard/services/planning/plan"
 	"github.com/nodeyard/nodeyard/services/query"
 )
 
@@ -29,7 +29,7 @@ type NodeList struct {
 	Map     bool
 	GroupBy string
 	Groups  []capacity.Group
-	Advice  []health.Advice
+	Advice  []autocordon.Advice
 	// Problem is what is wrong with the query. Summary is then nil.
 	Problem string
 }
@@ -95,7 +95,7 @@ func holdLine(hold cluster.Hold) string {
 	return strings.TrimSuffix("by "+describeHold(hold)+": "+hold.Reason, ": ")
 }
 
-func describeDrainability(d drainable.Drainability) (tone, text string) {
+func describeDrainability(d cache.Drainability) (tone, text string) {
 	if d.Verdict == "" {
 		return "muted", "Checking"
 	}
@@ -107,7 +107,7 @@ func describeDrainability(d drainable.Drainability) (tone, text string) {
 }
 
 // reasonBelow says what needs the consent, since the mark above already has those words.
-func reasonBelow(d drainable.Drainability) string {
+func reasonBelow(d cache.Drainability) string {
 	if d.NeedsOnlyConsent {
 		return d.Message
 	}

@@ -17,10 +17,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nodeyard/nodeyard/services/allocation"
+	"github.com/nodeyard/nodeyard/services/cluster/allocation"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/hosts"
-	"github.com/nodeyard/nodeyard/services/onboard"
+	"github.com/nodeyard/nodeyard/services/hosts/onboard"
 	"github.com/nodeyard/nodeyard/services/query"
 )
 

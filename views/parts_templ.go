@@ -12,8 +12,8 @@ import templruntime "github.com/a-h/templ/runtime"
 import (
 	"time"
 
-	"github.com/nodeyard/nodeyard/services/allocation"
-	"github.com/nodeyard/nodeyard/services/audit"
+	"github.com/nodeyard/nodeyard/services/access/audit"
+	"github.com/nodeyard/nodeyard/services/cluster/allocation"
 )
 
 // templ drops the space around a component, so those that stand within a sentence bring their own.

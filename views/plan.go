@@ -8,11 +8,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nodeyard/nodeyard/services/allocation"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
+	"github.com/nodeyard/nodeyard/services/cluster/allocation"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/phrase"
-	"github.com/nodeyard/nodeyard/services/plan"
+	"github.com/nodeyard/nodeyard/services/planning/plan"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 // PlanPage is the confirmation of one node's drain.
@@ -58,11 +58,11 @@ func describeVerdict(p *plan.Plan) (tone, text string) {
 		return "warn", text + ", but the cluster is at risk"
 	case p.Count((*plan.Pod).LosesWork) > 0 || slices.ContainsFunc(p.Warnings, othersLoseWork):
 		return "warn", text + ", but work is lost"
-	case len(p.Losses.Of(drainability.LossForcedOut)) > 0:
+	case len(p.Losses.Of(rules.LossForcedOut)) > 0:
 		return "warn", text + ", but pods are forced out"
-	case len(p.Losses.Of(drainability.LossNotMadeAgain))+len(p.Losses.Of(drainability.LossPending)) > 0:
+	case len(p.Losses.Of(rules.LossNotMadeAgain))+len(p.Losses.Of(rules.LossPending)) > 0:
 		return "warn", text + ", but not every pod runs again"
-	case slices.ContainsFunc(p.Warnings, func(f drainability.Finding) bool { return f.Code == drainability.PodsLeftOut }):
+	case slices.ContainsFunc(p.Warnings, func(f rules.Finding) bool { return f.Code == rules.PodsLeftOut }):
 		return "warn", text + ", but pods stay"
 	case p.FirstFinding() != nil:
 		return "warn", text + ", with unknowns"
@@ -70,34 +70,34 @@ func describeVerdict(p *plan.Plan) (tone, text string) {
 	return tone, text
 }
 
-func othersLoseWork(f drainability.Finding) bool {
-	others, isOthers := f.Arguments.(drainability.OthersPods)
+func othersLoseWork(f rules.Finding) bool {
+	others, isOthers := f.Arguments.(rules.OthersPods)
 	return isOthers && others.LosesWork
 }
 
-func gateWarningsOf(p *plan.Plan) []drainability.Finding {
-	return slices.DeleteFunc(slices.Clone(p.Warnings), func(f drainability.Finding) bool {
-		return f.Code != drainability.LastSchedulable && f.Code != drainability.MemberOut
+func gateWarningsOf(p *plan.Plan) []rules.Finding {
+	return slices.DeleteFunc(slices.Clone(p.Warnings), func(f rules.Finding) bool {
+		return f.Code != rules.LastSchedulable && f.Code != rules.MemberOut
 	})
 }
 
 func planCounts(p *plan.Plan) string {
-	doing := func(action drainability.Action) int {
+	doing := func(action rules.Action) int {
 		return p.Count(func(pod *plan.Pod) bool { return pod.Action == action }) + p.Others.ByAction[action]
 	}
-	parts := []string{phrase.Count(doing(drainability.Evict), "pod") + " to evict"}
-	if count := doing(drainability.NeedsConsent); count > 0 {
+	parts := []string{phrase.Count(doing(rules.Evict), "pod") + " to evict"}
+	if count := doing(rules.NeedsConsent); count > 0 {
 		parts = append(parts, fmt.Sprint(count, " needing consent"))
 	}
-	if count := doing(drainability.Wait); count > 0 {
+	if count := doing(rules.Wait); count > 0 {
 		parts = append(parts, fmt.Sprint(count, " to wait for"))
 	}
-	parts = append(parts, fmt.Sprint(doing(drainability.Skip), " skipped"))
+	parts = append(parts, fmt.Sprint(doing(rules.Skip), " skipped"))
 	if p.Timeout == 0 {
 		return strings.Join(parts, ", ") + ". No timeout."
 	}
 	timeout := ". Times out after " + formatDuration(p.Timeout)
-	if doing(drainability.Wait) > 0 && p.Policy.TimeoutSeconds == nil {
+	if doing(rules.Wait) > 0 && p.Policy.TimeoutSeconds == nil {
 		timeout += ", not counting that wait"
 	}
 	return strings.Join(parts, ", ") + timeout + "."
@@ -105,7 +105,7 @@ func planCounts(p *plan.Plan) string {
 
 // mostSevereFirst puts what needs a decision on top, and the skipped pods last.
 func mostSevereFirst(pods []*plan.Pod) []*plan.Pod {
-	rank := func(p *plan.Pod) drainability.Severity {
+	rank := func(p *plan.Pod) rules.Severity {
 		if !p.Leaves() {
 			return -1
 		}
@@ -116,31 +116,31 @@ func mostSevereFirst(pods []*plan.Pod) []*plan.Pod {
 	return pods
 }
 
-func severityTone(severity drainability.Severity) string {
+func severityTone(severity rules.Severity) string {
 	switch severity {
-	case drainability.Obstacle:
+	case rules.Obstacle:
 		return "bad"
-	case drainability.Warning, drainability.Delay:
+	case rules.Warning, rules.Delay:
 		return "warn"
 	default:
 		return "muted"
 	}
 }
 
-func findingTone(finding drainability.Finding) string {
+func findingTone(finding rules.Finding) string {
 	if finding.NeedsOnlyConsent() {
 		return "warn"
 	}
 	return severityTone(finding.Severity)
 }
 
-func describeAction(action drainability.Action) (tone, text string) {
+func describeAction(action rules.Action) (tone, text string) {
 	switch action {
-	case drainability.NeedsConsent:
+	case rules.NeedsConsent:
 		return "warn", "Needs consent"
-	case drainability.Skip:
+	case rules.Skip:
 		return "muted", "Skip"
-	case drainability.Wait:
+	case rules.Wait:
 		return "warn", "Wait"
 	default:
 		return "", "Evict"
@@ -149,7 +149,7 @@ func describeAction(action drainability.Action) (tone, text string) {
 
 func describeFit(pod *plan.Pod) (tone, text string) {
 	switch {
-	case pod.Has(drainability.ReturnsWithNode):
+	case pod.Has(rules.ReturnsWithNode):
 		return "warn", "Returns with the node"
 	case pod.Fit == plan.Yes:
 		return "good", cmp.Or(pod.Destination, "Fits")
@@ -177,7 +177,7 @@ func stepLine(p *plan.Plan) string {
 	if first := p.FirstFinding(); first != nil {
 		line += " " + first.Message()
 	}
-	if warned := p.Count(func(pod *plan.Pod) bool { return pod.Severity() == drainability.Warning }); warned > 0 {
+	if warned := p.Count(func(pod *plan.Pod) bool { return pod.Severity() == rules.Warning }); warned > 0 {
 		line += " " + phrase.Count(warned, "warning") + "."
 	}
 	return line

@@ -12,9 +12,9 @@ import templruntime "github.com/a-h/templ/runtime"
 import (
 	"fmt"
 
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/phrase"
-	"github.com/nodeyard/nodeyard/services/plan"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
+	"github.com/nodeyard/nodeyard/services/planning/plan"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 // Plan is what draining several nodes together would do.
@@ -178,7 +178,7 @@ func verdict(p *plan.Plan) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if first := p.FirstFinding(); first != nil && first.Object.Kind == drainability.KindPod {
+		if first := p.FirstFinding(); first != nil && first.Object.Kind == rules.KindPod {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 10, "<p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -574,7 +574,7 @@ func plannedPods(pods []*plan.Pod, others plan.OtherPods, showNode bool) templ.C
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				for _, action := range []drainability.Action{drainability.NeedsConsent, drainability.Wait, drainability.Evict, drainability.Skip} {
+				for _, action := range []rules.Action{rules.NeedsConsent, rules.Wait, rules.Evict, rules.Skip} {
 					if tone, text := describeAction(action); others.ByAction[action] > 0 {
 						templ_7745c5c3_Err = mark(tone, fmt.Sprint(text, ": ", others.ByAction[action])).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {

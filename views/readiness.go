@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"net/url"
 
+	"github.com/nodeyard/nodeyard/services/planning/readiness"
 	"github.com/nodeyard/nodeyard/services/query"
-	"github.com/nodeyard/nodeyard/services/readiness"
 )
 
 // ReadinessPage is one page of the report, by owner.

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/phrase"
-	"github.com/nodeyard/nodeyard/services/window"
+	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
+	"github.com/nodeyard/nodeyard/services/base/window"
 )
 
 // ScheduleForm is when a maintenance may run, as it was typed.

@@ -10,10 +10,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/nodes"
-	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 // A tick is a checkbox that gives consent. It has the name of the API's option, and as its value the UIDs of what is listed beside it.
@@ -21,23 +21,23 @@ import (
 const deletePodsTick = "deletePods"
 
 // tickedLosses are those that the form of a drain has a tick for, the gravest first.
-var tickedLosses = []drainability.Loss{
-	drainability.LossForcedOut, drainability.LossUnmanaged, drainability.LossEmptyDir, drainability.LossProtection,
-	drainability.LossWork, drainability.LossNotMadeAgain, drainability.LossPending,
+var tickedLosses = []rules.Loss{
+	rules.LossForcedOut, rules.LossUnmanaged, rules.LossEmptyDir, rules.LossProtection,
+	rules.LossWork, rules.LossNotMadeAgain, rules.LossPending,
 }
 
-func tickName(loss drainability.Loss) string {
-	if loss == drainability.LossDeleted {
+func tickName(loss rules.Loss) string {
+	if loss == rules.LossDeleted {
 		return deletePodsTick
 	}
 	return loss.Option()
 }
 
 // ReadTicks reads the consent that a form gives for some losses.
-func ReadTicks(form url.Values, losses ...drainability.Loss) (consent drainability.Consent) {
+func ReadTicks(form url.Values, losses ...rules.Loss) (consent rules.Consent) {
 	for _, loss := range losses {
-		objects := drainability.SplitUIDs(strings.Join(form[tickName(loss)], " "))
-		consent = consent.With(loss, slices.DeleteFunc(objects, func(object types.UID) bool { return object == drainability.AnyPod })...)
+		objects := rules.SplitUIDs(strings.Join(form[tickName(loss)], " "))
+		consent = consent.With(loss, slices.DeleteFunc(objects, func(object types.UID) bool { return object == rules.AnyPod })...)
 	}
 	return consent
 }
@@ -47,7 +47,7 @@ func WithoutConsent(link url.Values) url.Values {
 	values := url.Values{}
 	maps.Copy(values, link)
 	values.Del("hideTenants")
-	for _, option := range drainability.AllOptions {
+	for _, option := range rules.AllOptions {
 		if option.IsConsent() {
 			values.Del(option.Name)
 		}
@@ -57,8 +57,8 @@ func WithoutConsent(link url.Values) url.Values {
 
 // consentForm is what the ticks of a form are drawn from.
 type consentForm struct {
-	Losses drainability.Losses
-	Ticked drainability.Consent
+	Losses rules.Losses
+	Ticked rules.Consent
 	// Acts is set for someone who can send the form.
 	Acts bool
 	// InMaintenance is set if the pods are on nodes whose turn is still to come.
@@ -69,21 +69,21 @@ type consentForm struct {
 
 // lossTick is the tick for one kind of loss.
 type lossTick struct {
-	Loss    drainability.Loss
+	Loss    rules.Loss
 	Pods    []*cluster.Pod
 	Objects []types.UID
 	// Checked is set only if the box was ticked for all of these.
 	Checked, Required bool
 }
 
-func (t lossTick) value() string { return drainability.JoinUIDs(t.Objects) }
+func (t lossTick) value() string { return rules.JoinUIDs(t.Objects) }
 
 func podKeys(pods []*cluster.Pod) string { return phrase.List(cluster.PodKeys(pods), ", ") }
 
 func (f consentForm) ticks() (ticks []lossTick) {
 	for _, kind := range tickedLosses {
 		losses := f.Losses.Of(kind)
-		if len(losses) == 0 || f.InMaintenance && kind == drainability.LossForcedOut {
+		if len(losses) == 0 || f.InMaintenance && kind == rules.LossForcedOut {
 			continue
 		}
 		objects := losses.Consent()[kind]
@@ -98,20 +98,20 @@ func (f consentForm) ticks() (ticks []lossTick) {
 func (f consentForm) describe(t lossTick) string {
 	pods := phrase.Count(len(t.Pods), "pod")
 	switch t.Loss {
-	case drainability.LossForcedOut:
+	case rules.LossForcedOut:
 		return "Force out " + pods + " that may still run"
-	case drainability.LossUnmanaged:
+	case rules.LossUnmanaged:
 		return "Remove " + pods + " that nothing will start again"
-	case drainability.LossEmptyDir:
+	case rules.LossEmptyDir:
 		if f.InMaintenance {
 			return "Delete the emptyDir data of " + pods + " and of their workloads' later pods"
 		}
 		return "Delete the emptyDir data of " + pods
-	case drainability.LossProtection:
+	case rules.LossProtection:
 		return "Evict " + phrase.Count(len(t.Pods), "protected pod") + " without waiting"
-	case drainability.LossWork:
+	case rules.LossWork:
 		return "Go ahead, though the work of " + pods + " is lost"
-	case drainability.LossNotMadeAgain:
+	case rules.LossNotMadeAgain:
 		return "Go ahead, though " + pods + " will not be made again"
 	default:
 		return "Go ahead, though " + pods + " may stay Pending until a node is added"
@@ -123,7 +123,7 @@ func deletedUIDs(deletions []nodes.PodDeletion) string {
 	for i, deletion := range deletions {
 		uids[i] = deletion.UID
 	}
-	return drainability.JoinUIDs(uids)
+	return rules.JoinUIDs(uids)
 }
 
 func digest(text string) string { return fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(text))) }

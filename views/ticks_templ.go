@@ -11,7 +11,7 @@ import templruntime "github.com/a-h/templ/runtime"
 
 import (
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/drainability"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 func consents(form consentForm) templ.Component {
@@ -32,7 +32,7 @@ func consents(form consentForm) templ.Component {
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
 		for _, t := range form.ticks() {
-			if t.Loss == drainability.LossForcedOut {
+			if t.Loss == rules.LossForcedOut {
 				templ_7745c5c3_Err = forcedOutConsent(form, t).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

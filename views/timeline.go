@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/nodeyard/nodeyard/services/capacity"
-	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
+	"github.com/nodeyard/nodeyard/services/cluster/capacity"
 	"github.com/nodeyard/nodeyard/services/query"
 	"github.com/nodeyard/nodeyard/services/timeline"
 )

@@ -10,20 +10,20 @@ import (
 
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/health"
+	"github.com/nodeyard/nodeyard/services/cluster/usage"
+	"github.com/nodeyard/nodeyard/services/hosts/autocordon"
 	"github.com/nodeyard/nodeyard/services/maintenance"
-	"github.com/nodeyard/nodeyard/services/plan"
+	"github.com/nodeyard/nodeyard/services/planning/plan"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/query"
 	"github.com/nodeyard/nodeyard/services/timeline"
-	"github.com/nodeyard/nodeyard/services/usage"
 )
 
 func TestRedIsForWhatNoTickCanLift(t *testing.T) {
 	c := clustertest.New("a")
 	c.SetPod("bare", clustertest.On("a"))
 	c.Run("web", "a")
-	p, err := plan.Make(c.Model, []string{"a"}, drainability.Options{})
+	p, err := plan.Make(c.Model, []string{"a"}, rules.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -33,8 +33,8 @@ func TestRedIsForWhatNoTickCanLift(t *testing.T) {
 }
 
 func TestNoFieldNameStandsInAPagesWords(t *testing.T) {
-	options := drainability.Options{
-		Force: true, MaxParallel: 2, TimeoutSeconds: new(int64(90)), IgnoreDaemonSets: new(false), ProtectedPods: drainability.EvictProtected, ReplaceFirst: true,
+	options := rules.Options{
+		Force: true, MaxParallel: 2, TimeoutSeconds: new(int64(90)), IgnoreDaemonSets: new(false), ProtectedPods: rules.EvictProtected, ReplaceFirst: true,
 	}
 	got := strings.Join(options.InWords(), "; ")
 	want := "Remove pods that nothing will start again; Jobs and other protected pods: evict them with the rest; DaemonSet pods: refuse to drain if there are any; " +
@@ -46,7 +46,7 @@ func TestNoFieldNameStandsInAPagesWords(t *testing.T) {
 	if got := (MaintenancePage{MaintenanceReport: query.MaintenanceReport{Maintenance: m}}).settings(); got != "2 nodes out at a time · runs the action reboot" {
 		t.Errorf("the settings read %q", got)
 	}
-	_, err := drainability.Options{MaxParallel: -1}.Check()
+	_, err := rules.Options{MaxParallel: -1}.Check()
 	expectText(t, problem(err.Error()), ".notice", "“Pods at a time” must be")
 }
 
@@ -59,8 +59,8 @@ func TestAStateIsNotSaidTwice(t *testing.T) {
 }
 
 func TestTheAdviceToCordonEndsWithTheCordon(t *testing.T) {
-	for _, status := range []health.CordonStatus{health.Advised, health.Pending, health.AtLimit} {
-		expectText(t, adviceNotices([]health.Advice{{Node: "a", Reason: "Its disk fails", Status: status, NodeCordoned: true}}), "#advice", "Its disk fails. It is cordoned.")
+	for _, status := range []autocordon.CordonStatus{autocordon.Advised, autocordon.Pending, autocordon.AtLimit} {
+		expectText(t, adviceNotices([]autocordon.Advice{{Node: "a", Reason: "Its disk fails", Status: status, NodeCordoned: true}}), "#advice", "Its disk fails. It is cordoned.")
 	}
 }
 

@@ -7,8 +7,8 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/embeds"
-	"github.com/nodeyard/nodeyard/services/rbac"
+	"github.com/nodeyard/nodeyard/services/access/embeds"
+	"github.com/nodeyard/nodeyard/services/access/rbac"
 )
 
 // Authorization says what decides who sees which pods. Empty is ByRoles, where that is allowed.

@@ -15,8 +15,8 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/nodeyard/nodeyard/handlers/api"
-	"github.com/nodeyard/nodeyard/services/health"
 	"github.com/nodeyard/nodeyard/services/hosts"
+	"github.com/nodeyard/nodeyard/services/hosts/autocordon"
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
 )
@@ -175,7 +175,7 @@ func TestAutomaticCordonsHaveABrakeAndYieldToPeople(t *testing.T) {
 	first, second, third := pool.Node(), pool.Node(), pool.Node()
 	s := serve(t, pool.Kubeconfig, "--auto-cordon-conditions=KernelDeadlock")
 	ana := s.as(admin)
-	stands := func(node string, stance health.CordonStatus) {
+	stands := func(node string, stance autocordon.CordonStatus) {
 		t.Helper()
 		labtest.Eventually(t, node+" is "+string(stance), func() bool {
 			return slices.ContainsFunc(decoded[api.List[api.Advice]](ana.get("/api/v1/advice")).Items, func(a api.Advice) bool { return a.Node == node && a.Stance == stance })
@@ -190,20 +190,20 @@ func TestAutomaticCordonsHaveABrakeAndYieldToPeople(t *testing.T) {
 	m := startAgent(t, s, first, "")
 
 	m.fail()
-	stands(first, health.Advised)
+	stands(first, autocordon.Advised)
 	ana.get("/").says("#advice", first, "Check disk fails", "Cordon…")
 	restartWith("--auto-cordon-after=1s")
-	stands(first, health.Cordoned)
+	stands(first, autocordon.Cordoned)
 	setDeadlock(pool, second, "True")
-	stands(second, health.AtLimit)
+	stands(second, autocordon.AtLimit)
 	ana.get("/hosts").says("#brake", "reached their limit")
 
 	ana.post("/api/v1/nodes/"+first+"/uncordon", "").is(http.StatusOK)
-	stands(second, health.Cordoned)
+	stands(second, autocordon.Cordoned)
 	restartWith("--auto-cordon-max=3")
 	setDeadlock(pool, third, "True")
-	stands(third, health.Cordoned)
-	stands(first, health.UncordonedByUser)
+	stands(third, autocordon.Cordoned)
+	stands(first, autocordon.UncordonedByUser)
 	m.recover()
 	ana.post("/api/v1/nodes/"+second+"/cordon", `{"reason":"mine"}`).is(http.StatusOK)
 	ana.awaitHost(first, func(h api.Host) bool { return *h.Healthy })
@@ -212,9 +212,9 @@ func TestAutomaticCordonsHaveABrakeAndYieldToPeople(t *testing.T) {
 	labtest.Eventually(t, "only its own hold is lifted", func() bool { c := ana.node(second).Cordon; return len(c.Holds) == 1 && c.Reason == "mine" })
 	ana.post("/api/v1/nodes/"+second+"/cordon", "").is(http.StatusOK)
 	setDeadlock(pool, first, "True")
-	stands(first, health.LastNode)
+	stands(first, autocordon.LastNode)
 	setDeadlock(pool, third, "False")
-	stands(first, health.Cordoned)
+	stands(first, autocordon.Cordoned)
 	if pool.ReadNode(third).Spec.Unschedulable {
 		t.Error("the recovered node is still cordoned")
 	}

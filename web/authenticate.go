@@ -10,8 +10,8 @@ import (
 
 	"github.com/nodeyard/nodeyard/handlers/auth"
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/audit"
-	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/access/audit"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 )
 
 var errSignInRequired = fault.New(fault.Unauthenticated, "sign-in-required", "Sign in first, or send a token as \"Authorization: Bearer TOKEN\".")

@@ -17,8 +17,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodeyard/nodeyard/handlers/api"
-	"github.com/nodeyard/nodeyard/services/agent"
-	"github.com/nodeyard/nodeyard/services/heartbeat"
+	"github.com/nodeyard/nodeyard/services/hosts/agent"
+	"github.com/nodeyard/nodeyard/services/hosts/heartbeat"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
 )
 

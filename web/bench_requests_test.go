@@ -17,9 +17,9 @@ import (
 	"time"
 
 	"github.com/nodeyard/nodeyard/handlers/api"
+	"github.com/nodeyard/nodeyard/services/base/background"
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
-	"github.com/nodeyard/nodeyard/services/loop"
 )
 
 const (
@@ -57,7 +57,7 @@ type answers struct {
 
 // postAgainAndAgain sends anonymously, and pauses after each answer as long as a 429 asks.
 func (a *answers) postAgainAndAgain(ctx context.Context, address, body string) {
-	for again := true; again; again = loop.Sleep(ctx, 2*time.Second) {
+	for again := true; again; again = background.Sleep(ctx, 2*time.Second) {
 		status := postAnonymously(ctx, address, body)
 		a.mu.Lock()
 		if ctx.Err() == nil {

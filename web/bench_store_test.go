@@ -24,10 +24,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/nodeyard/nodeyard/handlers/api"
+	"github.com/nodeyard/nodeyard/services/base/background"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
-	"github.com/nodeyard/nodeyard/services/loop"
 	"github.com/nodeyard/nodeyard/services/maintenance"
 	"github.com/nodeyard/nodeyard/services/store"
 )
@@ -62,7 +62,7 @@ func (f *storeFigures) peak(when string, s *server, limitMB float64) {
 // until waits longer than a test would, and asks seldom enough not to add to the load.
 func until(b *testing.B, what string, holds func() bool) {
 	b.Helper()
-	for deadline := time.Now().Add(10 * time.Minute); !holds(); loop.Sleep(b.Context(), 250*time.Millisecond) {
+	for deadline := time.Now().Add(10 * time.Minute); !holds(); background.Sleep(b.Context(), 250*time.Millisecond) {
 		if time.Now().After(deadline) {
 			b.Fatalf("it never happened that %s", what)
 		}
@@ -260,7 +260,7 @@ func (f *storeFigures) cordonsUntil(what string, s *server, node string, holds f
 	var times []time.Duration
 	failed := 0
 	stopCordons := labtest.Background(f.b, func(ctx context.Context) {
-		for i := 0; i == 0 || loop.Sleep(ctx, 100*time.Millisecond); i++ {
+		for i := 0; i == 0 || background.Sleep(ctx, 100*time.Millisecond); i++ {
 			times = append(times, timed(func() {
 				if s.as(admin).post("/api/v1/nodes/"+node+[]string{"/cordon", "/uncordon"}[i%2], "").status != http.StatusOK {
 					failed++

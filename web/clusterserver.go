@@ -8,10 +8,10 @@ import (
 	"github.com/nodeyard/nodeyard/handlers"
 	"github.com/nodeyard/nodeyard/handlers/api"
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/memo"
+	"github.com/nodeyard/nodeyard/services/base/workpool"
 	"github.com/nodeyard/nodeyard/services/fleet"
-	"github.com/nodeyard/nodeyard/services/memo"
-	"github.com/nodeyard/nodeyard/services/workpool"
 )
 
 // clusterServer serves the routes for one cluster.

@@ -15,18 +15,18 @@ import (
 
 	"github.com/nodeyard/nodeyard/handlers/route"
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/access/embeds"
+	"github.com/nodeyard/nodeyard/services/access/rbac"
+	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/outbound"
+	"github.com/nodeyard/nodeyard/services/base/textfile"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/embeds"
-	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/fleet"
-	"github.com/nodeyard/nodeyard/services/health"
+	"github.com/nodeyard/nodeyard/services/hosts/autocordon"
+	"github.com/nodeyard/nodeyard/services/hosts/onboard"
 	"github.com/nodeyard/nodeyard/services/maintenance"
-	"github.com/nodeyard/nodeyard/services/onboard"
-	"github.com/nodeyard/nodeyard/services/outbound"
-	"github.com/nodeyard/nodeyard/services/rbac"
 	"github.com/nodeyard/nodeyard/services/store"
-	"github.com/nodeyard/nodeyard/services/textfile"
 	"github.com/nodeyard/nodeyard/services/timeline"
 )
 
@@ -41,7 +41,7 @@ type Config struct {
 	NodeConditions         bool
 
 	HostTimeout                  time.Duration
-	Health                       health.Config
+	Health                       autocordon.Config
 	OnboardCIDRs                 []string
 	RecipesDir, AgentBinariesDir string
 	KubernetesAptURL             string

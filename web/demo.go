@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/action"
-	"github.com/nodeyard/nodeyard/services/agent"
 	"github.com/nodeyard/nodeyard/services/fleet"
-	"github.com/nodeyard/nodeyard/services/heartbeat"
 	"github.com/nodeyard/nodeyard/services/hosts"
+	"github.com/nodeyard/nodeyard/services/hosts/agent"
+	"github.com/nodeyard/nodeyard/services/hosts/heartbeat"
+	"github.com/nodeyard/nodeyard/services/maintenance/action"
 )
 
 // prepareDemo gives the timeline a night's entries. Its loop adopts the demo's nodes, adds a few other machines, and runs an agent for each in this process.

@@ -20,9 +20,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nodeyard/nodeyard/handlers/api"
+	"github.com/nodeyard/nodeyard/services/cluster/usage"
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
-	"github.com/nodeyard/nodeyard/services/usage"
 )
 
 func TestDisksComeThroughTheNodeProxyAndAHungKubeletSlowsNothing(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/nodeyard/nodeyard/handlers/route"
-	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/fleet"
 )
 

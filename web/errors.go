@@ -12,9 +12,9 @@ import (
 
 	"github.com/nodeyard/nodeyard/handlers"
 	"github.com/nodeyard/nodeyard/handlers/api"
-	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/phrase"
-	"github.com/nodeyard/nodeyard/services/workpool"
+	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
+	"github.com/nodeyard/nodeyard/services/base/workpool"
 )
 
 var (

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nodeyard/nodeyard/handlers/api"
-	"github.com/nodeyard/nodeyard/services/health"
 	"github.com/nodeyard/nodeyard/services/hosts"
+	"github.com/nodeyard/nodeyard/services/hosts/autocordon"
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
 	"github.com/nodeyard/nodeyard/services/maintenance"
@@ -63,7 +63,7 @@ func TestNoWorkTakesASecondMemberOfEtcd(t *testing.T) {
 	r = ana.maintain(naming(second))
 	r.await("running: queued", second+" waits for "+first, "gone for good")
 	setDeadlock(pool, third, "True")
-	labtest.Eventually(t, "the automatic cordon stands back", func() bool { return strings.Contains(ana.get("/api/v1/advice").body, string(health.MemberOut)) })
+	labtest.Eventually(t, "the automatic cordon stands back", func() bool { return strings.Contains(ana.get("/api/v1/advice").body, string(autocordon.MemberOut)) })
 	ana.get("/maintenances").says("#missing-"+first, "is missing from the control plane")
 
 	follower.as(operator).post("/api/v1/control-plane/"+first+"/forget", "").is(http.StatusForbidden)

@@ -57,7 +57,7 @@ func TestImportsRunAsTheArchitecturePageSays(t *testing.T) {
 		}
 		for _, imported := range imports[1:] {
 			own, ours := strings.CutPrefix(imported, "./")
-			reachesStore := own == "services/store" || own == "services/controller" || own == "services/audit" || own == "services/operation"
+			reachesStore := own == "services/store" || own == "services/store/controller" || own == "services/access/audit" || own == "services/access/operation"
 			if ours && rank(own) > rank(name) || reachesStore && slices.Contains(pure, name) || forbidden(name, imported) {
 				t.Errorf("%s must not import %s", name, imported)
 			}
@@ -74,7 +74,7 @@ func forbidden(name, imported string) bool {
 		return true
 	case strings.HasPrefix(name, "services/lab"):
 		return has("./") && !has("./services/lab")
-	case name == "services/audit" && has("./services/access"):
+	case name == "services/access/audit" && has("./services/access"):
 		return true
 	case has("go.etcd.io"):
 		return name != "services/store"

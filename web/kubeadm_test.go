@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nodeyard/nodeyard/services/hosts/onboard"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
-	"github.com/nodeyard/nodeyard/services/onboard"
 )
 
 // The recipe's own last steps run, with a kubeadm that stops after its discovery: the rest would start a kubelet.
@@ -23,7 +23,7 @@ func TestRealKubeadmAcceptsTheJoinTokenAndTheNodeGetsItsLabels(t *testing.T) {
 	labtest.Must(t, err)
 	h.write("kubeadm", string(kubeadm))
 	h.write("shim", "#!/bin/sh\nshift; echo \"$@\"; PATH=/nowhere exec /srv/kubeadm join phase preflight \"$@\" --ignore-preflight-errors=all -v=1\n")
-	builtIn, err := os.ReadFile("../services/onboard/recipes/kubeadm-worker.yaml")
+	builtIn, err := os.ReadFile("../services/hosts/onboard/recipes/kubeadm-worker.yaml")
 	labtest.Must(t, err)
 	_, lastSteps, _ := strings.Cut(string(builtIn), "  - name: join\n")
 	ana := serve(t, pool.Kubeconfig, recipes(t, "name: join\nsteps:\n  - {name: shim, run: 'chmod +x /srv/kubeadm; install /srv/shim /usr/local/bin/kubeadm'}\n  - name: join\n"+lastSteps)...).as(admin)

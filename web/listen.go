@@ -11,9 +11,9 @@ import (
 
 	"github.com/nodeyard/nodeyard/handlers/route"
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/action"
-	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/onboard"
+	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/hosts/onboard"
+	"github.com/nodeyard/nodeyard/services/maintenance/action"
 )
 
 // Listener is a checked configuration and its open port. Getting one takes no

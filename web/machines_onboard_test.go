@@ -9,9 +9,9 @@ import (
 
 	"github.com/nodeyard/nodeyard/handlers/api"
 	"github.com/nodeyard/nodeyard/services/hosts"
+	"github.com/nodeyard/nodeyard/services/hosts/onboard"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
 	"github.com/nodeyard/nodeyard/services/lab/machines"
-	"github.com/nodeyard/nodeyard/services/onboard"
 )
 
 // likeContainerd2 leaves SystemdCgroup out of the printed defaults, as containerd 2 does.

@@ -12,8 +12,8 @@ import (
 	"github.com/labstack/echo/v4/middleware"
 
 	"github.com/nodeyard/nodeyard/handlers"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/store"
 )
 

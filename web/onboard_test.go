@@ -17,8 +17,8 @@ import (
 
 	"github.com/nodeyard/nodeyard/handlers/api"
 	"github.com/nodeyard/nodeyard/services/hosts"
+	"github.com/nodeyard/nodeyard/services/hosts/onboard"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
-	"github.com/nodeyard/nodeyard/services/onboard"
 )
 
 func TestTheWizardInstallsTheAgentUpToALiveHeartbeat(t *testing.T) {

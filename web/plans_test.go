@@ -12,10 +12,10 @@ import (
 	"github.com/nodeyard/nodeyard/handlers/api"
 	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
-	"github.com/nodeyard/nodeyard/services/plan"
+	"github.com/nodeyard/nodeyard/services/planning/plan"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 func TestThePreviewSeesWhatTheServerDryRunMisses(t *testing.T) {
@@ -30,7 +30,7 @@ func TestThePreviewSeesWhatTheServerDryRunMisses(t *testing.T) {
 	if big := p.Pods[0]; p.Verdict != plan.Blocked || big.Fit != plan.No || big.Destination != nil || !strings.Contains(big.Reasons[0].Message, "1 too little memory") {
 		t.Errorf("got %s, and %+v", p.Verdict, big)
 	}
-	if pod := p.Pods[1]; pod.Fit != plan.Yes || *pod.Destination != small || pod.Budgets[0] != "web" || pod.Reasons[0].Code != drainability.BudgetWaits {
+	if pod := p.Pods[1]; pod.Fit != plan.Yes || *pod.Destination != small || pod.Budgets[0] != "web" || pod.Reasons[0].Code != rules.BudgetWaits {
 		t.Errorf("got %+v", pod)
 	}
 	labtest.Eventually(t, "the Drainable column says so", func() bool {

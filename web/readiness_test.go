@@ -18,7 +18,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
-	"github.com/nodeyard/nodeyard/services/readiness"
+	"github.com/nodeyard/nodeyard/services/planning/readiness"
 )
 
 // causes has a namespace's rows by workload and code. It is nil until the first check has ended.

@@ -20,9 +20,9 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/nodeyard/nodeyard/handlers/api"
+	"github.com/nodeyard/nodeyard/services/hosts/onboard"
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
-	"github.com/nodeyard/nodeyard/services/onboard"
 )
 
 const sshPassword = `pass 'word" $(for tests)`

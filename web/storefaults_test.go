@@ -24,11 +24,11 @@ import (
 	"github.com/gorilla/websocket"
 
 	"github.com/nodeyard/nodeyard/handlers/api"
+	"github.com/nodeyard/nodeyard/services/base/background"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/disruption"
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
-	"github.com/nodeyard/nodeyard/services/loop"
+	"github.com/nodeyard/nodeyard/services/nodes/disruption"
 )
 
 // etcdLink relays to an etcd. While it is cut it holds all bytes back and closes nothing, as a broken network does.
@@ -65,7 +65,7 @@ func (l *etcdLink) relay(ctx context.Context, from, to net.Conn) {
 	for {
 		count, err := from.Read(buffer)
 		for l.cut.Load() && ctx.Err() == nil {
-			loop.Sleep(ctx, 10*time.Millisecond)
+			background.Sleep(ctx, 10*time.Millisecond)
 		}
 		if _, unsent := to.Write(buffer[:count]); err != nil || unsent != nil {
 			return

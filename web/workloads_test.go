@@ -14,7 +14,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
-	"github.com/nodeyard/nodeyard/services/plan"
+	"github.com/nodeyard/nodeyard/services/planning/plan"
 )
 
 func TestAJobIsWaitedForInTheBrowserAndItsFailureLeadsEveryReport(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/nodeyard/nodeyard/handlers/auth"
 	"github.com/nodeyard/nodeyard/handlers/params"
-	"github.com/nodeyard/nodeyard/services/health"
+	"github.com/nodeyard/nodeyard/services/hosts/autocordon"
 	"github.com/nodeyard/nodeyard/services/query"
 )
 
@@ -22,9 +22,9 @@ type Endpoint struct {
 
 // Advice is a failing node, and what is done about it.
 type Advice struct {
-	Node   string              `json:"node"`
-	Reason string              `json:"reason"`
-	Stance health.CordonStatus `json:"stance"`
+	Node   string                  `json:"node"`
+	Reason string                  `json:"reason"`
+	Stance autocordon.CordonStatus `json:"stance"`
 }
 
 func (a *API) issueToken(r request, _ noBody) (AgentToken, error) {
@@ -48,7 +48,7 @@ func (a *API) listEndpoints(r request) ([]Endpoint, error) {
 }
 
 func (a *API) listAdvice(r request) (List[Advice], error) {
-	return pageOf(r, a.Query.Advice(r.caller()), func(advice health.Advice) Advice {
+	return pageOf(r, a.Query.Advice(r.caller()), func(advice autocordon.Advice) Advice {
 		return Advice{Node: advice.Node, Reason: advice.Reason, Stance: advice.Status}
 	})
 }

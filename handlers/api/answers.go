@@ -9,7 +9,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/nodeyard/nodeyard/services/inventory"
+	"github.com/nodeyard/nodeyard/services/hosts/inventory"
 )
 
 // A handler's answer is sent as JSON, unless it is a responder.

@@ -12,15 +12,15 @@ import (
 	"github.com/nodeyard/nodeyard/handlers/auth"
 	"github.com/nodeyard/nodeyard/handlers/route"
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/access/embeds"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/embeds"
-	"github.com/nodeyard/nodeyard/services/heartbeat"
 	"github.com/nodeyard/nodeyard/services/hosts"
-	"github.com/nodeyard/nodeyard/services/inventory"
+	"github.com/nodeyard/nodeyard/services/hosts/heartbeat"
+	"github.com/nodeyard/nodeyard/services/hosts/inventory"
+	"github.com/nodeyard/nodeyard/services/hosts/onboard"
 	"github.com/nodeyard/nodeyard/services/maintenance"
 	"github.com/nodeyard/nodeyard/services/nodes"
-	"github.com/nodeyard/nodeyard/services/onboard"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/query"
 )
 
@@ -36,9 +36,9 @@ type API struct {
 		Uncordon(ctx context.Context, caller access.Caller, name, reason string) error
 		MarkOutOfService(ctx context.Context, caller access.Caller, name, typed, reason string) error
 		ReturnToService(ctx context.Context, caller access.Caller, name, reason string) error
-		Edit(ctx context.Context, caller access.Caller, name string, edit nodes.Edit, consent drainability.Consent) error
-		ReplaceLabels(ctx context.Context, caller access.Caller, name string, wanted nodes.LabelPatch, consent drainability.Consent) error
-		ReplaceTaints(ctx context.Context, caller access.Caller, name string, wanted []corev1.Taint, consent drainability.Consent) error
+		Edit(ctx context.Context, caller access.Caller, name string, edit nodes.Edit, consent rules.Consent) error
+		ReplaceLabels(ctx context.Context, caller access.Caller, name string, wanted nodes.LabelPatch, consent rules.Consent) error
+		ReplaceTaints(ctx context.Context, caller access.Caller, name string, wanted []corev1.Taint, consent rules.Consent) error
 		ApplyBulk(ctx context.Context, caller access.Caller, bulk nodes.Bulk) ([]nodes.Result, error)
 	}
 	Drains interface {
@@ -57,7 +57,7 @@ type API struct {
 		ForgetMember(ctx context.Context, caller access.Caller, name, reason string) error
 	}
 	Hosts interface {
-		Create(ctx context.Context, caller access.Caller, draft inventory.Draft, consent drainability.Consent) error
+		Create(ctx context.Context, caller access.Caller, draft inventory.Draft, consent rules.Consent) error
 		Update(ctx context.Context, caller access.Caller, name string, patch hosts.Patch) error
 		Delete(ctx context.Context, caller access.Caller, name string) error
 		Import(ctx context.Context, caller access.Caller, request hosts.ImportRequest) (hosts.ImportResult, error)
@@ -86,7 +86,7 @@ type API struct {
 type request struct {
 	echo.Context
 	// deletePods is the consent of an operation that is marked as deletingPods.
-	deletePods drainability.Consent
+	deletePods rules.Consent
 }
 
 func (r request) ctx() context.Context  { return r.Request().Context() }

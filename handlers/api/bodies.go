@@ -8,9 +8,9 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/heartbeat"
-	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
+	"github.com/nodeyard/nodeyard/services/hosts/heartbeat"
 )
 
 // A handler's body type is read as strict JSON, unless it is one of these.

@@ -7,9 +7,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodeyard/nodeyard/handlers/params"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/query"
 )
 
@@ -20,12 +20,12 @@ type Drain struct {
 	State   drain.State `json:"state"`
 	Message string      `json:"message"`
 	// Headline says how it ended, the worst first. It is null while the drain runs.
-	Headline *string              `json:"headline"`
-	By       string               `json:"by"`
-	Reason   string               `json:"reason"`
-	Options  drainability.Options `json:"options"`
-	Started  time.Time            `json:"started"`
-	Deadline *time.Time           `json:"deadline"`
+	Headline *string       `json:"headline"`
+	By       string        `json:"by"`
+	Reason   string        `json:"reason"`
+	Options  rules.Options `json:"options"`
+	Started  time.Time     `json:"started"`
+	Deadline *time.Time    `json:"deadline"`
 	// WaitingSince is set while it waits for protected pods. The default timeout then stands still, and Deadline is null.
 	WaitingSince *time.Time   `json:"waitingSince"`
 	Ended        *time.Time   `json:"ended"`

@@ -3,7 +3,7 @@ package api
 import (
 	"time"
 
-	"github.com/nodeyard/nodeyard/services/embeds"
+	"github.com/nodeyard/nodeyard/services/access/embeds"
 	"github.com/nodeyard/nodeyard/services/query"
 	"github.com/nodeyard/nodeyard/views"
 )

@@ -1,8 +1,8 @@
 package api
 
 import (
-	"github.com/nodeyard/nodeyard/services/disruption"
 	"github.com/nodeyard/nodeyard/services/maintenance"
+	"github.com/nodeyard/nodeyard/services/nodes/disruption"
 )
 
 // Member is a node of the control plane or of etcd.

@@ -5,9 +5,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nodeyard/nodeyard/handlers/params"
-	"github.com/nodeyard/nodeyard/services/heartbeat"
 	"github.com/nodeyard/nodeyard/services/hosts"
-	"github.com/nodeyard/nodeyard/services/inventory"
+	"github.com/nodeyard/nodeyard/services/hosts/heartbeat"
+	"github.com/nodeyard/nodeyard/services/hosts/inventory"
 	"github.com/nodeyard/nodeyard/services/nodes"
 )
 

@@ -2,7 +2,7 @@ package api
 
 import (
 	"github.com/nodeyard/nodeyard/services/hosts"
-	"github.com/nodeyard/nodeyard/services/inventory"
+	"github.com/nodeyard/nodeyard/services/hosts/inventory"
 )
 
 // HostImport is the hosts of a file, and the parts of it that were not used.

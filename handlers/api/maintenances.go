@@ -6,11 +6,11 @@ import (
 
 	"k8s.io/utils/ptr"
 
-	"github.com/nodeyard/nodeyard/services/action"
-	"github.com/nodeyard/nodeyard/services/drainability"
+	"github.com/nodeyard/nodeyard/services/base/window"
 	"github.com/nodeyard/nodeyard/services/maintenance"
-	"github.com/nodeyard/nodeyard/services/plan"
-	"github.com/nodeyard/nodeyard/services/window"
+	"github.com/nodeyard/nodeyard/services/maintenance/action"
+	"github.com/nodeyard/nodeyard/services/planning/plan"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 // Maintenance drains many nodes, a few at a time.
@@ -20,7 +20,7 @@ type Maintenance struct {
 	Message              string                 `json:"message"`
 	By                   string                 `json:"by"`
 	Reason               string                 `json:"reason"`
-	Options              drainability.Options   `json:"options"`
+	Options              rules.Options          `json:"options"`
 	AfterDrain           maintenance.AfterDrain `json:"afterDrain"`
 	MaxUnavailable       int                    `json:"maxUnavailable"`
 	SoakSeconds          int64                  `json:"soakSeconds"`

@@ -3,7 +3,7 @@ package api
 import (
 	"time"
 
-	"github.com/nodeyard/nodeyard/services/onboard"
+	"github.com/nodeyard/nodeyard/services/hosts/onboard"
 	"github.com/nodeyard/nodeyard/services/query"
 )
 

@@ -4,14 +4,14 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/plan"
+	"github.com/nodeyard/nodeyard/services/planning/plan"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 // PlanRequest asks what draining some nodes together would do.
 type PlanRequest struct {
-	Nodes   []string             `json:"nodes"`
-	Options drainability.Options `json:"options"`
+	Nodes   []string      `json:"nodes"`
+	Options rules.Options `json:"options"`
 }
 
 // Plan is what draining some nodes together would do.
@@ -28,23 +28,23 @@ type Plan struct {
 
 // PlannedPod is one pod's part in a plan.
 type PlannedPod struct {
-	Namespace   string              `json:"namespace"`
-	Name        string              `json:"name"`
-	UID         types.UID           `json:"uid"`
-	Node        string              `json:"node"`
-	Action      drainability.Action `json:"action"`
-	Replaced    bool                `json:"replaced"`
-	Protected   bool                `json:"protected"`
-	Fit         plan.Fit            `json:"fit"`
-	Destination *string             `json:"destination"`
-	Budgets     []string            `json:"budgets"`
-	Reasons     []Reason            `json:"reasons"`
+	Namespace   string       `json:"namespace"`
+	Name        string       `json:"name"`
+	UID         types.UID    `json:"uid"`
+	Node        string       `json:"node"`
+	Action      rules.Action `json:"action"`
+	Replaced    bool         `json:"replaced"`
+	Protected   bool         `json:"protected"`
+	Fit         plan.Fit     `json:"fit"`
+	Destination *string      `json:"destination"`
+	Budgets     []string     `json:"budgets"`
+	Reasons     []Reason     `json:"reasons"`
 }
 
 // Reason is a finding, put into words.
 type Reason struct {
-	Code    drainability.Code `json:"code"`
-	Message string            `json:"message"`
+	Code    rules.Code `json:"code"`
+	Message string     `json:"message"`
 }
 
 // BudgetUse is what the whole plan asks of one budget.
@@ -74,7 +74,7 @@ func (a *API) makePlan(r request, body PlanRequest) (Plan, error) {
 func planOf(p *plan.Plan) Plan {
 	return Plan{
 		Verdict: p.Verdict, Pods: each(p.Pods, plannedPodOf), Warnings: each(p.Warnings, reasonOf), TimeoutSeconds: int64(p.Timeout.Seconds()), OtherPods: p.Others.Count,
-		Budgets: each(p.Budgets, func(u *drainability.BudgetUse) BudgetUse {
+		Budgets: each(p.Budgets, func(u *rules.BudgetUse) BudgetUse {
 			return BudgetUse{u.Namespace, u.Name, len(u.Pods), u.DisruptionsAllowed}
 		}),
 		Receivers: each(p.Receivers, func(r *plan.Receiver) Receiver {
@@ -91,4 +91,4 @@ func plannedPodOf(pod *plan.Pod) PlannedPod {
 	}
 }
 
-func reasonOf(r drainability.Finding) Reason { return Reason{r.Code, r.Message()} }
+func reasonOf(r rules.Finding) Reason { return Reason{r.Code, r.Message()} }

@@ -5,11 +5,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/hosts"
+	"github.com/nodeyard/nodeyard/services/hosts/onboard"
 	"github.com/nodeyard/nodeyard/services/nodes"
-	"github.com/nodeyard/nodeyard/services/onboard"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 // Problem is an RFC 9457 problem.
@@ -20,8 +20,8 @@ type Problem struct {
 	Code   string `json:"code"`
 	Detail string `json:"detail"`
 	// Findings are the first 5,000 that lack consent. Options are the request's own, with the consent for all of them added.
-	Findings []Finding             `json:"findings,omitempty"`
-	Options  *drainability.Options `json:"options,omitempty"`
+	Findings []Finding      `json:"findings,omitempty"`
+	Options  *rules.Options `json:"options,omitempty"`
 	// Pods are the first 5,000 that an edit would have Kubernetes delete.
 	Pods []Victim `json:"pods,omitempty"`
 	// Despite are the members of the control plane that a down would have to name.
@@ -32,18 +32,18 @@ type Problem struct {
 
 // Finding is a loss that a person is asked to accept, and the pod that it is about.
 type Finding struct {
-	Code      drainability.Code `json:"code"`
-	Message   string            `json:"message"`
-	Namespace string            `json:"namespace"`
-	Name      string            `json:"name"`
-	UID       types.UID         `json:"uid"`
-	Node      string            `json:"node"`
+	Code      rules.Code `json:"code"`
+	Message   string     `json:"message"`
+	Namespace string     `json:"namespace"`
+	Name      string     `json:"name"`
+	UID       types.UID  `json:"uid"`
+	Node      string     `json:"node"`
 }
 
 // ProblemOf describes an error, with what a script needs in order to send its request again.
 func ProblemOf(status int, title string, cause *fault.Error) Problem {
 	problem := Problem{Type: "about:blank", Title: title, Status: status, Code: cause.Code, Detail: cause.Message}
-	if refusal, found := errors.AsType[*drainability.ConsentError](cause); found {
+	if refusal, found := errors.AsType[*rules.ConsentError](cause); found {
 		problem.Findings, problem.Options = each(atMostAList(refusal.Missing), findingOf), &refusal.Options
 	}
 	if refusal, found := errors.AsType[*nodes.DeletionsError](cause); found {
@@ -58,7 +58,7 @@ func ProblemOf(status int, title string, cause *fault.Error) Problem {
 	return problem
 }
 
-func findingOf(loss drainability.PodLoss) Finding {
+func findingOf(loss rules.PodLoss) Finding {
 	pod := loss.Pod
 	return Finding{loss.Finding.Code, loss.Finding.Message(), pod.Namespace, pod.Name, pod.UID, pod.Node}
 }

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/nodeyard/nodeyard/handlers/params"
-	"github.com/nodeyard/nodeyard/services/readiness"
+	"github.com/nodeyard/nodeyard/services/planning/readiness"
 )
 
 // Readiness is a part of the readiness report.

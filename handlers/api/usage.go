@@ -1,8 +1,8 @@
 package api
 
 import (
-	"github.com/nodeyard/nodeyard/services/allocation"
-	"github.com/nodeyard/nodeyard/services/usage"
+	"github.com/nodeyard/nodeyard/services/cluster/allocation"
+	"github.com/nodeyard/nodeyard/services/cluster/usage"
 )
 
 // Disks is how full a node's filesystems are.

@@ -7,10 +7,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodeyard/nodeyard/handlers/params"
-	"github.com/nodeyard/nodeyard/services/capacity"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/devices"
-	"github.com/nodeyard/nodeyard/services/removable"
+	"github.com/nodeyard/nodeyard/services/cluster/capacity"
+	"github.com/nodeyard/nodeyard/services/cluster/devices"
+	"github.com/nodeyard/nodeyard/services/planning/removable"
 )
 
 // Waste sets requests against mean usage. It has the names of its grouping, and the namespace "other tenants" for their sum.

@@ -7,13 +7,13 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/nodeyard/nodeyard/services/capacity"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
+	"github.com/nodeyard/nodeyard/services/cluster/capacity"
 	"github.com/nodeyard/nodeyard/services/hosts"
-	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/planning/readiness"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/query"
-	"github.com/nodeyard/nodeyard/services/readiness"
 )
 
 // Number reads a whole number within bounds from the query.
@@ -39,10 +39,10 @@ func Flag(c echo.Context, name string) (bool, error) {
 }
 
 // DeletePods reads the API's consent for the pods that an edit has Kubernetes delete.
-func DeletePods(c echo.Context) (consent drainability.Consent, err error) {
+func DeletePods(c echo.Context) (consent rules.Consent, err error) {
 	given, err := Flag(c, "deletePods")
 	if given {
-		consent = consent.With(drainability.LossDeleted, drainability.AnyPod)
+		consent = consent.With(rules.LossDeleted, rules.AnyPod)
 	}
 	return consent, err
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 )
 
 func claimsOf(t *testing.T, fields string) (c claims) {

@@ -1,6 +1,6 @@
 package access
 
-import "github.com/nodeyard/nodeyard/services/fault"
+import "github.com/nodeyard/nodeyard/services/base/fault"
 
 // Permission is something that not everyone may do.
 type Permission int

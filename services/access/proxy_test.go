@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 )
 
 func TestAProxyIsBelievedFromItsOwnAddressAlone(t *testing.T) {

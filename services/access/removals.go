@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/nodeyard/nodeyard/services/loop"
+	"github.com/nodeyard/nodeyard/services/base/background"
 )
 
 const tokenHistoryKey = "file"
@@ -35,7 +35,7 @@ func (s *Sessions) recordRemovals(ctx context.Context) {
 		if tokens := s.tokens.current.Load(); tokens != recorded && s.record(ctx, tokens) == nil {
 			recorded = tokens
 		}
-		loop.Sleep(ctx, reloadEvery)
+		background.Sleep(ctx, reloadEvery)
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/gorilla/securecookie"
 
-	"github.com/nodeyard/nodeyard/services/loop"
+	"github.com/nodeyard/nodeyard/services/base/background"
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
@@ -81,7 +81,7 @@ func NewSessions(ctx context.Context, config SessionConfig, scope store.ServerSc
 
 // Run follows the other replicas until ctx ends.
 func (s *Sessions) Run(ctx context.Context) {
-	loop.All(ctx, s.signedOut.Run, s.storedGroups.Run, s.tokenHistory.Run, s.recordRemovals)
+	background.All(ctx, s.signedOut.Run, s.storedGroups.Run, s.tokenHistory.Run, s.recordRemovals)
 }
 
 // Lifetime is how long a session lasts.

@@ -9,7 +9,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/nodeyard/nodeyard/services/textfile"
+	"github.com/nodeyard/nodeyard/services/base/textfile"
 )
 
 // parseTokens reads lines of token,name,role and optional groups. No error repeats a field, since any might be a secret.

@@ -11,9 +11,9 @@ import (
 
 	"k8s.io/utils/ptr"
 
-	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/loop"
-	"github.com/nodeyard/nodeyard/services/textfile"
+	"github.com/nodeyard/nodeyard/services/base/background"
+	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/textfile"
 )
 
 const (
@@ -85,7 +85,7 @@ func (t *Tokens) Problem() string { return ptr.Deref(t.problem.Load(), "") }
 // Run rereads the file until ctx ends. It polls, because a mounted Secret
 // changes by a swap of symbolic links that file watchers miss.
 func (t *Tokens) Run(ctx context.Context) {
-	for t.path != "" && loop.Sleep(ctx, reloadEvery) {
+	for t.path != "" && background.Sleep(ctx, reloadEvery) {
 		if err := t.reload(); err == nil {
 			t.problem.Store(nil)
 		} else if err.Error() != t.Problem() {

@@ -1,6 +1,6 @@
 package cluster
 
-import "github.com/nodeyard/nodeyard/services/change"
+import "github.com/nodeyard/nodeyard/services/base/background"
 
 // Change is one object that was added (old is nil), updated or removed (new is nil). Old and new have
 // the same UID. For a resource other than Nodes and Pods, only Resource is set.
@@ -17,7 +17,7 @@ type Change struct {
 func (m *Model) OnChange(observer func(Change)) { m.observers = append(m.observers, observer) }
 
 // Changes signals each change to the model or its freshness, for readers that needn't know which.
-func (m *Model) Changes() *change.Signal { return &m.changes }
+func (m *Model) Changes() *background.Signal { return &m.changes }
 
 // publish must be called without the model's lock.
 func (m *Model) publish(c Change) {

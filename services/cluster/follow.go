@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/loop"
+	"github.com/nodeyard/nodeyard/services/base/background"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 )
 
 // Resource is a kind of object that the model follows, named as in an RBAC rule.
@@ -84,7 +84,7 @@ func Follow(conn *Connection) (*Model, func(context.Context)) {
 		m.checkMayRestart(ctx, conn)
 		var running sync.WaitGroup
 		running.Go(func() {
-			for loop.Sleep(ctx, permissionInterval) {
+			for background.Sleep(ctx, permissionInterval) {
 				m.checkMayRestart(ctx, conn)
 			}
 		})

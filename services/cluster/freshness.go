@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 )
 
 var errRelisting = fault.New(fault.Unavailable, "cluster-relisting", "Nodeyard lost its place in the cluster's changes and is reading them again.")

@@ -10,7 +10,7 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/utils/lru"
 
-	"github.com/nodeyard/nodeyard/services/change"
+	"github.com/nodeyard/nodeyard/services/base/background"
 )
 
 // Model is the read model. What it returns is immutable and may be kept.
@@ -28,7 +28,7 @@ type Model struct {
 	jobStates        interner[Job]
 	volumeAffinities interner[nodeaffinity.LazyErrorNodeSelector]
 
-	changes         change.Signal
+	changes         background.Signal
 	observers       []func(Change)
 	watch           watchObservers
 	serverVersion   atomic.Pointer[version.Version]

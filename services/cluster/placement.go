@@ -3,7 +3,7 @@ package cluster
 import (
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nodeyard/nodeyard/services/allocation"
+	"github.com/nodeyard/nodeyard/services/cluster/allocation"
 )
 
 // Placement is what the scheduler reads of a Spec, apart from its size and priority. Don't change what its fields point to.

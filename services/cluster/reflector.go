@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	"github.com/nodeyard/nodeyard/services/loop"
+	"github.com/nodeyard/nodeyard/services/base/background"
 )
 
 const (
@@ -110,7 +110,7 @@ func (r *reflector) isUnserved(err error) bool {
 }
 
 func (r *reflector) backOff(ctx context.Context, cause error) {
-	loop.Sleep(ctx, wait.Jitter(r.retryDelay, 0.3))
+	background.Sleep(ctx, wait.Jitter(r.retryDelay, 0.3))
 	limit := maxRetryDelay
 	if LacksPermission(cause) || r.isUnserved(cause) {
 		limit = maxForbiddenRetryDelay

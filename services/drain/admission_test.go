@@ -12,12 +12,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
-	"github.com/nodeyard/nodeyard/services/plan"
+	"github.com/nodeyard/nodeyard/services/planning/plan"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 func (r *rig) enforce(level string) {
@@ -55,7 +55,7 @@ func (r *rig) controllerReports(words string) {
 func TestAPodThatThePlanCallsNotAdmittedIsRefused(t *testing.T) {
 	for name, c := range map[string]struct {
 		setUp             func(*rig, *lab.App)
-		options           drainability.Options
+		options           rules.Options
 		planned, reported string
 	}{
 		"its PriorityClass was deleted": {setUp: func(r *rig, web *lab.App) {
@@ -79,13 +79,13 @@ func TestAPodThatThePlanCallsNotAdmittedIsRefused(t *testing.T) {
 		"a full quota leaves no room for a surge": {setUp: func(r *rig, web *lab.App) {
 			r.Run(web.Deployment(1))
 			r.limit("pods", "1")
-		}, options: drainability.Options{ReplaceFirst: true}, planned: "while this pod runs", reported: "exceeded quota"},
+		}, options: rules.Options{ReplaceFirst: true}, planned: "while this pod runs", reported: "exceeded quota"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, labtest.Full)
 			c.setUp(r, r.App("web"))
 			r.Node()
-			if pod := r.plans(c.options, plan.Blocked, "web", c.planned); pod.Replaced || pod.Fit == plan.Yes || !pod.Has(drainability.NotAdmitted) {
+			if pod := r.plans(c.options, plan.Blocked, "web", c.planned); pod.Replaced || pod.Fit == plan.Yes || !pod.Has(rules.NotAdmitted) {
 				t.Errorf("the plan has %+v", pod)
 			}
 			r.refused(c.options, fault.NeedsConsent, "allowUnreplaced", c.planned)
@@ -117,10 +117,10 @@ func TestAPodThatThePlanCallsAdmittedIsMadeAgain(t *testing.T) {
 			r.Run(r.App("web").With(lab.Restricted).Deployment(1))
 			change(r)
 			other := r.Node()
-			if pod := r.plans(drainability.Options{}, plan.Ready, "web"); !pod.Replaced || pod.Fit != plan.Yes {
+			if pod := r.plans(rules.Options{}, plan.Ready, "web"); !pod.Replaced || pod.Fit != plan.Yes {
 				t.Errorf("the plan has %+v", pod)
 			}
-			r.ends(r.start(drainability.Options{}), drain.Succeeded)
+			r.ends(r.start(rules.Options{}), drain.Succeeded)
 			labtest.Eventually(t, "it runs on the other node", func() bool { return len(r.PodsOn(other)) == 1 })
 		})
 	}
@@ -131,10 +131,10 @@ func TestATerminatingNamespaceAdmitsNoPod(t *testing.T) {
 	r.Run(labtest.Managed(r.App("web"), r.node))
 	labtest.Must(t, r.Client.CoreV1().Namespaces().Delete(t.Context(), r.Name, metav1.DeleteOptions{}))
 
-	if pod := r.plans(drainability.Options{}, plan.Waits, "web", "its namespace is being deleted"); pod.Replaced {
+	if pod := r.plans(rules.Options{}, plan.Waits, "web", "its namespace is being deleted"); pod.Replaced {
 		t.Errorf("the plan has %+v", pod)
 	}
-	r.awaitPod(r.start(drainability.Options{}), "web", drain.Blocked, "is terminating")
+	r.awaitPod(r.start(rules.Options{}), "web", drain.Blocked, "is terminating")
 	if err := r.Create(t.Context(), r.App("next").Pod()); err == nil || !strings.Contains(err.Error(), "being terminated") {
 		t.Errorf("a new pod got %v", err)
 	}
@@ -150,10 +150,10 @@ func TestARoleWithoutTheAdmissionResourcesStillDrains(t *testing.T) {
 	)
 	r.service()
 
-	p, err := plan.Make(r.model, []string{r.node}, drainability.Options{})
+	p, err := plan.Make(r.model, []string{r.node}, rules.Options{})
 	labtest.Must(t, err)
 	if p.Verdict != plan.Ready || p.Pods[0].Fit != plan.Yes || len(p.Warnings) != 1 || !hasAll(p.Warnings[0].Message(), "may not list resourcequotas") {
 		t.Errorf("the plan is %s with fit %s, and warns of %+v", p.Verdict, p.Pods[0].Fit, p.Warnings)
 	}
-	r.ends(r.start(drainability.Options{}), drain.Succeeded, "may not list volumeattachments")
+	r.ends(r.start(rules.Options{}), drain.Succeeded, "may not list volumeattachments")
 }

@@ -17,11 +17,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 func (r *rig) dryRun(ctx context.Context, pod string) error {
@@ -69,7 +69,7 @@ func TestAWebhookRefusesAndItsOperatorMovesThePod(t *testing.T) {
 			r.admitEvictions(func(string) *metav1.Status { return &metav1.Status{Code: code, Message: "live migration has begun"} })
 			r.awaitRefusal("vm")
 
-			d := r.start(drainability.Options{})
+			d := r.start(rules.Options{})
 			r.awaitPod(d, "vm", drain.Blocked, "live migration has begun")
 			labtest.Eventually(t, "it is asked again", func() bool { return r.asked("vm") >= 2 })
 			r.DeletePod("vm")
@@ -127,7 +127,7 @@ func TestThrottlingIsNotBlamedOnABudget(t *testing.T) {
 		}
 	})
 
-	d := r.start(drainability.Options{})
+	d := r.start(rules.Options{})
 	r.awaitPod(d, "web", drain.Blocked, "throttling")
 	release()
 	r.ends(d, drain.Succeeded)
@@ -139,7 +139,7 @@ func TestATerminatingNamespaceIsWaitedFor(t *testing.T) {
 	labtest.Must(t, r.Client.CoreV1().Namespaces().Delete(t.Context(), r.Name, metav1.DeleteOptions{}))
 	r.awaitRefusal("web")
 
-	d := r.start(drainability.Options{})
+	d := r.start(rules.Options{})
 	r.awaitPod(d, "web", drain.Blocked, "Namespace "+r.Name+" is terminating")
 	r.DeletePod("web")
 	r.ends(d, drain.Succeeded)
@@ -159,7 +159,7 @@ func TestAPodSwappedWhileItsEvictionIsOnTheWayIsSpared(t *testing.T) {
 		return false
 	}
 
-	d := r.start(drainability.Options{})
+	d := r.start(rules.Options{})
 	<-sent
 	r.DeletePod("db-0")
 	r.Run(labtest.Managed(r.App("db-0"), elsewhere))
@@ -181,7 +181,7 @@ func TestGracePeriods(t *testing.T) {
 			slow := r.App("slow").Annotated(lab.StopAfter, "1h").With(func(spec *corev1.PodSpec) { spec.TerminationGracePeriodSeconds = seconds(450) })
 			r.Run(labtest.Managed(slow, r.node))
 
-			d := r.start(drainability.Options{GracePeriodSeconds: tc.option})
+			d := r.start(rules.Options{GracePeriodSeconds: tc.option})
 			r.awaitPod(d, "slow", drain.Terminating, "Evicted")
 			if got := *r.Pod("slow").DeletionGracePeriodSeconds; got != tc.want {
 				t.Errorf("the pod got %d s, want %d", got, tc.want)
@@ -204,7 +204,7 @@ func TestAServerWithoutEvictionIsRefused(t *testing.T) {
 		_, _ = fmt.Fprint(w, `{"kind":"APIResourceList","groupVersion":"v1","resources":[{"name":"pods","kind":"Pod"}]}`)
 		return true
 	}
-	r.refused(drainability.Options{}, fault.Conflict, "no Eviction API")
+	r.refused(rules.Options{}, fault.Conflict, "no Eviction API")
 	r.untouched()
 	if r.Pod("web").DeletionTimestamp != nil {
 		t.Error("the pod was deleted")
@@ -218,7 +218,7 @@ func TestAMissingPermissionIsNamedBeforeAnythingChanges(t *testing.T) {
 			r := newRig(t, labtest.Bare)
 			r.Run(labtest.Managed(r.App("web"), r.node))
 			_, r.credentials = r.Account(labtest.Allow("get list watch", "*"), labtest.Allow(granted[0], granted[1]))
-			r.refused(drainability.Options{}, fault.Forbidden, lacks)
+			r.refused(rules.Options{}, fault.Forbidden, lacks)
 			r.untouched()
 		})
 	}

@@ -12,14 +12,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
-	"github.com/nodeyard/nodeyard/services/plan"
+	"github.com/nodeyard/nodeyard/services/planning/plan"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 // plans waits until the plan has a verdict, and says all the words of the pod whose name begins so.
-func (r *rig) plans(options drainability.Options, verdict plan.Verdict, prefix string, words ...string) *plan.Pod {
+func (r *rig) plans(options rules.Options, verdict plan.Verdict, prefix string, words ...string) *plan.Pod {
 	r.T.Helper()
 	r.service()
 	var p *plan.Plan
@@ -79,7 +79,7 @@ func TestThePlanAndTheRefusalNameTheSameCause(t *testing.T) {
 			r := newRig(t, labtest.Full)
 			c.setUp(r, r.App("web"))
 			r.Node()
-			options := drainability.Options{Force: true, ProtectedPods: drainability.EvictProtected}
+			options := rules.Options{Force: true, ProtectedPods: rules.EvictProtected}
 			r.plans(options, plan.Blocked, "web", c.words)
 			r.awaitPod(r.start(options), "web", drain.Blocked, c.words)
 		})
@@ -106,7 +106,7 @@ func TestAnUnreadyPodGoesWhereThePlanSaysSo(t *testing.T) {
 			r.Run(budget)
 			r.Node()
 
-			options := drainability.Options{PodSelector: "statefulset.kubernetes.io/pod-name=web-0"}
+			options := rules.Options{PodSelector: "statefulset.kubernetes.io/pod-name=web-0"}
 			r.plans(options, plan.Ready, "web-0")
 			r.awaitPod(r.start(options), "web-0", drain.Gone)
 		})
@@ -121,7 +121,7 @@ func TestDeletingPastTwoBudgetsWarnsOfBoth(t *testing.T) {
 	r.Run(web.Deployment(1), web.Budget(0), second)
 	r.Node()
 
-	options := drainability.Options{DisableEviction: true}
+	options := rules.Options{DisableEviction: true}
 	r.plans(options, plan.Ready, "web", "breaks PodDisruptionBudget team-wide (1 of 1 pods healthy, 1 needed) and PodDisruptionBudget web (")
 	r.ends(r.start(options), drain.Succeeded)
 }

@@ -8,11 +8,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 func (r *rig) patchBudget(name, spec string) {
@@ -27,7 +27,7 @@ func TestAClosedBudgetBlocksItsPodAndNoOther(t *testing.T) {
 	r.Run(r.App("web").Deployment(1))
 	r.Node()
 
-	d := r.start(drainability.Options{})
+	d := r.start(rules.Options{})
 	r.awaitPod(d, "db-0", drain.Blocked, "Budget db", "1 of 1 pods healthy, 1 needed")
 	r.awaitPod(d, "web", drain.Gone)
 	r.patchBudget("db", `{"maxUnavailable":1}`)
@@ -37,7 +37,7 @@ func TestAClosedBudgetBlocksItsPodAndNoOther(t *testing.T) {
 func TestATimeoutFailsAndNamesWhatRemains(t *testing.T) {
 	r := newRig(t, labtest.Full)
 	r.guarded("db", 1)
-	r.ends(r.start(drainability.Options{AllowUnreplaced: true, TimeoutSeconds: seconds(2)}), drain.Failed, "Timed out after 2s", r.Name+"/db-0")
+	r.ends(r.start(rules.Options{AllowUnreplaced: true, TimeoutSeconds: seconds(2)}), drain.Failed, "Timed out after 2s", r.Name+"/db-0")
 	if !r.ReadNode(r.node).Spec.Unschedulable || r.Pod("db-0").DeletionTimestamp != nil {
 		t.Error("the node must stay cordoned, and the pod running")
 	}
@@ -50,7 +50,7 @@ func TestPodsUnderABudgetGoInTurn(t *testing.T) {
 	r.Node()
 	witness := r.Witness()
 
-	r.ends(r.start(drainability.Options{}), drain.Succeeded)
+	r.ends(r.start(rules.Options{}), drain.Succeeded)
 	if lowest := witness.LowestReady("web"); lowest != 4 {
 		t.Errorf("web fell to %d ready pods, want 4", lowest)
 	}
@@ -88,7 +88,7 @@ func TestPodsThatBypassBudgetsGo(t *testing.T) {
 	r.Make(budget, labtest.Managed(r.App("pending").Annotated(lab.Behaviour, lab.Untouched), r.node))
 	r.Run(labtest.Managed(r.App("finished").Annotated(lab.Behaviour, lab.Completes), r.node), labtest.Managed(r.App("running"), r.node))
 
-	d := r.start(drainability.Options{})
+	d := r.start(rules.Options{})
 	r.awaitPod(d, "pending", drain.Gone)
 	r.awaitPod(d, "finished", drain.Gone)
 	r.awaitPod(d, "running", drain.Blocked, "Budget all has not been processed")
@@ -113,7 +113,7 @@ func TestBlockedPodsHoldNoWorker(t *testing.T) {
 func TestDisableEvictionDeletesPastTheBudgetForAdminsOnly(t *testing.T) {
 	r := newRig(t, labtest.Full)
 	r.guarded("db", 1)
-	options := drainability.Options{AllowUnreplaced: true, DisableEviction: true}
+	options := rules.Options{AllowUnreplaced: true, DisableEviction: true}
 
 	operator := access.Caller{Name: "omar", Role: access.Operator, SignedIn: true}
 	if _, err := r.service().Start(t.Context(), operator, drain.Request{Node: r.node, Options: options}); !fault.Is(err, fault.Forbidden) {
@@ -139,5 +139,5 @@ func TestABudgetSpentOnACutEvictionIsExplained(t *testing.T) {
 	_, err := r.Client.PolicyV1().PodDisruptionBudgets(r.Name).UpdateStatus(t.Context(), budget, metav1.UpdateOptions{})
 	labtest.Must(t, err)
 
-	r.awaitPod(r.start(drainability.Options{}), "web", drain.Blocked, "cut short", "two minutes")
+	r.awaitPod(r.start(rules.Options{}), "web", drain.Blocked, "cut short", "two minutes")
 }

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/disruption"
-	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/nodes/disruption"
 )
 
 // claimOnNode is the drain's hold on its node.

@@ -4,21 +4,21 @@ import (
 	"context"
 
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 // BindConsent decides whether the caller has accepted the losses, and may. It returns the consent to store.
 // A refusal begins with what, such as "Draining a".
-func (s *Service) BindConsent(ctx context.Context, caller access.Caller, what string, asked drainability.Options, losses drainability.Losses) (drainability.Consent, error) {
+func (s *Service) BindConsent(ctx context.Context, caller access.Caller, what string, asked rules.Options, losses rules.Losses) (rules.Consent, error) {
 	visible := losses.Narrow(caller.Scope.Namespaces.Matcher())
 	if len(visible) < len(losses) {
 		return nil, fault.New(fault.Forbidden, "other-tenants",
 			"A pod of another tenant would lose its work or data, or not run again. Only someone who may list that pod can accept that. Nothing was changed.")
 	}
-	if err := s.checkMayForceOut(ctx, caller, losses.Of(drainability.LossForcedOut).Pods()); err != nil {
+	if err := s.checkMayForceOut(ctx, caller, losses.Of(rules.LossForcedOut).Pods()); err != nil {
 		return nil, err
 	}
 	return visible.Bind(what, asked)
@@ -46,7 +46,7 @@ func (s *Service) checkMayForceOut(ctx context.Context, caller access.Caller, po
 }
 
 // Needs is the permission that it takes to start a drain with the options, or to let one go on.
-func Needs(options drainability.Options) access.Permission {
+func Needs(options rules.Options) access.Permission {
 	if options.DisableEviction || len(options.ForceOutFor) > 0 {
 		return access.BypassBudget
 	}
@@ -54,7 +54,7 @@ func Needs(options drainability.Options) access.Permission {
 }
 
 // CheckTypedName refuses the options for which a tick is too easy, unless the person has also typed the name of the node or the host.
-func CheckTypedName(options drainability.Options, name, typed string) error {
+func CheckTypedName(options rules.Options, name, typed string) error {
 	switch {
 	case typed == name:
 		return nil

@@ -5,11 +5,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 func (r *rig) wantStates(d *drain.Drain, states map[string]drain.PodState) {
@@ -25,7 +25,7 @@ func TestOnlyTheDaemonSetsOwnPodIsSkipped(t *testing.T) {
 	r := newRig(t, labtest.Full)
 	r.Run(r.App("web").DaemonSet(), r.App("webshop").Deployment(1))
 
-	r.refused(drainability.Options{IgnoreDaemonSets: new(false)}, fault.NeedsConsent, "ignoreDaemonSets", r.Name+"/web-")
+	r.refused(rules.Options{IgnoreDaemonSets: new(false)}, fault.NeedsConsent, "ignoreDaemonSets", r.Name+"/web-")
 	r.untouched()
 	d := r.ends(r.start(stranding), drain.Succeeded, "1 pod removed, 1 skipped")
 	r.wantStates(d, map[string]drain.PodState{"web-": drain.Skipped, "webshop-": drain.Gone})
@@ -37,8 +37,8 @@ func TestADeletedDaemonSetsPodNeedsConsentAndAForeignOneIsLeft(t *testing.T) {
 		labtest.OwnedBy(r.App("orphan").With(lab.BoundTo(r.node)).Pod(), "apps/v1", "DaemonSet", "deleted"),
 		labtest.OwnedBy(r.App("foreign").With(lab.BoundTo(r.node)).Pod(), "apps.example.com/v1", "DaemonSet", "foreign"),
 	)
-	r.refused(drainability.Options{}, fault.NeedsConsent, "force", "orphan", "DaemonSet deleted was deleted")
-	d := r.ends(r.start(drainability.Options{Force: true}), drain.Succeeded)
+	r.refused(rules.Options{}, fault.NeedsConsent, "force", "orphan", "DaemonSet deleted was deleted")
+	d := r.ends(r.start(rules.Options{Force: true}), drain.Succeeded)
 	r.wantStates(d, map[string]drain.PodState{"orphan": drain.Gone, "foreign": drain.Skipped})
 }
 
@@ -51,25 +51,25 @@ func TestEachLossNeedsItsOwnConsent(t *testing.T) {
 		r.App("bare").With(here).Pod(),
 		r.App("done").With(here, lab.EmptyDir).Annotated(lab.Behaviour, lab.Completes).Pod(),
 	)
-	r.refused(drainability.Options{}, fault.NeedsConsent, "(deleteEmptyDirData, force)", "/bare", "/scratch")
-	r.refused(drainability.Options{Force: true}, fault.NeedsConsent, "(deleteEmptyDirData)")
-	r.refused(drainability.Options{DeleteEmptyDirData: true}, fault.NeedsConsent, "(force)")
+	r.refused(rules.Options{}, fault.NeedsConsent, "(deleteEmptyDirData, force)", "/bare", "/scratch")
+	r.refused(rules.Options{Force: true}, fault.NeedsConsent, "(deleteEmptyDirData)")
+	r.refused(rules.Options{DeleteEmptyDirData: true}, fault.NeedsConsent, "(force)")
 	r.untouched()
 
-	d := r.ends(r.start(drainability.Options{Force: true, DeleteEmptyDirData: true}), drain.Succeeded)
+	d := r.ends(r.start(rules.Options{Force: true, DeleteEmptyDirData: true}), drain.Succeeded)
 	r.wantStates(d, map[string]drain.PodState{"mirror": drain.Skipped, "scratch": drain.Gone, "bare": drain.Gone, "done": drain.Gone})
 }
 
 func TestAFinishedBarePodGoesWithoutAsking(t *testing.T) {
 	r := newRig(t, labtest.Bare)
 	r.Run(r.App("done").With(lab.BoundTo(r.node)).Annotated(lab.Behaviour, lab.Completes).Pod())
-	r.ends(r.start(drainability.Options{}), drain.Succeeded, "1 pod removed")
+	r.ends(r.start(rules.Options{}), drain.Succeeded, "1 pod removed")
 }
 
 func TestForceDoesNotCoverAPodThatArrivesMidway(t *testing.T) {
 	r := newRig(t, labtest.Bare)
 	r.Run(labtest.Managed(r.App("slow").Annotated(lab.StopAfter, "1h"), r.node))
-	d := r.start(drainability.Options{Force: true})
+	d := r.start(rules.Options{Force: true})
 	r.awaitPod(d, "slow", drain.Terminating)
 
 	r.Make(labtest.Managed(r.App("late"), r.node), r.App("bare").With(lab.BoundTo(r.node)).Pod())
@@ -86,8 +86,8 @@ func TestAPodSelectorLeavesTheRestAndSaysSo(t *testing.T) {
 	r := newRig(t, labtest.Bare)
 	r.Run(labtest.Managed(r.App("web"), r.node), r.App("bare").With(lab.BoundTo(r.node)).Pod())
 
-	r.refused(drainability.Options{PodSelector: "app in web"}, fault.Invalid, "podSelector")
-	d := r.ends(r.start(drainability.Options{PodSelector: "app=web"}), drain.Succeeded, "outside the pod selector were left running")
+	r.refused(rules.Options{PodSelector: "app in web"}, fault.Invalid, "podSelector")
+	d := r.ends(r.start(rules.Options{PodSelector: "app=web"}), drain.Succeeded, "outside the pod selector were left running")
 	r.wantStates(d, map[string]drain.PodState{"web": drain.Gone, "bare": drain.Skipped})
 }
 

@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/nodeyard/nodeyard/services/audit"
-	"github.com/nodeyard/nodeyard/services/change"
+	"github.com/nodeyard/nodeyard/services/access/audit"
+	"github.com/nodeyard/nodeyard/services/base/background"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/controller"
-	"github.com/nodeyard/nodeyard/services/disruption"
-	"github.com/nodeyard/nodeyard/services/drainability"
+	"github.com/nodeyard/nodeyard/services/nodes/disruption"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/store"
+	"github.com/nodeyard/nodeyard/services/store/controller"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 // Controller advances the running drains. It is for the elected replica.
 func (s *Service) Controller() controller.Controller {
 	return controller.Controller{
-		Name: "drain", Watch: []*change.Signal{s.model.Changes(), s.disruption.LockChanges()}, Debounce: debounce,
+		Name: "drain", Watch: []*background.Signal{s.model.Changes(), s.disruption.LockChanges()}, Debounce: debounce,
 		Keys: func() (ids []string) {
 			for _, lock := range s.disruption.Locks() {
 				ids = append(ids, lock.DrainID)
@@ -45,7 +45,7 @@ type reconciler struct {
 	// stored has revision 0 when the record has to be read.
 	stored store.Entry[Drain]
 	state  state
-	policy drainability.Policy
+	policy rules.Policy
 
 	inFlight inFlight
 	answers  chan answer

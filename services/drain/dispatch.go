@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/controller"
-	"github.com/nodeyard/nodeyard/services/drainability"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
+	"github.com/nodeyard/nodeyard/services/store/controller"
 )
 
 const (
@@ -114,7 +114,7 @@ func (s *step) holdBackForcedOut(entry *Pod) {
 // budgetSpentBy returns the budget that evicting the pod counts against, or nil.
 func (s *step) budgetSpentBy(pod *cluster.Pod) *cluster.Budget {
 	budgets := s.model.BudgetsOf(pod.PodMeta)
-	if len(budgets) != 1 || s.policy.DisableEviction || drainability.BypassesBudget(pod, budgets[0]) {
+	if len(budgets) != 1 || s.policy.DisableEviction || rules.BypassesBudget(pod, budgets[0]) {
 		return nil
 	}
 	return budgets[0]

@@ -9,7 +9,7 @@ import (
 
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/drainability"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 // State is where a drain stands.
@@ -46,10 +46,10 @@ type Drain struct {
 	NodeUID types.UID `json:"nodeUID"`
 	By      string    `json:"by"`
 	// ByGroups were those of By, so that Kubernetes can be asked again before each pod.
-	ByGroups access.Groups        `json:"byGroups,omitempty"`
-	Reason   string               `json:"reason,omitempty"`
-	Options  drainability.Options `json:"options"`
-	Consent  drainability.Consent `json:"consent,omitempty"`
+	ByGroups access.Groups `json:"byGroups,omitempty"`
+	Reason   string        `json:"reason,omitempty"`
+	Options  rules.Options `json:"options"`
+	Consent  rules.Consent `json:"consent,omitempty"`
 	// Holder is the automation that the drain and its hold belong to, if any.
 	Holder cluster.Holder `json:"holder,omitzero"`
 	// EvictionVersion is the group and version that discovery gave.
@@ -90,14 +90,14 @@ type Drain struct {
 }
 
 // checkedPolicy is the drain's options together with its consent.
-func (d *Drain) checkedPolicy() (drainability.Policy, error) {
+func (d *Drain) checkedPolicy() (rules.Policy, error) {
 	policy, err := d.Options.Check()
 	policy.Consent, policy.InMaintenance = d.Consent, d.Holder.Kind == cluster.ByMaintenance
 	return policy, err
 }
 
 // OptionsWithConsent are the options as the API and the pages show them.
-func (d *Drain) OptionsWithConsent() drainability.Options { return d.Options.Accepting(d.Consent) }
+func (d *Drain) OptionsWithConsent() rules.Options { return d.Options.Accepting(d.Consent) }
 
 // Refusal carries an error from the acting replica back to the one that was asked.
 type Refusal struct {

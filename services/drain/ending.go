@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 )
 
 // answerWait bounds each wait of a drain that is ending: for removals in flight, and for its last requests.

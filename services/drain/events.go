@@ -1,6 +1,6 @@
 package drain
 
-import "github.com/nodeyard/nodeyard/services/phrase"
+import "github.com/nodeyard/nodeyard/services/base/phrase"
 
 const maxMessageLength = 700
 

@@ -9,13 +9,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/audit"
+	"github.com/nodeyard/nodeyard/services/access/audit"
+	"github.com/nodeyard/nodeyard/services/access/rbac"
+	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/phrase"
-	"github.com/nodeyard/nodeyard/services/plan"
-	"github.com/nodeyard/nodeyard/services/rbac"
+	"github.com/nodeyard/nodeyard/services/planning/plan"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 // Eviction asks for one pod to be evicted. The UID, if given, keeps a
@@ -26,14 +26,14 @@ type Eviction struct {
 	UID       types.UID `json:"uid"`
 	Reason    string    `json:"reason"`
 	// Options may only give consent. Force and DeleteEmptyDirData are short for the options of those names.
-	Options            drainability.Options `json:"options"`
-	Force              bool                 `json:"force"`
-	DeleteEmptyDirData bool                 `json:"deleteEmptyDirData"`
+	Options            rules.Options `json:"options"`
+	Force              bool          `json:"force"`
+	DeleteEmptyDirData bool          `json:"deleteEmptyDirData"`
 	// TypedName is the node's name as the person has typed it.
 	TypedName string `json:"-"`
 }
 
-func (e Eviction) options() drainability.Options {
+func (e Eviction) options() rules.Options {
 	options := e.Options
 	options.Force = options.Force || e.Force
 	options.DeleteEmptyDirData = options.DeleteEmptyDirData || e.DeleteEmptyDirData
@@ -41,7 +41,7 @@ func (e Eviction) options() drainability.Options {
 }
 
 // Find returns the pod that the eviction means, and what evicting it would lose.
-func (e Eviction) Find(model *cluster.Model, node *cluster.Node, sees func(namespace string) bool) (*cluster.Pod, drainability.Losses, error) {
+func (e Eviction) Find(model *cluster.Model, node *cluster.Node, sees func(namespace string) bool) (*cluster.Pod, rules.Losses, error) {
 	options := e.options()
 	if options.String() != options.OnlyConsent().String() {
 		return nil, nil, fault.New(fault.Invalid, "bad-option", "An eviction takes only the options that give consent.")

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/controller"
 	"github.com/nodeyard/nodeyard/services/store"
+	"github.com/nodeyard/nodeyard/services/store/controller"
 )
 
 const (

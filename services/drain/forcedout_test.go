@@ -7,13 +7,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
-	"github.com/nodeyard/nodeyard/services/drainability"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 func TestANodeThatStopsBeingReadyHasNoPodForcedOutWithoutConsent(t *testing.T) {
 	dies := func(s *simulation) {
 		s.Run("web", "a")
-		s.store(drainability.Options{GracePeriodSeconds: new(int64(0))})
+		s.store(rules.Options{GracePeriodSeconds: new(int64(0))})
 		s.SetNode("a", clustertest.Readiness(corev1.ConditionUnknown))
 		s.after(0)
 	}
@@ -22,7 +22,7 @@ func TestANodeThatStopsBeingReadyHasNoPodForcedOutWithoutConsent(t *testing.T) {
 		{"a pod that was named while the node was down", func(s *simulation) {
 			s.Run("web", "a")
 			s.SetNode("a", clustertest.Readiness(corev1.ConditionUnknown))
-			s.start(drainability.Options{GracePeriodSeconds: new(int64(0)), ForceOutFor: []types.UID{s.Node("a").Pods[0].UID}})
+			s.start(rules.Options{GracePeriodSeconds: new(int64(0)), ForceOutFor: []types.UID{s.Node("a").Pods[0].UID}})
 		}, "running web-0:pending sent:web-0", ""},
 		{"once the node is back", func(s *simulation) {
 			dies(s)

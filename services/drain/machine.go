@@ -8,10 +8,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/disruption"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/nodes/disruption"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 const (
@@ -44,7 +44,7 @@ func newState(d Drain) state {
 // observation is what the controller knows of the world at one step.
 type observation struct {
 	config   Config
-	policy   drainability.Policy
+	policy   rules.Policy
 	model    *cluster.Model
 	pairings *pairings
 	// outage is set while the model can't be trusted.

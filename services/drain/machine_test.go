@@ -11,19 +11,19 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 var (
-	defaults     = drainability.Options{}
+	defaults     = rules.Options{}
 	closedBudget = &obstacle{message: "PodDisruptionBudget web is closed.", nextStep: "Wait.", byBudget: true}
 )
 
 // startWeb starts a drain of one pod, whose eviction is then in flight.
-func (s *simulation) startWeb(options drainability.Options) {
+func (s *simulation) startWeb(options rules.Options) {
 	s.Run("web", "a")
 	s.start(options)
 }
@@ -67,10 +67,10 @@ func TestHowADrainSucceeds(t *testing.T) {
 			s.start(defaults)
 		}, "failed", "Someone uncordoned a"},
 		{"with pods outside the selector", func(s *simulation) {
-			s.startWeb(drainability.Options{PodSelector: "app=db"})
+			s.startWeb(rules.Options{PodSelector: "app=db"})
 		}, "succeeded web-0:skipped", "0 pods removed, 1 skipped. Pods outside the pod selector were left running."},
 		{"with no grace period", func(s *simulation) {
-			s.startWeb(drainability.Options{GracePeriodSeconds: new(int64(0))})
+			s.startWeb(rules.Options{GracePeriodSeconds: new(int64(0))})
 			s.remove("web-0")
 		}, "succeeded web-0:gone", "the kubelet did not confirm that they stopped"},
 		{"after a restart, by a fresh read, when the model never showed the pod", func(s *simulation) {
@@ -89,7 +89,7 @@ func TestHowADrainSucceeds(t *testing.T) {
 func TestWhatAnEmptyNodeStillWaitsFor(t *testing.T) {
 	replaced := func(edits ...func(*corev1.Pod)) func(*simulation) {
 		return func(s *simulation) {
-			s.startWeb(drainability.Options{WaitForReplacements: true})
+			s.startWeb(rules.Options{WaitForReplacements: true})
 			s.remove("web-0")
 			s.SetPod("web-1", append(edits, clustertest.On("b"))...)
 			s.after(time.Second)
@@ -179,7 +179,7 @@ func TestHowADrainFailsOrIsCancelled(t *testing.T) {
 			s.now = s.now.Add(11 * time.Minute)
 		}), "failed web-0:blocked", "Timed out after 10m30s. No answer."},
 		{"timed out without a replacement", func(s *simulation) {
-			s.startWeb(drainability.Options{WaitForReplacements: true})
+			s.startWeb(rules.Options{WaitForReplacements: true})
 			s.remove("web-0")
 			s.after(11 * time.Minute)
 		}, "failed web-0:gone", "No Ready replacement for shop/web-0."},
@@ -221,7 +221,7 @@ func TestHowAPodMovesThroughADrain(t *testing.T) {
 		{"pending", func(s *simulation) { s.startWeb(defaults) }, "running web-0:pending sent:web-0", "Removing pods."},
 		{"evicted", evicted(nothing, 0), "running web-0:terminating", "Evicted; it has up to 30s to stop."},
 		{"deleted", func(s *simulation) {
-			s.startWeb(drainability.Options{DisableEviction: true})
+			s.startWeb(rules.Options{DisableEviction: true})
 			s.evict("web-0")
 		}, "running web-0:terminating", "Deleted; it has up to 30s to stop."},
 		{"overdue", evicted(nothing, 34*time.Second), "running web-0:terminating", "its grace period is over"},
@@ -245,7 +245,7 @@ func TestHowAPodMovesThroughADrain(t *testing.T) {
 		{"terminating already, with a longer grace period than asked", func(s *simulation) {
 			s.Run("web", "a")
 			s.terminate("web-0")
-			s.start(drainability.Options{GracePeriodSeconds: new(int64(5))})
+			s.start(rules.Options{GracePeriodSeconds: new(int64(5))})
 		}, "running web-0:terminating sent:web-0", ""},
 		{"blocked, then removed by someone else", func(s *simulation) {
 			s.startWeb(defaults)
@@ -299,7 +299,7 @@ func TestWhenARemovalIsSent(t *testing.T) {
 	}
 	oneAtATime := func(s *simulation) {
 		s.Run("web", "a", "a")
-		s.start(drainability.Options{MaxParallel: 1})
+		s.start(rules.Options{MaxParallel: 1})
 		s.remove("web-0")
 	}
 	testTransitions(t, []transition{

@@ -3,7 +3,7 @@ package drain
 import (
 	"context"
 
-	"github.com/nodeyard/nodeyard/services/drainability"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
@@ -19,13 +19,13 @@ func Migrate(ctx context.Context, scope *store.Scope) error {
 
 func upgraded(d Drain) Drain {
 	forcedAnyPodOut := d.Options.ForceOutFor == nil && d.Options.GracePeriodSeconds != nil && *d.Options.GracePeriodSeconds == 0
-	d.Options, d.Consent = drainability.UpgradeOptions(d.Options)
+	d.Options, d.Consent = rules.UpgradeOptions(d.Options)
 	// Once it had started, such a drain asked about none of these.
-	for _, loss := range []drainability.Loss{drainability.LossWork, drainability.LossNotMadeAgain, drainability.LossPending} {
-		d.Consent = d.Consent.With(loss, drainability.AnyPod)
+	for _, loss := range []rules.Loss{rules.LossWork, rules.LossNotMadeAgain, rules.LossPending} {
+		d.Consent = d.Consent.With(loss, rules.AnyPod)
 	}
 	if forcedAnyPodOut {
-		d.Consent = d.Consent.With(drainability.LossForcedOut, drainability.AnyPod)
+		d.Consent = d.Consent.With(rules.LossForcedOut, rules.AnyPod)
 	}
 	return d
 }

@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
-	"github.com/nodeyard/nodeyard/services/drainability"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 func TestADrainOfAnOlderFormatKeepsTheConsentThatItWasGiven(t *testing.T) {
@@ -14,20 +14,20 @@ func TestADrainOfAnOlderFormatKeepsTheConsentThatItWasGiven(t *testing.T) {
 	s.SetPod("later", clustertest.On("a"))
 	later, noGrace := s.Node("a").Pods[0], new(int64(0))
 	for name, c := range map[string]struct {
-		stored  drainability.Options
-		loss    drainability.Loss
+		stored  rules.Options
+		loss    rules.Loss
 		covered bool
 	}{
-		"no option, a bare pod":          {defaults, drainability.LossUnmanaged, false},
-		"no option, emptyDir data":       {defaults, drainability.LossEmptyDir, false},
-		"no option, a Job that fails":    {defaults, drainability.LossWork, true},
-		"force":                          {drainability.Options{Force: true}, drainability.LossUnmanaged, true},
-		"force for another pod":          {drainability.Options{Force: true, ConsentFor: []types.UID{"other"}}, drainability.LossUnmanaged, false},
-		"no grace period, from the API":  {drainability.Options{GracePeriodSeconds: noGrace}, drainability.LossForcedOut, true},
-		"no grace period, from the form": {drainability.Options{GracePeriodSeconds: noGrace, ForceOutFor: []types.UID{}}, drainability.LossForcedOut, false},
+		"no option, a bare pod":          {defaults, rules.LossUnmanaged, false},
+		"no option, emptyDir data":       {defaults, rules.LossEmptyDir, false},
+		"no option, a Job that fails":    {defaults, rules.LossWork, true},
+		"force":                          {rules.Options{Force: true}, rules.LossUnmanaged, true},
+		"force for another pod":          {rules.Options{Force: true, ConsentFor: []types.UID{"other"}}, rules.LossUnmanaged, false},
+		"no grace period, from the API":  {rules.Options{GracePeriodSeconds: noGrace}, rules.LossForcedOut, true},
+		"no grace period, from the form": {rules.Options{GracePeriodSeconds: noGrace, ForceOutFor: []types.UID{}}, rules.LossForcedOut, false},
 	} {
 		d := upgraded(Drain{Options: c.stored})
-		if d.Consent.Covers(s.Model, later, c.loss) != c.covered || d.Options.ProtectedPods != drainability.EvictProtected {
+		if d.Consent.Covers(s.Model, later, c.loss) != c.covered || d.Options.ProtectedPods != rules.EvictProtected {
 			t.Errorf("%s: the consent is %v, and the options are %s", name, d.Consent, d.Options)
 		}
 	}

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/scheduling"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
+	"github.com/nodeyard/nodeyard/services/planning/scheduling"
 )
 
 const (
@@ -26,7 +26,7 @@ const (
 func (s *step) newEntry(pod *cluster.Pod, arrived bool) Pod {
 	entry := Pod{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Workload: pod.Workload(), Arrived: arrived}
 	decision := s.decide(pod)
-	if drainability.IsReplaced(pod) && !drainability.RunsOnce(pod) {
+	if rules.IsReplaced(pod) && !rules.RunsOnce(pod) {
 		entry.Owner, entry.JobIndex = pod.Owner, pod.JobIndex()
 		entry.MayReturn = scheduling.IgnoresCordon(s.model, pod)
 		entry.Before = currentMark(s.model, pod.Owner)
@@ -47,14 +47,14 @@ func (s *step) newEntry(pod *cluster.Pod, arrived bool) Pod {
 }
 
 // decide also holds back a pod whose work would be lost, if that has come about since the plan.
-func (s *step) decide(pod *cluster.Pod) drainability.Decision {
+func (s *step) decide(pod *cluster.Pod) rules.Decision {
 	decision := s.policy.Decide(s.model, pod)
-	if decision.Action != drainability.Evict || !drainability.IsReplaced(pod) || !drainability.RunsToEnd(pod) {
+	if decision.Action != rules.Evict || !rules.IsReplaced(pod) || !rules.RunsToEnd(pod) {
 		return decision
 	}
 	finding, _ := s.policy.Forecast(s.model, []*cluster.Pod{pod}).Of(pod)
-	if finding.LosesWork() && s.policy.Judge(s.model, pod, finding).Severity == drainability.Obstacle {
-		decision.Action, decision.Findings = drainability.NeedsConsent, append(decision.Findings, finding)
+	if finding.LosesWork() && s.policy.Judge(s.model, pod, finding).Severity == rules.Obstacle {
+		decision.Action, decision.Findings = rules.NeedsConsent, append(decision.Findings, finding)
 	}
 	return decision
 }
@@ -69,22 +69,22 @@ func (s *step) observeFacts(entry *Pod, pod *cluster.Pod) {
 		entry.Protected = true
 	}
 	// A kubelet also gives a deleted pod a last phase, which says nothing of its work.
-	if pod.Finished() && (pod.Deletion == nil || pod.Phase == corev1.PodSucceeded && drainability.RunsToEnd(pod)) {
+	if pod.Finished() && (pod.Deletion == nil || pod.Phase == corev1.PodSucceeded && rules.RunsToEnd(pod)) {
 		entry.Finished, entry.Owner, entry.MayReturn = true, nil, false
 	}
 }
 
-func (p *Pod) statusBeforeRequest(decision drainability.Decision) podStatus {
+func (p *Pod) statusBeforeRequest(decision rules.Decision) podStatus {
 	arrived := ""
 	if p.Arrived {
 		arrived = "It arrived during the drain. "
 	}
 	switch {
-	case decision.Action == drainability.Skip:
+	case decision.Action == rules.Skip:
 		return podStatus{state: Skipped, message: decision.Explanation()}
-	case decision.Action == drainability.NeedsConsent:
+	case decision.Action == rules.NeedsConsent:
 		return podStatus{Stuck, arrived + "It needs consent. " + decision.Explanation(), "Retry with " + strings.Join(decision.Missing(), " and ") + "."}
-	case decision.Action == drainability.Wait:
+	case decision.Action == rules.Wait:
 		return podStatus{state: Waiting, message: arrived + decision.Explanation()}
 	case p.EvictionGroup < ordinaryGroup:
 		return podStatus{state: Pending, message: "It is hard to place, so it goes before the others."}
@@ -137,9 +137,9 @@ func (s *step) observePods(node *cluster.Node, fresh bool) (unconfirmed bool) {
 func (s *step) observePod(node *cluster.Node, entry *Pod, pod *cluster.Pod) {
 	s.observeFacts(entry, pod)
 	decision := s.decide(pod)
-	answered := entry.Evicted || entry.NonRetryable || entry.Restart.Sent || entry.State == Blocked && decision.Action == drainability.Evict
+	answered := entry.Evicted || entry.NonRetryable || entry.Restart.Sent || entry.State == Blocked && decision.Action == rules.Evict
 	switch {
-	case decision.Action == drainability.Skip && !entry.Evicted:
+	case decision.Action == rules.Skip && !entry.Evicted:
 		s.setPodStatus(entry, podStatus{state: Skipped, message: decision.Explanation()})
 	case pod.Deletion != nil && !entry.NonRetryable:
 		s.setPodStatus(entry, s.terminatingStatus(node, entry, pod))

@@ -10,7 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/drainability"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 const (
@@ -48,7 +48,7 @@ func (s *Service) removalObstacle(request removal, err error) *obstacle {
 			nextStep: "If it stays, see the conditions of the namespace.",
 		}
 	case strings.Contains(text, "more than one PodDisruptionBudget"):
-		overlap := drainability.Overlap(pod, s.model.BudgetsOf(pod.PodMeta))
+		overlap := rules.Overlap(pod, s.model.BudgetsOf(pod.PodMeta))
 		return &obstacle{message: overlap.Message(), nextStep: overlap.Advice(), nonRetryable: true}
 	case cluster.LacksPermission(err):
 		return &obstacle{message: s.missingPermission(request.evictionVersion == "", pod.Namespace).Message, nextStep: "Grant it, and retry.", nonRetryable: true}
@@ -63,9 +63,9 @@ func (s *Service) removalObstacle(request removal, err error) *obstacle {
 
 func (s *Service) budgetObstacle(pod *cluster.Pod, err error) *obstacle {
 	// The API server found one budget, so an overlap in the model is out of date.
-	if finding, found := drainability.DiagnoseRefusal(s.model, pod, s.model.BudgetsOf(pod.PodMeta)); found && finding.Code != drainability.BudgetOverlap {
+	if finding, found := rules.DiagnoseRefusal(s.model, pod, s.model.BudgetsOf(pod.PodMeta)); found && finding.Code != rules.BudgetOverlap {
 		return &obstacle{message: finding.Message(), nextStep: finding.Advice(), byBudget: true}
 	}
 	cause, _ := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause)
-	return &obstacle{message: cause.Message + ".", nextStep: drainability.ClosedBudgetAdvice, byBudget: true}
+	return &obstacle{message: cause.Message + ".", nextStep: rules.ClosedBudgetAdvice, byBudget: true}
 }

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/drainability"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 // The groups in which pods are evicted. Those that the plan wants placed first have groups below these.
@@ -19,7 +19,7 @@ const (
 	// departure may be what it waits for, so the order is a preference and never a deadlock.
 	stallWait = 20 * time.Second
 	// The plan relies on placementWait when it puts a pod first.
-	placementWait = drainability.PlacementWait
+	placementWait = rules.PlacementWait
 )
 
 // holdsUpLaterGroups reports whether pods of later groups wait for this one.

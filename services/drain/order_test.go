@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 func TestCriticalPodsGoLastAndNodeyardsOwnAfterThem(t *testing.T) {
@@ -21,7 +21,7 @@ func TestCriticalPodsGoLastAndNodeyardsOwnAfterThem(t *testing.T) {
 	slow := func(app *lab.App) *corev1.Pod { return labtest.Managed(app.Annotated(lab.StopAfter, "1h"), r.node) }
 	r.Run(slow(r.App("a-nodeyard")), slow(r.App("b-dns").With(critical)), slow(r.App("c-web")))
 
-	d := r.start(drainability.Options{})
+	d := r.start(rules.Options{})
 	order := []string{"c-web", "b-dns", "a-nodeyard"}
 	for i, name := range order {
 		r.awaitPod(d, name, drain.Terminating)
@@ -42,7 +42,7 @@ func TestMaxParallelCountsPodsUntilTheyAreReplaced(t *testing.T) {
 	r.Run(r.App("web").Annotated(lab.StartAfter, "300ms").Deployment(6))
 	witness := r.Witness()
 
-	d := r.start(drainability.Options{AllowUnreplaced: true, MaxParallel: 2, WaitForReplacements: true})
+	d := r.start(rules.Options{AllowUnreplaced: true, MaxParallel: 2, WaitForReplacements: true})
 	d = r.await(d, "two replacements are Pending with the scheduler's reason", func(d *drain.Drain) bool {
 		pending := slices.DeleteFunc(slices.Clone(d.Pods), func(p drain.Pod) bool {
 			return p.Replacement == nil || p.Replacement.State != drain.Unscheduled || !hasAll(p.Replacement.Message, "nodes are available")
@@ -66,7 +66,7 @@ func TestMaxParallelCountsPodsUntilTheyAreReplaced(t *testing.T) {
 func TestWaitForReplacementsFailsIfOneNeverGetsReady(t *testing.T) {
 	r := newRig(t, labtest.Full)
 	r.Run(r.App("web").Deployment(1))
-	d := r.ends(r.start(drainability.Options{AllowUnreplaced: true, WaitForReplacements: true, TimeoutSeconds: seconds(5)}), drain.Failed, "Timed out", r.Name+"/web-")
+	d := r.ends(r.start(rules.Options{AllowUnreplaced: true, WaitForReplacements: true, TimeoutSeconds: seconds(5)}), drain.Failed, "Timed out", r.Name+"/web-")
 	if pod := podOf(d, "web"); pod.Replacement != nil && pod.Replacement.State == drain.Ready {
 		t.Errorf("got %+v", pod.Replacement)
 	}

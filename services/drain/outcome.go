@@ -8,9 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 // Outcome is what became of a pod's workload once the pod was gone.
@@ -190,7 +190,7 @@ func resultWithoutReplacement(model *cluster.Model, p *Pod) Result {
 	case workload.ReplicaFailure != "":
 		return Result{causeNotCreated, p.Workload + " can't create a pod: " + phrase.Sentence(workload.ReplicaFailure)}
 	}
-	if earlier, found := drainability.UnreadyPredecessor(model, p.meta(), p.Name); found {
+	if earlier, found := rules.UnreadyPredecessor(model, p.meta(), p.Name); found {
 		return Result{causeNotCreated, "It is not made again until " + earlier + " is Ready."}
 	}
 	return Result{causeStarting, p.Workload + " has not made its replacement yet."}

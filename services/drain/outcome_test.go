@@ -11,10 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
-	"github.com/nodeyard/nodeyard/services/drainability"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
-var losingWork = drainability.Options{ProtectedPods: drainability.EvictProtected, AllowUnreplaced: true}
+var losingWork = rules.Options{ProtectedPods: rules.EvictProtected, AllowUnreplaced: true}
 
 func runOnce(pod *corev1.Pod) { pod.Spec.RestartPolicy = corev1.RestartPolicyNever }
 
@@ -76,7 +76,7 @@ func TestEachPodsOutcomeAndTheHeadline(t *testing.T) {
 			s.after(time.Second)
 		}
 	}
-	only := func(name string, options drainability.Options, edits ...func(*corev1.Pod)) func(*simulation) {
+	only := func(name string, options rules.Options, edits ...func(*corev1.Pod)) func(*simulation) {
 		return func(s *simulation) {
 			s.SetPod(name, append(edits, clustertest.On("a"))...)
 			s.start(options)
@@ -110,11 +110,11 @@ func TestEachPodsOutcomeAndTheHeadline(t *testing.T) {
 		}), OutcomeNotReplaced, "Drained. 1 pod was not made again."},
 		"its Job failed":   {job(jobFailed), OutcomeLost, "Drained. 1 Job failed."},
 		"its index failed": {job(func(status *batchv1.JobStatus) { status.FailedIndexes = new("1,3-5") }), OutcomeLost, "Drained. 1 Job failed."},
-		"a bare pod":       {only("bare", drainability.Options{Force: true}), OutcomeLost, "Drained. 1 pod is lost."},
+		"a bare pod":       {only("bare", rules.Options{Force: true}), OutcomeLost, "Drained. 1 pod is lost."},
 		"a run-once pod":   {only("ci-0", losingWork, runOnce, ownedBy("ci.example.com/v1", "Run")), OutcomeLost, "Drained. 1 pod is lost."},
 		"a finished pod":   {only("bare", defaults, succeeded), OutcomeFinished, "Drained."},
 		"an unknown owner": {only("db-0", defaults, ownedBy("db.example.com/v1", "Cluster")), OutcomeUnknown, "Drained. 1 pod has no known replacement."},
-		"left out":         {func(s *simulation) { s.startWeb(drainability.Options{PodSelector: "app=db"}) }, "", "Not drained: the pod selector left 1 pod on the node."},
+		"left out":         {func(s *simulation) { s.startWeb(rules.Options{PodSelector: "app=db"}) }, "", "Not drained: the pod selector left 1 pod on the node."},
 		"the worst first": {func(s *simulation) {
 			s.runJob()
 			s.startWeb(losingWork)
@@ -125,7 +125,7 @@ func TestEachPodsOutcomeAndTheHeadline(t *testing.T) {
 		}, OutcomeLost, "Drained. 1 Job failed, 1 pod is Pending."},
 		"its node is out of service": {func(s *simulation) {
 			s.SetPod("bare", clustertest.On("a"))
-			s.start(drainability.Options{Force: true})
+			s.start(rules.Options{Force: true})
 			s.SetNode("a", clustertest.Taints(corev1.Taint{Key: corev1.TaintNodeOutOfService}))
 			s.remove("bare")
 		}, OutcomeLost, "Not confirmed stopped: 1 pod removed from a node that was not reporting. 1 pod is lost."},
@@ -161,7 +161,7 @@ func TestAnOutcomeIsFollowedUntilItIsFinalOrTimeIsUp(t *testing.T) {
 }
 
 func TestHowADrainWaitsForProtectedPods(t *testing.T) {
-	waiting := func(options drainability.Options, then func(*simulation)) func(*simulation) {
+	waiting := func(options rules.Options, then func(*simulation)) func(*simulation) {
 		return func(s *simulation) {
 			s.runJob()
 			s.startWeb(options)
@@ -250,7 +250,7 @@ func TestWhatADrainDoesNotWaitFor(t *testing.T) {
 		{"that of an unknown owner", oneAtATime(ownedBy("db.example.com/v1", "Cluster")), next, ""},
 		{"one that returns with the node", func(s *simulation) {
 			s.SetPod("first-0", clustertest.On("a"))
-			s.startWeb(drainability.Options{MaxParallel: 1})
+			s.startWeb(rules.Options{MaxParallel: 1})
 			s.state.Pods[0].ReturnsWithNode = true
 			s.remove("first-0")
 		}, next, ""},
@@ -273,7 +273,7 @@ func TestWhatADrainDoesNotWaitFor(t *testing.T) {
 		}), "running big-0:gone web-0:pending sent:web-0", ""},
 		{"or the wait is over", goesFirst(func(s *simulation) { s.after(placementWait) }), "running big-0:gone web-0:pending sent:web-0", ""},
 		{"a Node that is deleted once it is empty", func(s *simulation) {
-			s.startWeb(drainability.Options{WaitForReplacements: true})
+			s.startWeb(rules.Options{WaitForReplacements: true})
 			s.remove("web-0")
 			s.DeleteNode("a")
 			s.after(time.Minute)

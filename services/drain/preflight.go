@@ -8,14 +8,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/disruption"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/nodes/disruption"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 // preflight keeps a node from being cordoned for a drain that could not go on. It returns the node as the API server has it.
-func (s *Service) preflight(ctx context.Context, by access.Caller, name string, policy drainability.Policy) (*cluster.Node, error) {
+func (s *Service) preflight(ctx context.Context, by access.Caller, name string, policy rules.Policy) (*cluster.Node, error) {
 	if name == "" {
 		return nil, fault.New(fault.Invalid, "node-required", "Name the node to drain in \"node\".")
 	}
@@ -36,7 +36,7 @@ func (s *Service) preflight(ctx context.Context, by access.Caller, name string, 
 }
 
 // checkOwnPermissions asks whether Nodeyard's own account can carry the drain out. It returns the version of Eviction to use, if any.
-func (s *Service) checkOwnPermissions(ctx context.Context, by access.Caller, policy drainability.Policy, node *cluster.Node) (evictionVersion string, err error) {
+func (s *Service) checkOwnPermissions(ctx context.Context, by access.Caller, policy rules.Policy, node *cluster.Node) (evictionVersion string, err error) {
 	if !policy.DisableEviction {
 		if evictionVersion, err = s.evictionVersion(ctx); err != nil {
 			return "", err
@@ -49,19 +49,19 @@ func (s *Service) checkOwnPermissions(ctx context.Context, by access.Caller, pol
 	return evictionVersion, s.checkMayRestart(ctx, policy, removed)
 }
 
-func podsToRemove(model *cluster.Model, policy drainability.Policy, node *cluster.Node) []*cluster.Pod {
-	return slices.DeleteFunc(slices.Clone(node.Pods), func(pod *cluster.Pod) bool { return policy.Decide(model, pod).Action == drainability.Skip })
+func podsToRemove(model *cluster.Model, policy rules.Policy, node *cluster.Node) []*cluster.Pod {
+	return slices.DeleteFunc(slices.Clone(node.Pods), func(pod *cluster.Pod) bool { return policy.Decide(model, pod).Action == rules.Skip })
 }
 
 // CheckSize refuses a node with more pods than a drain can hold.
 func CheckSize(node *cluster.Node) error {
-	if finding, tooLarge := drainability.CheckSize(node); tooLarge {
+	if finding, tooLarge := rules.CheckSize(node); tooLarge {
 		return fault.New(fault.Conflict, "too-many-pods", "%s", finding.Message())
 	}
 	return nil
 }
 
-func (s *Service) checkMayRemove(ctx context.Context, by access.Caller, policy drainability.Policy, pods []*cluster.Pod) error {
+func (s *Service) checkMayRemove(ctx context.Context, by access.Caller, policy rules.Policy, pods []*cluster.Pod) error {
 	action := authorizationv1.ResourceAttributes{Verb: "create", Resource: "pods", Subresource: "eviction"}
 	if policy.DisableEviction {
 		action = authorizationv1.ResourceAttributes{Verb: "delete", Resource: "pods"}
@@ -91,10 +91,10 @@ func (s *Service) checkMayRemove(ctx context.Context, by access.Caller, policy d
 }
 
 // checkMayRestart keeps a drain that promises no gap from starting when it could not keep that promise.
-func (s *Service) checkMayRestart(ctx context.Context, policy drainability.Policy, pods []*cluster.Pod) error {
+func (s *Service) checkMayRestart(ctx context.Context, policy rules.Policy, pods []*cluster.Pod) error {
 	for _, pod := range pods {
 		decision := policy.Decide(s.model, pod)
-		if decision.Restart == nil && !decision.Has(drainability.MayNotRestart) {
+		if decision.Restart == nil && !decision.Has(rules.MayNotRestart) {
 			continue
 		}
 		if allowed, err := s.conn.May(ctx, cluster.RestartPermission); err != nil || allowed && decision.Restart != nil {

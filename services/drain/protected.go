@@ -10,17 +10,17 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/audit"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/phrase"
-	"github.com/nodeyard/nodeyard/services/rbac"
+	"github.com/nodeyard/nodeyard/services/access/audit"
+	"github.com/nodeyard/nodeyard/services/access/rbac"
+	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
 // applyConsent takes up the protected pods that a person has said to evict now.
 func (s *step) applyConsent() {
-	s.Consent = s.Consent.With(drainability.LossProtection, s.evictProtected...)
+	s.Consent = s.Consent.With(rules.LossProtection, s.evictProtected...)
 	s.policy.Consent = s.Consent
 }
 

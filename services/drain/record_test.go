@@ -10,13 +10,13 @@ import (
 
 	"k8s.io/utils/clock"
 
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/controller"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
+	"github.com/nodeyard/nodeyard/services/store/controller"
 )
 
 func (r *rig) holds() []cluster.Hold { return cluster.NewNodeState(r.ReadNode(r.node)).Holds }
@@ -26,8 +26,8 @@ func TestADrainAddsItsHoldToEarlierOnesAndLeavesItThere(t *testing.T) {
 	r.Kubectl("cordon", r.node)
 	r.service()
 	labtest.Must(t, r.nodes.Cordon(t.Context(), ana, r.node, "disk swap"))
-	r.ends(r.start(drainability.Options{}), drain.Succeeded)
-	again := r.ends(r.start(drainability.Options{}), drain.Succeeded)
+	r.ends(r.start(rules.Options{}), drain.Succeeded)
+	again := r.ends(r.start(rules.Options{}), drain.Succeeded)
 
 	var got []string
 	for _, hold := range r.holds() {
@@ -52,7 +52,7 @@ func TestCancelStopsEvictionsAndKeepsTheCordon(t *testing.T) {
 	// A later drain that skips the pod gives a stray eviction the time to show.
 	asked := r.asked("db-0")
 	r.DeleteBudget("db")
-	r.ends(r.start(drainability.Options{PodSelector: "app=none"}), drain.Succeeded)
+	r.ends(r.start(rules.Options{PodSelector: "app=none"}), drain.Succeeded)
 	if r.asked("db-0") != asked || !r.ReadNode(r.node).Spec.Unschedulable {
 		t.Error("the cancelled drain went on, or uncordoned")
 	}
@@ -74,7 +74,7 @@ func TestTwoAdminsAtOnceGetOneDrain(t *testing.T) {
 			results := make([]error, 6)
 			var asking sync.WaitGroup
 			for i := range results {
-				asking.Go(func() { _, results[i] = []*rig{first, second}[i%2].try(drainability.Options{}) })
+				asking.Go(func() { _, results[i] = []*rig{first, second}[i%2].try(rules.Options{}) })
 			}
 			asking.Wait()
 			refusals := slices.DeleteFunc(slices.Clone(results), func(err error) bool { return err == nil || fault.From(err).Code != "drain-running" })
@@ -91,8 +91,8 @@ func TestAClaimLapsesWhenItsOwnerIsGoneAndTheCordonStays(t *testing.T) {
 	laptop.Run(labtest.Managed(laptop.App("slow").Annotated(lab.StopAfter, "1h"), laptop.node))
 	other := rigFor(laptop.Pool, laptop.node)
 	other.service()
-	abandoned := laptop.start(drainability.Options{})
-	other.refused(drainability.Options{}, fault.Conflict, "from another Nodeyard")
+	abandoned := laptop.start(rules.Options{})
+	other.refused(rules.Options{}, fault.Conflict, "from another Nodeyard")
 	claimed := laptop.holds()[0].ClaimedUntil
 	labtest.Eventually(t, "the claim is renewed", func() bool { return laptop.holds()[0].ClaimedUntil.After(claimed) })
 
@@ -102,7 +102,7 @@ func TestAClaimLapsesWhenItsOwnerIsGoneAndTheCordonStays(t *testing.T) {
 		if !laptop.ReadNode(laptop.node).Spec.Unschedulable {
 			t.Fatal("the cordon went with the claim")
 		}
-		takenOver, _ = other.try(drainability.Options{})
+		takenOver, _ = other.try(rules.Options{})
 		return takenOver != nil
 	})
 	laptop.act()
@@ -116,7 +116,7 @@ func TestAStreamResumesAnywhereAndASlowOneHoldsUpNobody(t *testing.T) {
 	web := r.App("web").Annotated(lab.StartAfter, "100ms")
 	r.Run(web.Deployment(4), web.Budget(1))
 	r.Node()
-	d := r.start(drainability.Options{})
+	d := r.start(rules.Options{})
 	labtest.Background(t, func(ctx context.Context) {
 		_ = r.drains.Stream(ctx, d.ID, 0, func(drain.Event) error { <-ctx.Done(); return ctx.Err() })
 	})
@@ -144,9 +144,9 @@ func TestAStreamResumesAnywhereAndASlowOneHoldsUpNobody(t *testing.T) {
 func TestFinishedDrainsExpireAndRunningOnesDoNot(t *testing.T) {
 	r := newRig(t, labtest.Bare)
 	r.config.Keep = time.Nanosecond
-	finished := r.ends(r.start(drainability.Options{}), drain.Succeeded)
+	finished := r.ends(r.start(rules.Options{}), drain.Succeeded)
 	r.Run(labtest.Managed(r.App("slow").Annotated(lab.StopAfter, "1h"), r.node))
-	running := r.start(drainability.Options{})
+	running := r.start(rules.Options{})
 
 	labtest.Background(t, func(ctx context.Context) {
 		controller.Run(ctx, clock.RealClock{}, controller.Unelected, r.drains.Retention())

@@ -4,9 +4,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/phrase"
-	"github.com/nodeyard/nodeyard/services/plan"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
+	"github.com/nodeyard/nodeyard/services/planning/plan"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 const (
@@ -20,10 +20,10 @@ const (
 func admissionDoubt(pod *plan.Pod) string {
 	for _, finding := range pod.Findings {
 		switch finding.Arguments.(type) {
-		case drainability.Predecessor, drainability.JobForecast:
+		case rules.Predecessor, rules.JobForecast:
 			continue
 		}
-		if finding.Code == drainability.NotAdmitted || finding.Code == drainability.MayNotBeReplaced {
+		if finding.Code == rules.NotAdmitted || finding.Code == rules.MayNotBeReplaced {
 			return phrase.Clip(finding.Message(), maxMessageLength)
 		}
 	}
@@ -48,7 +48,7 @@ func (p *Pod) withRefusal(result Result, now time.Time) Result {
 	}
 	wait := creationWait
 	if p.Owner.Kind == "Job" {
-		wait = drainability.PlacementWait
+		wait = rules.PlacementWait
 	}
 	if now.Sub(p.GoneAt) < wait {
 		return result

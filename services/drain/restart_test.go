@@ -13,12 +13,12 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
-	"github.com/nodeyard/nodeyard/services/plan"
+	"github.com/nodeyard/nodeyard/services/planning/plan"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 func TestASingleReplicaIsReplacedFirstAndRollsOnceDespiteACrash(t *testing.T) {
@@ -39,7 +39,7 @@ func TestASingleReplicaIsReplacedFirstAndRollsOnceDespiteACrash(t *testing.T) {
 		return true
 	}
 
-	d := r.start(drainability.Options{AllowUnreplaced: true, ReplaceFirst: true})
+	d := r.start(rules.Options{AllowUnreplaced: true, ReplaceFirst: true})
 	r.awaitPod(d, "single", drain.Blocked, "Trying again")
 	r.stopActing()
 	r.act()
@@ -74,7 +74,7 @@ func TestThePlanSaysWhereReplaceFirstCannotWork(t *testing.T) {
 	r.Machine(lab.Machine{Labels: labels.Set{"rack": r.Name}})
 	r.service()
 
-	p, err := plan.Make(r.model, []string{r.node}, drainability.Options{ReplaceFirst: true})
+	p, err := plan.Make(r.model, []string{r.node}, rules.Options{ReplaceFirst: true})
 	labtest.Must(t, err)
 	want := map[string]string{
 		"recreate": "strategy is Recreate", "eager": "lets the old pod stop first", "paused": "is paused", "db": "is no Deployment",
@@ -93,9 +93,9 @@ func TestReplaceFirstWithoutPermissionIsSaidBeforehand(t *testing.T) {
 	r.Node()
 	_, r.credentials = r.Account(labtest.Allow("get list watch", "*"), labtest.Allow("patch create", "nodes", "pods/eviction"))
 
-	r.refused(drainability.Options{ReplaceFirst: true}, fault.Forbidden, "patch deployments")
+	r.refused(rules.Options{ReplaceFirst: true}, fault.Forbidden, "patch deployments")
 	r.untouched()
-	if p, err := plan.Make(r.model, []string{r.node}, drainability.Options{ReplaceFirst: true}); err != nil || p.Verdict != plan.Blocked || !p.Pods[0].Has(drainability.MayNotRestart) {
+	if p, err := plan.Make(r.model, []string{r.node}, rules.Options{ReplaceFirst: true}); err != nil || p.Verdict != plan.Blocked || !p.Pods[0].Has(rules.MayNotRestart) {
 		t.Errorf("got %+v, %v", p, err)
 	}
 }

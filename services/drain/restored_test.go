@@ -5,13 +5,13 @@ import (
 	"time"
 
 	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
-	"github.com/nodeyard/nodeyard/services/drainability"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 func TestARestoredDrainDoesNothingUntilItIsResumed(t *testing.T) {
 	restored := func(s *simulation) {
 		s.Run("web", "a")
-		s.store(drainability.Options{TimeoutSeconds: new(int64(60))})
+		s.store(rules.Options{TimeoutSeconds: new(int64(60))})
 		s.observed.awaitsResume = true
 		s.after(time.Hour)
 		if s.Node("a").Cordoned() || !s.state.Restored {

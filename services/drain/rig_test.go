@@ -16,18 +16,18 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/audit"
+	"github.com/nodeyard/nodeyard/services/access/audit"
+	"github.com/nodeyard/nodeyard/services/access/operation"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/controller"
-	"github.com/nodeyard/nodeyard/services/disruption"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
 	"github.com/nodeyard/nodeyard/services/nodes"
-	"github.com/nodeyard/nodeyard/services/operation"
+	"github.com/nodeyard/nodeyard/services/nodes/disruption"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/store"
+	"github.com/nodeyard/nodeyard/services/store/controller"
 	"github.com/nodeyard/nodeyard/services/store/storetest"
 )
 
@@ -39,7 +39,7 @@ func TestMain(m *testing.M) {
 var ana = access.Caller{Name: "ana", Role: access.Admin, SignedIn: true}
 
 // stranding is for a pool that has no other node for the pods.
-var stranding = drainability.Options{AllowUnreplaced: true}
+var stranding = rules.Options{AllowUnreplaced: true}
 
 // rig is a pool with one node to drain, and a drain service with a store of its own.
 type rig struct {
@@ -123,11 +123,11 @@ func (r *rig) asked(prefix string) int {
 	return len(slices.DeleteFunc(slices.Clone(r.evictions), func(name string) bool { return !strings.HasPrefix(name, prefix) }))
 }
 
-func (r *rig) try(options drainability.Options) (*drain.Drain, error) {
+func (r *rig) try(options rules.Options) (*drain.Drain, error) {
 	return r.service().Start(r.T.Context(), ana, drain.Request{Node: r.node, TypedName: r.node, Reason: "patching", Options: options})
 }
 
-func (r *rig) start(options drainability.Options) *drain.Drain {
+func (r *rig) start(options rules.Options) *drain.Drain {
 	r.T.Helper()
 	d, err := r.try(options)
 	labtest.Must(r.T, err)
@@ -177,7 +177,7 @@ func (r *rig) cancel(d *drain.Drain) *drain.Drain {
 	return r.ends(d, drain.Cancelled, "ana")
 }
 
-func (r *rig) refused(options drainability.Options, kind fault.Kind, words ...string) {
+func (r *rig) refused(options rules.Options, kind fault.Kind, words ...string) {
 	r.T.Helper()
 	if _, err := r.try(options); !fault.Is(err, kind) || !hasAll(err.Error(), words...) {
 		r.T.Fatalf("got %v, want a refusal of kind %d with %q", err, kind, words)

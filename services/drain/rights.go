@@ -7,14 +7,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/access/rbac"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/rbac"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 // CheckRights refuses a drain that Kubernetes would not let the caller carry out. It names no pod and no namespace, since those may be another tenant's.
-func (s *Service) CheckRights(ctx context.Context, caller access.Caller, policy drainability.Policy, nodes ...*cluster.Node) error {
+func (s *Service) CheckRights(ctx context.Context, caller access.Caller, policy rules.Policy, nodes ...*cluster.Node) error {
 	reviewer := s.operations.RBAC
 	if reviewer == nil {
 		return nil
@@ -59,7 +59,7 @@ func (s *Service) CheckRightsToResume(ctx context.Context, caller access.Caller,
 }
 
 // CheckMayTakeOver keeps a tenant from going on with another person's consent, which may be for pods that the tenant can't see.
-func CheckMayTakeOver(caller access.Caller, givenBy string, consent drainability.Consent) error {
+func CheckMayTakeOver(caller access.Caller, givenBy string, consent rules.Consent) error {
 	if len(consent) == 0 || caller.Name == givenBy || caller.Scope.Namespaces.All() {
 		return nil
 	}

@@ -8,14 +8,14 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/audit"
-	"github.com/nodeyard/nodeyard/services/change"
+	"github.com/nodeyard/nodeyard/services/access/audit"
+	"github.com/nodeyard/nodeyard/services/access/operation"
+	"github.com/nodeyard/nodeyard/services/base/background"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/disruption"
-	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/nodes"
+	"github.com/nodeyard/nodeyard/services/nodes/disruption"
 	"github.com/nodeyard/nodeyard/services/notify"
-	"github.com/nodeyard/nodeyard/services/operation"
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
@@ -66,7 +66,7 @@ func New(ctx context.Context, config Config, scope *store.Scope, conn *cluster.C
 func (s *Service) Run(ctx context.Context) { s.drains.Run(ctx) }
 
 // Changes signals each change to any drain.
-func (s *Service) Changes() *change.Signal { return s.drains.Changes() }
+func (s *Service) Changes() *background.Signal { return s.drains.Changes() }
 
 func (s *Service) known(id string) (known, running bool) {
 	heading, known := s.drains.Heading(id)

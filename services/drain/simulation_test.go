@@ -10,11 +10,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/plan"
+	"github.com/nodeyard/nodeyard/services/planning/plan"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 var errOutage = fault.New(fault.Unavailable, "cluster-unreachable", "No answer.")
@@ -45,20 +45,20 @@ func newSimulation(t *testing.T) *simulation {
 }
 
 // store makes the record, and start also reconciles it once.
-func (s *simulation) store(options drainability.Options) {
+func (s *simulation) store(options rules.Options) {
 	var err error
 	if s.observed.policy, err = options.Check(); err != nil {
 		s.t.Fatal(err)
 	}
 	planned := plan.MakeFresh(s.Model, s.Node("a"), s.observed.policy)
-	accepted := planned.Losses.Where(func(loss drainability.PodLoss) bool { return loss.Finding.Accepted })
+	accepted := planned.Losses.Where(func(loss rules.PodLoss) bool { return loss.Finding.Accepted })
 	s.observed.policy.Consent = accepted.Consent()
 	var d Drain
 	d, s.events = begin(Drain{ID: "own", By: "ana", Holder: s.state.Holder}, s.Node("a"), planned, s.observed, s.now)
 	s.state = newState(d)
 }
 
-func (s *simulation) start(options drainability.Options) {
+func (s *simulation) start(options rules.Options) {
 	s.store(options)
 	s.after(0)
 }

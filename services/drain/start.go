@@ -9,13 +9,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/audit"
+	"github.com/nodeyard/nodeyard/services/access/audit"
+	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/phrase"
-	"github.com/nodeyard/nodeyard/services/plan"
-	"github.com/nodeyard/nodeyard/services/scheduling"
+	"github.com/nodeyard/nodeyard/services/planning/plan"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
+	"github.com/nodeyard/nodeyard/services/planning/scheduling"
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
@@ -24,14 +24,14 @@ const cordonWait = 10 * time.Second
 
 // Request asks for a drain.
 type Request struct {
-	Node    string               `json:"node"`
-	Reason  string               `json:"reason"`
-	Options drainability.Options `json:"options"`
+	Node    string        `json:"node"`
+	Reason  string        `json:"reason"`
+	Options rules.Options `json:"options"`
 	// TypedName is the node's name as the person has typed it.
 	TypedName string `json:"-"`
 	// Holder is the maintenance or host down that asks, if any, and Consent is what that has been given earlier.
-	Holder  cluster.Holder       `json:"-"`
-	Consent drainability.Consent `json:"-"`
+	Holder  cluster.Holder `json:"-"`
+	Consent rules.Consent  `json:"-"`
 }
 
 // Change describes an action that drains with the request's options, for the audit log.
@@ -134,7 +134,7 @@ func (s *step) applyPlan(planned *plan.Plan) {
 			continue
 		}
 		entry.ReturnsWithNode, entry.AtRisk = pod.ReturnsWithNode, pod.Fit != plan.Yes
-		entry.Pinned = pod.Has(drainability.FitsNowhere) && scheduling.SelectsNodeByName(planned.Nodes[0], pod.Pod)
+		entry.Pinned = pod.Has(rules.FitsNowhere) && scheduling.SelectsNodeByName(planned.Nodes[0], pod.Pod)
 		entry.AdmissionDoubt = admissionDoubt(pod)
 		if pod.Wave > 0 && entry.EvictionGroup != ownGroup {
 			entry.EvictionGroup = ordinaryGroup - 1 - (lastWave - pod.Wave)

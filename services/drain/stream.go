@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/loop"
+	"github.com/nodeyard/nodeyard/services/base/background"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
@@ -62,7 +62,7 @@ func (s *Service) Stream(ctx context.Context, id string, after int64, send func(
 			return noSuchDrain(id)
 		}
 		events, err := s.Events(ctx, id, after)
-		if fault.Is(err, fault.Unavailable) && loop.Sleep(ctx, streamRetry) {
+		if fault.Is(err, fault.Unavailable) && background.Sleep(ctx, streamRetry) {
 			continue
 		}
 		if err != nil {

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 )
 
 // Summary is what lists show of a drain. It is kept in memory until the drain is archived, and then stored beside it.

@@ -11,19 +11,19 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 func TestAPodsSuccessorOnAnotherNodeIsLeftAlone(t *testing.T) {
 	r := newRig(t, labtest.Full)
 	r.guarded("db", 1)
 	elsewhere := r.Node()
-	d := r.start(drainability.Options{WaitForReplacements: true})
+	d := r.start(rules.Options{WaitForReplacements: true})
 	r.awaitPod(d, "db-0", drain.Blocked)
 	witness := r.Witness()
 
@@ -48,7 +48,7 @@ func TestAPodThatKeepsComingBackFailsTheDrain(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, labtest.Full)
 			r.Run(r.App("sticky").With(comesBack(r.node)).Deployment(1))
-			r.ends(r.start(drainability.Options{}), drain.Failed, "Deployment/sticky keeps coming back", r.Name+"/sticky-")
+			r.ends(r.start(rules.Options{}), drain.Failed, "Deployment/sticky keeps coming back", r.Name+"/sticky-")
 			if asked := r.asked("sticky"); asked != 3 {
 				t.Errorf("it was evicted %d times, want 3", asked)
 			}
@@ -86,7 +86,7 @@ func TestAnUncordonStopsTheDrain(t *testing.T) {
 func TestAnotherNodeOfTheSameNameIsNotDrained(t *testing.T) {
 	r := newRig(t, labtest.Bare)
 	r.Run(labtest.Managed(r.App("slow").Annotated(lab.StopAfter, "1h"), r.node))
-	d := r.start(drainability.Options{})
+	d := r.start(rules.Options{})
 	r.awaitPod(d, "slow", drain.Terminating)
 
 	r.stopActing()
@@ -103,7 +103,7 @@ func TestAnotherNodeOfTheSameNameIsNotDrained(t *testing.T) {
 func TestADeletedNodeIsNoSuccess(t *testing.T) {
 	r := newRig(t, labtest.Bare)
 	r.Run(labtest.Managed(r.App("slow").Annotated(lab.StopAfter, "1h"), r.node))
-	d := r.start(drainability.Options{})
+	d := r.start(rules.Options{})
 	r.awaitPod(d, "slow", drain.Terminating)
 	labtest.Must(t, r.RemoveNode(t.Context(), r.node))
 	r.ends(d, drain.Failed, "was deleted during the drain")
@@ -142,7 +142,7 @@ func TestSuccessRestsOnAFreshReadAndNotOnTheModel(t *testing.T) {
 		}
 		return false
 	}
-	r.ends(r.start(drainability.Options{}), drain.Failed, r.Name+"/unseen")
+	r.ends(r.start(rules.Options{}), drain.Failed, r.Name+"/unseen")
 }
 
 func TestADeadKubeletConfirmsNothingUntilTheNodeIsOutOfService(t *testing.T) {
@@ -158,7 +158,7 @@ func TestADeadKubeletConfirmsNothingUntilTheNodeIsOutOfService(t *testing.T) {
 	}
 
 	labtest.Must(t, r.PowerOff(t.Context(), r.node, time.Now().Add(-5*time.Minute)))
-	d := r.start(drainability.Options{})
+	d := r.start(rules.Options{})
 	r.awaitPod(d, "db-0", drain.Terminating, "evicted, not confirmed stopped")
 	if err := mark("yes"); !fault.Is(err, fault.NeedsConsent) || *r.Pod("db-0").DeletionGracePeriodSeconds == 0 {
 		t.Fatalf("without the typed name: %v", err)
@@ -176,10 +176,10 @@ func TestAForcedRemovalSaysThatNothingConfirmedIt(t *testing.T) {
 	r := newRig(t, labtest.Bare)
 	r.Run(labtest.Managed(r.App("db"), r.node))
 	labtest.Must(t, r.PowerOff(t.Context(), r.node, time.Now().Add(-5*time.Minute)))
-	first := r.start(drainability.Options{})
+	first := r.start(rules.Options{})
 	r.awaitPod(first, "db", drain.Terminating, "not confirmed stopped")
 	r.cancel(first)
-	forcing := drainability.Options{GracePeriodSeconds: seconds(0)}
+	forcing := rules.Options{GracePeriodSeconds: seconds(0)}
 	r.refused(forcing, fault.NeedsConsent, "forceOutFor")
 	forcing.ForceOutFor = []types.UID{r.Pod("db").UID}
 	r.ends(r.start(forcing), drain.Succeeded, "did not confirm")
@@ -191,7 +191,7 @@ func TestAFinalizerIsNamedAndNeverStripped(t *testing.T) {
 	pod.Finalizers = []string{"example.com/backup"}
 	r.Run(pod)
 
-	d := r.start(drainability.Options{})
+	d := r.start(rules.Options{})
 	r.awaitPod(d, "held", drain.Terminating, "overdue", "example.com/backup")
 	if len(r.Pod("held").Finalizers) != 1 {
 		t.Fatal("the finalizer was removed")
@@ -210,7 +210,7 @@ func TestAttachedVolumesAreShownApartWithABoundedWait(t *testing.T) {
 			attachment := disk.AttachedTo(r.node)
 			r.Run(disk.Volume, disk.Claim, attachment, labtest.Managed(r.App("db").With(lab.Claiming("data")), r.node))
 
-			d := r.start(drainability.Options{})
+			d := r.start(rules.Options{})
 			if name == "stays" {
 				r.ends(d, drain.Succeeded, "Still attached: "+disk.Volume.Name)
 				return

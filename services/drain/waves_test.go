@@ -4,9 +4,9 @@ import (
 	"testing"
 
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 // The large pod's replacement is made only once it has stopped. By then the scheduler would have spread the small ones over both nodes.
@@ -16,7 +16,7 @@ func TestALargePodIsPlacedBeforeTheSmallOnesAreEvicted(t *testing.T) {
 	r.Machine(lab.Machine{CPU: "4"})
 	r.Machine(lab.Machine{CPU: "4"})
 
-	d := r.start(drainability.Options{WaitForReplacements: true})
+	d := r.start(rules.Options{WaitForReplacements: true})
 	r.awaitPod(d, "large", drain.Terminating)
 	if r.asked("a-small") > 0 {
 		t.Fatal("a small pod went before the large one was placed")

@@ -6,12 +6,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/nodeyard/nodeyard/services/drainability"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 func TestADrainThatWaitsForProtectedPodsEvictsNothingOutsideTheWindow(t *testing.T) {
 	// The window closes while the Job runs, which finishes nine hours later.
-	overnight := func(options drainability.Options, then func(*simulation)) func(*simulation) {
+	overnight := func(options rules.Options, then func(*simulation)) func(*simulation) {
 		return func(s *simulation) {
 			s.runJob()
 			s.startWeb(options)

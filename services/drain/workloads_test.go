@@ -12,17 +12,17 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
-	"github.com/nodeyard/nodeyard/services/plan"
+	"github.com/nodeyard/nodeyard/services/planning/plan"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 // planned is what the plan says of the pod whose name begins so, once the model has all of the node's pods.
-func (r *rig) planned(prefix string, options drainability.Options, words string) (planned *plan.Pod) {
+func (r *rig) planned(prefix string, options rules.Options, words string) (planned *plan.Pod) {
 	r.T.Helper()
 	r.service()
 	if !labtest.Soon(func() bool {
@@ -65,7 +65,7 @@ func TestThePlanAndTheOutcomeOfAJobAreThoseOfTheRealController(t *testing.T) {
 	r.Run(r.App("once").Job(0), r.App("retried").Job(1), pair, indexed,
 		onDisruption(r.App("ignoring").Job(0), batchv1.PodFailurePolicyActionIgnore), onDisruption(r.App("strict").Job(9), batchv1.PodFailurePolicyActionFailJob))
 	r.Node()
-	evicting := drainability.Options{ProtectedPods: drainability.EvictProtected}
+	evicting := rules.Options{ProtectedPods: rules.EvictProtected}
 	survives := map[string]bool{"once": false, "retried": true, "pair": false, "indexed": false, "ignoring": true, "strict": false}
 	for name, want := range survives {
 		if pod := r.planned(name, evicting, "Job/"+name); pod.Replaced != want || !pod.Protected {
@@ -92,11 +92,11 @@ func TestADrainLetsAJobFinishAndEvictsAnotherOnlyWhenTold(t *testing.T) {
 	r := newRig(t, labtest.Full)
 	r.Run(r.App("report").Job(0), r.App("train").Job(0), r.App("web").Deployment(1))
 	r.Node()
-	r.refused(drainability.Options{ProtectedPods: drainability.RefuseProtected}, fault.NeedsConsent, "evictProtected", "runs to an end")
+	r.refused(rules.Options{ProtectedPods: rules.RefuseProtected}, fault.NeedsConsent, "evictProtected", "runs to an end")
 	r.untouched()
 
-	r.ends(r.start(drainability.Options{ProtectedPods: drainability.WaitProtected, TimeoutSeconds: seconds(2), PodSelector: "app=train"}), drain.Failed, "Timed out", "it is protected")
-	d := r.start(drainability.Options{})
+	r.ends(r.start(rules.Options{ProtectedPods: rules.WaitProtected, TimeoutSeconds: seconds(2), PodSelector: "app=train"}), drain.Failed, "Timed out", "it is protected")
+	d := r.start(rules.Options{})
 	r.awaitPod(d, "web", drain.Gone)
 	report, train := r.awaitPod(d, "report", drain.Waiting), r.awaitPod(d, "train", drain.Waiting)
 	if r.asked("report")+r.asked("train") > 0 {
@@ -122,7 +122,7 @@ func TestAnOrderedSetMakesNoPodWhileAnEarlierOneIsNotReady(t *testing.T) {
 	r.Run(set)
 	r.Node()
 	r.Script("db-0", lab.Behaviour, lab.Unready)
-	second := drainability.Options{AllowUnreplaced: true, PodSelector: appsv1.StatefulSetPodNameLabel + "=db-1"}
+	second := rules.Options{AllowUnreplaced: true, PodSelector: appsv1.StatefulSetPodNameLabel + "=db-1"}
 	if r.planned("db-1", second, "not made again until db-0 is Ready").Replaced {
 		t.Error("the plan promises a replacement")
 	}
@@ -144,7 +144,7 @@ func TestADrainQuotesTheControllerThatCannotCreateAPod(t *testing.T) {
 		_, err := r.Client.CoreV1().Pods(r.Name).Create(t.Context(), r.App("probe").Pod(), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		return apierrors.IsForbidden(err)
 	})
-	d := r.start(drainability.Options{AllowUnreplaced: true, WaitForReplacements: true})
+	d := r.start(rules.Options{AllowUnreplaced: true, WaitForReplacements: true})
 	r.awaitOutcome(d, "web", drain.OutcomeNotReplaced, "violates PodSecurity")
 	r.ends(r.cancel(d), drain.Cancelled, "No Ready replacement", "violates PodSecurity")
 }
@@ -154,7 +154,7 @@ func TestACriticalPodGoesWhenTheOthersWaitForIt(t *testing.T) {
 	r.guarded("storage", 1)
 	r.Run(r.App("client").With(func(spec *corev1.PodSpec) { spec.PriorityClassName = "system-cluster-critical" }).Deployment(1))
 	r.Node()
-	d := r.start(drainability.Options{})
+	d := r.start(rules.Options{})
 	// The storage's operator opens its budget once the client has left.
 	r.awaitPod(d, "client", drain.Gone)
 	r.DeleteBudget("storage")
@@ -169,7 +169,7 @@ func TestPodsWithLocalVolumesDrainOneAtATime(t *testing.T) {
 		r.Run(r.App(name).With(lab.Claiming(disk.Claim.Name)).StatefulSet(1))
 	}
 	r.Node()
-	d := r.ends(r.start(drainability.Options{MaxParallel: 1, WaitForReplacements: true}), drain.Succeeded)
+	d := r.ends(r.start(rules.Options{MaxParallel: 1, WaitForReplacements: true}), drain.Succeeded)
 	if headline := d.Headline(); headline != "Drained. 2 pods return with the node." {
 		t.Errorf("the headline is %q", headline)
 	}
@@ -182,7 +182,7 @@ func TestADrainNoticesThatAnOperatorUndidItsRestart(t *testing.T) {
 	labtest.Must(t, err)
 	deployment.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(operator, corev1.SchemeGroupVersion.WithKind("ConfigMap"))}
 	r.Run(deployment)
-	options := drainability.Options{AllowUnreplaced: true, ReplaceFirst: true}
+	options := rules.Options{AllowUnreplaced: true, ReplaceFirst: true}
 	r.planned("web", options, "belongs to ConfigMap/shop, which may undo the restart")
 
 	// With no other node, the new pod stays Pending until the restart is undone.
@@ -195,7 +195,7 @@ func TestADrainNoticesThatAnOperatorUndidItsRestart(t *testing.T) {
 func TestADrainSucceedsThoughItsEmptiedNodeIsDeleted(t *testing.T) {
 	r := newRig(t, labtest.Full)
 	r.Run(r.App("web").Deployment(1))
-	d := r.start(drainability.Options{AllowUnreplaced: true, WaitForReplacements: true})
+	d := r.start(rules.Options{AllowUnreplaced: true, WaitForReplacements: true})
 	r.await(d, "the pods are confirmed gone", func(d *drain.Drain) bool { return d.Emptied })
 	r.Kubectl("delete", "node", r.node)
 	r.await(d, "the deletion is noticed", func(d *drain.Drain) bool { return d.NodeDeleted })

@@ -6,8 +6,8 @@ import (
 	"sync"
 
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/base/background"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/loop"
 	"github.com/nodeyard/nodeyard/services/query"
 	"github.com/nodeyard/nodeyard/services/store"
 )
@@ -90,7 +90,7 @@ func (f *Fleet) Run(ctx context.Context) {
 	for _, member := range f.Members {
 		loops = append(loops, member.run)
 	}
-	loop.All(ctx, loops...)
+	background.All(ctx, loops...)
 }
 
 // Close closes the store. Call it after Run has returned.

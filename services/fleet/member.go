@@ -10,12 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/base/background"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/controller"
-	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/loop"
 	"github.com/nodeyard/nodeyard/services/query"
 	"github.com/nodeyard/nodeyard/services/store"
+	"github.com/nodeyard/nodeyard/services/store/controller"
 )
 
 const maxJoinDelay = 5 * time.Second
@@ -103,7 +103,7 @@ func (m *Member) run(ctx context.Context) {
 			return
 		}
 		m.noteProblem(fault.From(err))
-		loop.Sleep(ctx, controller.Backoff(failures, maxJoinDelay))
+		background.Sleep(ctx, controller.Backoff(failures, maxJoinDelay))
 		err = m.conn.Check(ctx)
 	}
 	m.Runtime().run(ctx)

@@ -3,11 +3,11 @@ package fleet
 import (
 	"context"
 
-	"github.com/nodeyard/nodeyard/services/drainable"
-	"github.com/nodeyard/nodeyard/services/live"
+	"github.com/nodeyard/nodeyard/services/cluster/usage"
+	"github.com/nodeyard/nodeyard/services/planning/cache"
 	"github.com/nodeyard/nodeyard/services/query"
+	"github.com/nodeyard/nodeyard/services/query/live"
 	"github.com/nodeyard/nodeyard/services/timeline"
-	"github.com/nodeyard/nodeyard/services/usage"
 )
 
 func (b *builder) reads(context.Context) error {
@@ -27,7 +27,7 @@ func (b *builder) reads(context.Context) error {
 	b.Timeline = timeline.New(config, b.Store, timeline.Sources{
 		Model: b.Model, Drains: b.Drains, Maintenances: b.Maintenances, Audit: b.Audit.Since, Events: b.Nodes.ReadEvents, History: history.HourBefore,
 	})
-	verdicts := drainable.NewCache(b.Model)
+	verdicts := cache.NewCache(b.Model)
 	editions := live.NewPublisher(
 		b.Model.Changes(), monitor.Changes(), disks.Changes(), verdicts.Changes(),
 		b.Drains.Changes(), b.Disruptions.MemberChanges(), b.Maintenances.Changes(), b.Hosts.Changes(), b.Health.Changes(),

@@ -8,27 +8,27 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/action"
-	"github.com/nodeyard/nodeyard/services/alerts"
-	"github.com/nodeyard/nodeyard/services/audit"
+	"github.com/nodeyard/nodeyard/services/access/audit"
+	"github.com/nodeyard/nodeyard/services/access/embeds"
+	"github.com/nodeyard/nodeyard/services/access/operation"
+	"github.com/nodeyard/nodeyard/services/access/rbac"
+	"github.com/nodeyard/nodeyard/services/base/background"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/conditions"
-	"github.com/nodeyard/nodeyard/services/controller"
-	"github.com/nodeyard/nodeyard/services/disruption"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/embeds"
-	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/health"
 	"github.com/nodeyard/nodeyard/services/hosts"
-	"github.com/nodeyard/nodeyard/services/loop"
+	"github.com/nodeyard/nodeyard/services/hosts/autocordon"
+	"github.com/nodeyard/nodeyard/services/hosts/onboard"
 	"github.com/nodeyard/nodeyard/services/maintenance"
+	"github.com/nodeyard/nodeyard/services/maintenance/action"
+	"github.com/nodeyard/nodeyard/services/maintenance/alerts"
 	"github.com/nodeyard/nodeyard/services/nodes"
+	"github.com/nodeyard/nodeyard/services/nodes/disruption"
+	"github.com/nodeyard/nodeyard/services/nodes/marks"
 	"github.com/nodeyard/nodeyard/services/notify"
-	"github.com/nodeyard/nodeyard/services/onboard"
-	"github.com/nodeyard/nodeyard/services/operation"
 	"github.com/nodeyard/nodeyard/services/query"
-	"github.com/nodeyard/nodeyard/services/rbac"
 	"github.com/nodeyard/nodeyard/services/store"
+	"github.com/nodeyard/nodeyard/services/store/controller"
 	"github.com/nodeyard/nodeyard/services/timeline"
 )
 
@@ -37,7 +37,7 @@ type RuntimeConfig struct {
 	Clock       clock.WithTicker
 	Drains      drain.Config
 	Maintenance maintenance.Config
-	Health      health.Config
+	Health      autocordon.Config
 	Onboard     onboard.Config
 	HostTimeout time.Duration
 	KeepAudit   time.Duration
@@ -71,7 +71,7 @@ type Runtime struct {
 	Drains       *drain.Service
 	Maintenances *maintenance.Service
 	Hosts        *hosts.Service
-	Health       *health.Service
+	Health       *autocordon.Service
 	Onboard      *onboard.Service
 	Embeds       *embeds.Service
 	Timeline     *timeline.Service
@@ -88,7 +88,7 @@ type Runtime struct {
 }
 
 func (r *Runtime) run(ctx context.Context) {
-	loop.All(ctx, append(r.loops, r.runLocal, r.runElected)...)
+	background.All(ctx, append(r.loops, r.runLocal, r.runElected)...)
 }
 
 func (r *Runtime) runLocal(ctx context.Context) {
@@ -212,7 +212,7 @@ func (b *builder) conditions(ctx context.Context) error {
 	if !b.config.NodeConditions || b.conn.ReadOnly {
 		return nil
 	}
-	publisher, err := conditions.New(ctx, b.conn, b.Model, b.Drains, b.Maintenances)
+	publisher, err := marks.New(ctx, b.conn, b.Model, b.Drains, b.Maintenances)
 	b.elected = append(b.elected, publisher.Controller())
 	return err
 }
@@ -224,7 +224,7 @@ func (b *builder) hosts(ctx context.Context) (err error) {
 	}
 	autoCordon := b.config.Health
 	autoCordon.Clock = b.clock
-	if b.Health, err = health.New(ctx, autoCordon, b.Store, b.Model, b.Nodes, b.Disruptions, b.Hosts, b.Audit); err != nil {
+	if b.Health, err = autocordon.New(ctx, autoCordon, b.Store, b.Model, b.Nodes, b.Disruptions, b.Hosts, b.Audit); err != nil {
 		return err
 	}
 	onboarding := b.config.Onboard

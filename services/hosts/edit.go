@@ -4,10 +4,10 @@ import (
 	"context"
 
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/inventory"
+	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/hosts/inventory"
 	"github.com/nodeyard/nodeyard/services/nodes"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 // Patch changes some of a host's fields. With a Version it applies only to that version of the host.
@@ -17,7 +17,7 @@ type Patch struct {
 	SomeLabels nodes.LabelPatch
 	Version    *int64
 	// Consent is for the pods that Kubernetes deletes once the host's labels are on its Node.
-	Consent drainability.Consent
+	Consent rules.Consent
 }
 
 func checkFree(spec inventory.Spec, owners map[string]string) error {
@@ -30,7 +30,7 @@ func checkFree(spec inventory.Spec, owners map[string]string) error {
 }
 
 // Create adds a host. The consent is as a Patch's.
-func (s *Service) Create(ctx context.Context, caller access.Caller, draft inventory.Draft, consent drainability.Consent) error {
+func (s *Service) Create(ctx context.Context, caller access.Caller, draft inventory.Draft, consent rules.Consent) error {
 	return s.operations.Do(ctx, caller, access.ManageHosts, hostChange("create-host", draft.Name, ""), func(ctx context.Context) error {
 		spec, err := draft.ApplyTo(inventory.Spec{})
 		if err != nil {
@@ -72,7 +72,7 @@ func (s *Service) Update(ctx context.Context, caller access.Caller, name string,
 }
 
 // save stores one host, and patches its Node's labels. If the patch fails, the label sync controller tries again.
-func (s *Service) save(ctx context.Context, name string, consent drainability.Consent, next func(*transaction) (*Host, error)) error {
+func (s *Service) save(ctx context.Context, name string, consent rules.Consent, next func(*transaction) (*Host, error)) error {
 	err := s.transact(ctx, func(t *transaction) error {
 		h, err := next(t)
 		if err != nil {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nodeyard/nodeyard/services/heartbeat"
+	"github.com/nodeyard/nodeyard/services/hosts/heartbeat"
 )
 
 // messageInterval is the least time between two writes of a report that differ only in their messages.

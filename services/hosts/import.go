@@ -11,13 +11,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/audit"
+	"github.com/nodeyard/nodeyard/services/access/audit"
+	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/inventory"
+	"github.com/nodeyard/nodeyard/services/hosts/inventory"
 	"github.com/nodeyard/nodeyard/services/nodes"
-	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
@@ -93,7 +93,7 @@ type ImportRequest struct {
 	// Previewed, unless empty, is the Digest of the preview that the person has seen. The import then makes no other changes.
 	Previewed string
 	// Consent is for the pods that Kubernetes deletes once the hosts' labels are on their Nodes.
-	Consent drainability.Consent
+	Consent rules.Consent
 }
 
 var importChange = audit.Change{Action: "import-hosts", Target: "hosts"}

@@ -7,10 +7,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/nodeyard/nodeyard/services/change"
-	"github.com/nodeyard/nodeyard/services/controller"
+	"github.com/nodeyard/nodeyard/services/base/background"
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/store"
+	"github.com/nodeyard/nodeyard/services/store/controller"
 )
 
 const (
@@ -21,7 +21,7 @@ const (
 // LabelSyncController patches hosts' changed labels onto their Nodes. It is for the elected replica.
 func (s *Service) LabelSyncController() controller.Controller {
 	return controller.Controller{
-		Name: "label sync", Watch: []*change.Signal{s.mirror.Changes(), &s.nodeAddressChanges}, Debounce: labelSyncDebounce, Workers: labelSyncWorkers,
+		Name: "label sync", Watch: []*background.Signal{s.mirror.Changes(), &s.nodeAddressChanges}, Debounce: labelSyncDebounce, Workers: labelSyncWorkers,
 		Keys: func() []string {
 			snap := s.snapshot()
 			return s.names(func(h *Host) bool { return len(h.Unsynced) > 0 && s.nodeOf(snap, h) != nil })

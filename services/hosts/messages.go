@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nodeyard/nodeyard/services/heartbeat"
+	"github.com/nodeyard/nodeyard/services/hosts/heartbeat"
 )
 
 // unstoredMessages holds, by host ID, the checks' messages that this replica has heard since a report was last written.

@@ -8,10 +8,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/heartbeat"
-	"github.com/nodeyard/nodeyard/services/inventory"
+	"github.com/nodeyard/nodeyard/services/hosts/heartbeat"
+	"github.com/nodeyard/nodeyard/services/hosts/inventory"
 )
 
 // Query selects hosts. Text is words from names and addresses, or a label selector.

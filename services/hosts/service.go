@@ -8,14 +8,13 @@ import (
 
 	"k8s.io/utils/clock"
 
-	"github.com/nodeyard/nodeyard/services/audit"
-	"github.com/nodeyard/nodeyard/services/change"
+	"github.com/nodeyard/nodeyard/services/access/audit"
+	"github.com/nodeyard/nodeyard/services/access/operation"
+	"github.com/nodeyard/nodeyard/services/base/background"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/disruption"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/loop"
 	"github.com/nodeyard/nodeyard/services/nodes"
-	"github.com/nodeyard/nodeyard/services/operation"
+	"github.com/nodeyard/nodeyard/services/nodes/disruption"
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
@@ -35,7 +34,7 @@ type Service struct {
 	disruption *disruption.Service
 	drains     *drain.Service
 	operations operation.Executor
-	changes    change.Signal
+	changes    background.Signal
 
 	store   *store.Scope
 	records store.Collection[record]
@@ -51,7 +50,7 @@ type Service struct {
 
 	addressIndex          atomic.Pointer[addressIndex]
 	nodeAddressGeneration atomic.Uint64
-	nodeAddressChanges    change.Signal
+	nodeAddressChanges    background.Signal
 }
 
 // New loads the hosts. Run follows them, and the controllers act on them.
@@ -75,11 +74,11 @@ func New(ctx context.Context, config Config, scope *store.Scope, conn *cluster.C
 }
 
 // Changes signals each change to a host or to what its agent reports.
-func (s *Service) Changes() *change.Signal { return &s.changes }
+func (s *Service) Changes() *background.Signal { return &s.changes }
 
 // Run follows the store until ctx ends.
 func (s *Service) Run(ctx context.Context) {
-	loop.All(ctx, s.mirror.Run, s.reportMirror.Run, s.leases.Run, s.changes.Relay(s.mirror.Changes()), s.changes.Relay(s.reportMirror.Changes()))
+	background.All(ctx, s.mirror.Run, s.reportMirror.Run, s.leases.Run, s.changes.Relay(s.mirror.Changes()), s.changes.Relay(s.reportMirror.Changes()))
 }
 
 // Target is how the audit log names a host.

@@ -12,14 +12,14 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/audit"
+	"github.com/nodeyard/nodeyard/services/access/audit"
+	"github.com/nodeyard/nodeyard/services/access/operation"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
-	"github.com/nodeyard/nodeyard/services/controller"
-	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/heartbeat"
+	"github.com/nodeyard/nodeyard/services/hosts/heartbeat"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
 	"github.com/nodeyard/nodeyard/services/nodes"
-	"github.com/nodeyard/nodeyard/services/operation"
+	"github.com/nodeyard/nodeyard/services/store/controller"
 	"github.com/nodeyard/nodeyard/services/store/storetest"
 )
 

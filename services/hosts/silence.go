@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/nodeyard/nodeyard/services/controller"
 	"github.com/nodeyard/nodeyard/services/store"
+	"github.com/nodeyard/nodeyard/services/store/controller"
 )
 
 // SilenceController marks hosts whose agents have gone silent as lost. It changes nothing in the cluster, so a read-only server runs it too.

@@ -11,13 +11,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/access/rbac"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/disruption"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/nodes"
-	"github.com/nodeyard/nodeyard/services/rbac"
+	"github.com/nodeyard/nodeyard/services/nodes/disruption"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
@@ -56,8 +56,8 @@ type Transition struct {
 
 // TransitionRequest asks for a down or an up. Consent is for an up, and all else but the reason for a down.
 type TransitionRequest struct {
-	Reason  string               `json:"reason"`
-	Options drainability.Options `json:"options"`
+	Reason  string        `json:"reason"`
+	Options rules.Options `json:"options"`
 	// Confirm is the host's name. It says that the machine is powered off, so that its Node is deleted without a drain.
 	Confirm string `json:"confirm"`
 	// Despite names the members of the control plane that may be out at the same time.
@@ -65,7 +65,7 @@ type TransitionRequest struct {
 	// TypedName is the host's name as the person has typed it for Despite, or for an option that takes it.
 	TypedName string `json:"-"`
 	// Consent is for the pods that Kubernetes deletes once a Node that has registered again has its labels and taints back.
-	Consent drainability.Consent `json:"-"`
+	Consent rules.Consent `json:"-"`
 }
 
 // MembersOutError is the cause of the refusal of a down whose Despite lacks a member.
@@ -220,7 +220,7 @@ func (s *Service) BringUp(ctx context.Context, caller access.Caller, name string
 }
 
 // checkRestore refuses to have pods deleted without consent from a Node that has registered again.
-func (s *Service) checkRestore(saved nodes.Saved, consent drainability.Consent) error {
+func (s *Service) checkRestore(saved nodes.Saved, consent rules.Consent) error {
 	node := s.model.Node(saved.Name)
 	if node == nil {
 		return nil

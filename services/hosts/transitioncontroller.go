@@ -6,15 +6,15 @@ import (
 	"time"
 
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/audit"
-	"github.com/nodeyard/nodeyard/services/change"
+	"github.com/nodeyard/nodeyard/services/access/audit"
+	"github.com/nodeyard/nodeyard/services/access/rbac"
+	"github.com/nodeyard/nodeyard/services/base/background"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/controller"
-	"github.com/nodeyard/nodeyard/services/disruption"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/rbac"
+	"github.com/nodeyard/nodeyard/services/nodes/disruption"
 	"github.com/nodeyard/nodeyard/services/store"
+	"github.com/nodeyard/nodeyard/services/store/controller"
 )
 
 const transitionTick = 500 * time.Millisecond
@@ -22,7 +22,7 @@ const transitionTick = 500 * time.Millisecond
 // TransitionController carries downs and ups out. It is for the elected replica.
 func (s *Service) TransitionController() controller.Controller {
 	return controller.Controller{
-		Name: "host transition", Watch: []*change.Signal{s.mirror.Changes()}, Debounce: transitionTick,
+		Name: "host transition", Watch: []*background.Signal{s.mirror.Changes()}, Debounce: transitionTick,
 		Keys:          func() []string { return s.names((*Host).advances) },
 		NewReconciler: controller.Stateless(s.reconcileTransition),
 	}

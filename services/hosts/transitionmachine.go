@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/nodes"
-	"github.com/nodeyard/nodeyard/services/phrase"
 )
 
 // transitionObservation is what the controller has found out, and done, for one step of a down or an up.

@@ -10,10 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/action"
-	"github.com/nodeyard/nodeyard/services/change"
-	"github.com/nodeyard/nodeyard/services/controller"
-	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/base/background"
+	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/maintenance/action"
+	"github.com/nodeyard/nodeyard/services/store/controller"
 )
 
 const (
@@ -78,7 +78,7 @@ func (s *Service) checkAction(ctx context.Context, m *Maintenance) error {
 // PodCleaner deletes the pods of actions that no maintenance wants, however that came about. It is for the elected replica.
 func (s *Service) PodCleaner() controller.Controller {
 	return controller.Controller{
-		Name: "action pods", Watch: []*change.Signal{s.Changes()}, Debounce: cleanUpDebounce, Resync: cleanUpEvery,
+		Name: "action pods", Watch: []*background.Signal{s.Changes()}, Debounce: cleanUpDebounce, Resync: cleanUpEvery,
 		Keys: func() []string {
 			if s.actions == nil {
 				return nil

@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nodeyard/nodeyard/services/alerts"
 	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
 	"github.com/nodeyard/nodeyard/services/drain"
+	"github.com/nodeyard/nodeyard/services/maintenance/alerts"
 )
 
 func TestWhatTheAlertGateHoldsBack(t *testing.T) {

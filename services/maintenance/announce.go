@@ -3,7 +3,7 @@ package maintenance
 import (
 	"fmt"
 
-	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 )
 
 // announcement is the last turn of events that the chat was told of. It is stored, so that a restart repeats none.

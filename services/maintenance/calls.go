@@ -6,9 +6,9 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/outbound"
-	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/outbound"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 )
 
 const (

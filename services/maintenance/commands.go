@@ -5,12 +5,12 @@ import (
 	"time"
 
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/action"
-	"github.com/nodeyard/nodeyard/services/audit"
+	"github.com/nodeyard/nodeyard/services/access/audit"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/maintenance/action"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
@@ -38,7 +38,7 @@ type Order struct {
 }
 
 // needsToStart is the permission to start a maintenance.
-func needsToStart(work AfterDrain, options drainability.Options) access.Permission {
+func needsToStart(work AfterDrain, options rules.Options) access.Permission {
 	if work == RunAction {
 		return access.RunActions
 	}

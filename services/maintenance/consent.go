@@ -6,10 +6,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/phrase"
-	"github.com/nodeyard/nodeyard/services/plan"
+	"github.com/nodeyard/nodeyard/services/planning/plan"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 // maxObstacles bounds the record. A plan that has more fails its node again, with the rest.
@@ -17,9 +17,9 @@ const maxObstacles = 200
 
 // Obstacle is a loss that keeps a node from being drained, as it was shown to the person who is asked.
 type Obstacle struct {
-	Object types.UID         `json:"object"`
-	Loss   drainability.Loss `json:"loss"`
-	Code   drainability.Code `json:"code"`
+	Object types.UID  `json:"object"`
+	Loss   rules.Loss `json:"loss"`
+	Code   rules.Code `json:"code"`
 	// Namespace, Name and UID are the pod's.
 	Namespace string    `json:"namespace"`
 	Name      string    `json:"name"`
@@ -28,9 +28,9 @@ type Obstacle struct {
 }
 
 // obstaclesOf leaves out the pods that would be forced out. Only a drain of that one node can ask for those.
-func obstaclesOf(losses drainability.Losses) (obstacles []Obstacle) {
+func obstaclesOf(losses rules.Losses) (obstacles []Obstacle) {
 	for _, loss := range losses.Unaccepted() {
-		if pod, finding := loss.Pod, loss.Finding; finding.Loss() != drainability.LossForcedOut && len(obstacles) < maxObstacles {
+		if pod, finding := loss.Pod, loss.Finding; finding.Loss() != rules.LossForcedOut && len(obstacles) < maxObstacles {
 			obstacles = append(obstacles, Obstacle{
 				Object: loss.Object, Loss: finding.Loss(), Code: finding.Code,
 				Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Message: phrase.Clip(finding.Message(), maxMessageLength),
@@ -57,7 +57,7 @@ func (n *Node) describeObstacles() string {
 
 // lossesAtStart are those that the request has accepted, or has to. A loss that follows from the state of the cluster
 // may be gone by its node's turn, so it refuses no request, and is asked about then.
-func (s *Service) lossesAtStart(ctx context.Context, request Request, selected []*cluster.Node) (losses drainability.Losses) {
+func (s *Service) lossesAtStart(ctx context.Context, request Request, selected []*cluster.Node) (losses rules.Losses) {
 	policy, _ := request.Options.Check() // The request has been resolved.
 	policy.InMaintenance = true
 	// A plan for each node takes far longer, and only this option accepts what a plan adds.
@@ -68,5 +68,5 @@ func (s *Service) lossesAtStart(ctx context.Context, request Request, selected [
 	} else {
 		losses = plan.LossesOf(s.planEach(ctx, selected, policy)...).NeedingConsent()
 	}
-	return losses.Where(func(loss drainability.PodLoss) bool { return loss.Finding.Accepted || loss.Finding.Loss().IsInherent() })
+	return losses.Where(func(loss rules.PodLoss) bool { return loss.Finding.Accepted || loss.Finding.Loss().IsInherent() })
 }

@@ -10,8 +10,8 @@ import (
 
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
-	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/lab"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 func TestGoingAheadAcceptsWhatWasShownAndNothingElse(t *testing.T) {
@@ -42,7 +42,7 @@ func TestGoingAheadAcceptsWhatWasShownAndNothingElse(t *testing.T) {
 		{"a run has begun, which is waited for", func(s *simulation) {
 			goAhead(func(s *simulation) { s.SetPod("batch-0", clustertest.On("a"), runsOnce) })(s)
 			run := s.Node("a").Pods[1]
-			if decision := s.state.policy(&s.state.Nodes[0], s.now).Decide(s.Model, run); run.Name != "batch-0" || decision.Action != drainability.Wait {
+			if decision := s.state.policy(&s.state.Nodes[0], s.now).Decide(s.Model, run); run.Name != "batch-0" || decision.Action != rules.Wait {
 				s.t.Errorf("%s: %s", run.Name, decision.Action)
 			}
 		}, aDrains, ""},
@@ -63,7 +63,7 @@ func TestLettingAMaintenanceGoOnTakesWhatStartingItTakes(t *testing.T) {
 		want access.Permission
 	}{
 		"plain":           {Maintenance{}, access.Operate},
-		"disableEviction": {Maintenance{Options: drainability.Options{DisableEviction: true}}, access.BypassBudget},
+		"disableEviction": {Maintenance{Options: rules.Options{DisableEviction: true}}, access.BypassBudget},
 		"an action":       {Maintenance{AfterDrain: RunAction}, access.RunActions},
 	} {
 		got := []access.Permission{c.m.Needs(Resume, nil), c.m.Needs(Retry, failed), c.m.Needs(Proceed, failed), c.m.Needs(Skip, failed)}

@@ -15,15 +15,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/change"
+	"github.com/nodeyard/nodeyard/services/base/background"
+	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/outbound"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/controller"
-	"github.com/nodeyard/nodeyard/services/disruption"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/nodes"
-	"github.com/nodeyard/nodeyard/services/outbound"
+	"github.com/nodeyard/nodeyard/services/nodes/disruption"
 	"github.com/nodeyard/nodeyard/services/store"
+	"github.com/nodeyard/nodeyard/services/store/controller"
 )
 
 const (
@@ -44,7 +44,7 @@ const (
 // Controller advances the maintenances that have not ended. It is for the elected replica.
 func (s *Service) Controller() controller.Controller {
 	return controller.Controller{
-		Name: "maintenance", Watch: []*change.Signal{s.Changes(), s.drains.Changes()}, Debounce: debounce,
+		Name: "maintenance", Watch: []*background.Signal{s.Changes(), s.drains.Changes()}, Debounce: debounce,
 		Keys: func() []string {
 			ids := sets.New[string]()
 			for _, m := range s.UnderWay() {

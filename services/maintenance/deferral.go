@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/nodeyard/nodeyard/services/audit"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/phrase"
-	"github.com/nodeyard/nodeyard/services/plan"
+	"github.com/nodeyard/nodeyard/services/access/audit"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
+	"github.com/nodeyard/nodeyard/services/planning/plan"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 // OnBlocked says what a node that can't be drained now does to the maintenance.
@@ -77,7 +77,7 @@ func (s *step) deferOrFail(n *Node, why string) {
 func (s *step) deferIfBusy(n *Node, p *plan.Plan) (deferred bool) {
 	var protected []string
 	for _, pod := range p.Pods {
-		if pod.Node == n.Name && pod.Action == drainability.Wait {
+		if pod.Node == n.Name && pod.Action == rules.Wait {
 			protected = append(protected, pod.Key())
 		}
 	}

@@ -8,13 +8,13 @@ import (
 
 	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/drainability"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 func TestWhichNodesGoToTheBackOfTheQueue(t *testing.T) {
 	deferring := func(steps ...func(*simulation)) func(*simulation) {
 		return func(s *simulation) {
-			s.state.OnBlocked, s.state.AfterDrain, s.state.Options.ProtectedPods = Defer, None, drainability.WaitProtected
+			s.state.OnBlocked, s.state.AfterDrain, s.state.Options.ProtectedPods = Defer, None, rules.WaitProtected
 			for _, step := range steps {
 				step(s)
 			}
@@ -71,7 +71,7 @@ func TestWhichNodesGoToTheBackOfTheQueue(t *testing.T) {
 			}
 		}), "running b:done a:draining!", ""},
 		{"and before a person is asked", deferring(busy("a"), blocked("b"), start), aDrains, ""},
-		{"a node is not busy with pods that would be evicted", deferring(busy("a"), func(s *simulation) { s.state.Options.ProtectedPods = drainability.EvictProtected }, start), aDrains, ""},
+		{"a node is not busy with pods that would be evicted", deferring(busy("a"), func(s *simulation) { s.state.Options.ProtectedPods = rules.EvictProtected }, start), aDrains, ""},
 		{"a later zone goes first", deferring(inOtherZone, blocked("a"), start), bFirst, ""},
 		{"but two zones are never out together", deferring(inOtherZone, twoAtATime, busy("a"), start), bFirst, ""},
 		{"a node that is not Ready holds up no later zone", deferring(inOtherZone, twoAtATime, func(s *simulation) { s.SetNode("a", notReady) }, start), "running a:queued~ b:draining!", ""},

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/phrase"
 )
 
 // A kubelet reports a change within 10 seconds, so a node gets this long after the work to show what is expected.

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/drainability"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 // Until a node has been timed, these stand for its parts.
@@ -21,7 +21,7 @@ type estimator struct {
 	// measured is zero until a node has been timed.
 	measured    time.Duration
 	workAndSoak time.Duration
-	policy      drainability.Policy
+	policy      rules.Policy
 }
 
 func (m *Maintenance) estimator(config Config) estimator {
@@ -69,7 +69,7 @@ func (e estimator) likelyDuration(node *cluster.Node) time.Duration {
 	}
 	var longestGrace time.Duration
 	for _, pod := range node.Pods {
-		if drainability.IsReplaced(pod) {
+		if rules.IsReplaced(pod) {
 			longestGrace = max(longestGrace, e.policy.Grace(pod))
 		}
 	}

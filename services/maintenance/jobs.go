@@ -6,9 +6,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nodeyard/nodeyard/services/action"
-	"github.com/nodeyard/nodeyard/services/alerts"
-	"github.com/nodeyard/nodeyard/services/outbound"
+	"github.com/nodeyard/nodeyard/services/base/outbound"
+	"github.com/nodeyard/nodeyard/services/maintenance/action"
+	"github.com/nodeyard/nodeyard/services/maintenance/alerts"
 )
 
 // poll is the latest answer to a question that is asked again and again. While the next is in flight, the other fields stay.

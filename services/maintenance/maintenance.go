@@ -10,12 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
+	"github.com/nodeyard/nodeyard/services/base/window"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/disruption"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/phrase"
-	"github.com/nodeyard/nodeyard/services/window"
+	"github.com/nodeyard/nodeyard/services/nodes/disruption"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 // State is where a maintenance stands.
@@ -91,13 +91,13 @@ type Maintenance struct {
 	ID string `json:"id"`
 	By string `json:"by"`
 	// ByGroups were those of By, so that Kubernetes can be asked again before each node.
-	ByGroups    access.Groups        `json:"byGroups,omitempty"`
-	Reason      string               `json:"reason,omitempty"`
-	Options     drainability.Options `json:"options"`
-	Consent     drainability.Consent `json:"consent,omitempty"`
-	AfterDrain  AfterDrain           `json:"afterDrain"`
-	Limit       int                  `json:"limit"`
-	SoakSeconds int64                `json:"soakSeconds,omitempty"`
+	ByGroups    access.Groups `json:"byGroups,omitempty"`
+	Reason      string        `json:"reason,omitempty"`
+	Options     rules.Options `json:"options"`
+	Consent     rules.Consent `json:"consent,omitempty"`
+	AfterDrain  AfterDrain    `json:"afterDrain"`
+	Limit       int           `json:"limit"`
+	SoakSeconds int64         `json:"soakSeconds,omitempty"`
 	// ReturnSeconds is how long a node may take to be back, and again to recover.
 	ReturnSeconds int64 `json:"returnSeconds"`
 
@@ -169,8 +169,8 @@ type Node struct {
 	GateAsked  time.Time `json:"gateAsked,omitzero"`
 	GateWaived bool      `json:"gateWaived,omitempty"`
 	// Obstacles are the Findings of the plan that has failed the node. Going ahead adds just these to Consent, which is for this node alone.
-	Obstacles []Obstacle           `json:"obstacles,omitempty"`
-	Consent   drainability.Consent `json:"consent,omitempty"`
+	Obstacles []Obstacle    `json:"obstacles,omitempty"`
+	Consent   rules.Consent `json:"consent,omitempty"`
 	// BlockedBy says which of these, if any, Go ahead sets.
 	BlockedBy    Blocker `json:"blockedBy,omitempty"`
 	WindowWaived bool    `json:"windowWaived,omitempty"`
@@ -256,7 +256,7 @@ func (m *Maintenance) returnTimeout() time.Duration {
 }
 
 // policy is the options for one node's drain, with any consent that a person has added for it.
-func (m *Maintenance) policy(n *Node, now time.Time) drainability.Policy {
+func (m *Maintenance) policy(n *Node, now time.Time) rules.Policy {
 	policy, _ := m.Options.Check() // They were valid at the start.
 	policy.Now, policy.InMaintenance = now, true
 	policy.Consent = m.Consent.Plus(n.Consent)
@@ -264,7 +264,7 @@ func (m *Maintenance) policy(n *Node, now time.Time) drainability.Policy {
 }
 
 // OptionsWithConsent are the options as the API and the pages show them.
-func (m *Maintenance) OptionsWithConsent() drainability.Options {
+func (m *Maintenance) OptionsWithConsent() rules.Options {
 	return m.Options.Accepting(m.Consent)
 }
 

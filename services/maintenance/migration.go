@@ -6,8 +6,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/nodeyard/nodeyard/services/disruption"
-	"github.com/nodeyard/nodeyard/services/drainability"
+	"github.com/nodeyard/nodeyard/services/nodes/disruption"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
@@ -60,7 +60,7 @@ func ControlPlaneSizes(ctx context.Context, scope *store.Scope) (map[string]int,
 
 func (old oldMaintenance) upgraded() Maintenance {
 	m := old.Maintenance
-	m.Options, m.Consent = drainability.UpgradeOptions(old.Options)
+	m.Options, m.Consent = rules.UpgradeOptions(old.Options)
 	for _, stored := range old.Nodes {
 		n := stored.Node
 		if stored.Forced {
@@ -75,15 +75,15 @@ func (old oldMaintenance) upgraded() Maintenance {
 	return m
 }
 
-func (n oldNode) consentToGoAhead(options drainability.Options) (consent drainability.Consent) {
-	for _, loss := range []drainability.Loss{drainability.LossNotMadeAgain, drainability.LossPending, drainability.LossHeldByBudget, drainability.LossComesBack} {
-		consent = consent.With(loss, drainability.AnyPod)
+func (n oldNode) consentToGoAhead(options rules.Options) (consent rules.Consent) {
+	for _, loss := range []rules.Loss{rules.LossNotMadeAgain, rules.LossPending, rules.LossHeldByBudget, rules.LossComesBack} {
+		consent = consent.With(loss, rules.AnyPod)
 	}
 	if options.Force {
-		consent = consent.With(drainability.LossUnmanaged, n.Unconsented...)
+		consent = consent.With(rules.LossUnmanaged, n.Unconsented...)
 	}
 	if options.DeleteEmptyDirData {
-		consent = consent.With(drainability.LossEmptyDir, n.Unconsented...)
+		consent = consent.With(rules.LossEmptyDir, n.Unconsented...)
 	}
-	return consent.With(drainability.LossProtection, n.Unconsented...)
+	return consent.With(rules.LossProtection, n.Unconsented...)
 }

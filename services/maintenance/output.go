@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/nodeyard/nodeyard/services/action"
+	"github.com/nodeyard/nodeyard/services/maintenance/action"
 	"github.com/nodeyard/nodeyard/services/store"
 )
 

@@ -7,8 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/plan"
+	"github.com/nodeyard/nodeyard/services/planning/plan"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 // Preview is what a maintenance would do. Each step is planned against the cluster as it is now.
@@ -52,7 +52,7 @@ func (s *Service) Preview(ctx context.Context, request Request) (*Preview, error
 }
 
 // planEach plans each node by itself. Once ctx has ended, its answer is unfinished.
-func (s *Service) planEach(ctx context.Context, nodes []*cluster.Node, policy drainability.Policy) (steps []*plan.Plan) {
+func (s *Service) planEach(ctx context.Context, nodes []*cluster.Node, policy rules.Policy) (steps []*plan.Plan) {
 	planner := plan.NewPlannerContext(ctx, s.model)
 	for _, node := range nodes {
 		if current := planner.Node(node.Name); current != nil && ctx.Err() == nil {

@@ -9,14 +9,14 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/nodeyard/nodeyard/services/audit"
+	"github.com/nodeyard/nodeyard/services/access/audit"
+	"github.com/nodeyard/nodeyard/services/access/rbac"
+	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/disruption"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/phrase"
-	"github.com/nodeyard/nodeyard/services/plan"
-	"github.com/nodeyard/nodeyard/services/rbac"
+	"github.com/nodeyard/nodeyard/services/nodes/disruption"
+	"github.com/nodeyard/nodeyard/services/planning/plan"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 // Budgets and the scheduler take a moment to notice the last node's return, so a blocked plan pauses only after this long.
@@ -147,7 +147,7 @@ func (s *step) startNextNode() (obstacle string) {
 }
 
 // holdBack fails or defers a node that stays blocked. While other nodes are under way, they may be all that blocks it.
-func (s *step) holdBack(n *Node, why string, losses drainability.Losses) {
+func (s *step) holdBack(n *Node, why string, losses rules.Losses) {
 	if s.anyUnderWay() || s.blockedSince[n.Name].IsZero() {
 		s.blockedSince[n.Name] = s.now
 	}
@@ -199,7 +199,7 @@ func (s *step) startNode(n *Node, node *cluster.Node) {
 	case r.err != nil:
 		s.fail(n, fault.From(r.err).Message)
 		// The fresh read can show a pod that the plan did not.
-		if refusal, lacksConsent := errors.AsType[*drainability.ConsentError](r.err); lacksConsent {
+		if refusal, lacksConsent := errors.AsType[*rules.ConsentError](r.err); lacksConsent {
 			n.Obstacles = obstaclesOf(refusal.Missing)
 		}
 	default:

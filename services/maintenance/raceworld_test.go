@@ -13,7 +13,7 @@ import (
 
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
-	"github.com/nodeyard/nodeyard/services/disruption"
+	"github.com/nodeyard/nodeyard/services/nodes/disruption"
 )
 
 // machine is the truth about one node.

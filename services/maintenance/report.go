@@ -4,9 +4,9 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/nodeyard/nodeyard/services/base/phrase"
+	"github.com/nodeyard/nodeyard/services/base/textfile"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/phrase"
-	"github.com/nodeyard/nodeyard/services/textfile"
 )
 
 // Rebooted reports whether the node was in another boot afterwards. It is not known until both have been seen.

@@ -9,12 +9,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/nodeyard/nodeyard/services/action"
+	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
+	"github.com/nodeyard/nodeyard/services/base/window"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/phrase"
-	"github.com/nodeyard/nodeyard/services/window"
+	"github.com/nodeyard/nodeyard/services/maintenance/action"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 const (
@@ -27,14 +27,14 @@ const (
 
 // Request asks for a maintenance.
 type Request struct {
-	Nodes          []string             `json:"nodes"`
-	LabelSelector  string               `json:"labelSelector"`
-	Match          Match                `json:"match"`
-	Reason         string               `json:"reason"`
-	MaxUnavailable *intstr.IntOrString  `json:"maxUnavailable"`
-	AfterDrain     AfterDrain           `json:"afterDrain"`
-	Options        drainability.Options `json:"options"`
-	SoakSeconds    int64                `json:"soakSeconds"`
+	Nodes          []string            `json:"nodes"`
+	LabelSelector  string              `json:"labelSelector"`
+	Match          Match               `json:"match"`
+	Reason         string              `json:"reason"`
+	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable"`
+	AfterDrain     AfterDrain          `json:"afterDrain"`
+	Options        rules.Options       `json:"options"`
+	SoakSeconds    int64               `json:"soakSeconds"`
 	// ReturnTimeoutSeconds of 0 is half an hour.
 	ReturnTimeoutSeconds int64 `json:"returnTimeoutSeconds"`
 

@@ -5,11 +5,11 @@ import (
 	"slices"
 
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/access/rbac"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/rbac"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 // checkRights asks Kubernetes about what the maintenance does to a node besides its drain, which asks for itself.
@@ -54,7 +54,7 @@ func (s *Service) checkRightsToCommand(ctx context.Context, caller access.Caller
 }
 
 // removalsAnywhere is what the drains may do to any pod that comes to their nodes.
-func removalsAnywhere(options drainability.Options) []rbac.Action {
+func removalsAnywhere(options rules.Options) []rbac.Action {
 	actions := []rbac.Action{rbac.EvictPod("", "")}
 	if options.DisableEviction {
 		actions = []rbac.Action{rbac.DeletePod("", "")}

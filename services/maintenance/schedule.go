@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nodeyard/nodeyard/services/base/window"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/window"
 )
 
 // schedule is when a maintenance may take nodes.

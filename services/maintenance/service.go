@@ -10,19 +10,19 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/action"
-	"github.com/nodeyard/nodeyard/services/alerts"
-	"github.com/nodeyard/nodeyard/services/audit"
-	"github.com/nodeyard/nodeyard/services/change"
+	"github.com/nodeyard/nodeyard/services/access/audit"
+	"github.com/nodeyard/nodeyard/services/access/operation"
+	"github.com/nodeyard/nodeyard/services/base/background"
+	"github.com/nodeyard/nodeyard/services/base/outbound"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/disruption"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/drainability"
+	"github.com/nodeyard/nodeyard/services/maintenance/action"
+	"github.com/nodeyard/nodeyard/services/maintenance/alerts"
 	"github.com/nodeyard/nodeyard/services/nodes"
+	"github.com/nodeyard/nodeyard/services/nodes/disruption"
 	"github.com/nodeyard/nodeyard/services/notify"
-	"github.com/nodeyard/nodeyard/services/operation"
-	"github.com/nodeyard/nodeyard/services/outbound"
-	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
@@ -95,7 +95,7 @@ func (s *Service) Actions() action.Catalog {
 }
 
 // Changes signals each change to any maintenance.
-func (s *Service) Changes() *change.Signal { return s.records.Changes() }
+func (s *Service) Changes() *background.Signal { return s.records.Changes() }
 
 // Down names the nodes that count against the limit for a reason other than the maintenance's own work.
 func (s *Service) Down(m *Maintenance) (names []string) {
@@ -123,7 +123,7 @@ func (s *Service) Start(ctx context.Context, caller access.Caller, request Reque
 		return nil, err
 	}
 	m, selected, badRequest := s.resolve(request, now)
-	var losses drainability.Losses
+	var losses rules.Losses
 	if badRequest == nil {
 		losses = s.lossesAtStart(ctx, request, selected)
 	}

@@ -11,9 +11,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nodeyard/nodeyard/services/disruption"
-	"github.com/nodeyard/nodeyard/services/outbound"
-	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/base/outbound"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
+	"github.com/nodeyard/nodeyard/services/nodes/disruption"
 )
 
 const gateTimeout = 10 * time.Second

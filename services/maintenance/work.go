@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/fault"
 )
 
 func (s *step) awaitWork(n *Node, node *cluster.Node) {

@@ -10,10 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/audit"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/access/audit"
+	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 const (
@@ -48,7 +48,7 @@ type Bulk struct {
 	Edit   Edit
 	Reason string
 	// Consent is for the pods that Kubernetes deletes because of the edit.
-	Consent drainability.Consent
+	Consent rules.Consent
 }
 
 // Result is how the action went on one node.

@@ -12,10 +12,10 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
 
+	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 // forever is how long a pod stays that tolerates a taint without a limit.
@@ -30,7 +30,7 @@ type PodDeletion struct {
 	// DaemonSet is set if the cause is not a taint, but that the DaemonSet of this name no longer selects the node.
 	DaemonSet string
 	// Lost says what goes for good with the pod: its data, its work, or the pod itself.
-	Lost []drainability.Finding
+	Lost []rules.Finding
 }
 
 // DeletionsError is the cause of the refusal of an edit that would delete pods without consent.
@@ -42,8 +42,8 @@ type DeletionsError struct {
 func (e *DeletionsError) Error() string { return phrase.Count(len(e.Deletions), "pod") + " to delete" }
 
 // CheckDeletions refuses an edit unless the consent covers each pod that it deletes.
-func (s *Service) CheckDeletions(deletions []PodDeletion, consent drainability.Consent) error {
-	isUncovered := func(d PodDeletion) bool { return !consent.Covers(s.model, d.Pod, drainability.LossDeleted) }
+func (s *Service) CheckDeletions(deletions []PodDeletion, consent rules.Consent) error {
+	isUncovered := func(d PodDeletion) bool { return !consent.Covers(s.model, d.Pod, rules.LossDeleted) }
 	if !slices.ContainsFunc(deletions, isUncovered) {
 		return nil
 	}
@@ -51,7 +51,7 @@ func (s *Service) CheckDeletions(deletions []PodDeletion, consent drainability.C
 	for _, deletion := range deletions {
 		keys = append(keys, deletion.Key())
 		for _, finding := range deletion.Lost {
-			lost = append(lost, drainability.Headline{Finding: finding}.Message())
+			lost = append(lost, rules.Headline{Finding: finding}.Message())
 		}
 	}
 	message := fmt.Sprintf("This has Kubernetes delete %s, which needs consent (deletePods): %s. Nothing was changed. %s",
@@ -60,7 +60,7 @@ func (s *Service) CheckDeletions(deletions []PodDeletion, consent drainability.C
 }
 
 // CheckEdit refuses an edit of the nodes that is not valid, or that deletes a pod without consent.
-func (s *Service) CheckEdit(names []string, edit Edit, consent drainability.Consent) error {
+func (s *Service) CheckEdit(names []string, edit Edit, consent rules.Consent) error {
 	if err := edit.Check(); err != nil {
 		return err
 	}
@@ -116,11 +116,11 @@ func (s *Service) addWhatIsLost(deletions []PodDeletion) {
 	for i, deletion := range deletions {
 		pods[i] = deletion.Pod
 	}
-	policy, _ := drainability.Options{}.Check() // The defaults are valid.
+	policy, _ := rules.Options{}.Check() // The defaults are valid.
 	forecast := policy.Forecast(s.model, pods)
 	for i, pod := range pods {
 		deletions[i].Lost = policy.DecideLosses(s.model, pod).Findings
-		if !drainability.IsReplaced(pod) {
+		if !rules.IsReplaced(pod) {
 			continue
 		}
 		if finding, _ := forecast.Of(pod); finding.Loss() != "" {

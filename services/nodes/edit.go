@@ -14,11 +14,11 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/audit"
+	"github.com/nodeyard/nodeyard/services/access/audit"
+	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 const maxEntries = 200
@@ -175,7 +175,7 @@ func (e Edit) taintsFor(state *cluster.NodeState) []corev1.Taint {
 }
 
 // Edit changes a node's labels and taints. Removing one that the node lacks is no error, so that a script can run twice.
-func (s *Service) Edit(ctx context.Context, caller access.Caller, name string, edit Edit, consent drainability.Consent) error {
+func (s *Service) Edit(ctx context.Context, caller access.Caller, name string, edit Edit, consent rules.Consent) error {
 	return s.editAs(ctx, caller, name, Bulk{Edit: edit, Consent: consent}).Err
 }
 

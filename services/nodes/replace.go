@@ -7,15 +7,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/audit"
+	"github.com/nodeyard/nodeyard/services/access/audit"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 // ReplaceLabels makes the given ones the node's labels, beside those that the system owns.
 // One that is nil is left out. A label that someone adds while it runs is kept.
-func (s *Service) ReplaceLabels(ctx context.Context, caller access.Caller, name string, given LabelPatch, consent drainability.Consent) error {
+func (s *Service) ReplaceLabels(ctx context.Context, caller access.Caller, name string, given LabelPatch, consent rules.Consent) error {
 	wanted := given.ApplyTo(nil)
 	return s.replace(ctx, caller, name, "Labels set to "+wanted.String()+".", consent, func(state *cluster.NodeState) (Edit, error) {
 		if given == nil {
@@ -43,7 +43,7 @@ func (s *Service) ReplaceLabels(ctx context.Context, caller access.Caller, name 
 
 // ReplaceTaints makes wanted the node's taints, beside those that the system owns.
 // A taint that someone adds while it runs is kept.
-func (s *Service) ReplaceTaints(ctx context.Context, caller access.Caller, name string, wanted []corev1.Taint, consent drainability.Consent) error {
+func (s *Service) ReplaceTaints(ctx context.Context, caller access.Caller, name string, wanted []corev1.Taint, consent rules.Consent) error {
 	return s.replace(ctx, caller, name, "Taints set to ["+Edit{AddTaints: wanted}.String()+"].", consent, func(state *cluster.NodeState) (Edit, error) {
 		return TaintReplacement(state, wanted)
 	})
@@ -66,7 +66,7 @@ func TaintReplacement(state *cluster.NodeState, wanted []corev1.Taint) (edit Edi
 	return edit, edit.Check()
 }
 
-func (s *Service) replace(ctx context.Context, caller access.Caller, name, detail string, consent drainability.Consent, editFor func(*cluster.NodeState) (Edit, error)) error {
+func (s *Service) replace(ctx context.Context, caller access.Caller, name, detail string, consent rules.Consent, editFor func(*cluster.NodeState) (Edit, error)) error {
 	return s.operations.Do(ctx, caller, access.EditNodes, audit.Change{Action: "edit-node", Target: name, Detail: detail}, func(ctx context.Context) error {
 		state, err := s.conn.ReadNodeState(ctx, name)
 		if err != nil {

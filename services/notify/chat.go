@@ -12,11 +12,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nodeyard/nodeyard/services/change"
-	"github.com/nodeyard/nodeyard/services/controller"
-	"github.com/nodeyard/nodeyard/services/outbound"
-	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/base/background"
+	"github.com/nodeyard/nodeyard/services/base/outbound"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/store"
+	"github.com/nodeyard/nodeyard/services/store/controller"
 )
 
 const (
@@ -83,7 +83,7 @@ func (c *Chat) nextKey(now time.Time) string {
 // Controller delivers the messages, oldest first. It is for the elected replica.
 func (c *Chat) Controller() controller.Controller {
 	return controller.Controller{
-		Name: "chat", Watch: []*change.Signal{c.backlog.Changes()}, Keys: func() []string { return []string{"all"} },
+		Name: "chat", Watch: []*background.Signal{c.backlog.Changes()}, Keys: func() []string { return []string{"all"} },
 		NewReconciler: func(work *controller.Work) controller.Reconciler { return &sender{Chat: c, work: work} },
 	}
 }

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/action"
 	"github.com/nodeyard/nodeyard/services/maintenance"
+	"github.com/nodeyard/nodeyard/services/maintenance/action"
 )
 
 // A script and its output may hold a host's secrets.

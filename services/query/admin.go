@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/audit"
+	"github.com/nodeyard/nodeyard/services/access/audit"
+	"github.com/nodeyard/nodeyard/services/access/embeds"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/embeds"
-	"github.com/nodeyard/nodeyard/services/fault"
 )
 
 // AuditQuery selects entries of the audit log. Since and Until are as in a TimelineQuery.

@@ -6,11 +6,11 @@ import (
 
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/cluster/usage"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/drainable"
+	"github.com/nodeyard/nodeyard/services/planning/cache"
 	"github.com/nodeyard/nodeyard/services/store"
 	"github.com/nodeyard/nodeyard/services/timeline"
-	"github.com/nodeyard/nodeyard/services/usage"
 )
 
 // Stream calls send for each message. It returns nil once there will be no more, and else when ctx ends or send fails.
@@ -81,7 +81,7 @@ type fingerprint struct {
 type nodeFingerprint struct {
 	node         *cluster.Node
 	drain        *drain.Summary
-	drainability drainable.Drainability
+	drainability cache.Drainability
 	disks        usage.Disks
 }
 

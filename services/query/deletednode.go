@@ -5,10 +5,10 @@ import (
 	"time"
 
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/phrase"
+	"github.com/nodeyard/nodeyard/services/cluster/usage"
 	"github.com/nodeyard/nodeyard/services/timeline"
-	"github.com/nodeyard/nodeyard/services/usage"
 )
 
 // DeletedNode is a node as it was last seen, with its part of the timeline.

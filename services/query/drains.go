@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
@@ -99,7 +99,7 @@ type DrainReport struct {
 	// Arrival names a pod that has come to the node since the drain, or is empty.
 	Arrival string
 	// IfEvicted is what evicting the protected pods that it waits for would do to their workloads.
-	IfEvicted []drainability.Headline
+	IfEvicted []rules.Headline
 }
 
 // DrainReport reads a drain and at most maxEvents of its events.
@@ -138,19 +138,19 @@ func (s *Service) describeArrival(caller access.Caller, d *drain.Drain) string {
 	return ""
 }
 
-func (s *Service) forecastProtected(d *drain.Drain) (forecasts []drainability.Headline) {
+func (s *Service) forecastProtected(d *drain.Drain) (forecasts []rules.Headline) {
 	var pods []*cluster.Pod
 	for _, awaited := range d.WaitingFor() {
-		if pod := s.from.Model.Pod(awaited.UID); pod != nil && !awaited.IsOthers() && drainability.IsReplaced(pod) {
+		if pod := s.from.Model.Pod(awaited.UID); pod != nil && !awaited.IsOthers() && rules.IsReplaced(pod) {
 			pods = append(pods, pod)
 		}
 	}
 	// Of a drain's options, a forecast of Jobs reads only this one.
-	policy, _ := drainability.Options{DisableEviction: d.Options.DisableEviction}.Check() // They are valid.
+	policy, _ := rules.Options{DisableEviction: d.Options.DisableEviction}.Check() // They are valid.
 	forecast := policy.Forecast(s.from.Model, pods)
 	for _, pod := range pods {
 		if finding, found := forecast.Of(pod); found {
-			forecasts = append(forecasts, drainability.Headline{Finding: finding})
+			forecasts = append(forecasts, rules.Headline{Finding: finding})
 		}
 	}
 	return forecasts

@@ -12,16 +12,16 @@ import (
 
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/disruption"
+	"github.com/nodeyard/nodeyard/services/cluster/usage"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/drainable"
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/nodes"
+	"github.com/nodeyard/nodeyard/services/nodes/disruption"
+	"github.com/nodeyard/nodeyard/services/planning/cache"
 	"github.com/nodeyard/nodeyard/services/query"
 	"github.com/nodeyard/nodeyard/services/store"
 	"github.com/nodeyard/nodeyard/services/store/storetest"
 	"github.com/nodeyard/nodeyard/services/timeline"
-	"github.com/nodeyard/nodeyard/services/usage"
 )
 
 var (
@@ -52,7 +52,7 @@ func serviceOver(t testing.TB, model *cluster.Model, drains *fakeDrains) *query.
 	}
 	return query.New(query.Sources{
 		Model: model, Usage: monitor, Averages: &usage.Averages{}, Disks: usage.NewDiskMonitor(nil, model, false), History: usage.NewRecorder(model, monitor, nil),
-		Drainable: drainable.NewCache(model), Nodes: fakeNodes{}, Drains: drains,
+		Drainable: cache.NewCache(model), Nodes: fakeNodes{}, Drains: drains,
 		Timeline: timeline.New(timeline.Config{Clock: clock.RealClock{}}, storetest.Scope(t), timeline.Sources{Model: model}),
 		Guard: func() disruption.Guard {
 			return disruption.Guard{Model: model, Draining: func(string) bool { return false }}

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/loop"
+	"github.com/nodeyard/nodeyard/services/base/background"
 )
 
 // patienceForOne bounds how long one cluster's reviews and reads hold up an answer about all.
@@ -63,7 +63,7 @@ func (f *Fleet) Changes(access.Caller) Stream[string] {
 			if err := send(""); err != nil {
 				return err
 			}
-			if !loop.Sleep(ctx, every) {
+			if !background.Sleep(ctx, every) {
 				return ctx.Err()
 			}
 		}

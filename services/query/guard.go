@@ -2,9 +2,9 @@ package query
 
 import (
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/disruption"
-	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/hosts"
+	"github.com/nodeyard/nodeyard/services/nodes/disruption"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 // Members lists the members of the control plane and of etcd, missing ones too.
@@ -16,7 +16,7 @@ func (s *Service) Members(caller access.Caller) ([]disruption.MemberStatus, erro
 }
 
 // CordonWarnings are the guard's about cordoning some nodes together. Only a caller who may cordon gets any.
-func (s *Service) CordonWarnings(caller access.Caller, nodes ...string) []drainability.Finding {
+func (s *Service) CordonWarnings(caller access.Caller, nodes ...string) []rules.Finding {
 	if s.requirePermission(caller, access.Operate) != nil {
 		return nil
 	}

@@ -7,8 +7,8 @@ import (
 
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/health"
 	"github.com/nodeyard/nodeyard/services/hosts"
+	"github.com/nodeyard/nodeyard/services/hosts/autocordon"
 )
 
 // Hosts lists the matching hosts by name.
@@ -35,7 +35,7 @@ func (s *Service) Host(caller access.Caller, name string) (hosts.View, error) {
 // HostReport is a host with the advice on its Node.
 type HostReport struct {
 	hosts.View
-	Advice []health.Advice
+	Advice []autocordon.Advice
 	// Drain is that of its latest down, or nil.
 	Drain *drain.Summary
 }
@@ -96,16 +96,16 @@ func (s *Service) Endpoints(caller access.Caller, q hosts.Query) ([]Endpoint, er
 }
 
 // Advice lists the nodes that fail a check.
-func (s *Service) Advice(caller access.Caller) []health.Advice {
+func (s *Service) Advice(caller access.Caller) []autocordon.Advice {
 	return s.adviceWhere(s.inScope(caller))
 }
 
-func (s *Service) adviceOn(node string) []health.Advice {
+func (s *Service) adviceOn(node string) []autocordon.Advice {
 	return s.adviceWhere(func(name string) bool { return name == node })
 }
 
-func (s *Service) adviceWhere(keep func(node string) bool) []health.Advice {
-	var kept []health.Advice
+func (s *Service) adviceWhere(keep func(node string) bool) []autocordon.Advice {
+	var kept []autocordon.Advice
 	for _, advice := range s.from.Health.Advice() {
 		if keep(advice.Node) {
 			kept = append(kept, advice)

@@ -8,14 +8,14 @@ import (
 	"time"
 
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/capacity"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/devices"
+	"github.com/nodeyard/nodeyard/services/cluster/capacity"
+	"github.com/nodeyard/nodeyard/services/cluster/devices"
+	"github.com/nodeyard/nodeyard/services/cluster/usage"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/health"
+	"github.com/nodeyard/nodeyard/services/hosts/autocordon"
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/timeline"
-	"github.com/nodeyard/nodeyard/services/usage"
 )
 
 const (
@@ -91,7 +91,7 @@ type NodeReport struct {
 	Heartbeat *nodes.Heartbeat
 	// Host is its host's name, or empty.
 	Host   string
-	Advice []health.Advice
+	Advice []autocordon.Advice
 	// Marks names the maintenances that have marked the node, and that the store doesn't know.
 	Marks []string
 

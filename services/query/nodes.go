@@ -4,10 +4,10 @@ import (
 	"slices"
 
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/capacity"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/drainable"
-	"github.com/nodeyard/nodeyard/services/usage"
+	"github.com/nodeyard/nodeyard/services/cluster/capacity"
+	"github.com/nodeyard/nodeyard/services/cluster/usage"
+	"github.com/nodeyard/nodeyard/services/planning/cache"
 )
 
 // NodeSummary describes the nodes that a query matches.
@@ -27,7 +27,7 @@ type Listing struct {
 	Summary   NodeSummary
 	Nodes     []*cluster.Node
 	join      *join
-	drainable *drainable.Cache
+	drainable *cache.Cache
 }
 
 // Nodes lists the nodes that match, of those that the caller may see.

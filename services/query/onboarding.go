@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/onboard"
+	"github.com/nodeyard/nodeyard/services/hosts/onboard"
 )
 
 // OnboardingSetup is what the server was configured to install.

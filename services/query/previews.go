@@ -9,13 +9,13 @@ import (
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/drainability"
 	"github.com/nodeyard/nodeyard/services/nodes"
-	"github.com/nodeyard/nodeyard/services/plan"
+	"github.com/nodeyard/nodeyard/services/planning/plan"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 // Plan says what draining some nodes together would do.
-func (s *Service) Plan(ctx context.Context, caller access.Caller, names []string, options drainability.Options) (*plan.Plan, error) {
+func (s *Service) Plan(ctx context.Context, caller access.Caller, names []string, options rules.Options) (*plan.Plan, error) {
 	if err := requireWholeCluster(caller); err != nil {
 		return nil, err
 	}
@@ -30,10 +30,10 @@ func (s *Service) Plan(ctx context.Context, caller access.Caller, names []string
 // EvictionPreview is what evicting one pod would lose.
 type EvictionPreview struct {
 	Pod     *cluster.Pod
-	Losses  drainability.Losses
+	Losses  rules.Losses
 	Budgets []*cluster.Budget
 	// Replacement is why its controller will not, or may not, simply start another. It is nil if nothing says so.
-	Replacement *drainability.Finding
+	Replacement *rules.Finding
 }
 
 // PreviewEviction is for callers who may evict.
@@ -50,12 +50,12 @@ func (s *Service) PreviewEviction(caller access.Caller, nodeName string, evictio
 	if err != nil {
 		return EvictionPreview{}, err
 	}
-	policy, err := drainability.Options{}.Check()
+	policy, err := rules.Options{}.Check()
 	if err != nil {
 		return EvictionPreview{}, err
 	}
 	preview := EvictionPreview{Pod: pod, Losses: losses.Narrow(sees), Budgets: s.from.Model.BudgetsOf(pod.PodMeta)}
-	if drainability.IsReplaced(pod) {
+	if rules.IsReplaced(pod) {
 		if finding, found := policy.Forecast(s.from.Model, []*cluster.Pod{pod}).Of(pod); found {
 			preview.Replacement = &finding
 		}

@@ -7,22 +7,22 @@ import (
 	"sync/atomic"
 
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/access/embeds"
+	"github.com/nodeyard/nodeyard/services/access/operation"
+	"github.com/nodeyard/nodeyard/services/base/memo"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/disruption"
+	"github.com/nodeyard/nodeyard/services/cluster/usage"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/drainable"
-	"github.com/nodeyard/nodeyard/services/embeds"
-	"github.com/nodeyard/nodeyard/services/health"
 	"github.com/nodeyard/nodeyard/services/hosts"
-	"github.com/nodeyard/nodeyard/services/live"
+	"github.com/nodeyard/nodeyard/services/hosts/autocordon"
+	"github.com/nodeyard/nodeyard/services/hosts/onboard"
 	"github.com/nodeyard/nodeyard/services/maintenance"
-	"github.com/nodeyard/nodeyard/services/memo"
 	"github.com/nodeyard/nodeyard/services/nodes"
-	"github.com/nodeyard/nodeyard/services/onboard"
-	"github.com/nodeyard/nodeyard/services/operation"
+	"github.com/nodeyard/nodeyard/services/nodes/disruption"
+	"github.com/nodeyard/nodeyard/services/planning/cache"
+	"github.com/nodeyard/nodeyard/services/query/live"
 	"github.com/nodeyard/nodeyard/services/store"
 	"github.com/nodeyard/nodeyard/services/timeline"
-	"github.com/nodeyard/nodeyard/services/usage"
 )
 
 // NodeReader reads what the cluster model doesn't hold of a node.
@@ -55,7 +55,7 @@ type Sources struct {
 	Averages  *usage.Averages
 	Disks     *usage.DiskMonitor
 	History   *usage.Recorder
-	Drainable *drainable.Cache
+	Drainable *cache.Cache
 	Timeline  *timeline.Service
 
 	Nodes        NodeReader
@@ -63,7 +63,7 @@ type Sources struct {
 	Guard        func() disruption.Guard
 	Maintenances *maintenance.Service
 	Hosts        *hosts.Service
-	Health       *health.Service
+	Health       *autocordon.Service
 	Onboard      *onboard.Service
 	Embeds       *embeds.Service
 }

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/phrase"
-	"github.com/nodeyard/nodeyard/services/removable"
+	"github.com/nodeyard/nodeyard/services/planning/removable"
 )
 
 // searchTime leaves room within ten seconds for the proof that is under way, and for the answer.

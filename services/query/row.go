@@ -4,13 +4,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/allocation"
-	"github.com/nodeyard/nodeyard/services/capacity"
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/cluster/allocation"
+	"github.com/nodeyard/nodeyard/services/cluster/capacity"
+	"github.com/nodeyard/nodeyard/services/cluster/usage"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/drainable"
-	"github.com/nodeyard/nodeyard/services/usage"
+	"github.com/nodeyard/nodeyard/services/planning/cache"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 // Row is a node with what the other services say of it.
@@ -20,10 +20,10 @@ type Row struct {
 	Used *allocation.Amounts
 	// Drain is the drain that runs on the node, or nil.
 	Drain        *drain.Summary
-	Drainability drainable.Drainability
+	Drainability cache.Drainability
 	Disks        usage.Disks
 	// CordonWarnings are set only where a page offers the cordon.
-	CordonWarnings []drainability.Finding
+	CordonWarnings []rules.Finding
 
 	serverVersion *version.Version
 }
@@ -43,7 +43,7 @@ func (s *Service) Row(caller access.Caller, name string) (Row, error) {
 // join reads the other services for one query. What they replace as a whole is read once, so that all rows agree.
 type join struct {
 	readings      *usage.Readings
-	drainability  map[string]drainable.Drainability
+	drainability  map[string]cache.Drainability
 	serverVersion *version.Version
 	drains        DrainReader
 	diskMonitor   *usage.DiskMonitor
@@ -75,7 +75,7 @@ func (r lazyRow) used() *allocation.Amounts { return r.join.readings.Node(r.Node
 func (r lazyRow) drain() *drain.Summary     { return r.join.drains.RunningOn(r.Name) }
 func (r lazyRow) disks() usage.Disks        { return r.join.diskMonitor.Of(r.Name) }
 
-func (r lazyRow) drainability() drainable.Drainability {
+func (r lazyRow) drainability() cache.Drainability {
 	if r.join.sees == nil {
 		return r.join.drainability[r.Name]
 	}

@@ -10,13 +10,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/access/embeds"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/drainability"
-	"github.com/nodeyard/nodeyard/services/embeds"
-	"github.com/nodeyard/nodeyard/services/fault"
 	"github.com/nodeyard/nodeyard/services/hosts"
 	"github.com/nodeyard/nodeyard/services/maintenance"
 	"github.com/nodeyard/nodeyard/services/nodes"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/query"
 )
 
@@ -76,7 +76,7 @@ func TestAnswersAboutTheWholeClusterAreRefusedToALimitedScope(t *testing.T) {
 	s, _ := newService(t)
 	ctx := t.Context()
 	for name, err := range map[string]error{
-		"Plan":               errOf(s.Plan(ctx, limited, []string{"inside"}, drainability.Options{})),
+		"Plan":               errOf(s.Plan(ctx, limited, []string{"inside"}, rules.Options{})),
 		"Capacity":           errOf(s.Capacity(ctx, limited, query.CapacityQuery{})),
 		"Workloads":          errOf(s.Workloads(ctx, limited, query.WorkloadQuery{Text: "web"})),
 		"Timeline":           errOf(s.Timeline(ctx, limited, query.TimelineQuery{})),

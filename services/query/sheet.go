@@ -8,10 +8,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nodeyard/nodeyard/services/allocation"
-	"github.com/nodeyard/nodeyard/services/capacity"
+	"github.com/nodeyard/nodeyard/services/base/textfile"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/textfile"
+	"github.com/nodeyard/nodeyard/services/cluster/allocation"
+	"github.com/nodeyard/nodeyard/services/cluster/capacity"
 )
 
 // Sheet is the listing as CSV. Figures are whole numbers, which read alike in every locale, and unknown ones are empty.

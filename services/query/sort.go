@@ -7,9 +7,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/nodeyard/nodeyard/services/allocation"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/fault"
+	"github.com/nodeyard/nodeyard/services/cluster/allocation"
 )
 
 // sortKey orders by number, then text. Unknown values come last in both directions.

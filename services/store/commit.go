@@ -9,8 +9,8 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/loop"
+	"github.com/nodeyard/nodeyard/services/base/background"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 )
 
 // ErrConflict means that a commit's conditions didn't hold, and nothing was written.
@@ -71,7 +71,7 @@ func Retry(ctx context.Context, attempt func() error) error {
 			return err
 		}
 		delay := wait.Jitter(time.Duration(i)*5*time.Millisecond, 2)
-		if !loop.Sleep(ctx, delay) {
+		if !background.Sleep(ctx, delay) {
 			return err
 		}
 	}

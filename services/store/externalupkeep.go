@@ -10,7 +10,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/nodeyard/nodeyard/services/loop"
+	"github.com/nodeyard/nodeyard/services/base/background"
 )
 
 // Compaction says when Nodeyard compacts an external etcd. That drops the old revisions of all of its users' keys.
@@ -44,7 +44,7 @@ func (u *externalUpkeep) run(ctx context.Context) {
 		if err := u.pass(ctx); err != nil && ctx.Err() == nil {
 			slog.Warn("the store's upkeep failed, and will be tried again", "cause", err)
 		}
-		if !loop.Sleep(ctx, cmp.Or(u.config.CompactionInterval, defaultCompactionInterval)) {
+		if !background.Sleep(ctx, cmp.Or(u.config.CompactionInterval, defaultCompactionInterval)) {
 			return
 		}
 	}

@@ -11,8 +11,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/nodeyard/nodeyard/services/change"
-	"github.com/nodeyard/nodeyard/services/loop"
+	"github.com/nodeyard/nodeyard/services/base/background"
 )
 
 const (
@@ -35,7 +34,7 @@ type Health struct {
 func (h Health) Stale() bool { return !h.StaleSince.IsZero() }
 
 type healthTracker struct {
-	changes change.Signal
+	changes background.Signal
 
 	mu          sync.Mutex
 	down        bool
@@ -58,7 +57,7 @@ func (s *Scope) Health() Health {
 }
 
 // HealthChanges signals each change to Health.
-func (s *Scope) HealthChanges() *change.Signal { return &s.store.health.changes }
+func (s *Scope) HealthChanges() *background.Signal { return &s.store.health.changes }
 
 // Down reports whether the last request found the store unreachable.
 func (s *Scope) Down() bool {
@@ -150,7 +149,7 @@ func (h *healthTracker) someUnreadable() []string {
 // probe keeps Health current while nothing else asks the store, and forgets the unreadable records that are gone.
 func (s *Store) probe(ctx context.Context) {
 	all := s.scope("")
-	for loop.Sleep(ctx, probeEvery) {
+	for background.Sleep(ctx, probeEvery) {
 		unreadable := s.health.someUnreadable()
 		var reads []clientv3.Op
 		for _, key := range append(unreadable, restoringKey) {

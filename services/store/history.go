@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nodeyard/nodeyard/services/loop"
+	"github.com/nodeyard/nodeyard/services/base/background"
 )
 
 // PackAfter is how long history is left as it was written. No request that could change it lasts as long.
@@ -57,7 +57,7 @@ func (h *histories) all() []History {
 // CommitBatch is Commit for one of many batches. It pauses afterwards.
 func (s *Scope) CommitBatch(ctx context.Context, ops ...TxnOp) (int64, error) {
 	revision, err := s.Commit(ctx, ops...)
-	if err == nil && !loop.Sleep(ctx, batchPause) {
+	if err == nil && !background.Sleep(ctx, batchPause) {
 		return revision, ctx.Err()
 	}
 	return revision, err

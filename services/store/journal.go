@@ -9,7 +9,7 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/nodeyard/nodeyard/services/change"
+	"github.com/nodeyard/nodeyard/services/base/background"
 )
 
 const (
@@ -208,7 +208,7 @@ func (j *Journal[T, I, D]) Delete(id string) []TxnOp {
 func (j *Journal[T, I, D]) Run(ctx context.Context) { j.mirror.Run(ctx) }
 
 // Changes signals each change to any record.
-func (j *Journal[T, I, D]) Changes() *change.Signal { return j.mirror.Changes() }
+func (j *Journal[T, I, D]) Changes() *background.Signal { return j.mirror.Changes() }
 
 // WaitFor waits briefly for a commit to this journal to show, so that its author sees it.
 func (j *Journal[T, I, D]) WaitFor(ctx context.Context, revision int64) {

@@ -8,7 +8,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/nodeyard/nodeyard/services/loop"
+	"github.com/nodeyard/nodeyard/services/base/background"
 )
 
 const (
@@ -66,7 +66,7 @@ func (s *Scope) Lead(ctx context.Context, fit func() bool, act func(context.Cont
 		} else {
 			waiting.withdraw(ctx)
 		}
-		if !loop.Sleep(ctx, campaignEvery) {
+		if !background.Sleep(ctx, campaignEvery) {
 			return
 		}
 	}
@@ -111,7 +111,7 @@ func (s *Scope) leadForTerm(ctx context.Context, term *Term, lease clientv3.Leas
 		act(acting, term)
 	}()
 	lastFit := time.Now()
-	for loop.Sleep(ctx, renewEvery) && term.Valid() {
+	for background.Sleep(ctx, renewEvery) && term.Valid() {
 		if fit() {
 			lastFit = time.Now()
 		} else if time.Since(lastFit) > unfitFor && s.hasStandby(ctx) {

@@ -13,8 +13,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc/metadata"
 
-	"github.com/nodeyard/nodeyard/services/change"
-	"github.com/nodeyard/nodeyard/services/loop"
+	"github.com/nodeyard/nodeyard/services/base/background"
 )
 
 const (
@@ -30,7 +29,7 @@ type Mirror[T, D any] struct {
 	locate func(key string) (record string, isPart bool)
 	// update returns a record's digest after a write of one of its keys.
 	update  func(current D, kv *mvccpb.KeyValue) (D, error)
-	changes change.Signal
+	changes background.Signal
 
 	mu       sync.RWMutex
 	digests  map[string]D
@@ -63,7 +62,7 @@ func NewLazyMirror[T, D any](collection Collection[T], digest func(value T, size
 func Whole[T any](value T) T { return value }
 
 // Changes signals each change to the mirror.
-func (m *Mirror[T, D]) Changes() *change.Signal { return &m.changes }
+func (m *Mirror[T, D]) Changes() *background.Signal { return &m.changes }
 
 // Get returns one record's digest.
 func (m *Mirror[T, D]) Get(key string) (digest D, found bool) {
@@ -107,7 +106,7 @@ func (m *Mirror[T, D]) WaitFor(ctx context.Context, revision int64) {
 func (m *Mirror[T, D]) Run(ctx context.Context) {
 	health, name := m.collection.scope.store.health, m.collection.scope.prefix+m.collection.prefix
 	for m.Revision() == 0 && m.load(ctx, func(error) bool { return true }) != nil {
-		if !loop.Sleep(ctx, mirrorRetry) {
+		if !background.Sleep(ctx, mirrorRetry) {
 			return
 		}
 	}
@@ -118,7 +117,7 @@ func (m *Mirror[T, D]) Run(ctx context.Context) {
 		}
 		health.noteReloading(name, true)
 		for err != nil {
-			if !loop.Sleep(ctx, mirrorRetry) {
+			if !background.Sleep(ctx, mirrorRetry) {
 				return
 			}
 			slog.Debug("reloading a mirror", "collection", m.collection.prefix, "cause", err)

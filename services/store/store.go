@@ -13,8 +13,8 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/loop"
+	"github.com/nodeyard/nodeyard/services/base/background"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 )
 
 // requestTimeout keeps an outage from becoming a hung page.
@@ -167,4 +167,4 @@ func (s *Store) compact(ctx context.Context, revision int64, options ...clientv3
 }
 
 // Run keeps Health current and the store from filling up, until ctx ends.
-func (s *Store) Run(ctx context.Context) { loop.All(ctx, s.probe, s.upkeep) }
+func (s *Store) Run(ctx context.Context) { background.All(ctx, s.probe, s.upkeep) }

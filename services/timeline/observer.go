@@ -11,7 +11,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/usage"
+	"github.com/nodeyard/nodeyard/services/cluster/usage"
 )
 
 const (

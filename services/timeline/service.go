@@ -11,16 +11,15 @@ import (
 	"k8s.io/utils/clock"
 	"k8s.io/utils/lru"
 
-	"github.com/nodeyard/nodeyard/services/audit"
-	"github.com/nodeyard/nodeyard/services/change"
+	"github.com/nodeyard/nodeyard/services/access/audit"
+	"github.com/nodeyard/nodeyard/services/base/background"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/cluster/usage"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/fault"
-	"github.com/nodeyard/nodeyard/services/loop"
 	"github.com/nodeyard/nodeyard/services/maintenance"
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/store"
-	"github.com/nodeyard/nodeyard/services/usage"
 )
 
 const (
@@ -96,7 +95,7 @@ func New(config Config, scope *store.Scope, from Sources) *Service {
 func (s *Service) IsRecording() bool { return s.config.Keep > 0 }
 
 // Changes signals each change to the entries.
-func (s *Service) Changes() *change.Signal { return s.segments.Changes() }
+func (s *Service) Changes() *background.Signal { return s.segments.Changes() }
 
 // WatchedUntil is up to when the stored entries are complete. It is zero before the first write.
 func (s *Service) WatchedUntil() time.Time {
@@ -129,8 +128,8 @@ func (s *Service) awaitIndex(ctx context.Context) error {
 
 // Run follows the timeline until ctx ends, and writes it while this replica is elected to. A read-only server takes part too.
 func (s *Service) Run(ctx context.Context) {
-	settle := loop.Every(settleEvery, func(context.Context) { s.settle() })
-	loop.All(ctx, s.heads.Run, s.segments.Run, settle, s.runForElection)
+	settle := background.Every(settleEvery, func(context.Context) { s.settle() })
+	background.All(ctx, s.heads.Run, s.segments.Run, settle, s.runForElection)
 }
 
 func (s *Service) settle() { s.observer.settle(s.WatchedUntil()) }
@@ -148,7 +147,7 @@ func (s *Service) runForElection(ctx context.Context) {
 				lastCause = err.Error()
 				slog.Warn("the timeline could not be written, and will be tried again", "cause", err)
 			}
-			if !loop.Sleep(ctx, retryAfter) {
+			if !background.Sleep(ctx, retryAfter) {
 				return
 			}
 		}
@@ -159,7 +158,7 @@ func (s *Service) runForElection(ctx context.Context) {
 func (s *Service) write(ctx context.Context, fence store.TxnOp) error {
 	r, err := s.newRecorder(ctx, fence)
 	for err == nil {
-		if err = s.writeOnce(ctx, r); err == nil && !loop.Sleep(ctx, writeEvery) {
+		if err = s.writeOnce(ctx, r); err == nil && !background.Sleep(ctx, writeEvery) {
 			s.writeLast(ctx, r)
 			return ctx.Err()
 		}

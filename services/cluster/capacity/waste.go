@@ -1,0 +1,169 @@
+package capacity
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/cluster/allocation"
+	"github.com/nodeyard/nodeyard/services/cluster/usage"
+)
+
+// WasteBy is what the rows of waste stand for.
+type WasteBy string
+
+// The groupings.
+const (
+	WasteByNamespace WasteBy = "namespace"
+	WasteByOwner     WasteBy = "owner"
+	WasteByWorkload  WasteBy = "workload"
+)
+
+// WasteGroupings lists them all.
+var WasteGroupings = []WasteBy{WasteByNamespace, WasteByOwner, WasteByWorkload}
+
+// WasteName names a row. It has only the fields of its grouping, except that a workload has all three.
+type WasteName struct {
+	Namespace, Owner, Workload string
+	// Others is set for the sum of the namespaces that the caller may not see.
+	Others bool
+}
+
+// Waste sets what some unfinished pods request against what they use.
+type Waste struct {
+	WasteName
+	Pods     int
+	Requests allocation.Amounts
+	// Measured counts the running pods whose workload has an average. Used is the sum of those, and MeasuredRequests what they request.
+	Measured               int
+	Used, MeasuredRequests allocation.Amounts
+	// Peak is the most that one pod was seen to use.
+	Peak allocation.Amounts
+	// From, Until and Samples are those of the workload with the largest gap, since that is what the row mostly shows.
+	From, Until time.Time
+	Samples     int
+	largestGap  float64
+}
+
+// Unused is what the measured pods request and don't use, in CPU and memory.
+func (w *Waste) Unused() allocation.Amounts {
+	return allocation.Amounts{CPU: w.MeasuredRequests.CPU, Memory: w.MeasuredRequests.Memory}.Minus(w.Used)
+}
+
+func (w *Waste) add(other *Waste) {
+	w.Pods += other.Pods
+	w.Requests.Accumulate(other.Requests)
+	if other.Measured == 0 {
+		return
+	}
+	if w.Measured == 0 || other.largestGap > w.largestGap {
+		w.From, w.Until, w.Samples, w.largestGap = other.From, other.Until, other.Samples, other.largestGap
+	}
+	w.Measured += other.Measured
+	w.Used.Accumulate(other.Used)
+	w.MeasuredRequests.Accumulate(other.MeasuredRequests)
+	w.Peak = w.Peak.Max(other.Peak)
+}
+
+// WasteReport is the rows of one grouping, with the largest gap first, and their sum.
+type WasteReport struct {
+	By    WasteBy
+	Rows  []*Waste
+	Total Waste
+}
+
+// WasteSources are what the rows are made from.
+type WasteSources struct {
+	Nodes       []*cluster.Node
+	Allocatable allocation.Amounts
+	AverageOf   func(*cluster.Pod) (usage.Average, bool)
+	OwnerOf     func(*cluster.PodMeta) string
+	Sees        func(namespace string) bool
+}
+
+// SumWaste ranks a gap by its share of the cluster's CPU or memory, whichever is larger. The row of other tenants is the last.
+func SumWaste(from WasteSources, by WasteBy) WasteReport {
+	report, rows := WasteReport{By: by}, map[WasteName]*Waste{}
+	for _, controller := range byController(from.Nodes) {
+		name, part := from.nameOf(controller.pod, by), controller.waste(from.AverageOf)
+		part.largestGap = from.gapOf(&part)
+		if rows[name] == nil {
+			rows[name] = &Waste{WasteName: name}
+		}
+		rows[name].add(&part)
+		report.Total.add(&part)
+	}
+	report.Rows = slices.SortedFunc(maps.Values(rows), func(a, b *Waste) int {
+		return cmp.Or(
+			cmp.Compare(from.gapOf(b), from.gapOf(a)), cmp.Compare(b.Requests.CPU, a.Requests.CPU),
+			cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Workload, b.Workload), cmp.Compare(a.Owner, b.Owner),
+		)
+	})
+	return report
+}
+
+func (from WasteSources) gapOf(w *Waste) float64 {
+	if w.Others {
+		return -1
+	}
+	unused := w.Unused()
+	return max(float64(unused.CPU)/float64(max(from.Allocatable.CPU, 1)), float64(unused.Memory)/float64(max(from.Allocatable.Memory, 1)))
+}
+
+func (from WasteSources) nameOf(pod *cluster.Pod, by WasteBy) WasteName {
+	switch {
+	case !from.Sees(pod.Namespace):
+		return WasteName{Others: true}
+	case by == WasteByOwner:
+		return WasteName{Owner: from.OwnerOf(pod.PodMeta)}
+	case by == WasteByWorkload:
+		return WasteName{Namespace: pod.Namespace, Owner: from.OwnerOf(pod.PodMeta), Workload: pod.WorkloadOrSelf()}
+	}
+	return WasteName{Namespace: pod.Namespace}
+}
+
+// controllerPods sums the pods of one controller, of which pod is any.
+type controllerPods struct {
+	pod                       *cluster.Pod
+	pods, running             int
+	requests, runningRequests allocation.Amounts
+}
+
+// byController lets all that is looked up by name be looked up once for many pods. A bare pod stands alone.
+func byController(nodes []*cluster.Node) (controllers []*controllerPods) {
+	byOwner := map[*cluster.Owner]*controllerPods{}
+	for _, node := range nodes {
+		for _, pod := range node.Pods {
+			if pod.Finished() {
+				continue
+			}
+			c := byOwner[pod.Owner]
+			if c == nil || pod.Owner == nil {
+				c = &controllerPods{pod: pod}
+				byOwner[pod.Owner] = c
+				controllers = append(controllers, c)
+			}
+			c.pods++
+			c.requests.Accumulate(pod.Spec.Requests)
+			if pod.Phase == corev1.PodRunning {
+				c.running++
+				c.runningRequests.Accumulate(pod.Spec.Requests)
+			}
+		}
+	}
+	return controllers
+}
+
+func (c *controllerPods) waste(averageOf func(*cluster.Pod) (usage.Average, bool)) Waste {
+	w := Waste{Pods: c.pods, Requests: c.requests}
+	if average, measured := averageOf(c.pod); measured {
+		w.Measured, w.MeasuredRequests = c.running, c.runningRequests
+		w.Used = allocation.Amounts{CPU: average.Mean.CPU * int64(c.running), Memory: average.Mean.Memory * int64(c.running)}
+		w.Peak, w.From, w.Until, w.Samples = average.Peak, average.From, average.Until, average.Samples
+	}
+	return w
+}

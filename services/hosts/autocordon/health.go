@@ -1,0 +1,185 @@
+// Package autocordon cordons nodes whose checks keep failing, up to a limit, and uncordons them when they have recovered.
+package autocordon
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/clock"
+
+	"github.com/nodeyard/nodeyard/services/access/audit"
+	"github.com/nodeyard/nodeyard/services/base/background"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/hosts"
+	"github.com/nodeyard/nodeyard/services/hosts/heartbeat"
+	"github.com/nodeyard/nodeyard/services/hosts/inventory"
+	"github.com/nodeyard/nodeyard/services/nodes"
+	"github.com/nodeyard/nodeyard/services/nodes/disruption"
+	"github.com/nodeyard/nodeyard/services/store"
+)
+
+// Config holds the service's settings.
+type Config struct {
+	// After is how long a node fails before its cordon, and is healthy before its uncordon. 0 only gives advice.
+	After time.Duration
+	// Max is a count or a share of the nodes.
+	Max intstr.IntOrString
+	// Conditions are Node conditions that are bad when true.
+	Conditions []string
+	Clock      clock.PassiveClock
+}
+
+// Advice is a failing node, and what is done about it.
+type Advice struct {
+	Node, Reason string
+	Status       CordonStatus
+	// NodeCordoned is set whoever has cordoned it.
+	NodeCordoned bool
+}
+
+// CordonStatus is what is done about a failing node.
+type CordonStatus string
+
+// The statuses.
+const (
+	// Advised means that automatic cordons are off.
+	Advised  CordonStatus = "advised"
+	Pending  CordonStatus = "pending"
+	Cordoned CordonStatus = "cordoned"
+	// UncordonedByUser means that a person has uncordoned it during this failure.
+	UncordonedByUser CordonStatus = "yielded"
+	AtLimit          CordonStatus = "atLimit"
+	LastNode         CordonStatus = "lastNode"
+	// MemberOut means that another member of the control plane or of etcd is out.
+	MemberOut CordonStatus = "memberOut"
+)
+
+var holder = cluster.Holder{Kind: cluster.ByHealth}
+
+// reserverOf holds the reservation for one node, from the guard's consent until the cordon is in place.
+func reserverOf(node string) cluster.Holder { return cluster.Holder{Kind: cluster.ByHealth, ID: node} }
+
+// episode is stored once a node has been cordoned, until it has recovered. An episode without the hold means that a person has uncordoned the node.
+type episode struct {
+	Node string    `json:"node"`
+	UID  types.UID `json:"uid"`
+}
+
+// Service watches the nodes' health.
+type Service struct {
+	config     Config
+	model      *cluster.Model
+	nodes      *nodes.Service
+	hosts      *hosts.Service
+	disruption *disruption.Service
+	audit      *audit.Log
+
+	store    *store.Scope
+	episodes store.Collection[episode]
+	mirror   *store.Mirror[episode, episode]
+
+	advice  atomic.Pointer[[]Advice]
+	changes background.Signal
+}
+
+// New loads the service. Run keeps its advice current, and Controller acts on failures.
+func New(ctx context.Context, config Config, scope *store.Scope, model *cluster.Model,
+	editor *nodes.Service, disruptions *disruption.Service, inventory *hosts.Service, log *audit.Log,
+) (_ *Service, err error) {
+	s := &Service{
+		config: config, model: model, nodes: editor, disruption: disruptions, hosts: inventory, audit: log,
+		store: scope, episodes: store.NewCollection[episode](scope, "health", 1),
+	}
+	s.advice.Store(&[]Advice{})
+	s.mirror, err = store.NewMirror(ctx, s.episodes, store.Whole)
+	return s, err
+}
+
+// Advice lists the failing nodes by name, as of a second ago. Don't change it.
+func (s *Service) Advice() []Advice { return *s.advice.Load() }
+
+// Changes signals each change to the advice.
+func (s *Service) Changes() *background.Signal { return &s.changes }
+
+// Run keeps the advice current until ctx ends.
+func (s *Service) Run(ctx context.Context) {
+	background.All(ctx, s.mirror.Run, background.Every(time.Second, s.refreshAdvice))
+}
+
+func (s *Service) refreshAdvice(context.Context) {
+	var advice []Advice
+	failing := s.failing()
+	atLimit, guard := sync.OnceValue(s.atLimit), sync.OnceValue(s.disruption.Guard)
+	for _, name := range slices.Sorted(maps.Keys(failing)) {
+		if node := s.model.Node(name); node != nil {
+			observed := s.observe(name, node, failing[name], guard)
+			observed.atLimit = atLimit
+			advice = append(advice, Advice{name, failing[name], observed.cordonStatus(s.config.After), node.Cordoned()})
+		}
+	}
+	earlier := s.advice.Swap(&advice)
+	if !slices.Equal(advice, *earlier) {
+		s.changes.Notify()
+	}
+}
+
+// observe takes the node of that name, or nil.
+func (s *Service) observe(name string, node *cluster.Node, failure string, guard func() disruption.Guard) observation {
+	observed := observation{failure: failure, atLimit: s.atLimit, objections: func() disruption.Objections {
+		return guard().Check(disruption.Request{Holder: holder, Node: name})
+	}}
+	observed.reserved = s.disruption.HasReservation(reserverOf(name))
+	observed.episode, _ = s.mirror.Get(name)
+	if node != nil {
+		observed.node = node.NodeState
+	}
+	return observed
+}
+
+// failing gives each failing node's first reason.
+func (s *Service) failing() map[string]string {
+	reasons := map[string]string{}
+	for _, host := range s.hosts.Failing() {
+		for _, check := range slices.Backward(host.Checks()) {
+			if check.Status == corev1.ConditionFalse && host.Node != nil && host.Has(inventory.Compute) {
+				reasons[host.Node.Name] = strings.TrimSuffix("Check "+check.Name+" fails: "+check.Message, ": ")
+			}
+		}
+	}
+	if len(s.config.Conditions) == 0 {
+		return reasons
+	}
+	for _, node := range s.model.Nodes() {
+		for i := range node.Status.Conditions {
+			if c := &node.Status.Conditions[i]; c.Status == corev1.ConditionTrue && slices.Contains(s.config.Conditions, string(c.Type)) {
+				reasons[node.Name] = cmp.Or(reasons[node.Name], phrase.Clip(strings.TrimSuffix("Condition "+string(c.Type)+": "+c.Message, ": "), heartbeat.MaxMessageLength))
+			}
+		}
+	}
+	return reasons
+}
+
+// cordoned names the nodes that have the automatic cordon's hold.
+func (s *Service) cordoned() (names []string) {
+	for _, node := range s.model.Nodes() {
+		if node.HeldBy(holder) {
+			names = append(names, node.Name)
+		}
+	}
+	return names
+}
+
+func (s *Service) atLimit() bool {
+	limit, _ := intstr.GetScaledValueFromIntOrPercent(&s.config.Max, len(s.model.Nodes()), true) // The flag has been checked.
+	return len(s.cordoned()) >= limit
+}

@@ -1,0 +1,142 @@
+package scheduling
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/cluster/allocation"
+)
+
+// replacementSpec is the pod that a controller will create for an evicted one. The template
+// says what the controller sends, and only the old pod shows what admission adds to it.
+// Where the two differ, there is a podInfo for each assumption.
+type replacementSpec struct {
+	pessimistic, optimistic *podInfo
+	priority                int32
+	mayPreempt              bool
+	// nodeName is set if the replacement skips the scheduler. That is certain only if hasTemplate.
+	nodeName    string
+	hasTemplate bool
+	// otherScheduler is its schedulerName, unless that is the default.
+	otherScheduler string
+	// unmodelled is set if it uses a feature that the filters lack.
+	unmodelled Reason
+}
+
+func (r *replacementSpec) under(assume assumption) *podInfo {
+	if assume == optimistic {
+		return r.optimistic
+	}
+	return r.pessimistic
+}
+
+func (r *replacementSpec) toleratesCordon() bool { return r.optimistic.nodeRules.toleratesCordon }
+
+func (x *index) replacementSpecOf(pod *cluster.Pod) *replacementSpec {
+	key := specKeyOf(pod)
+	if x.replacementSpecs[key] == nil {
+		x.replacementSpecs[key] = x.newReplacementSpec(pod)
+	}
+	return x.replacementSpecs[key]
+}
+
+func (x *index) newReplacementSpec(pod *cluster.Pod) *replacementSpec {
+	old, oldSizes := pod.Spec.Placement(), pod.Spec.Sizes()
+	r := &replacementSpec{priority: pod.Spec.Priority(), nodeName: pod.Spec.NodeName, mayPreempt: pod.Spec.MayPreempt}
+	meta := pod.PodMeta
+	strictest, loosest := old, old
+	most := allocation.RequestsOf(oldSizes)
+	least := most
+
+	if workload, _ := x.model.WorkloadOf(pod.PodMeta); workload != nil && workload.Template != nil {
+		template, templateSizes := workload.Template, workload.Template.Sizes()
+		r.nodeName = template.NodeName
+		r.hasTemplate = true
+		declared := allocation.RequestsOf(withTemplateResources(oldSizes, templateSizes))
+		most, least = most.Max(declared), least.Min(declared)
+		if workload.TemplateMayDifferFrom(pod.PodMeta) {
+			meta = &cluster.PodMeta{Namespace: pod.Namespace, Labels: cluster.NewLabels(labels.Merge(pod.Labels.Set(), workload.Labels.Set())), Owner: pod.Owner}
+			strictest, loosest = boundsOfEditedTemplate(old, template.Placement())
+			most, least = declared, declared.Min(template.Requests)
+		}
+		if template.HasSchedulingGates {
+			r.unmodelled = Reason{Cause: SchedulingGates}
+		}
+	}
+	if name := strictest.SchedulerName; name != "" && name != corev1.DefaultSchedulerName {
+		r.otherScheduler = name
+	}
+	r.pessimistic = x.newPodInfo(meta, strictest, most)
+	r.optimistic = r.pessimistic
+	if loosest != strictest || !least.Equal(most) {
+		r.optimistic = x.newPodInfo(meta, loosest, least)
+	}
+	if reason := x.unmodelledFeature(strictest, r.pessimistic); reason.Cause != NoCause {
+		r.unmodelled = reason
+	}
+	x.allowForDRA(r, pod)
+	return r
+}
+
+// withTemplateResources is the old pod with the template's requests. Injected containers and defaulted requests stay.
+func withTemplateResources(old, template *corev1.PodSpec) *corev1.PodSpec {
+	spec := *old
+	spec.Containers = mergeRequests(old.Containers, template.Containers)
+	spec.InitContainers = mergeRequests(old.InitContainers, template.InitContainers)
+	if template.Resources != nil {
+		spec.Resources = template.Resources
+	}
+	return &spec
+}
+
+func mergeRequests(old, template []corev1.Container) []corev1.Container {
+	merged := slices.Clone(old)
+	for _, declared := range template {
+		i := slices.IndexFunc(merged, func(c corev1.Container) bool { return c.Name == declared.Name })
+		if i < 0 {
+			i = len(merged)
+			merged = append(merged, declared)
+		}
+		requests := corev1.ResourceList{}
+		maps.Copy(requests, merged[i].Resources.Requests)
+		// A missing request defaults to the limit.
+		maps.Copy(requests, declared.Resources.Limits)
+		maps.Copy(requests, declared.Resources.Requests)
+		merged[i].Resources.Requests = requests
+	}
+	return merged
+}
+
+// boundsOfEditedTemplate allows for selectors and tolerations that only the old
+// pod has. They may come from the old template, or from admission, which adds them again.
+func boundsOfEditedTemplate(old, template *cluster.Placement) (strictest, loosest *cluster.Placement) {
+	strict, loose := *template, *template
+	strict.NodeSelector = labels.Merge(old.NodeSelector, template.NodeSelector)
+	loose.Tolerations = slices.Concat(template.Tolerations, old.Tolerations)
+	return &strict, &loose
+}
+
+func (x *index) unmodelledFeature(spec *cluster.Placement, pod *podInfo) Reason {
+	if spec.HasResourceClaims {
+		return Reason{Cause: ResourceClaims}
+	}
+	// The model's specs keep only emptyDirs, ephemeral volumes and inline disks.
+	for i := range spec.Volumes {
+		volume := &spec.Volumes[i]
+		if volume.Ephemeral != nil {
+			return Reason{Cause: EphemeralVolume, Name: volume.Name}
+		}
+		if volume.EmptyDir == nil {
+			return Reason{Cause: InlineVolume, Name: volume.Name}
+		}
+	}
+	selectsNamespaces := slices.ContainsFunc(slices.Concat(pod.affinity, pod.antiAffinity), func(t term) bool { return t.selectsNamespace != nil })
+	if selectsNamespaces && !x.model.Readable(cluster.Namespaces) {
+		return Reason{Cause: NamespacesUnreadable}
+	}
+	return Reason{}
+}

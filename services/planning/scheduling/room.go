@@ -1,0 +1,63 @@
+package scheduling
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/cluster/allocation"
+)
+
+// Room is how many more pods of a size fit, on how many nodes.
+type Room struct{ Pods, Nodes int }
+
+// FreeDevices counts a node's free devices of one resource, including those that DRA serves.
+type FreeDevices func(*cluster.Node, corev1.ResourceName) int64
+
+// RoomFor counts on the Ready, uncordoned, untainted nodes that a selector matches.
+// A taint that is named after a requested device doesn't count, as under the ExtendedResourceToleration admission plugin.
+func (s *Snapshot) RoomFor(requests allocation.Amounts, selector labels.Selector, freeDevices FreeDevices) Room {
+	var devices []resourceRequest
+	placement, others := &cluster.Placement{}, requests
+	for name, amount := range requests.All() {
+		if !allocation.IsDevice(name) {
+			continue
+		}
+		others = others.Without(name)
+		placement.Tolerations = append(placement.Tolerations, corev1.Toleration{Key: string(name), Operator: corev1.TolerationOpExists})
+		if amount > 0 {
+			devices = append(devices, resourceRequest{name, amount})
+		}
+	}
+	var room Room
+	pod := s.newPodInfo(&cluster.PodMeta{}, placement, others)
+	for _, node := range s.nodes {
+		if s.isRemoved(node) || pod.nodeRules.reject(node, pessimistic).rejected() || !selector.Matches(labels.Set(node.Labels)) {
+			continue
+		}
+		copies := s.copiesThatFit(pod, node, pessimistic)
+		for _, device := range devices {
+			copies = min(copies, int(freeDevices(node.Node, device.name)/device.amount))
+		}
+		if copies > 0 {
+			room.Pods += copies
+			room.Nodes++
+		}
+	}
+	return room
+}
+
+// ZonesOpenTo lists the zones that have a node whose labels and taints allow a pod's replacement. Don't change the result.
+func (s *Snapshot) ZonesOpenTo(pod *cluster.Pod) sets.Set[string] {
+	rules := s.replacementSpecOf(pod).pessimistic.nodeRules
+	if rules.zones == nil {
+		rules.zones = sets.New[string]()
+		for _, node := range s.nodes {
+			if node.Zone != "" && !rules.reject(node, pessimistic).rejected() {
+				rules.zones.Insert(node.Zone)
+			}
+		}
+	}
+	return rules.zones
+}

@@ -31,7 +31,7 @@ func (s *clusterServer) authenticateUser(next echo.HandlerFunc) echo.HandlerFunc
 // identify never falls back from a wrong token to a cookie or to anonymous reading.
 func (s *Server) identify(c echo.Context) (auth.Identity, error) {
 	// The proxy comes first, since it may also pass its own token on as a bearer token.
-	if s.proxy.Names(c.Request()) {
+	if s.config.Proxy.Names(c.Request()) {
 		return s.identifyByProxy(c)
 	}
 	if token, sent := bearerToken(c); sent {
@@ -43,7 +43,7 @@ func (s *Server) identify(c echo.Context) (auth.Identity, error) {
 			return identityOf(caller, cookie.Value, s.sessions.Lookup), nil
 		}
 	}
-	if s.config.AnonymousViewers {
+	if s.config.AnonymousViewers() {
 		return anonymous, nil
 	}
 	return auth.Identity{}, errSignInRequired
@@ -53,11 +53,11 @@ var anonymous = auth.Identity{Caller: access.Caller{Name: "anonymous", Role: acc
 
 // identifyByProxy lets a socket last as long as a session would, since the proxy is not asked again.
 func (s *Server) identifyByProxy(c echo.Context) (auth.Identity, error) {
-	caller, err := s.proxy.Caller(c.Request())
-	if err != nil && s.config.AnonymousViewers && fault.From(err).Code == access.CodeNoRole {
+	caller, err := s.config.Proxy.Caller(c.Request())
+	if err != nil && s.config.AnonymousViewers() && fault.From(err).Code == access.CodeNoRole {
 		return anonymous, nil
 	}
-	expires := time.Now().Add(s.config.SessionLifetime)
+	expires := time.Now().Add(s.config.Sessions.Lifetime)
 	return auth.Identity{Caller: caller, ByProxy: true, StillValid: func() bool { return time.Now().Before(expires) }}, err
 }
 

@@ -6,70 +6,55 @@ import (
 	"errors"
 	"log/slog"
 	"net"
-	"net/netip"
 	"strconv"
 
 	"github.com/nodeyard/nodeyard/handlers/route"
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/base/fault"
-	"github.com/nodeyard/nodeyard/services/hosts/onboard"
-	"github.com/nodeyard/nodeyard/services/maintenance/action"
 )
 
 // Listener is a checked configuration and its open port. Getting one takes no
 // time, so a bad flag or a taken port is reported before anything slow starts.
 type Listener struct {
 	net.Listener
-	site                   route.Site
-	proxies, onboardRanges []netip.Prefix
-	recipes                []onboard.Recipe
-	actions                action.Catalog
-	tokens                 *access.Tokens
-	secure                 bool
+	// Config may still be changed until New is called.
+	Config Config
+	site   route.Site
+	tokens *access.Tokens
+	secure bool
 	// adminToken is set if no other way to sign in is configured.
 	adminToken string
 }
 
 // Listen checks the configuration and opens the port.
 func Listen(ctx context.Context, config Config) (_ *Listener, err error) {
-	l := &Listener{secure: config.TLSCertFile != ""}
-	if err := config.check(); err != nil {
+	if err := config.load(); err != nil {
 		return nil, err
 	}
+	l := &Listener{Config: config, tokens: access.NoTokens(), secure: config.TLSCertFile != ""}
 	if l.site, err = config.site(); err != nil {
 		return nil, err
 	}
-	if l.onboardRanges, err = parseRanges("--onboard-cidrs", config.OnboardCIDRs); err != nil {
-		return nil, err
-	}
-	if l.recipes, err = onboard.LoadRecipes(config.RecipesDir); err != nil {
-		return nil, err
-	}
-	if l.actions, err = action.Load(config.ActionsDir); err != nil {
-		return nil, err
-	}
-	if l.proxies, err = parseRanges("--trusted-proxies", config.TrustedProxies); err != nil {
-		return nil, err
-	}
-	switch {
-	case config.TokensFile != "":
+	if config.TokensFile != "" {
 		if l.tokens, err = access.LoadTokens(config.TokensFile); err != nil {
 			return nil, err
 		}
-	case config.OIDC.Issuer != "" || config.ProxyUserHeader != "":
-		l.tokens = access.NoTokens()
-	default:
-		l.tokens = access.NoTokens()
-		l.adminToken = l.tokens.Generate(access.GeneratedAdmin, access.Admin)
+	} else if !config.signsInByOthers() {
+		l.adminToken = l.NewToken(access.GeneratedAdmin, access.Admin)
 	}
 	return l, l.open(ctx, config)
+}
+
+// NewToken makes a token that lasts as long as the process. It must not be mixed with a tokens file.
+func (l *Listener) NewToken(name string, role access.Role) string {
+	return l.tokens.Generate(name, role)
 }
 
 func (l *Listener) open(ctx context.Context, config Config) (err error) {
 	var certificate tls.Certificate
 	if l.secure {
 		if certificate, err = tls.LoadX509KeyPair(config.TLSCertFile, config.TLSKeyFile); err != nil {
-			return badFlag("--tls-cert-file and --tls-key-file can't be used: %v.", err)
+			return fault.BadFlag("--tls-cert-file and --tls-key-file can't be used: %v.", err)
 		}
 	}
 	if l.Listener, err = new(net.ListenConfig).Listen(ctx, "tcp", config.Listen); err != nil {
@@ -101,6 +86,13 @@ func (l *Listener) URL() string {
 		scheme = "https://"
 	}
 	return scheme + net.JoinHostPort(host, strconv.Itoa(address.Port))
+}
+
+func (l *Listener) urlOfCluster(context string, oneOfSeveral bool) string {
+	if oneOfSeveral {
+		return l.URL() + route.ClusterPrefix(context)
+	}
+	return l.URL()
 }
 
 // SignInLink signs in as admin. It is empty if another way to sign in is configured.

@@ -96,7 +96,7 @@ func (s *clusterServer) refuseCrossSite() echo.MiddlewareFunc {
 // ipExtractor trusts X-Forwarded-For only from the proxies that the flags name.
 func (s *Server) ipExtractor() echo.IPExtractor {
 	options := []echo.TrustOption{echo.TrustLoopback(false), echo.TrustLinkLocal(false), echo.TrustPrivateNet(false)}
-	for _, proxy := range s.listener.proxies {
+	for _, proxy := range s.config.Proxy.Addresses {
 		options = append(options, echo.TrustIPRange(&net.IPNet{IP: proxy.Addr().AsSlice(), Mask: net.CIDRMask(proxy.Bits(), proxy.Addr().BitLen())}))
 	}
 	return echo.ExtractIPFromXFFHeader(options...)

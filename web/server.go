@@ -9,10 +9,13 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/utils/clock"
+
 	"github.com/nodeyard/nodeyard/handlers"
 	"github.com/nodeyard/nodeyard/handlers/api"
 	"github.com/nodeyard/nodeyard/handlers/route"
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/access/rbac"
 	"github.com/nodeyard/nodeyard/services/fleet"
 )
 
@@ -31,7 +34,6 @@ type Server struct {
 	listener *Listener
 	fleet    *fleet.Fleet
 
-	proxy    access.Proxy
 	attempts *access.Attempts
 	sessions *access.Sessions
 	// oidc is nil if no identity provider is configured.
@@ -42,22 +44,19 @@ type Server struct {
 }
 
 // New connects to the clusters and the store, and builds every service.
-func New(ctx context.Context, config Config, listener *Listener) (*Server, error) {
-	fleetConfig, err := config.fleet(listener)
-	if err != nil {
-		return nil, err
-	}
-	clusters, err := fleet.Open(ctx, fleetConfig)
+func New(ctx context.Context, listener *Listener) (*Server, error) {
+	config := listener.Config
+	config.Fleet.Clock, config.Fleet.SiteURL = clock.RealClock{}, listener.urlOfCluster
+	config.Sessions.ForRBAC = config.Fleet.RBAC.Mode == rbac.ByKubernetes
+	clusters, err := fleet.Open(ctx, config.Fleet)
 	if err != nil {
 		return nil, err
 	}
 	s := &Server{
 		config: config, listener: listener, fleet: clusters, metrics: newMetrics(), pools: newPools(), attempts: access.NewAttempts(listener.tokens),
-		proxy:   access.Proxy{UserHeader: config.ProxyUserHeader, GroupsHeader: config.ProxyGroupsHeader, Addresses: listener.proxies, Roles: config.Roles},
-		sockets: api.NewSockets(listener.site, config.SocketsPerUser, config.Sockets),
+		sockets: api.NewSockets(listener.site, config.MaxSocketsPerUser, config.MaxSockets),
 	}
-	sessionConfig := access.SessionConfig{Lifetime: config.SessionLifetime, Roles: config.Roles, ForRBAC: config.Authorization == ByKubernetes}
-	if s.sessions, err = access.NewSessions(ctx, sessionConfig, clusters.Server, clusters.Key, listener.tokens); err != nil {
+	if s.sessions, err = access.NewSessions(ctx, config.Sessions, clusters.Server, clusters.Key, listener.tokens); err != nil {
 		clusters.Close()
 		return nil, err
 	}

@@ -36,8 +36,12 @@ func (g Groups) List() []string {
 	return strings.Split(string(g), "\n")
 }
 
-// GroupRoles maps the groups of an identity provider or a proxy to roles.
-type GroupRoles struct{ Admins, Operators, Viewers []string }
+// GroupRoles gives roles to the groups of a provider or a proxy.
+type GroupRoles struct {
+	Admins    []string `name:"oidc-admin-groups" group:"Sign-in" placeholder:"GROUP" help:"Groups whose members are admins."`
+	Operators []string `name:"oidc-operator-groups" group:"Sign-in" placeholder:"GROUP" help:"Groups whose members are operators."`
+	Viewers   []string `name:"oidc-viewer-groups" group:"Sign-in" placeholder:"GROUP" help:"Groups whose members are viewers."`
+}
 
 // IsEmpty reports whether no group has a role.
 func (g GroupRoles) IsEmpty() bool { return len(g.Admins)+len(g.Operators)+len(g.Viewers) == 0 }

@@ -27,14 +27,16 @@ const (
 	providerTimeout = 10 * time.Second
 )
 
-// OIDCConfig describes an OpenID Connect provider.
+// OIDCConfig names an OpenID Connect provider.
 type OIDCConfig struct {
-	Issuer, ClientID, ClientSecret string
-	Scopes                         []string
+	Issuer        string   `name:"oidc-issuer" group:"Sign-in" placeholder:"URL" help:"An OpenID Connect provider."`
+	ClientID      string   `name:"oidc-client-id" group:"Sign-in" placeholder:"ID" help:"Nodeyard's client at the provider."`
+	ClientSecret  string   `name:"oidc-client-secret" group:"Sign-in" placeholder:"SECRET" help:"Its secret, if it has one."`
+	Scopes        []string `name:"oidc-scopes" group:"Sign-in" default:"openid,profile,email,groups" help:"The scopes to ask for. Unless this is set, groups is asked for only if the provider lists it."`
+	UsernameClaim string   `name:"oidc-username-claim" group:"Sign-in" placeholder:"CLAIM" help:"The claim that names the user, as for the API server. By default email."`
+	GroupsClaim   string   `name:"oidc-groups-claim" group:"Sign-in" default:"groups" help:"The claim that lists groups, in the ID token or from userinfo."`
 	// GroupsScopeOptional has the scope groups asked for only where discovery lists it.
-	GroupsScopeOptional bool
-	// UsernameClaim may be empty.
-	UsernameClaim, GroupsClaim string
+	GroupsScopeOptional bool `kong:"-"`
 }
 
 // OIDC signs people in by the code flow with PKCE.

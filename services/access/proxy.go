@@ -10,13 +10,13 @@ import (
 	"github.com/nodeyard/nodeyard/services/base/fault"
 )
 
-// Proxy takes the word of a proxy that has signed people in.
+// Proxy names the user of a request that a proxy has signed in.
 type Proxy struct {
-	// UserHeader is empty if no proxy is believed. GroupsHeader may be empty.
-	UserHeader, GroupsHeader string
-	Addresses                []netip.Prefix
+	UserHeader   string         `name:"proxy-user-header" group:"Sign-in" placeholder:"HEADER" help:"The header in which one of --trusted-proxies names the user whom it has signed in."`
+	GroupsHeader string         `name:"proxy-groups-header" group:"Sign-in" placeholder:"HEADER" help:"The header with their groups, separated by commas. The three flags above give the roles."`
+	Addresses    []netip.Prefix `kong:"-"`
 	// Roles, if empty, make everyone whom the proxy lets in a viewer.
-	Roles GroupRoles
+	Roles GroupRoles `kong:"-"`
 }
 
 // Names reports whether the request names a user, and comes straight from the proxy. X-Forwarded-For plays no part in that.

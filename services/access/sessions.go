@@ -39,10 +39,10 @@ type session struct {
 
 // SessionConfig holds the settings of sessions.
 type SessionConfig struct {
-	Lifetime time.Duration
-	Roles    GroupRoles
+	Lifetime time.Duration `name:"session-lifetime" group:"Sign-in" default:"12h" help:"How long a sign-in lasts."`
+	Roles    GroupRoles    `embed:""`
 	// ForRBAC is set if Kubernetes is asked what each caller may do.
-	ForRBAC bool
+	ForRBAC bool `kong:"-"`
 }
 
 // Sessions issues and checks signed cookies.

@@ -32,16 +32,14 @@ const (
 	pluginTimeout = 3 * time.Minute
 )
 
-// Target says which cluster to use. Its zero value finds one as kubectl does.
+// Target says how to reach one cluster.
 type Target struct {
-	Kubeconfig string
-	Context    string
+	Kubeconfig string `group:"Cluster" placeholder:"FILE" help:"As for kubectl: else KUBECONFIG, the home file, then in-cluster."`
+	Context    string `group:"Cluster" placeholder:"NAME" help:"The kubeconfig's context to use."`
+	Name       string `name:"cluster-name" group:"Cluster" placeholder:"NAME" help:"What the pages call the cluster, instead of the context's name."`
+	ReadOnly   bool   `group:"Cluster" help:"Change nothing in the cluster, for anyone."`
 	// InCluster uses the account of Nodeyard's own pod, whatever the kubeconfig has.
-	InCluster bool
-	// Name replaces the context's name on the pages.
-	Name string
-	// ReadOnly makes the client itself refuse every write.
-	ReadOnly bool
+	InCluster bool `kong:"-"`
 }
 
 // InClusterContext stands for the cluster in which Nodeyard runs.

@@ -15,9 +15,10 @@ const allContexts = "*"
 
 // Contexts is the clusters that the flags name.
 type Contexts struct {
-	// Target holds the settings of all. Its Context, if set, comes first, and its Name is for the first.
+	// Target holds the settings of all clusters. Its Context, if set, comes first, and its Name is for the first.
 	Target
-	Names, ReadOnlyNames []string
+	Names         []string `name:"contexts" group:"Cluster" placeholder:"NAME" help:"Serve several clusters: contexts of the kubeconfig, in-cluster, or * for all others, which are then read-only. Addresses that name no cluster mean --context, or else the first."`
+	ReadOnlyNames []string `name:"read-only-contexts" group:"Cluster" placeholder:"NAME" help:"Those of them in which to change nothing."`
 }
 
 // Targets lists the clusters. With no Names there is one, found as kubectl does.
@@ -26,7 +27,7 @@ func (c Contexts) Targets() ([]Target, error) {
 		return []Target{c.Target}, nil
 	}
 	if len(c.Names) == 0 {
-		return nil, badContexts("--read-only-contexts needs --contexts. For one cluster, use --read-only.")
+		return nil, fault.BadFlag("--read-only-contexts needs --contexts. For one cluster, use --read-only.")
 	}
 	file, err := loadingRules(c.Kubeconfig).Load()
 	if err != nil {
@@ -35,11 +36,11 @@ func (c Contexts) Targets() ([]Target, error) {
 	known := slices.Sorted(maps.Keys(file.Contexts))
 	names := c.expand(file.CurrentContext, known)
 	if len(names) == 0 {
-		return nil, badContexts("--contexts names no context, or the kubeconfig has none.")
+		return nil, fault.BadFlag("--contexts names no context, or the kubeconfig has none.")
 	}
 	for _, name := range c.ReadOnlyNames {
 		if name = strings.TrimSpace(name); name != allContexts && !slices.Contains(names, name) {
-			return nil, badContexts("--read-only-contexts names %q, which is not among --contexts.", name)
+			return nil, fault.BadFlag("--read-only-contexts names %q, which is not among --contexts.", name)
 		}
 	}
 	targets := make([]Target, len(names))
@@ -47,14 +48,14 @@ func (c Contexts) Targets() ([]Target, error) {
 		exists := slices.Contains(known, name)
 		switch {
 		case !exists && name != InClusterContext:
-			return nil, badContexts("The kubeconfig has no context %q. It has: %s.", name, phrase.List(known, ", "))
+			return nil, fault.BadFlag("The kubeconfig has no context %q. It has: %s.", name, phrase.List(known, ", "))
 		case exists && file.Clusters[file.Contexts[name].Cluster] == nil:
 			// In a pod, client-go would use the pod's own cluster instead.
-			return nil, badContexts("The context %q names the cluster %q, which the kubeconfig lacks.", name, file.Contexts[name].Cluster)
+			return nil, fault.BadFlag("The context %q names the cluster %q, which the kubeconfig lacks.", name, file.Contexts[name].Cluster)
 		case exists && name == InClusterContext && os.Getenv("KUBERNETES_SERVICE_HOST") != "":
-			return nil, badContexts("In a pod, %s means the pod's own cluster. Rename that context in the kubeconfig.", name)
+			return nil, fault.BadFlag("In a pod, %s means the pod's own cluster. Rename that context in the kubeconfig.", name)
 		case name == "." || name == "..":
-			return nil, badContexts("A context named %q can't be part of an address. Rename it.", name)
+			return nil, fault.BadFlag("A context named %q can't be part of an address. Rename it.", name)
 		}
 		targets[i] = Target{Kubeconfig: c.Kubeconfig, Context: name, InCluster: !exists, ReadOnly: c.isReadOnly(name, i == 0)}
 	}
@@ -92,8 +93,4 @@ func (c Contexts) expand(current string, known []string) (names []string) {
 		}
 	}
 	return names
-}
-
-func badContexts(format string, arguments ...any) error {
-	return fault.New(fault.Invalid, "bad-flag", format, arguments...)
 }

@@ -9,19 +9,26 @@ import (
 
 const namespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
 
-// OwnPod fills in what a pod can tell of its own name. Outside a cluster it adds nothing.
-func OwnPod(given types.NamespacedName) types.NamespacedName {
+// OwnPod names the pod in which Nodeyard runs.
+type OwnPod struct {
+	Name      string `name:"pod-name" group:"Drains" placeholder:"NAME" help:"Nodeyard's own pod, which is evicted last. In a cluster: the host name."`
+	Namespace string `name:"pod-namespace" group:"Drains" placeholder:"NAME" help:"Its namespace. In a cluster: the service account's."`
+}
+
+// Find fills in what the flags leave out, if Nodeyard runs in a cluster.
+func (p OwnPod) Find() types.NamespacedName {
+	found := types.NamespacedName{Namespace: p.Namespace, Name: p.Name}
 	namespace, err := os.ReadFile(namespaceFile)
 	if err != nil {
-		return given
+		return found
 	}
-	if given.Namespace == "" {
-		given.Namespace = string(bytes.TrimSpace(namespace))
+	if found.Namespace == "" {
+		found.Namespace = string(bytes.TrimSpace(namespace))
 	}
-	if given.Name == "" {
-		given.Name, _ = os.Hostname() // Without it, the pod is only not evicted last.
+	if found.Name == "" {
+		found.Name, _ = os.Hostname() // Without a name, the pod is only not evicted last.
 	}
-	return given
+	return found
 }
 
 // SetOwnPod names the pod in which Nodeyard runs.

@@ -22,19 +22,27 @@ import (
 // cancelWait is how long Cancel waits to answer with the ended drain.
 const cancelWait = 4 * time.Second
 
-// Config holds the service's settings.
+// Config holds the settings of drains.
 type Config struct {
+	Keep       time.Duration `name:"keep-drains" group:"Store" default:"2160h" help:"How long finished drains and maintenances are kept (90 days)."`
+	VolumeWait time.Duration `group:"Drains" default:"30s" help:"How long a drain waits for volumes to detach."`
+	ClaimFor   time.Duration `name:"drain-claim" group:"Drains" default:"45s" help:"How long a stopped Nodeyard's drain keeps others off its node."`
+
 	// Self is Nodeyard's own pod, if it runs in the cluster.
-	Self types.NamespacedName
-	// Keep is how long a finished drain is kept.
-	Keep time.Duration
-	// VolumeWait bounds the wait for volumes to detach.
-	VolumeWait time.Duration
-	// ClaimFor is how long a drain's claim on its node lasts unless it is renewed.
-	ClaimFor time.Duration
-	// Chat is told when a drain ends.
-	Chat  *notify.Chat
-	Clock clock.PassiveClock
+	Self  types.NamespacedName `kong:"-"`
+	Chat  *notify.Chat         `kong:"-"`
+	Clock clock.PassiveClock   `kong:"-"`
+}
+
+// Check refuses bad settings.
+func (c Config) Check() error {
+	if c.Keep <= 0 {
+		return fault.BadFlag("--keep-drains must be at least a second.")
+	}
+	if c.ClaimFor < 3*time.Second {
+		return fault.BadFlag("--drain-claim must be at least 3s.")
+	}
+	return nil
 }
 
 // Service starts, runs and reports drains.
@@ -77,6 +85,20 @@ func (s *Service) known(id string) (known, running bool) {
 func (s *Service) HasSucceeded(id string) bool {
 	heading, _ := s.drains.Heading(id)
 	return State(heading.State) == Succeeded
+}
+
+// SawPodsStop reports whether a drain has had a kubelet's word for each pod that it removed.
+func (s *Service) SawPodsStop(ctx context.Context, id string) (bool, error) {
+	found, err := s.Summaries(ctx, []string{id})
+	return len(found) > 0 && !found[0].Unconfirmed, err
+}
+
+// RunningID is that of the drain that runs on a node, or empty.
+func (s *Service) RunningID(node string) string {
+	if running := s.RunningOn(node); running != nil {
+		return running.ID
+	}
+	return ""
 }
 
 // RunningOn returns the drain that runs on a node, or nil.

@@ -12,18 +12,6 @@ import (
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
-// Config says which clusters to serve, and how.
-type Config struct {
-	// Clusters has at least one. The first is the home cluster, beside whose records the server keeps its own.
-	Clusters []cluster.Target
-	Store    store.Config
-	Runtime  RuntimeConfig
-	// URLOf is where users reach the pages of a context's cluster.
-	URLOf func(context string) string
-	// Prepare, if set, gets each runtime before it runs. It returns a loop to run beside it.
-	Prepare func(context.Context, *Runtime) (func(context.Context), error)
-}
-
 // Fleet is the store and the clusters.
 type Fleet struct {
 	Store *store.Store
@@ -31,12 +19,14 @@ type Fleet struct {
 	Server store.ServerScope
 	// Key signs sessions.
 	Key access.Key
-	// Members are in the order of Config.Clusters.
+	// Members are in the order of the flags.
 	Members []*Member
 	Query   *query.Fleet
 
 	config Config
-	mu     sync.Mutex
+	// targets has at least one cluster. The first is the home, beside whose records the server keeps its own.
+	targets []cluster.Target
+	mu      sync.Mutex
 	// byID has the member that first answered with each cluster's ID.
 	byID map[string]*Member
 }
@@ -44,12 +34,15 @@ type Fleet struct {
 // Open connects to the store. A single cluster must answer, and its runtime is built at once.
 // Of several, each joins during Run when it answers. Nothing runs until Run.
 func Open(ctx context.Context, config Config) (*Fleet, error) {
-	f := &Fleet{config: config, byID: map[string]*Member{}}
+	targets, err := config.targets()
+	if err != nil {
+		return nil, err
+	}
+	f := &Fleet{config: config, targets: targets, byID: map[string]*Member{}}
 	// The clusters come first, so that a wrong kubeconfig leaves no data folder behind.
 	if err := f.connect(ctx); err != nil {
 		return nil, err
 	}
-	var err error
 	if f.Store, err = store.Open(ctx, config.Store); err != nil {
 		return nil, err
 	}
@@ -82,7 +75,7 @@ func (f *Fleet) build(ctx context.Context) error {
 func (f *Fleet) Home() *Member { return f.Members[0] }
 
 // HasSeveral reports whether there is more than one cluster.
-func (f *Fleet) HasSeveral() bool { return len(f.config.Clusters) > 1 }
+func (f *Fleet) HasSeveral() bool { return len(f.targets) > 1 }
 
 // Run runs every runtime until ctx ends, and returns once they have stopped.
 func (f *Fleet) Run(ctx context.Context) {

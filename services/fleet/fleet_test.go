@@ -3,6 +3,7 @@ package fleet_test
 import (
 	"log/slog"
 	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/fleet"
+	"github.com/nodeyard/nodeyard/services/hosts"
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
 	"github.com/nodeyard/nodeyard/services/store"
@@ -26,13 +28,18 @@ func TestMain(m *testing.M) {
 
 func TestEachClusterHasItsOwnRuntimeAndRecordsInOneStore(t *testing.T) {
 	const node = "worker"
-	config := fleet.Config{URLOf: func(string) string { return "" }, Store: store.Config{DataDir: t.TempDir()}, Runtime: fleet.RuntimeConfig{
-		Clock: clock.RealClock{}, KeepAudit: time.Hour, HostTimeout: time.Minute, Drains: drain.Config{Keep: time.Hour, ClaimFor: time.Minute},
-	}}
+	var labs []*lab.Lab
 	for _, name := range []string{"first", "second"} {
 		l := labtest.Own(t, lab.Options{Name: name, APIServerOnly: true})
 		labtest.Must(t, l.Create(t.Context(), lab.Machine{Name: node}.Node()))
-		config.Clusters = append(config.Clusters, cluster.Target{Kubeconfig: l.Kubeconfig})
+		labs = append(labs, l)
+	}
+	kubeconfig := filepath.Join(t.TempDir(), "config")
+	labtest.Must(t, lab.MergeKubeconfigs(kubeconfig, labs...))
+	config := fleet.Config{
+		Clusters: cluster.Contexts{Target: cluster.Target{Kubeconfig: kubeconfig}, Names: []string{"first", "second"}},
+		Store:    store.Config{DataDir: t.TempDir()}, Audit: audit.Config{Keep: time.Hour}, Hosts: hosts.Config{Timeout: time.Minute},
+		Drains: drain.Config{Keep: time.Hour, ClaimFor: time.Minute}, Clock: clock.RealClock{}, SiteURL: func(string, bool) string { return "" },
 	}
 	clusters, err := fleet.Open(t.Context(), config)
 	labtest.Must(t, err)

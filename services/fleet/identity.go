@@ -16,7 +16,7 @@ const startGrace = time.Second
 
 func (f *Fleet) connect(ctx context.Context) error {
 	var members []query.Member
-	for _, target := range f.config.Clusters {
+	for _, target := range f.targets {
 		conn, err := cluster.NewConnection(target)
 		if err != nil {
 			return err
@@ -26,7 +26,7 @@ func (f *Fleet) connect(ctx context.Context) error {
 				return errSameCluster(other.conn, conn)
 			}
 			if other.conn.Name == conn.Name {
-				return fault.New(fault.Invalid, "bad-flag", "--cluster-name is %q, which is the name of another context.", conn.Name)
+				return fault.BadFlag("--cluster-name is %q, which is the name of another context.", conn.Name)
 			}
 		}
 		member := newMember(f, conn)

@@ -7,8 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/base/background"
 	"github.com/nodeyard/nodeyard/services/base/fault"
@@ -145,20 +143,26 @@ func (m *Member) join(ctx context.Context) error {
 	return nil
 }
 
-func (m *Member) runtimeConfig() RuntimeConfig {
-	config, isHome := m.fleet.config.Runtime, m == m.fleet.Home()
-	config.siteURL = m.fleet.config.URLOf(m.conn.Context)
-	config.Onboard.Server = config.siteURL
-	config.Portals.Context, config.Portals.Home = m.conn.Context, isHome
-	if m != m.fleet.hostingMember() {
-		// A pod of that name in another cluster is not Nodeyard's own.
-		config.Drains.Self = types.NamespacedName{}
+// runtimeConfig fills in the settings that differ between clusters.
+func (m *Member) runtimeConfig() Config {
+	f := m.fleet
+	config := f.config
+	site := config.SiteURL(m.conn.Context, f.HasSeveral())
+	config.Chat.Site, config.Onboard.Server = site, site
+	config.Portals.Context, config.Portals.Home = m.conn.Context, m == f.Home()
+	// A pod of that name in another cluster is not Nodeyard's own.
+	if m == f.hostingMember() {
+		config.Drains.Self = config.OwnPod.Find()
+	}
+	// The timelines must leave room for the records of drains.
+	if quota := config.Store.EmbeddedQuota(); quota > 0 {
+		config.Timeline.MaxBytes = min(config.Timeline.MaxBytes, store.Size(quota/4/int64(len(f.Members))))
 	}
 	return config
 }
 
 // hostingMember is the cluster in which Nodeyard's pod runs, if it runs in one.
 func (f *Fleet) hostingMember() *Member {
-	i := slices.IndexFunc(f.config.Clusters, func(target cluster.Target) bool { return target.InCluster })
+	i := slices.IndexFunc(f.targets, func(target cluster.Target) bool { return target.InCluster })
 	return f.Members[max(i, 0)]
 }

@@ -30,7 +30,7 @@ func (b *builder) reads(context.Context) error {
 	verdicts := cache.NewCache(b.Model)
 	editions := live.NewPublisher(
 		b.Model.Changes(), monitor.Changes(), disks.Changes(), verdicts.Changes(),
-		b.Drains.Changes(), b.Disruptions.MemberChanges(), b.Maintenances.Changes(), b.Hosts.Changes(), b.Health.Changes(),
+		b.Drains.Changes(), b.Disruptions.MemberChanges(), b.Maintenances.Changes(), b.Hosts.Changes(), b.AutoCordon.Changes(),
 		b.Timeline.Changes(), b.Store.HealthChanges(),
 	)
 	b.start(monitor.Run, survey.Run, disks.Run, history.Run, b.Timeline.Run, verdicts.Run, editions.Run)
@@ -39,7 +39,7 @@ func (b *builder) reads(context.Context) error {
 	b.Query = query.New(query.Sources{
 		ClusterName: b.ClusterName, ClusterID: b.ClusterID, Operations: b.Operations, Store: b.Store, Editions: editions,
 		Model: b.Model, Usage: monitor, Averages: survey.Averages, Disks: disks, History: history, Drainable: verdicts, Timeline: b.Timeline,
-		Nodes: b.Nodes, Drains: b.Drains, Guard: b.Disruptions.Guard, Maintenances: b.Maintenances, Hosts: b.Hosts, Health: b.Health, Onboard: b.Onboard, Embeds: b.Embeds,
+		Nodes: b.Nodes, Drains: b.Drains, Guard: b.Disruptions.Guard, Maintenances: b.Maintenances, Hosts: b.Hosts, Health: b.AutoCordon, Onboard: b.Onboard, Embeds: b.Embeds,
 	})
 	return nil
 }

@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"context"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/utils/clock"
@@ -32,29 +31,6 @@ import (
 	"github.com/nodeyard/nodeyard/services/timeline"
 )
 
-// RuntimeConfig holds the settings that all clusters share.
-type RuntimeConfig struct {
-	Clock       clock.WithTicker
-	Drains      drain.Config
-	Maintenance maintenance.Config
-	Health      autocordon.Config
-	Onboard     onboard.Config
-	HostTimeout time.Duration
-	KeepAudit   time.Duration
-	Timeline    timeline.Config
-	// RBAC is nil unless Kubernetes narrows the roles.
-	RBAC       *rbac.Config
-	OwnerLabel string
-	Portals    embeds.Portals
-	// NotifyURL is the chat's webhook, and siteURL is where its links lead.
-	NotifyURL, siteURL string
-
-	DiskStats, NodeConditions          bool
-	PrometheusURL, PrometheusTokenFile string
-	// AlertQuery is the PromQL of the maintenances' alert gate.
-	AlertQuery string
-}
-
 // Runtime is one cluster's services.
 type Runtime struct {
 	// ClusterID is the UID of its kube-system.
@@ -71,7 +47,7 @@ type Runtime struct {
 	Drains       *drain.Service
 	Maintenances *maintenance.Service
 	Hosts        *hosts.Service
-	Health       *autocordon.Service
+	AutoCordon   *autocordon.Service
 	Onboard      *onboard.Service
 	Embeds       *embeds.Service
 	Timeline     *timeline.Service
@@ -108,7 +84,7 @@ func (r *Runtime) runElected(ctx context.Context) {
 	})
 }
 
-func newRuntime(ctx context.Context, config RuntimeConfig, conn *cluster.Connection, scope *store.Scope, key access.Key) (*Runtime, error) {
+func newRuntime(ctx context.Context, config Config, conn *cluster.Connection, scope *store.Scope, key access.Key) (*Runtime, error) {
 	r := &Runtime{ClusterID: conn.ID, ClusterName: conn.Name, Policy: access.Policy{ReadOnly: conn.ReadOnly}, Store: scope, clock: config.Clock}
 	b := &builder{Runtime: r, config: config, conn: conn, key: key}
 	for _, build := range []func(context.Context) error{b.migrate, b.suspendRestored, b.base, b.notifications, b.drains, b.maintenances, b.conditions, b.hosts, b.reads} {
@@ -122,7 +98,7 @@ func newRuntime(ctx context.Context, config RuntimeConfig, conn *cluster.Connect
 // builder makes a runtime's services, lowest first.
 type builder struct {
 	*Runtime
-	config RuntimeConfig
+	config Config
 	conn   *cluster.Connection
 	key    access.Key
 	chat   *notify.Chat
@@ -134,7 +110,8 @@ func (b *builder) base(ctx context.Context) (err error) {
 	model, follow := cluster.Follow(b.conn)
 	model.SetOwnerLabel(b.config.OwnerLabel)
 	b.Model = model
-	auditConfig := audit.Config{Cluster: b.conn.Name, Keep: b.config.KeepAudit, Clock: b.config.Clock}
+	auditConfig := b.config.Audit
+	auditConfig.Cluster, auditConfig.Clock = b.conn.Name, b.clock
 	if !b.conn.ReadOnly {
 		events := nodes.NewAuditEvents(b.conn, model)
 		auditConfig.Publish = events.Post
@@ -155,10 +132,10 @@ func (b *builder) base(ctx context.Context) (err error) {
 
 // reviewer tries one review, so that a missing permission is reported at the start.
 func (b *builder) reviewer(ctx context.Context) (*rbac.Reviewer, error) {
-	if b.config.RBAC == nil {
+	if b.config.RBAC.Mode != rbac.ByKubernetes {
 		return nil, nil
 	}
-	reviewer := rbac.New(*b.config.RBAC, rbac.Cluster{Review: b.conn.Review, Namespaces: b.Model.NamespaceNames}, b.clock)
+	reviewer := rbac.New(b.config.RBAC, rbac.Cluster{Review: b.conn.Review, Namespaces: b.Model.NamespaceNames}, b.clock)
 	if err := reviewer.Require(ctx, access.Caller{}, rbac.ListPods("")); fault.Is(err, fault.Unavailable) {
 		return nil, fault.From(err).Cause
 	}
@@ -166,7 +143,9 @@ func (b *builder) reviewer(ctx context.Context) (*rbac.Reviewer, error) {
 }
 
 func (b *builder) notifications(ctx context.Context) (err error) {
-	b.chat, err = notify.NewChat(ctx, notify.Config{URL: b.config.NotifyURL, Cluster: b.conn.Name, Site: b.config.siteURL}, b.Store)
+	config := b.config.Chat
+	config.Cluster = b.conn.Name
+	b.chat, err = notify.NewChat(ctx, config, b.Store)
 	if b.chat != nil {
 		b.start(b.chat.Run)
 		b.elected = append(b.elected, b.chat.Controller())
@@ -192,7 +171,8 @@ func (b *builder) drains(ctx context.Context) (err error) {
 func (b *builder) maintenances(ctx context.Context) (err error) {
 	config := b.config.Maintenance
 	config.Cluster, config.Chat, config.Clock = b.conn.Name, b.chat, b.clock
-	if config.Alerts, err = alerts.NewSource(b.config.PrometheusURL, b.config.PrometheusTokenFile, b.config.AlertQuery); err != nil {
+	config.Keep = b.config.Drains.Keep
+	if config.Alerts, err = alerts.NewSource(b.config.PrometheusURL, b.config.PrometheusTokenFile, config.AlertQuery); err != nil {
 		return err
 	}
 	actions, err := action.NewRunner(ctx, config.Actions, b.conn, b.config.Drains.Self)
@@ -218,13 +198,14 @@ func (b *builder) conditions(ctx context.Context) error {
 }
 
 func (b *builder) hosts(ctx context.Context) (err error) {
-	config := hosts.Config{Timeout: b.config.HostTimeout, Clock: b.clock}
+	config := b.config.Hosts
+	config.Clock = b.clock
 	if b.Hosts, err = hosts.New(ctx, config, b.Store, b.conn, b.Model, b.Nodes, b.Disruptions, b.Drains, b.Operations); err != nil {
 		return err
 	}
-	autoCordon := b.config.Health
+	autoCordon := b.config.AutoCordon
 	autoCordon.Clock = b.clock
-	if b.Health, err = autocordon.New(ctx, autoCordon, b.Store, b.Model, b.Nodes, b.Disruptions, b.Hosts, b.Audit); err != nil {
+	if b.AutoCordon, err = autocordon.New(ctx, autoCordon, b.Store, b.Model, b.Nodes, b.Disruptions, b.Hosts, b.Audit); err != nil {
 		return err
 	}
 	onboarding := b.config.Onboard
@@ -232,9 +213,9 @@ func (b *builder) hosts(ctx context.Context) (err error) {
 	if b.Onboard, err = onboard.New(ctx, onboarding, b.Store, b.conn, b.Model, b.Hosts, b.Operations); err != nil {
 		return err
 	}
-	b.start(b.Hosts.Run, b.Health.Run, b.Onboard.Run)
+	b.start(b.Hosts.Run, b.AutoCordon.Run, b.Onboard.Run)
 	b.local = append(b.local, b.Onboard.RunController())
 	b.elected = append(b.elected, b.Onboard.Packing())
-	b.elected = append(b.elected, b.Hosts.TransitionController(), b.Hosts.LabelSyncController(), b.Health.Controller(), b.Onboard.OrphanController())
+	b.elected = append(b.elected, b.Hosts.TransitionController(), b.Hosts.LabelSyncController(), b.AutoCordon.Controller(), b.Onboard.OrphanController())
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/access/audit"
 	"github.com/nodeyard/nodeyard/services/access/operation"
 	"github.com/nodeyard/nodeyard/services/base/background"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/nodes"
@@ -18,11 +19,18 @@ import (
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
-// Config holds the service's settings.
+// Config holds the settings of hosts.
 type Config struct {
-	// Timeout is the silence after which a host is unknown.
-	Timeout time.Duration
-	Clock   clock.PassiveClock
+	Timeout time.Duration      `name:"host-timeout" group:"Hosts" default:"60s" help:"The silence after which a host is unknown."`
+	Clock   clock.PassiveClock `kong:"-"`
+}
+
+// Check refuses bad settings.
+func (c Config) Check() error {
+	if c.Timeout < time.Second {
+		return fault.BadFlag("--host-timeout must be at least 1s.")
+	}
+	return nil
 }
 
 // Service keeps the hosts.

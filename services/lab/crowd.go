@@ -77,7 +77,7 @@ func (l *Lab) crowdModels(ctx context.Context) (*corev1.Node, *corev1.Pod, error
 }
 
 func usualPod() *corev1.Pod {
-	app := NewApp(metav1.NamespaceDefault, "model", "250m", "512Mi").With(limited("1", "1Gi"), func(spec *corev1.PodSpec) {
+	app := NewApp(metav1.NamespaceDefault, "model", "250m", "512Mi").With(Limited("1", "1Gi"), func(spec *corev1.PodSpec) {
 		spec.Containers = append(spec.Containers, Container("proxy", "50m", "64Mi"))
 		spec.Volumes = []corev1.Volume{{Name: "config", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "config"}}}}
 		spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "config", MountPath: "/etc/app"}}

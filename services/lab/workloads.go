@@ -192,3 +192,8 @@ func (l *Lab) Create(ctx context.Context, objects ...runtime.Object) error {
 	}
 	return nil
 }
+
+// Limited gives the first container limits.
+func Limited(cpu, memory string) func(*corev1.PodSpec) {
+	return func(spec *corev1.PodSpec) { spec.Containers[0].Resources.Limits = Resources(cpu, memory) }
+}

@@ -49,6 +49,20 @@ func (s *Service) UnderWay() []*Maintenance {
 	return s.records.Digests(func(m *Maintenance) bool { return !m.Over() })
 }
 
+// ByNode has, for each node, the ID of the maintenance that has yet to take it, or that has taken it out.
+func (s *Service) ByNode() (planned, takenOut map[string]string) {
+	planned, takenOut = map[string]string{}, map[string]string{}
+	for _, m := range s.UnderWay() {
+		for _, name := range m.Planned() {
+			planned[name] = m.ID
+		}
+		for _, name := range m.TakenOut() {
+			takenOut[name] = m.ID
+		}
+	}
+	return planned, takenOut
+}
+
 // List reads a page of the maintenances, newest first, and returns how many there are in all.
 func (s *Service) List(ctx context.Context, page store.Page) (list []*Maintenance, total int, err error) {
 	all := s.records.Headings(func(store.Heading) bool { return true })

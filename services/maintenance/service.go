@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/utils/clock"
-
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/access/audit"
 	"github.com/nodeyard/nodeyard/services/access/operation"
@@ -18,34 +16,14 @@ import (
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/maintenance/action"
-	"github.com/nodeyard/nodeyard/services/maintenance/alerts"
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/nodes/disruption"
-	"github.com/nodeyard/nodeyard/services/notify"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
 // cancelWait is how long a cancel waits to answer with the ended maintenance.
 const cancelWait = 8 * time.Second
-
-// Config holds the service's settings.
-type Config struct {
-	WebhookURL, GateURL string
-	// TokenFile holds the bearer token for both.
-	TokenFile string
-	// Interruption is how long a maintenance may go without a reconcile before it waits for a person.
-	Interruption time.Duration
-	// Keep is how long a finished one is kept.
-	Keep    time.Duration
-	Actions action.Config
-
-	Cluster string
-	// Alerts is nil without a Prometheus.
-	Alerts *alerts.Source
-	Chat   *notify.Chat
-	Clock  clock.PassiveClock
-}
 
 // Service starts, runs and reports maintenances.
 type Service struct {

@@ -28,8 +28,13 @@ const (
 	lateAfter = 5 * time.Minute
 )
 
-// Config names the webhook. Site is where users reach Nodeyard.
-type Config struct{ URL, Cluster, Site string }
+// Config holds the settings of chat messages.
+type Config struct {
+	URL     string `name:"notify-url" group:"Drains" placeholder:"URL" help:"A Slack-compatible webhook that hears when work starts, ends or needs a person."`
+	Cluster string `kong:"-"`
+	// Site is where the links in messages lead.
+	Site string `kong:"-"`
+}
 
 // message is the stored record.
 type message struct {

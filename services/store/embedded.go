@@ -134,7 +134,7 @@ func startEmbedded(ctx context.Context, dir string, quota int64) (server *embed.
 
 // checkSpace keeps the disk from filling, because etcd exits when it does.
 func (c Config) checkSpace() error {
-	if free, known := freeBytes(c.DataDir); known && free < c.Reserve {
+	if free, known := freeBytes(c.DataDir); known && free < int64(c.Reserve) {
 		return fault.New(fault.Unavailable, "disk-full", "The disk of Nodeyard's data folder has %d MiB free, less than its reserve of %d MiB. Free some space; nothing was changed.", free>>20, c.Reserve>>20)
 	}
 	return nil

@@ -112,7 +112,7 @@ func (u *embeddedUpkeep) compact(ctx context.Context, revision int64) error {
 // hasDiskToDefragment leaves half of the reserve alone, because etcd exits on a full disk.
 func (u *embeddedUpkeep) hasDiskToDefragment() bool {
 	free, known := freeBytes(u.config.DataDir)
-	return !known || free > u.used()+u.config.Reserve/2
+	return !known || free > u.used()+int64(u.config.Reserve)/2
 }
 
 func (u *embeddedUpkeep) defragment() error {
@@ -139,7 +139,7 @@ func (u *embeddedUpkeep) recoverSpace(ctx context.Context) error {
 	if u.hasDiskToDefragment() {
 		u.health.advise(advice + " Raise --data-quota.")
 	} else {
-		u.health.advise(fmt.Sprintf("%s Free %d MiB on the disk of its data folder.", advice, (u.used()+u.config.Reserve)>>20))
+		u.health.advise(fmt.Sprintf("%s Free %d MiB on the disk of its data folder.", advice, (u.used()+int64(u.config.Reserve))>>20))
 	}
 	return err
 }

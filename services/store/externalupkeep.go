@@ -44,7 +44,7 @@ func (u *externalUpkeep) run(ctx context.Context) {
 		if err := u.pass(ctx); err != nil && ctx.Err() == nil {
 			slog.Warn("the store's upkeep failed, and will be tried again", "cause", err)
 		}
-		if !background.Sleep(ctx, cmp.Or(u.config.CompactionInterval, defaultCompactionInterval)) {
+		if !background.Sleep(ctx, cmp.Or(u.config.Upkeep.CompactionInterval, defaultCompactionInterval)) {
 			return
 		}
 	}
@@ -74,8 +74,8 @@ func (u *externalUpkeep) pass(ctx context.Context) error {
 }
 
 func (u *externalUpkeep) mayCompact(ctx context.Context) (bool, error) {
-	if u.config.Compaction == CompactAlways || u.config.Compaction == CompactNever {
-		return u.config.Compaction == CompactAlways, nil
+	if u.config.Upkeep.Compaction == CompactAlways || u.config.Upkeep.Compaction == CompactNever {
+		return u.config.Upkeep.Compaction == CompactAlways, nil
 	}
 	for _, others := range []Range{{firstKey, root}, {clientv3.GetPrefixRangeEnd(root), noEnd}} {
 		found, err := u.client.Get(ctx, others.From, clientv3.WithRange(others.To), clientv3.WithCountOnly())

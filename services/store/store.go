@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,21 +24,46 @@ const requestTimeout = 3 * time.Second
 
 const defaultQuota = 2 << 30
 
-// Config says where the store is. Endpoints, if set, replace DataDir.
+// Config says where the store is: in a folder, or at the endpoints of an external etcd.
 type Config struct {
-	DataDir   string
-	Endpoints []string
-	// Reserve is the free space, in bytes, below which the embedded server takes no write.
-	Reserve int64
-	// Quota is the size, in bytes, that the embedded server's database is kept under.
-	Quota int64
+	DataDir   string   `group:"Store" default:"${dataDir}" help:"The embedded etcd's folder."`
+	Reserve   Size     `name:"data-reserve" group:"Store" default:"200" placeholder:"MIB" help:"The free disk space, in MiB, below which it takes no write (200)."`
+	Quota     Size     `name:"data-quota" group:"Store" default:"2048" placeholder:"MIB" help:"The size, in MiB, that its database is kept under (2048). Near it, the oldest history goes."`
+	Endpoints []string `name:"etcd-endpoints" group:"Store" placeholder:"URL" help:"An external etcd instead, for several replicas. Never the cluster's own."`
+	CAFile    string   `name:"etcd-ca-file" group:"Store" placeholder:"FILE" help:"The authority of its certificate."`
+	CertFile  string   `name:"etcd-cert-file" group:"Store" placeholder:"FILE" help:"A client certificate for it."`
+	KeyFile   string   `name:"etcd-key-file" group:"Store" placeholder:"FILE" help:"That certificate's key."`
+	Username  string   `name:"etcd-username" group:"Store" placeholder:"NAME" help:"A user for it."`
+	Password  string   `name:"etcd-password" group:"Store" placeholder:"SECRET" help:"That user's password."`
+	// Upkeep is for a server alone, so backup and restore have no such flags.
+	Upkeep Upkeep `kong:"-"`
+}
 
-	// Compaction and CompactionInterval are for an external etcd.
-	Compaction         Compaction
-	CompactionInterval time.Duration
+// Upkeep says how a server looks after an external etcd.
+type Upkeep struct {
+	Compaction         Compaction    `name:"etcd-compaction" group:"Store" enum:"auto,always,never" default:"auto" help:"Whether to compact an external etcd: auto (if it holds only Nodeyard's keys), always or never."`
+	CompactionInterval time.Duration `name:"etcd-compaction-interval" group:"Store" default:"5m" help:"How often to, and so how long old revisions stay."`
+}
 
-	CAFile, CertFile, KeyFile string
-	Username, Password        string
+// Check refuses settings with which a server could not run.
+func (c Config) Check() error {
+	if c.Quota < 8<<20 || c.Upkeep.CompactionInterval < time.Second {
+		return fault.BadFlag("--data-quota must be at least 8 MiB, and --etcd-compaction-interval at least 1s.")
+	}
+	return nil
+}
+
+// Size is a number of bytes. A flag gives it in MiB.
+type Size int64
+
+// UnmarshalText reads a whole number of MiB.
+func (s *Size) UnmarshalText(text []byte) error {
+	mebibytes, err := strconv.ParseUint(string(text), 10, 40)
+	if err != nil {
+		return fmt.Errorf("%q is not a number of MiB", text)
+	}
+	*s = Size(mebibytes << 20) //nolint:gosec // The number has at most 40 bits.
+	return nil
 }
 
 // EmbeddedQuota is 0 for an external store, whose quota is not known.
@@ -47,7 +74,7 @@ func (c Config) EmbeddedQuota() int64 {
 	return c.quota()
 }
 
-func (c Config) quota() int64 { return cmp.Or(c.Quota, defaultQuota) }
+func (c Config) quota() int64 { return cmp.Or(int64(c.Quota), defaultQuota) }
 
 // Store is the connection to etcd. Records are read and written through its scopes.
 type Store struct {

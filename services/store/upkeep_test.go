@@ -175,7 +175,7 @@ func TestAnExternalEtcdIsCompactedOnlyIfNobodyElseCanMind(t *testing.T) {
 			client := etcd.Client()
 			first, err := client.Put(t.Context(), test.foreignKey, "v")
 			labtest.Must(t, err)
-			whole, s := openWhole(t, store.Config{Endpoints: []string{etcd.Endpoint}, Compaction: test.compaction, CompactionInterval: 5 * time.Millisecond})
+			whole, s := openWhole(t, store.Config{Endpoints: []string{etcd.Endpoint}, Upkeep: store.Upkeep{Compaction: test.compaction, CompactionInterval: 5 * time.Millisecond}})
 			t.Cleanup(whole.Close)
 			labtest.Background(t, whole.Run)
 			compacted := func() bool {

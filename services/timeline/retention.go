@@ -21,7 +21,7 @@ func (s *Service) trim(ctx context.Context) (emptied bool, err error) {
 	var entries int
 	for i, segment := range x {
 		size, entries = size+int64(segment.size), entries+len(segment.rows)
-		if segment.last().Before(cutoff) || i > 0 && (size > s.config.MaxBytes || entries > maxEntries) {
+		if segment.last().Before(cutoff) || i > 0 && (size > int64(s.config.MaxBytes) || entries > maxEntries) {
 			return i == 0, s.remove(ctx, x[i:])
 		}
 	}

@@ -174,7 +174,7 @@ func TestTheOldestGoPastTheSizeAndTheAge(t *testing.T) {
 		return bytes, len(records)
 	}
 	whole, deletedNodes := stored()
-	s.config.MaxBytes = whole / 2
+	s.config.MaxBytes = store.Size(whole / 2)
 	r.pass(time.Second)
 	if bytes, left := stored(); bytes > whole/2 || bytes < whole/3 || deletedNodes != 1 || left != 0 {
 		t.Errorf("of %d bytes %d are left, and %d of %d deleted nodes", whole, bytes, left, deletedNodes)

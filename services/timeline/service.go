@@ -33,12 +33,19 @@ const (
 	lastPassWait = 2 * time.Second
 )
 
-// Config bounds the timeline.
+// Config holds the settings of the timeline.
 type Config struct {
-	// Keep is how long an entry is kept. With 0 nothing is recorded.
-	Keep     time.Duration
-	MaxBytes int64
-	Clock    clock.PassiveClock
+	Keep     time.Duration      `name:"keep-timeline" group:"Store" default:"336h" help:"How long the timeline's entries are kept (14 days). 0 records none."`
+	MaxBytes store.Size         `name:"timeline-size" group:"Store" default:"256" help:"MiB of the store that the timeline may take."`
+	Clock    clock.PassiveClock `kong:"-"`
+}
+
+// Check refuses bad settings.
+func (c Config) Check() error {
+	if c.Keep < 0 || c.MaxBytes < 1<<20 {
+		return fault.BadFlag("--keep-timeline must not be negative, and --timeline-size must be at least 1 MiB.")
+	}
+	return nil
 }
 
 // Sources are what the timeline observes.

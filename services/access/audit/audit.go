@@ -64,15 +64,22 @@ type Change struct {
 	ReadsOnly bool
 }
 
-// Config holds the log's settings.
+// Config holds the settings of the audit log.
 type Config struct {
+	Keep time.Duration `name:"keep-audit" group:"Store" default:"2160h" help:"How long audit entries are kept (90 days)."`
 	// Cluster is named in each line of the server's log.
-	Cluster string
-	// Keep is how long an entry is kept.
-	Keep  time.Duration
-	Clock clock.WithTicker
+	Cluster string           `kong:"-"`
+	Clock   clock.WithTicker `kong:"-"`
 	// Publish, if set, gets each change that was tried, once its outcome is known. It must not block.
-	Publish func(Entry)
+	Publish func(Entry) `kong:"-"`
+}
+
+// Check refuses bad settings.
+func (c Config) Check() error {
+	if c.Keep <= 0 {
+		return fault.BadFlag("--keep-audit must be at least a second.")
+	}
+	return nil
 }
 
 // Log is the audit log.

@@ -35,13 +35,21 @@ func ReadSecret(path string) ([]byte, error) {
 	return []byte(secret), err
 }
 
-// Portals says which signed links open on a cluster.
+// Portals holds the settings of the links that portals sign.
 type Portals struct {
-	// SecretFile is empty if portals may sign none.
-	SecretFile string
+	SecretFile string `name:"embed-secret-file" group:"Tenants" placeholder:"FILE" help:"A secret with which a portal signs embed links of its own."`
 	// Context is the cluster's, which a link must name as its "cluster". The Home cluster also takes the links that name none.
-	Context string
-	Home    bool
+	Context string `kong:"-"`
+	Home    bool   `kong:"-"`
+}
+
+// Check refuses a secret that can't be used.
+func (p Portals) Check() error {
+	if p.SecretFile == "" {
+		return nil
+	}
+	_, err := ReadSecret(p.SecretFile)
+	return err
 }
 
 // portalSecret follows its file, so that a new secret ends all signed links at once.

@@ -36,12 +36,6 @@ const (
 	CodeUnanswered = "authorization-unavailable"
 )
 
-// Config holds the reviewer's settings.
-type Config struct {
-	// UserPrefix and GroupsPrefix are put before the names that are not Kubernetes' own, as an API server does for OIDC.
-	UserPrefix, GroupsPrefix string
-}
-
 // Cluster is what a Reviewer asks.
 type Cluster struct {
 	Review     func(context.Context, authorizationv1.SubjectAccessReviewSpec) (allowed bool, err error)
@@ -84,8 +78,9 @@ func (r *Reviewer) subjectOf(caller access.Caller) subject {
 }
 
 // withPrefix leaves Kubernetes' own names as they are. Only the tokens file can give those.
+// withPrefix reads the prefix "-" as none, as the API server does.
 func withPrefix(prefix, name string) string {
-	if strings.HasPrefix(name, access.SystemPrefix) {
+	if prefix == "-" || strings.HasPrefix(name, access.SystemPrefix) {
 		return name
 	}
 	return prefix + name

@@ -61,3 +61,8 @@ func From(err error) *Error {
 func Is(err error, kind Kind) bool {
 	return err != nil && From(err).Kind == kind
 }
+
+// BadFlag refuses a setting at the start.
+func BadFlag(format string, arguments ...any) error {
+	return New(Invalid, "bad-flag", format, arguments...)
+}

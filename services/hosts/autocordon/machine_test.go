@@ -4,8 +4,6 @@ import (
 	"testing"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/intstr"
-
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
 	"github.com/nodeyard/nodeyard/services/nodes/disruption"
@@ -116,7 +114,7 @@ func TestTheLimitIsACountOrAShareThatRoundsUp(t *testing.T) {
 	c.SetNode("a", clustertest.Holds(cluster.Hold{Kind: holder.Kind, Holder: holder}))
 	c.SetNode("d", clustertest.Cordoned)
 	for limit, want := range map[string]bool{"1": true, "2": false, "25%": true, "26%": false} {
-		s := &Service{model: c.Model, config: Config{Max: intstr.Parse(limit)}}
+		s := &Service{model: c.Model, config: Config{Max: limit}}
 		if s.atLimit() != want {
 			t.Errorf("with one automatic cordon among four nodes, %s gives %t", limit, !want)
 		}

@@ -12,24 +12,37 @@ import (
 	"github.com/nodeyard/nodeyard/services/access/operation"
 	"github.com/nodeyard/nodeyard/services/base/background"
 	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/outbound"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/hosts"
 	"github.com/nodeyard/nodeyard/services/store"
 	"github.com/nodeyard/nodeyard/services/store/controller"
 )
 
-// Config holds the service's settings.
+// Config holds the settings of onboarding.
 type Config struct {
-	// Ranges are the only addresses that it connects to. With none it is off.
-	Ranges  []netip.Prefix
-	Recipes []Recipe
-	// BinariesDir holds builds for other systems, named nodeyard-OS-ARCHITECTURE.
-	BinariesDir string
-	// KubernetesAptURL is the repository of Kubernetes' Debian packages. {minor} stands for the cluster's version, such as 1.34.
-	KubernetesAptURL string
+	CIDRs            []string `name:"onboard-cidrs" group:"Hosts" placeholder:"CIDR" help:"The address ranges that onboarding may connect to. With none it is off."`
+	RecipesDir       string   `group:"Hosts" placeholder:"DIR" help:"Your own onboarding recipes, *.yaml."`
+	BinariesDir      string   `name:"agent-binaries-dir" group:"Hosts" placeholder:"DIR" help:"Builds for hosts of other systems, named nodeyard-OS-ARCHITECTURE."`
+	KubernetesAptURL string   `group:"Hosts" default:"https://pkgs.k8s.io/core:/stable:/v{minor}/deb/" placeholder:"URL" help:"A mirror of Kubernetes' Debian packages, for kubeadm-worker. {minor} stands for the cluster's version."`
+
+	Ranges  []netip.Prefix `kong:"-"`
+	Recipes []Recipe       `kong:"-"`
 	// Server is where agents reach Nodeyard.
-	Server string
-	Clock  clock.PassiveClock
+	Server string             `kong:"-"`
+	Clock  clock.PassiveClock `kong:"-"`
+}
+
+// Load checks the settings, and fills in the ranges and the recipes.
+func (c *Config) Load() (err error) {
+	if err := outbound.CheckURL("--kubernetes-apt-url", c.KubernetesAptURL); err != nil {
+		return err
+	}
+	if c.Ranges, err = outbound.ParseRanges("--onboard-cidrs", c.CIDRs); err != nil {
+		return err
+	}
+	c.Recipes, err = LoadRecipes(c.RecipesDir)
+	return err
 }
 
 // Service starts and reports runs.

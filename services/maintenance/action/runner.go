@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/nodeyard/nodeyard/services/base/fault"
@@ -25,10 +26,21 @@ const (
 	logBytes = 1 << 20
 )
 
-// Config holds the settings of actions. With no Namespace they are off.
+// Config holds the settings of actions.
 type Config struct {
-	Namespace, Image string
-	Catalog          Catalog
+	Namespace string  `name:"action-namespace" group:"Maintenance" placeholder:"NAME" help:"Where the privileged pods of actions run. With none, actions are off."`
+	Image     string  `name:"action-image" group:"Maintenance" placeholder:"IMAGE" help:"The image of those pods, which needs nsenter. In a cluster: Nodeyard's own."`
+	Dir       string  `name:"actions-dir" group:"Maintenance" placeholder:"DIR" help:"Your own actions, *.yaml. reboot is built in."`
+	Catalog   Catalog `kong:"-"`
+}
+
+// Load checks the settings, and fills the catalog.
+func (c *Config) Load() (err error) {
+	if c.Namespace != "" && len(validation.IsDNS1123Label(c.Namespace)) > 0 {
+		return fault.BadFlag("--action-namespace must be the name of a namespace, not %q.", c.Namespace)
+	}
+	c.Catalog, err = Load(c.Dir)
+	return err
 }
 
 // Runner makes, reads and deletes the pods of actions.

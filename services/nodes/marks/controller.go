@@ -14,8 +14,6 @@ import (
 
 	"github.com/nodeyard/nodeyard/services/base/background"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/maintenance"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/store/controller"
 )
@@ -26,18 +24,32 @@ const (
 	requestTimeout = 10 * time.Second
 )
 
+// Drains is what the marks need to know of drains.
+type Drains interface {
+	Changes() *background.Signal
+	RunningID(node string) string
+	HasSucceeded(id string) bool
+	SawPodsStop(ctx context.Context, id string) (bool, error)
+}
+
+// Maintenances is what the marks need to know of maintenances.
+type Maintenances interface {
+	Changes() *background.Signal
+	ByNode() (planned, takenOut map[string]string)
+}
+
 // Publisher writes the conditions.
 type Publisher struct {
 	conn         *cluster.Connection
 	model        *cluster.Model
-	drains       *drain.Service
-	maintenances *maintenance.Service
+	drains       Drains
+	maintenances Maintenances
 	// maintained has the maintenances' part of each node's facts, as of the last listing of keys.
 	maintained atomic.Pointer[map[string]facts]
 }
 
 // New refuses if Nodeyard may not write a node's status.
-func New(ctx context.Context, conn *cluster.Connection, model *cluster.Model, drains *drain.Service, maintenances *maintenance.Service) (*Publisher, error) {
+func New(ctx context.Context, conn *cluster.Connection, model *cluster.Model, drains Drains, maintenances Maintenances) (*Publisher, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	allowed, err := conn.May(ctx, authorizationv1.ResourceAttributes{Verb: "patch", Resource: "nodes", Subresource: "status"})
@@ -52,7 +64,9 @@ func (p *Publisher) Controller() controller.Controller {
 	return controller.Controller{
 		Name: "node conditions", Keys: p.outdatedNodes, Workers: nodesAtOnce,
 		Watch: []*background.Signal{p.model.Changes(), p.drains.Changes(), p.maintenances.Changes()}, Debounce: debounce,
-		NewReconciler: func(work *controller.Work) controller.Reconciler { return &reconciler{Publisher: p, work: work} },
+		NewReconciler: func(work *controller.Work) controller.Reconciler {
+			return &reconciler{Publisher: p, work: work, sawPodsStop: map[string]bool{}}
+		},
 	}
 }
 
@@ -61,13 +75,12 @@ func (p *Publisher) outdatedNodes() (names []string) {
 		return nil
 	}
 	maintained := map[string]facts{}
-	for _, m := range p.maintenances.UnderWay() {
-		for _, name := range m.Planned() {
-			maintained[name] = facts{planned: m.ID}
-		}
-		for _, name := range m.TakenOut() {
-			maintained[name] = facts{maintained: m.ID}
-		}
+	planned, takenOut := p.maintenances.ByNode()
+	for name, id := range planned {
+		maintained[name] = facts{planned: id}
+	}
+	for name, id := range takenOut {
+		maintained[name] = facts{maintained: id}
 	}
 	p.maintained.Store(&maintained)
 	for _, node := range p.model.Nodes() {
@@ -84,8 +97,7 @@ func (p *Publisher) factsOf(node *cluster.Node) facts {
 	if !node.Cordoned() {
 		return work
 	}
-	if running := p.drains.RunningOn(node.Name); running != nil {
-		work.draining = running.ID
+	if work.draining = p.drains.RunningID(node.Name); work.draining != "" {
 		return work
 	}
 	policy, _ := rules.Options{}.Check() // The defaults are valid.
@@ -100,8 +112,8 @@ func (p *Publisher) factsOf(node *cluster.Node) facts {
 type reconciler struct {
 	*Publisher
 	work *controller.Work
-	// drain is the last one that was read. It may have been archived, and then costs a request.
-	drain *drain.Summary
+	// sawPodsStop remembers the answer for each drain of the node, since an archived drain costs a request.
+	sawPodsStop map[string]bool
 }
 
 // Reconcile patches one node.
@@ -111,14 +123,14 @@ func (r *reconciler) Reconcile(ctx context.Context, name string) (time.Duration,
 		return 0, nil
 	}
 	work := r.factsOf(node)
-	if work.drained != "" && (r.drain == nil || r.drain.ID != work.drained) {
-		found, err := r.drains.Summaries(ctx, []string{work.drained})
-		if err != nil || len(found) == 0 {
+	if _, known := r.sawPodsStop[work.drained]; work.drained != "" && !known {
+		saw, err := r.drains.SawPodsStop(ctx, work.drained)
+		if err != nil {
 			return 0, err
 		}
-		r.drain = found[0]
+		r.sawPodsStop[work.drained] = saw
 	}
-	if work.drained != "" && r.drain.Unconfirmed {
+	if !r.sawPodsStop[work.drained] {
 		work.drained = ""
 	}
 	wanted := editsFor(node.Status.Conditions, work, r.work.Clock.Now())

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/nodeyard/nodeyard/services/access/audit"
 	"github.com/nodeyard/nodeyard/services/base/background"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/hosts"
@@ -28,15 +30,25 @@ import (
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
-// Config holds the service's settings.
+// Config holds the settings of automatic cordons. A node must also be healthy for After before its uncordon.
 type Config struct {
-	// After is how long a node fails before its cordon, and is healthy before its uncordon. 0 only gives advice.
-	After time.Duration
-	// Max is a count or a share of the nodes.
-	Max intstr.IntOrString
-	// Conditions are Node conditions that are bad when true.
-	Conditions []string
-	Clock      clock.PassiveClock
+	After      time.Duration      `name:"auto-cordon-after" group:"Hosts" default:"0" help:"How long a check fails before the cordon; 0 only shows the advice."`
+	Max        string             `name:"auto-cordon-max" group:"Hosts" default:"20%" help:"The most automatic cordons: a count, or a share of the nodes."`
+	Conditions []string           `name:"auto-cordon-conditions" group:"Hosts" placeholder:"TYPE" help:"Node conditions that count as a failed check while true."`
+	Clock      clock.PassiveClock `kong:"-"`
+}
+
+var countOrShare = regexp.MustCompile(`^(\d{1,6}|\d{1,2}%|100%)$`)
+
+// Check refuses bad settings.
+func (c Config) Check() error {
+	if c.After < 0 {
+		return fault.BadFlag("--auto-cordon-after must not be negative.")
+	}
+	if !countOrShare.MatchString(c.Max) {
+		return fault.BadFlag("--auto-cordon-max must be a count, or a share such as 20%%, not %q.", c.Max)
+	}
+	return nil
 }
 
 // Advice is a failing node, and what is done about it.
@@ -180,6 +192,6 @@ func (s *Service) cordoned() (names []string) {
 }
 
 func (s *Service) atLimit() bool {
-	limit, _ := intstr.GetScaledValueFromIntOrPercent(&s.config.Max, len(s.model.Nodes()), true) // The flag has been checked.
+	limit, _ := intstr.GetScaledValueFromIntOrPercent(new(intstr.Parse(s.config.Max)), len(s.model.Nodes()), true) // The flag has been checked.
 	return len(s.cordoned()) >= limit
 }

@@ -1,4 +1,4 @@
-package lab
+package demo
 
 import (
 	"context"
@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/nodeyard/nodeyard/services/lab"
 )
 
 const (
@@ -21,18 +23,18 @@ const (
 	deadNode     = "worker-09"
 )
 
-// DemoActionNamespace is for the pods of the demo's actions.
-const DemoActionNamespace = "nodeyard-actions"
+// actionNamespace is for the pods of the demo's actions.
+const actionNamespace = "nodeyard-actions"
 
-// DemoTenant is a user who may list the pods of one namespace. The user admin may do everything.
-const DemoTenant = "shop-developer"
+// Tenant is a user who may list the pods of one namespace. The user admin may do everything.
+const Tenant = "shop-developer"
 
-var demoZones = []string{"eu-west-1a", "eu-west-1b", "eu-west-1c"}
+var zones = []string{"eu-west-1a", "eu-west-1b", "eu-west-1c"}
 
-// SeedDemo fills the lab with twelve nodes and a small company's workloads,
+// seed fills the lab with twelve nodes and a small company's workloads,
 // waits until they run, and then powers one node off.
-func (l *Lab) SeedDemo(ctx context.Context) error {
-	for i, machine := range demoMachines() {
+func seed(ctx context.Context, l *lab.Lab) error {
+	for i, machine := range allMachines() {
 		node := machine.Node()
 		node.Status.Addresses = append(node.Status.Addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: fmt.Sprintf("192.0.2.%d", 10+i)})
 		blemish(node)
@@ -41,21 +43,22 @@ func (l *Lab) SeedDemo(ctx context.Context) error {
 		}
 	}
 	teams := map[string]labels.Set{
-		"shop": {"team": "commerce"}, "data": {"team": "databases"}, "monitoring": {"team": "platform"}, "ml": {"team": "research"}, "tools": nil, DemoActionNamespace: nil,
+		"shop": {"team": "commerce"}, "data": {"team": "databases"}, "monitoring": {"team": "platform"}, "ml": {"team": "research"}, "tools": nil, actionNamespace: nil,
 	}
 	for name, team := range teams {
 		if err := l.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: team}}); err != nil {
 			return err
 		}
 	}
-	if err := l.Create(ctx, slices.Concat(demoRoles(), demoWorkloads())...); err != nil {
+	if err := l.Create(ctx, slices.Concat(roles(), workloads())...); err != nil {
 		return err
 	}
-	if err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, startTimeout, true, l.workloadsReady); err != nil {
+	ready := func(ctx context.Context) (bool, error) { return workloadsReady(ctx, l) }
+	if err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 6*time.Minute, true, ready); err != nil {
 		return fmt.Errorf("waiting for the demo's workloads: %w", err)
 	}
 	// More GPUs than the cluster has: one pod that stays Pending.
-	if err := l.Create(ctx, NewApp("ml", "fine-tune", "4", "16Gi").With(needingGPUs("8")).Deployment(1)); err != nil {
+	if err := l.Create(ctx, lab.NewApp("ml", "fine-tune", "4", "16Gi").With(needingGPUs("8")).Deployment(1)); err != nil {
 		return err
 	}
 	return l.PowerOff(ctx, deadNode, time.Now().Add(-17*time.Minute))
@@ -74,14 +77,14 @@ func blemish(node *corev1.Node) {
 	}
 }
 
-func demoMachines() []Machine {
+func allMachines() []lab.Machine {
 	describe := func(role, size string, zone int) labels.Set {
 		return labels.Set{
 			"node-role.kubernetes.io/" + role: "", corev1.LabelInstanceTypeStable: size,
-			corev1.LabelTopologyRegion: "eu-west-1", corev1.LabelTopologyZone: demoZones[zone%len(demoZones)],
+			corev1.LabelTopologyRegion: "eu-west-1", corev1.LabelTopologyZone: zones[zone%len(zones)],
 		}
 	}
-	machines := []Machine{
+	machines := []lab.Machine{
 		{
 			Name: "control-01", CPU: "1800m", Memory: "7Gi", Labels: describe("control-plane", "m6i.large", 0),
 			Taints: []corev1.Taint{{Key: controlPlane, Effect: corev1.TaintEffectNoSchedule}},
@@ -93,7 +96,7 @@ func demoMachines() []Machine {
 		},
 	}
 	for i := range 10 {
-		worker := Machine{Name: fmt.Sprintf("worker-%02d", i+1), CPU: "7800m", Memory: "31Gi", Labels: describe("worker", "m6i.2xlarge", i)}
+		worker := lab.Machine{Name: fmt.Sprintf("worker-%02d", i+1), CPU: "7800m", Memory: "31Gi", Labels: describe("worker", "m6i.2xlarge", i)}
 		if i >= 6 {
 			worker.CPU, worker.Memory, worker.Labels = "3800m", "15Gi", describe("worker", "m6i.xlarge", i)
 		}
@@ -107,66 +110,62 @@ func demoMachines() []Machine {
 	return machines
 }
 
-func demoRoles() []runtime.Object {
+func roles() []runtime.Object {
 	listPods := rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"list"}}
 	everything := rbacv1.PolicyRule{APIGroups: []string{"*"}, Resources: []string{"*"}, Verbs: []string{"*"}}
 	return slices.Concat(
-		Grant("demo-tenant", rbacv1.Subject{Kind: rbacv1.UserKind, Name: DemoTenant}, "shop", listPods),
-		Grant("demo-admin", rbacv1.Subject{Kind: rbacv1.UserKind, Name: "admin"}, "", everything),
+		lab.Grant("demo-tenant", rbacv1.Subject{Kind: rbacv1.UserKind, Name: Tenant}, "shop", listPods),
+		lab.Grant("demo-admin", rbacv1.Subject{Kind: rbacv1.UserKind, Name: "admin"}, "", everything),
 	)
 }
 
-func demoWorkloads() []runtime.Object {
-	storefront := NewApp("shop", "storefront", "500m", "1Gi").With(limited("2", "2Gi"), func(spec *corev1.PodSpec) {
-		proxy := Container("proxy", "100m", "128Mi")
+func workloads() []runtime.Object {
+	storefront := lab.NewApp("shop", "storefront", "500m", "1Gi").With(lab.Limited("2", "2Gi"), func(spec *corev1.PodSpec) {
+		proxy := lab.Container("proxy", "100m", "128Mi")
 		proxy.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
 		spec.InitContainers = []corev1.Container{proxy}
 	})
-	checkout := NewApp("shop", "checkout", "750m", "1536Mi").With(limited("2", "3Gi"), func(spec *corev1.PodSpec) {
-		spec.InitContainers = []corev1.Container{Container("migrate", "1", "512Mi")}
+	checkout := lab.NewApp("shop", "checkout", "750m", "1536Mi").With(lab.Limited("2", "3Gi"), func(spec *corev1.PodSpec) {
+		spec.InitContainers = []corev1.Container{lab.Container("migrate", "1", "512Mi")}
 	})
-	postgres := NewApp("data", "postgres", "2", "12Gi").With(limited("4", "12Gi"))
+	postgres := lab.NewApp("data", "postgres", "2", "12Gi").With(lab.Limited("4", "12Gi"))
 	postgres.Template.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
 		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{LabelSelector: postgres.Selector(), TopologyKey: corev1.LabelTopologyZone}},
-	}, NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: NodesWith(corev1.LabelInstanceTypeStable, "m6i.2xlarge")}}
-	ledger := NewApp("data", "ledger", "500m", "2Gi").With(preferring("worker-06"))
-	metricsDisk := NewDisk("monitoring", "prometheus-data", corev1.LabelHostname, "worker-04")
-	queueDisk := NewDisk("data", "queue-data", corev1.LabelTopologyZone, demoZones[2])
-	apiServer := NewApp("kube-system", "kube-apiserver-control-01", "250m", "1Gi").With(BoundTo("control-01"), TolerateAll).
+	}, NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: lab.NodesWith(corev1.LabelInstanceTypeStable, "m6i.2xlarge")}}
+	ledger := lab.NewApp("data", "ledger", "500m", "2Gi").With(preferring("worker-06"))
+	metricsDisk := lab.NewDisk("monitoring", "prometheus-data", corev1.LabelHostname, "worker-04")
+	queueDisk := lab.NewDisk("data", "queue-data", corev1.LabelTopologyZone, zones[2])
+	apiServer := lab.NewApp("kube-system", "kube-apiserver-control-01", "250m", "1Gi").With(lab.BoundTo("control-01"), lab.TolerateAll).
 		Annotated(corev1.MirrorPodAnnotationKey, "static")
-	report := NewApp("tools", "nightly-report", "1", "1Gi").With(BoundTo("worker-01")).Annotated(Behaviour, Completes)
+	report := lab.NewApp("tools", "nightly-report", "1", "1Gi").With(lab.BoundTo("worker-01")).Annotated(lab.Behaviour, lab.Completes)
 	critical := func(spec *corev1.PodSpec) { spec.PriorityClassName = "system-cluster-critical" }
 
 	return []runtime.Object{
 		metricsDisk.Volume, metricsDisk.Claim, queueDisk.Volume, queueDisk.Claim, queueDisk.AttachedTo(deadNode),
 		apiServer.Pod(), report.Pod(),
-		NewApp("tools", "debug-shell", "100m", "128Mi").With(BoundTo("worker-03")).Pod(),
-		NewApp("kube-system", "kube-proxy", "100m", "128Mi").With(TolerateAll).DaemonSet(),
-		NewApp("monitoring", "node-exporter", "50m", "64Mi").With(TolerateAll, limited("250m", "128Mi")).DaemonSet(),
+		lab.NewApp("tools", "debug-shell", "100m", "128Mi").With(lab.BoundTo("worker-03")).Pod(),
+		lab.NewApp("kube-system", "kube-proxy", "100m", "128Mi").With(lab.TolerateAll).DaemonSet(),
+		lab.NewApp("monitoring", "node-exporter", "50m", "64Mi").With(lab.TolerateAll, lab.Limited("250m", "128Mi")).DaemonSet(),
 		postgres.StatefulSet(3), postgres.Budget(1), ledger.Deployment(1), ledger.Budget(0),
-		NewApp("data", "queue", "500m", "2Gi").With(Claiming("queue-data"), preferring(deadNode)).StatefulSet(1),
-		NewApp("monitoring", "prometheus", "1", "6Gi").With(Claiming("prometheus-data"), limited("", "8Gi")).StatefulSet(1),
-		NewApp("shop", "image-cache", "250m", "2Gi").With(EmptyDir, preferring("worker-02")).Deployment(1),
-		NewApp("ml", "train-ranker", "250m", "512Mi").With(preferring("worker-07")).Job(0),
-		NewApp("ml", "inference", "4", "20Gi").With(needingGPUs("1")).Deployment(3),
-		NewApp("kube-system", "coredns", "100m", "70Mi").With(critical, limited("", "170Mi")).Deployment(2),
+		lab.NewApp("data", "queue", "500m", "2Gi").With(lab.Claiming("queue-data"), preferring(deadNode)).StatefulSet(1),
+		lab.NewApp("monitoring", "prometheus", "1", "6Gi").With(lab.Claiming("prometheus-data"), lab.Limited("", "8Gi")).StatefulSet(1),
+		lab.NewApp("shop", "image-cache", "250m", "2Gi").With(lab.EmptyDir, preferring("worker-02")).Deployment(1),
+		lab.NewApp("ml", "train-ranker", "250m", "512Mi").With(preferring("worker-07")).Job(0),
+		lab.NewApp("ml", "inference", "4", "20Gi").With(needingGPUs("1")).Deployment(3),
+		lab.NewApp("kube-system", "coredns", "100m", "70Mi").With(critical, lab.Limited("", "170Mi")).Deployment(2),
 		storefront.Deployment(14), storefront.Budget(1), checkout.Deployment(6), checkout.Budget(2),
-		NewApp("shop", "search", "1", "4Gi").With(limited("4", "6Gi")).Deployment(4),
-		NewApp("shop", "catalog", "250m", "1.1Gi").With(limited("1", "2Gi")).Deployment(10),
-		NewApp("shop", "mailer", "100m", "256Mi").Deployment(8),
-		NewApp("monitoring", "grafana", "200m", "512Mi").Deployment(2),
+		lab.NewApp("shop", "search", "1", "4Gi").With(lab.Limited("4", "6Gi")).Deployment(4),
+		lab.NewApp("shop", "catalog", "250m", "1.1Gi").With(lab.Limited("1", "2Gi")).Deployment(10),
+		lab.NewApp("shop", "mailer", "100m", "256Mi").Deployment(8),
+		lab.NewApp("monitoring", "grafana", "200m", "512Mi").Deployment(2),
 	}
-}
-
-func limited(cpu, memory string) func(*corev1.PodSpec) {
-	return func(spec *corev1.PodSpec) { spec.Containers[0].Resources.Limits = Resources(cpu, memory) }
 }
 
 func preferring(node string) func(*corev1.PodSpec) {
 	return func(spec *corev1.PodSpec) {
 		spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
 			PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{
-				{Weight: 100, Preference: NodesWith(corev1.LabelHostname, node).NodeSelectorTerms[0]},
+				{Weight: 100, Preference: lab.NodesWith(corev1.LabelHostname, node).NodeSelectorTerms[0]},
 			},
 		}}
 	}
@@ -179,7 +178,7 @@ func needingGPUs(count string) func(*corev1.PodSpec) {
 	}
 }
 
-func (l *Lab) workloadsReady(ctx context.Context) (bool, error) {
+func workloadsReady(ctx context.Context, l *lab.Lab) (bool, error) {
 	deployments, err := l.Client.AppsV1().Deployments("").List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return false, err

@@ -1,4 +1,4 @@
-package web
+package demo
 
 import (
 	"context"
@@ -14,17 +14,17 @@ import (
 	"github.com/nodeyard/nodeyard/services/timeline"
 )
 
-const demoSpotNode = "spot-7f2c"
+const spotNode = "spot-7f2c"
 
-// demoNight is the made-up past of the demo's cluster, which is only seconds old.
-type demoNight struct {
+// pastNight is the made-up past of the demo's cluster, which is only seconds old.
+type pastNight struct {
 	now     time.Time
 	entries []timeline.Entry
 	deleted *timeline.DeletedNode
 }
 
 func seedTimeline(ctx context.Context, recorded *timeline.Service) error {
-	night := &demoNight{now: time.Now()}
+	night := &pastNight{now: time.Now()}
 	night.crashLoop()
 	night.rebootByKured()
 	night.spotInterruption()
@@ -43,15 +43,15 @@ func seedTimeline(ctx context.Context, recorded *timeline.Service) error {
 	})
 }
 
-func (n *demoNight) ago(minutes int) time.Time {
+func (n *pastNight) ago(minutes int) time.Time {
 	return n.now.Add(-time.Duration(minutes) * time.Minute)
 }
 
-func (n *demoNight) node(minutesAgo int, kind timeline.Kind, node, what string, cause *timeline.Cause) {
+func (n *pastNight) node(minutesAgo int, kind timeline.Kind, node, what string, cause *timeline.Cause) {
 	n.entries = append(n.entries, timeline.Entry{Time: n.ago(minutesAgo), Kind: kind, Node: node, What: what, Cause: cause})
 }
 
-func (n *demoNight) pod(at time.Time, kind timeline.Kind, node, namespace, app, what string, cause *timeline.Cause) *timeline.Entry {
+func (n *pastNight) pod(at time.Time, kind timeline.Kind, node, namespace, app, what string, cause *timeline.Cause) *timeline.Entry {
 	n.entries = append(n.entries, timeline.Entry{
 		Time: at, Kind: kind, Node: node, What: what, Cause: cause,
 		Namespace: namespace, Workload: "Deployment/" + app, Pod: fmt.Sprintf("%s-6d9c7b58f-%05x", app, (len(n.entries)+7)*40503%0xfffff),
@@ -59,7 +59,7 @@ func (n *demoNight) pod(at time.Time, kind timeline.Kind, node, namespace, app, 
 	return &n.entries[len(n.entries)-1]
 }
 
-func (n *demoNight) evictions(minutesAgo, count int, node string, tool *timeline.Cause) {
+func (n *pastNight) evictions(minutesAgo, count int, node string, tool *timeline.Cause) {
 	apps := []string{"storefront", "catalog", "mailer", "checkout", "search"}
 	cause := &timeline.Cause{By: tool.By, Evidence: "Its DisruptionTarget condition has the reason EvictionByEvictionAPI. " + tool.Evidence}
 	for i := range count {
@@ -67,13 +67,13 @@ func (n *demoNight) evictions(minutesAgo, count int, node string, tool *timeline
 	}
 }
 
-func (n *demoNight) crashLoop() {
+func (n *pastNight) crashLoop() {
 	cause := &timeline.Cause{By: "kernel", Evidence: "The container ended with the reason OOMKilled."}
 	entry := n.pod(n.ago(505), timeline.OOMKilled, "worker-03", "shop", "checkout", "had its container checkout killed for lack of memory.", cause)
 	entry.Repeats, entry.Until = 11, n.ago(468)
 }
 
-func (n *demoNight) rebootByKured() {
+func (n *pastNight) rebootByKured() {
 	kured := &timeline.Cause{By: "kured", Evidence: "The node was cordoned, and had the annotation weave.works/kured-reboot-in-progress."}
 	for i, node := range []string{"worker-01", "worker-02"} {
 		start := 430 - 35*i
@@ -86,14 +86,14 @@ func (n *demoNight) rebootByKured() {
 	}
 }
 
-func (n *demoNight) spotInterruption() {
-	n.node(340, timeline.NodeAdded, demoSpotNode, "joined the cluster.", nil)
-	n.node(252, timeline.Tainted, demoSpotNode, "got the taint karpenter.sh/disrupted:NoSchedule.", &timeline.Cause{By: "karpenter", Evidence: "The taint is that tool's own."})
-	n.evictions(252, 18, demoSpotNode, &timeline.Cause{By: "karpenter", Evidence: "The node had the taint karpenter.sh/disrupted."})
+func (n *pastNight) spotInterruption() {
+	n.node(340, timeline.NodeAdded, spotNode, "joined the cluster.", nil)
+	n.node(252, timeline.Tainted, spotNode, "got the taint karpenter.sh/disrupted:NoSchedule.", &timeline.Cause{By: "karpenter", Evidence: "The taint is that tool's own."})
+	n.evictions(252, 18, spotNode, &timeline.Cause{By: "karpenter", Evidence: "The node had the taint karpenter.sh/disrupted."})
 	event := nodes.Event{Time: n.ago(252), Type: corev1.EventTypeWarning, Reason: "SpotInterrupted", Message: "The spot instance is being taken back.", Source: "karpenter", Count: 1}
-	n.node(250, timeline.NodeRemoved, demoSpotNode, "was deleted from the cluster.", &timeline.Cause{By: "karpenter", Evidence: "The node had the Event SpotInterrupted.", Quote: event.Message})
+	n.node(250, timeline.NodeRemoved, spotNode, "was deleted from the cluster.", &timeline.Cause{By: "karpenter", Evidence: "The node had the Event SpotInterrupted.", Quote: event.Message})
 
-	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: demoSpotNode, CreationTimestamp: metav1.NewTime(n.ago(340)), Labels: labels.Set{
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: spotNode, CreationTimestamp: metav1.NewTime(n.ago(340)), Labels: labels.Set{
 		"karpenter.sh/nodepool": "burst", "karpenter.sh/capacity-type": "spot", corev1.LabelInstanceTypeStable: "m7g.2xlarge", corev1.LabelTopologyZone: "eu-west-1b",
 	}}}
 	node.Spec.Taints = []corev1.Taint{{Key: "karpenter.sh/disrupted", Effect: corev1.TaintEffectNoSchedule}}
@@ -104,7 +104,7 @@ func (n *demoNight) spotInterruption() {
 	}
 }
 
-func (n *demoNight) lastHourBefore(minutesAgo int) usage.History {
+func (n *pastNight) lastHourBefore(minutesAgo int) usage.History {
 	history := usage.History{From: n.ago(minutesAgo + 60), To: n.ago(minutesAgo), Step: time.Minute}
 	for left := 60; left >= 0; left-- {
 		percent := int64(68)
@@ -120,7 +120,7 @@ func (n *demoNight) lastHourBefore(minutesAgo int) usage.History {
 	return history
 }
 
-func (n *demoNight) memoryPressure() {
+func (n *pastNight) memoryPressure() {
 	n.node(171, timeline.Pressure, "worker-07", "reports MemoryPressure.", nil)
 	n.pod(n.ago(170), timeline.Evicted, "worker-07", "shop", "search", "was evicted by its kubelet.", &timeline.Cause{
 		By: "kubelet", Evidence: "Its DisruptionTarget condition has the reason TerminationByKubelet.", Quote: "The node was low on resource: memory.",
@@ -128,7 +128,7 @@ func (n *demoNight) memoryPressure() {
 	n.node(165, timeline.PressureEnded, "worker-07", "no longer reports MemoryPressure.", nil)
 }
 
-func (n *demoNight) smallChanges() {
+func (n *pastNight) smallChanges() {
 	n.entries = append(n.entries, timeline.Entry{Time: n.ago(120), Until: n.ago(108), Kind: timeline.Gap, What: timeline.NotWatching})
 	n.pod(n.ago(74), timeline.Preempted, "worker-05", "monitoring", "grafana", "was preempted by a pod of higher priority.", &timeline.Cause{
 		By: "scheduler", Evidence: "Its DisruptionTarget condition has the reason PreemptionByScheduler.",

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"testing"
@@ -13,5 +13,5 @@ func TestCommandsAndFlagsMatchTheirGoldenFile(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	contract.CheckGolden(t, "web/testdata/released/commands.txt", contract.FromCommands(parser.Model).Text())
+	contract.CheckGolden(t, "testdata/commands.txt", contract.FromCommands(parser.Model).Text())
 }

@@ -1,0 +1,74 @@
+// Package cli is the command line: its commands, and how their errors become an exit code.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/adrg/xdg"
+	"github.com/alecthomas/kong"
+	"github.com/go-logr/logr"
+	"k8s.io/klog/v2"
+
+	"github.com/nodeyard/nodeyard/services/maintenance/action"
+)
+
+type commands struct {
+	Serve   serve       `cmd:"" default:"withargs" help:"Serve the dashboard for a cluster (the default)."`
+	Demo    demoCommand `cmd:"" help:"Serve the dashboard for a throwaway cluster of its own."`
+	Agent   hostAgent   `cmd:"" help:"Report this host's facts and checks to a server."`
+	Backup  backup      `cmd:"" help:"Write the store of a stopped Nodeyard, or an external one, to a file."`
+	Restore restore     `cmd:"" help:"Fill an empty store from a backup."`
+	Version version     `cmd:"" help:"Print the version."`
+}
+
+type version struct{}
+
+func (version) Run() error {
+	_, err := fmt.Println("nodeyard", ownVersion(), runtime.Version(), runtime.GOOS+"/"+runtime.GOARCH)
+	return err
+}
+
+// ownVersion is the tag or commit that Go stamped into the build.
+func ownVersion() string {
+	if build, ok := debug.ReadBuildInfo(); ok {
+		return build.Main.Version
+	}
+	return "(unknown)"
+}
+
+func parserOptions(dataHome string) []kong.Option {
+	return []kong.Option{
+		kong.Name("nodeyard"),
+		kong.Description("Shows, cordons and drains Kubernetes nodes. \"nodeyard serve --help\" lists the flags."),
+		kong.DefaultEnvars("NODEYARD"),
+		kong.Vars{"dataDir": filepath.Join(dataHome, "nodeyard")},
+	}
+}
+
+// Run runs the command that the process was started with, and returns its exit code. A signal ends ctx.
+func Run(ctx context.Context) int {
+	// The image links this name to the program, for the pods of actions.
+	if filepath.Base(os.Args[0]) == "nsenter" {
+		fmt.Fprintln(os.Stderr, "nsenter:", action.Nsenter(os.Args[1:]))
+		const cannotRun = 126
+		return cannotRun
+	}
+	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, nil)))
+	tuneCollector()
+	klog.SetLogger(logr.Discard()) // client-go's errors come back to us, and are said once.
+
+	command := kong.Parse(&commands{}, append(parserOptions(xdg.DataHome), kong.BindTo(ctx, (*context.Context)(nil)))...)
+	err := command.Run()
+	if _, interrupted := errors.AsType[interruptedError](err); interrupted || err != nil && ctx.Err() == nil {
+		fmt.Fprintln(os.Stderr, "nodeyard:", err)
+		return 1
+	}
+	return 0
+}

@@ -36,6 +36,9 @@ linters:
       # Seeded generators, and credentials that are made up.
       - path: _test\.go
         text: "G(101|115|404|705)"
+      # The harness is test code that several packages share.
+      - path: web/e2e/harness/
+        text: "^exported: |G(101|115|404|705)"
 
 formatters:
   enable: [gofmt, goimports]

@@ -34,13 +34,13 @@ test-fast:
 
 # The main flows on the oldest Kubernetes that is supported.
 test-oldest: packages $(TOOLS)/helm
-	NODEYARD_KUBE_VERSION=1.29.4 go test -race -vet=off -count=1 -p 1 -parallel 4 $(TESTFLAGS) ./services/drain ./web \
+	NODEYARD_KUBE_VERSION=1.29.4 go test -race -vet=off -count=1 -p 1 -parallel 4 $(TESTFLAGS) ./services/drain ./web/e2e \
 		-run 'MainFlows|ChartIsReadOnly|Twelve|CordonsSayWho|CordonsAndDrains|DownDeletes|Budget|Dead|Uncordon|SingleReplica'
 
 # Two Debian guests with real kubelets. It builds as a release does, and so shares that build's cache.
 test-machines: $(TOOLS)/helm
 	@sh .ci/packages machines
-	PATH="$$PATH:/usr/sbin:/sbin" CGO_ENABLED=0 GOFLAGS='-trimpath -ldflags=-s' go test -tags machines -vet=off -count=1 -timeout 60m -v ./web -run OnRealMachines
+	PATH="$$PATH:/usr/sbin:/sbin" CGO_ENABLED=0 GOFLAGS='-trimpath -ldflags=-s' go test -tags machines -vet=off -count=1 -timeout 60m -v ./web/e2e/machines
 
 # The archives, and "go install" of the last commit. Windows gets no archive, and must still compile.
 test-install: dist
@@ -48,17 +48,17 @@ test-install: dist
 	CGO_ENABLED=0 GOOS=windows go build -trimpath -o /dev/null .
 
 bench: packages
-	go test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 90m ./web $(BENCHFLAGS)
+	go test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 90m ./web/e2e/bench $(BENCHFLAGS)
 	go test -run '^$$' -bench . ./services/planning/plan
 
 soak:
-	go test -run '^$$' -bench Soak -benchtime 1x -timeout 40m ./web -soak 20m
+	go test -run '^$$' -bench Soak -benchtime 1x -timeout 40m ./web/e2e/bench -soak 20m
 
 fuzz:
 	for package in hosts/inventory nodes query access/embeds; do go test -run '^$$' -fuzz . -fuzztime 30s ./services/$$package || exit; done
 
 screenshots: packages
-	go test -tags screenshots -count=1 ./web -run TestScreenshots
+	go test -tags screenshots -count=1 ./web/e2e -run TestScreenshots
 
 packages:
 	@sh .ci/packages
@@ -70,7 +70,7 @@ lint: packages $(TOOLS)/golangci-lint-$(GOLANGCI_LINT)
 	go tool templ generate -check
 	go vet -tags machines,screenshots ./...
 	$(TOOLS)/golangci-lint-$(GOLANGCI_LINT)/bin/golangci-lint run ./...
-	npx --yes --package typescript@$(TYPESCRIPT) tsc --allowJs --checkJs --strict --noEmit --target es2022 --lib es2022,dom,dom.iterable static/js/*.js web/testdata/accessibility.js
+	npx --yes --package typescript@$(TYPESCRIPT) tsc --allowJs --checkJs --strict --noEmit --target es2022 --lib es2022,dom,dom.iterable static/js/*.js web/e2e/testdata/accessibility.js
 	shellcheck .ci/run .ci/packages .ci/install services/lab/machines/build-kit.sh services/maintenance/action/once.sh
 
 generate:

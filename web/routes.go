@@ -16,6 +16,9 @@ import (
 	"github.com/nodeyard/nodeyard/static"
 )
 
+// RouteTable lists every route of the pages and the API, for those who walk them. Its handlers must not be called.
+func RouteTable() []route.Route { return routes(&handlers.Pages{}, &api.API{}) }
+
 // routes joins the tables of the pages and the API.
 func routes(pages *handlers.Pages, apiHandlers *api.API) []route.Route {
 	assets := route.Route{Method: http.MethodGet, Path: "/static/:name", Auth: auth.None, WholeServer: true, Handle: serveAsset}

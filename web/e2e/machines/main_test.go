@@ -1,0 +1,11 @@
+//go:build linux && machines
+
+package machines_test
+
+import (
+	"testing"
+
+	"github.com/nodeyard/nodeyard/web/e2e/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }

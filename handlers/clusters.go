@@ -6,13 +6,13 @@ import (
 	"github.com/nodeyard/nodeyard/handlers/auth"
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/query"
-	"github.com/nodeyard/nodeyard/views"
+	siteviews "github.com/nodeyard/nodeyard/views/site"
 )
 
 // clusters shows all clusters, and searches them. A bad search stays in its field.
 func (p *Pages) clusters(c echo.Context) error {
 	ctx, caller := c.Request().Context(), auth.Caller(c)
-	page := views.ClustersPage{Search: c.QueryParam("q")}
+	page := siteviews.ClustersPage{Search: c.QueryParam("q")}
 	var err error
 	if page.Rows, err = p.Fleet.Overviews(ctx, caller); err != nil {
 		return err
@@ -23,5 +23,5 @@ func (p *Pages) clusters(c echo.Context) error {
 	page.Problem = messageOf(err)
 	frame := p.frame(c)
 	frame.Status, frame.Base, frame.AllClusters = query.Status{Cluster: "All clusters", Store: frame.Store}, frame.Root, true
-	return renderIn(c, frame, StatusOf(err), views.Clusters(page))
+	return renderIn(c, frame, StatusOf(err), siteviews.Clusters(page))
 }

@@ -11,7 +11,9 @@ import (
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/query"
-	"github.com/nodeyard/nodeyard/views"
+	drainviews "github.com/nodeyard/nodeyard/views/drains"
+	"github.com/nodeyard/nodeyard/views/form"
+	"github.com/nodeyard/nodeyard/views/ui"
 )
 
 // drainList lists drains, of one node if asked.
@@ -24,16 +26,16 @@ func (p *Pages) drainList(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return p.render(c, http.StatusOK, views.Drains(drains, views.PagingOf(total, page, rowsPerPage)))
+	return p.render(c, http.StatusOK, drainviews.Drains(drains, ui.PagingOf(total, page, rowsPerPage)))
 }
 
 // drain shows one drain.
 func (p *Pages) drain(c echo.Context) error {
-	report, err := p.Query.DrainReport(c.Request().Context(), auth.Caller(c), c.Param("id"), views.EventsShown)
+	report, err := p.Query.DrainReport(c.Request().Context(), auth.Caller(c), c.Param("id"), drainviews.EventsShown)
 	if err != nil {
 		return err
 	}
-	return p.render(c, http.StatusOK, views.Drain(views.DrainPage{DrainReport: report}))
+	return p.render(c, http.StatusOK, drainviews.Drain(drainviews.DrainPage{DrainReport: report}))
 }
 
 // cancelDrain cancels a drain. If it ended first, its page says how.
@@ -41,7 +43,7 @@ func (p *Pages) cancelDrain(c echo.Context) error {
 	if _, err := p.Drains.Cancel(c.Request().Context(), auth.Caller(c), c.Param("id")); err != nil && !fault.Is(err, fault.Conflict) {
 		return err
 	}
-	return p.redirect(c, views.DrainPath(c.Param("id")))
+	return p.redirect(c, ui.DrainPath(c.Param("id")))
 }
 
 // resumeDrain lets a drain from a backup go on. If it no longer waits, its page says how it stands.
@@ -49,7 +51,7 @@ func (p *Pages) resumeDrain(c echo.Context) error {
 	if _, err := p.Drains.Resume(c.Request().Context(), auth.Caller(c), c.Param("id")); err != nil && !fault.Is(err, fault.Conflict) {
 		return err
 	}
-	return p.redirect(c, views.DrainPath(c.Param("id")))
+	return p.redirect(c, ui.DrainPath(c.Param("id")))
 }
 
 // evictProtected evicts the protected pods that the tick named. If the drain ended first, its page says how.
@@ -58,13 +60,13 @@ func (p *Pages) evictProtected(c echo.Context) error {
 	if _, err := p.Drains.EvictProtected(c.Request().Context(), auth.Caller(c), c.Param("id"), pods); err != nil && !fault.Is(err, fault.Conflict) {
 		return err
 	}
-	return p.redirect(c, views.DrainPath(c.Param("id")))
+	return p.redirect(c, ui.DrainPath(c.Param("id")))
 }
 
 func evictionOf(c echo.Context) drain.Eviction {
 	return drain.Eviction{
 		Namespace: c.FormValue("namespace"), Name: c.FormValue("name"), UID: types.UID(c.FormValue("uid")), Reason: reasonOf(c),
-		Options: views.ReadDrainForm(formValues(c)).ConsentOptions(), TypedName: typedName(c),
+		Options: form.ReadDrainForm(formValues(c)).ConsentOptions(), TypedName: typedName(c),
 	}
 }
 
@@ -72,13 +74,13 @@ func evictionOf(c echo.Context) drain.Eviction {
 func (p *Pages) confirmEvict(c echo.Context) error { return p.showEviction(c, nil) }
 
 func (p *Pages) showEviction(c echo.Context, refusal error) error {
-	form := evictionOf(c)
-	preview, err := p.Query.PreviewEviction(auth.Caller(c), c.Param("name"), form)
+	typed := evictionOf(c)
+	preview, err := p.Query.PreviewEviction(auth.Caller(c), c.Param("name"), typed)
 	if err != nil {
 		return err
 	}
-	page := views.EvictPage{EvictionPreview: preview, Reason: form.Reason, Ticked: views.ReadDrainForm(formValues(c)).Ticked, Problem: messageOf(refusal)}
-	return p.render(c, StatusOf(refusal), views.ConfirmEvict(page))
+	page := drainviews.EvictPage{EvictionPreview: preview, Reason: typed.Reason, Ticked: form.ReadDrainForm(formValues(c)).Ticked, Problem: messageOf(refusal)}
+	return p.render(c, StatusOf(refusal), drainviews.ConfirmEvict(page))
 }
 
 // evict evicts one pod.

@@ -9,12 +9,13 @@ import (
 
 	"github.com/nodeyard/nodeyard/handlers/auth"
 	"github.com/nodeyard/nodeyard/services/nodes"
-	"github.com/nodeyard/nodeyard/views"
+	nodeviews "github.com/nodeyard/nodeyard/views/nodes"
+	"github.com/nodeyard/nodeyard/views/ui"
 )
 
-func readEditForm(c echo.Context) views.EditPage {
+func readEditForm(c echo.Context) nodeviews.EditPage {
 	form, _ := c.FormParams() // The middleware has read it.
-	return views.EditPage{
+	return nodeviews.EditPage{
 		Nodes: sets.List(sets.New(form["node"]...)), Action: nodes.Action(cmp.Or(form.Get("action"), string(nodes.Editing))),
 		Labels: form.Get("labels"), Taints: form.Get("taints"), Reason: reasonOf(c),
 		OldLabel: form.Get("oldLabel"), OldTaint: form.Get("oldTaint"),
@@ -32,7 +33,7 @@ func (p *Pages) confirmEdit(c echo.Context) error {
 	return p.showEdit(c, page, nil)
 }
 
-func (p *Pages) showEdit(c echo.Context, page views.EditPage, cause error) error {
+func (p *Pages) showEdit(c echo.Context, page nodeviews.EditPage, cause error) error {
 	for _, name := range page.Nodes {
 		if p.Query.RunningDrain(auth.Caller(c), name) != nil {
 			page.Draining = append(page.Draining, name)
@@ -44,7 +45,7 @@ func (p *Pages) showEdit(c echo.Context, page views.EditPage, cause error) error
 	if page.Action == nodes.Cordoning {
 		page.Warnings = p.Query.CordonWarnings(auth.Caller(c), page.Nodes...)
 	}
-	return p.render(c, StatusOf(cause), views.Edit(page))
+	return p.render(c, StatusOf(cause), nodeviews.Edit(page))
 }
 
 // edit acts on the nodes. What is wrong, or would delete pods, comes back on the form first.
@@ -77,13 +78,13 @@ func (p *Pages) edit(c echo.Context) error {
 		page.Problem, page.Victims = editProblem(c, err), deletionsOf(err)
 		return p.showEdit(c, page, err)
 	case len(results) > 1 || len(results[0].NotFound) > 0:
-		return p.render(c, http.StatusOK, views.EditResults(page, results))
+		return p.render(c, http.StatusOK, nodeviews.EditResults(page, results))
 	}
-	return p.redirect(c, views.NodePath(results[0].Node)+"#metadata")
+	return p.redirect(c, ui.NodePath(results[0].Node)+"#metadata")
 }
 
 // replacedBy reads the label or taint that the form changes, if any.
-func replacedBy(page views.EditPage) (nodes.Edit, error) {
+func replacedBy(page nodeviews.EditPage) (nodes.Edit, error) {
 	old, taintErr := nodes.ParseTaints(page.OldTaint)
 	label, labelErr := nodes.ParseLabels(page.OldLabel)
 	old.Labels = label

@@ -12,7 +12,9 @@ import (
 	"github.com/nodeyard/nodeyard/handlers/auth"
 	"github.com/nodeyard/nodeyard/services/access/embeds"
 	"github.com/nodeyard/nodeyard/services/query"
-	"github.com/nodeyard/nodeyard/views"
+	nodeviews "github.com/nodeyard/nodeyard/views/nodes"
+	siteviews "github.com/nodeyard/nodeyard/views/site"
+	"github.com/nodeyard/nodeyard/views/ui"
 )
 
 // Each workload in a frame takes up to ten plans.
@@ -23,16 +25,16 @@ func (p *Pages) embed(c echo.Context) error {
 	content, err := p.embedContent(c, auth.Of(c).Link.Spec)
 	// The page stays live, so that a node which comes back is shown again.
 	content.Problem = messageOf(err)
-	return p.render(c, http.StatusOK, views.Embed(content))
+	return p.render(c, http.StatusOK, siteviews.Embed(content))
 }
 
 // embedContent reads as the holder of a link with the spec, also for an admin's preview.
-func (p *Pages) embedContent(c echo.Context, spec embeds.Spec) (content views.EmbedContent, err error) {
+func (p *Pages) embedContent(c echo.Context, spec embeds.Spec) (content siteviews.EmbedContent, err error) {
 	holder := spec.Caller()
 	content.View, content.SelectsNoNode = spec.View, spec.LabelSelector != "" && !p.Query.SeesAnyNode(holder)
 	switch spec.View {
 	case embeds.Nodes, embeds.Map, embeds.Totals:
-		content.List, err = p.listNodes(c, holder, views.NodeList{Query: query.NodeQuery{Sort: c.QueryParam("sort")}, Map: spec.View == embeds.Map})
+		content.List, err = p.listNodes(c, holder, nodeviews.NodeList{Query: query.NodeQuery{Sort: c.QueryParam("sort")}, Map: spec.View == embeds.Map})
 	case embeds.Node:
 		content.Node, err = p.Query.Node(holder, spec.Node)
 	case embeds.Devices:
@@ -41,14 +43,14 @@ func (p *Pages) embedContent(c echo.Context, spec embeds.Spec) (content views.Em
 		var page, total int
 		if page, err = pageNumber(c); err == nil {
 			content.Drains, total, err = p.Query.Drains(c.Request().Context(), holder, query.DrainQuery{}, storedPage(page))
-			content.Paging = views.PagingOf(total, page, rowsPerPage)
+			content.Paging = ui.PagingOf(total, page, rowsPerPage)
 		}
 	case embeds.Workloads:
 		var page, total int
 		if page, err = pageNumber(c); err == nil {
 			q := query.WorkloadQuery{Namespace: spec.Namespace, PodSelector: spec.PodSelector}
 			content.Workloads, total, err = p.Query.WorkloadReports(c.Request().Context(), holder, q, pageOfSize(page, workloadsPerFrame))
-			content.Paging = views.PagingOf(total, page, workloadsPerFrame)
+			content.Paging = ui.PagingOf(total, page, workloadsPerFrame)
 		}
 	}
 	return content, err
@@ -74,9 +76,9 @@ func (p *Pages) showEmbeds(c echo.Context, refusal error) error {
 	if err != nil {
 		return err
 	}
-	page := views.EmbedsPage{FormKey: rand.Text(), TTL: c.FormValue("ttlSeconds"), Ancestors: p.Site.FrameAncestors, Problem: messageOf(refusal)}
+	page := siteviews.EmbedsPage{FormKey: rand.Text(), TTL: c.FormValue("ttlSeconds"), Ancestors: p.Site.FrameAncestors, Problem: messageOf(refusal)}
 	for _, link := range links {
-		page.Links = append(page.Links, views.EmbedLink{Link: link.Link, URL: p.url(c, views.EmbedPath(link.Token))})
+		page.Links = append(page.Links, siteviews.EmbedLink{Link: link.Link, URL: p.url(c, ui.EmbedPath(link.Token))})
 	}
 	page.Form, err = p.embedRequest(c).Check()
 	page.AlwaysHidesTenants = p.Query.EmbedsHideTenants(auth.Caller(c))
@@ -87,7 +89,7 @@ func (p *Pages) showEmbeds(c echo.Context, refusal error) error {
 		page.Preview, err = p.embedContent(c, page.Form)
 	}
 	page.Preview.Problem = messageOf(err)
-	return p.renderWithPools(c, StatusOf(refusal), views.Embeds(page))
+	return p.renderWithPools(c, StatusOf(refusal), siteviews.Embeds(page))
 }
 
 // createEmbed makes a link.

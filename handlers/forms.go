@@ -12,7 +12,7 @@ import (
 	"github.com/nodeyard/nodeyard/handlers/params"
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
-	"github.com/nodeyard/nodeyard/views"
+	"github.com/nodeyard/nodeyard/views/form"
 )
 
 // formValues are the fields of a form that was posted, or else those of the address. A link never consents, so it gives no tick.
@@ -20,7 +20,7 @@ func formValues(c echo.Context) url.Values {
 	if c.Request().Method == http.MethodPost {
 		return c.Request().PostForm
 	}
-	return views.WithoutConsent(c.QueryParams())
+	return form.WithoutConsent(c.QueryParams())
 }
 
 // previewOr serves a form that has a preview. The form is posted for that too, with ?dryRun=true, since its ticks stay out of addresses.
@@ -49,7 +49,7 @@ func confirmedName(c echo.Context) string {
 
 // deletePodsTick reads the consent for the pods that an edit has Kubernetes delete.
 func deletePodsTick(c echo.Context) rules.Consent {
-	return views.ReadTicks(c.Request().PostForm, rules.LossDeleted)
+	return form.ReadTicks(c.Request().PostForm, rules.LossDeleted)
 }
 
 // deletionsOf has the pods because of which an edit was refused, if it was.

@@ -4,10 +4,10 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/nodeyard/nodeyard/handlers/auth"
-	"github.com/nodeyard/nodeyard/views"
+	maintenanceviews "github.com/nodeyard/nodeyard/views/maintenances"
 )
 
-func (p *Pages) maintenanceNotices(c echo.Context) (notices views.MaintenanceNotices, err error) {
+func (p *Pages) maintenanceNotices(c echo.Context) (notices maintenanceviews.MaintenanceNotices, err error) {
 	if notices.Members, err = p.Query.Members(auth.Caller(c)); err != nil {
 		return notices, err
 	}

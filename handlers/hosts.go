@@ -14,7 +14,8 @@ import (
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/hosts"
 	"github.com/nodeyard/nodeyard/services/hosts/inventory"
-	"github.com/nodeyard/nodeyard/views"
+	hostviews "github.com/nodeyard/nodeyard/views/hosts"
+	"github.com/nodeyard/nodeyard/views/ui"
 )
 
 // hostList lists hosts. A bad query keeps the filters on the page.
@@ -24,11 +25,11 @@ func (p *Pages) hostList(c echo.Context) error {
 		return err
 	}
 	caller := auth.Caller(c)
-	page := views.HostsPage{Query: params.HostQuery(c), NodesWithoutHost: p.Query.CountNodesWithoutHost(caller), Advice: p.Query.Advice(caller)}
+	page := hostviews.HostsPage{Query: params.HostQuery(c), NodesWithoutHost: p.Query.CountNodesWithoutHost(caller), Advice: p.Query.Advice(caller)}
 	found, err := p.Query.Hosts(caller, page.Query)
-	page.Hosts, page.Paging = views.PageOf(found, number, rowsPerPage)
+	page.Hosts, page.Paging = ui.PageOf(found, number, rowsPerPage)
 	page.Problem = messageOf(err)
-	return p.render(c, StatusOf(err), views.Hosts(page))
+	return p.render(c, StatusOf(err), hostviews.Hosts(page))
 }
 
 // host shows one host.
@@ -37,7 +38,7 @@ func (p *Pages) host(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return p.render(c, http.StatusOK, views.Host(views.HostPage{HostReport: report, TokenForm: report.NewTokenForm()}))
+	return p.render(c, http.StatusOK, hostviews.Host(hostviews.HostPage{HostReport: report, TokenForm: report.NewTokenForm()}))
 }
 
 // checkManagesHosts keeps a page of forms from those who could not use them.
@@ -47,24 +48,24 @@ func (p *Pages) checkManagesHosts(c echo.Context) error {
 
 // hostForm shows the form for a new host, or for the named one.
 func (p *Pages) hostForm(c echo.Context) error {
-	form := views.HostForm{Fields: inventory.FieldsOf(inventory.Spec{Roles: []inventory.Role{inventory.Compute}})}
+	form := hostviews.HostForm{Fields: inventory.FieldsOf(inventory.Spec{Roles: []inventory.Role{inventory.Compute}})}
 	if name := c.Param("name"); name != "" {
 		host, err := p.Query.Host(auth.Caller(c), name)
 		if err != nil {
 			return err
 		}
-		form = views.HostForm{Fields: inventory.FieldsOf(host.Spec), Version: host.Version}
+		form = hostviews.HostForm{Fields: inventory.FieldsOf(host.Spec), Version: host.Version}
 	}
 	if err := p.checkManagesHosts(c); err != nil {
 		return err
 	}
-	return p.render(c, http.StatusOK, views.EditHost(form))
+	return p.render(c, http.StatusOK, hostviews.EditHost(form))
 }
 
-func readHostForm(c echo.Context) views.HostForm {
+func readHostForm(c echo.Context) hostviews.HostForm {
 	text := func(field string) *string { return new(c.FormValue(field)) }
 	version, _ := strconv.ParseInt(c.FormValue("version"), 10, 64) // A missing one conflicts.
-	return views.HostForm{Version: version, Fields: inventory.Fields{
+	return hostviews.HostForm{Version: version, Fields: inventory.Fields{
 		Name: cmp.Or(c.Param("name"), c.FormValue("name")), InternalIP: text("internalIP"), ExternalIP: text("externalIP"),
 		Roles: new(strings.Join(c.Request().PostForm["roles"], " ")), Labels: text("labels"), CPU: text("cpu"), Memory: text("memory"),
 	}}
@@ -86,11 +87,11 @@ func (p *Pages) saveHost(c echo.Context) error {
 	if err != nil {
 		return p.showRefusedHost(c, form, err)
 	}
-	return p.redirect(c, views.HostPath(inventory.NormalName(draft.Name)))
+	return p.redirect(c, ui.HostPath(inventory.NormalName(draft.Name)))
 }
 
 // showRefusedHost shows the form again, with what someone else has saved meanwhile.
-func (p *Pages) showRefusedHost(c echo.Context, form views.HostForm, refusal error) error {
+func (p *Pages) showRefusedHost(c echo.Context, form hostviews.HostForm, refusal error) error {
 	if !p.allows(c, access.ManageHosts) {
 		return refusal
 	}
@@ -99,7 +100,7 @@ func (p *Pages) showRefusedHost(c echo.Context, form views.HostForm, refusal err
 		form.Version = stored.Version
 	}
 	form.Problem, form.Deletions = editProblem(c, refusal), deletionsOf(refusal)
-	return p.render(c, StatusOf(refusal), views.EditHost(form))
+	return p.render(c, StatusOf(refusal), hostviews.EditHost(form))
 }
 
 // actOnHost makes a change that takes only the host's name, and leads to a page.
@@ -110,7 +111,7 @@ func (p *Pages) actOnHost(c echo.Context, act func(context.Context, access.Calle
 	return p.redirect(c, then)
 }
 
-func hostPath(c echo.Context) string { return views.HostPath(c.Param("name")) }
+func hostPath(c echo.Context) string { return ui.HostPath(c.Param("name")) }
 
 // deleteHost removes a host.
 func (p *Pages) deleteHost(c echo.Context) error { return p.actOnHost(c, p.Hosts.Delete, "/hosts") }
@@ -126,7 +127,7 @@ func (p *Pages) issueToken(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return p.render(c, http.StatusOK, views.AgentToken(c.Param("name"), token, p.url(c, "")))
+	return p.render(c, http.StatusOK, hostviews.AgentToken(c.Param("name"), token, p.url(c, "")))
 }
 
 // tokenFor gives a form the same token each time that it is sent. A request without the form's fields gets a new one.
@@ -145,7 +146,7 @@ func (p *Pages) adoptNodes(c echo.Context) error {
 		return err
 	}
 	if len(adopted) == 1 {
-		return p.redirect(c, views.HostPath(adopted[0].Name))
+		return p.redirect(c, ui.HostPath(adopted[0].Name))
 	}
 	return p.redirect(c, "/hosts")
 }

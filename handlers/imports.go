@@ -11,7 +11,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/base/textfile"
 	"github.com/nodeyard/nodeyard/services/hosts"
-	"github.com/nodeyard/nodeyard/views"
+	hostviews "github.com/nodeyard/nodeyard/views/hosts"
 )
 
 // maxShownText is the largest file that comes back in the form. Escaped, it can take five times as much.
@@ -22,7 +22,7 @@ func (p *Pages) importForm(c echo.Context) error {
 	if err := p.checkManagesHosts(c); err != nil {
 		return err
 	}
-	return p.render(c, http.StatusOK, views.ImportHosts(views.ImportPage{}))
+	return p.render(c, http.StatusOK, hostviews.ImportHosts(hostviews.ImportPage{}))
 }
 
 // importHosts previews a file or typed text, and imports the text that was previewed.
@@ -46,9 +46,9 @@ func (p *Pages) importHosts(c echo.Context) error {
 		return err
 	}
 	text, _ := textfile.Decode(request.Content) // The import has said what is wrong with it.
-	page := views.ImportPage{ImportResult: result, Text: text, Problem: editProblem(c, err), TooLargeToShow: len(text) > maxShownText}
+	page := hostviews.ImportPage{ImportResult: result, Text: text, Problem: editProblem(c, err), TooLargeToShow: len(text) > maxShownText}
 	if page.TooLargeToShow {
 		page.Text = ""
 	}
-	return p.render(c, StatusOf(err), views.ImportHosts(page))
+	return p.render(c, StatusOf(err), hostviews.ImportHosts(page))
 }

@@ -14,7 +14,8 @@ import (
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/base/phrase"
-	"github.com/nodeyard/nodeyard/views"
+	siteviews "github.com/nodeyard/nodeyard/views/site"
+	"github.com/nodeyard/nodeyard/views/ui"
 )
 
 // loginForm shows the form, or signs in with the token of the link that the server printed.
@@ -26,7 +27,7 @@ func (p *Pages) loginForm(c echo.Context) error {
 }
 
 func (p *Pages) showLogin(c echo.Context, cause error) error {
-	page := views.LoginPage{OIDC: p.OIDC != nil, Next: localPath(c.FormValue("next"), "")}
+	page := siteviews.LoginPage{OIDC: p.OIDC != nil, Next: localPath(c.FormValue("next"), "")}
 	here := p.frame(c).Here
 	if c.Request().Method == http.MethodGet && !strings.HasPrefix(here, "/login") {
 		page.Next = localPath(route.Prefix(c.Request())+here, "")
@@ -37,7 +38,7 @@ func (p *Pages) showLogin(c echo.Context, cause error) error {
 	if cause != nil && fault.From(cause).Code != "sign-in-required" {
 		page.Problem = messageOf(cause)
 	}
-	return p.render(c, StatusOf(cause), views.Login(page))
+	return p.render(c, StatusOf(cause), siteviews.Login(page))
 }
 
 // login trades a token for a session.
@@ -73,7 +74,7 @@ func (p *Pages) logout(c echo.Context) error {
 
 // caller lets an open page find out whether it was made for someone else, or for another role.
 func (p *Pages) caller(c echo.Context) error {
-	return c.String(http.StatusOK, views.CallerKey(auth.Caller(c)))
+	return c.String(http.StatusOK, ui.CallerKey(auth.Caller(c)))
 }
 
 var errNoProvider = fault.New(fault.NotFound, "not-found", "This Nodeyard has no identity provider. Sign in with a token.")

@@ -10,7 +10,9 @@ import (
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/maintenance"
-	"github.com/nodeyard/nodeyard/views"
+	"github.com/nodeyard/nodeyard/views/form"
+	maintenanceviews "github.com/nodeyard/nodeyard/views/maintenances"
+	"github.com/nodeyard/nodeyard/views/ui"
 )
 
 // maintenanceList lists maintenances.
@@ -27,38 +29,38 @@ func (p *Pages) maintenanceList(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return p.render(c, http.StatusOK, views.Maintenances(shown, views.PagingOf(total, page, rowsPerPage), notices))
+	return p.render(c, http.StatusOK, maintenanceviews.Maintenances(shown, ui.PagingOf(total, page, rowsPerPage), notices))
 }
 
 // previewMaintenance shows the order, each step's plan, and the form that starts it.
 func (p *Pages) previewMaintenance(c echo.Context) error {
-	return p.showMaintenanceForm(c, views.ReadMaintenanceForm(formValues(c)), nil)
+	return p.showMaintenanceForm(c, form.ReadMaintenanceForm(formValues(c)), nil)
 }
 
-func (p *Pages) showMaintenanceForm(c echo.Context, form views.MaintenanceForm, refusal error) error {
+func (p *Pages) showMaintenanceForm(c echo.Context, form form.MaintenanceForm, refusal error) error {
 	setup, err := p.Query.MaintenanceSetup(auth.Caller(c))
 	if err != nil {
 		return err
 	}
 	preview, err := p.previewOf(c, form)
-	page := views.MaintenancePreviewPage{Form: form, Preview: preview, MaintenanceSetup: setup}
+	page := maintenanceviews.MaintenancePreviewPage{Form: form, Preview: preview, MaintenanceSetup: setup}
 	if err == nil && preview != nil {
 		page.UnderWay, err = p.Query.MaintenancesUnderWay(auth.Caller(c), preview)
 	}
 	for _, m := range page.UnderWay {
 		// The second of two clicks is refused, since the first has reserved the nodes.
 		if refusal != nil && m.By == auth.Caller(c).Name && preview.SameNodesAs(m) {
-			return p.redirect(c, views.MaintenancePath(m.ID))
+			return p.redirect(c, ui.MaintenancePath(m.ID))
 		}
 	}
 	page.Problem, page.Refusal = messageOf(err), messageOf(refusal)
 	frame := p.frame(c)
 	frame.Here = form.Path()
-	return renderIn(c, frame, StatusOf(cmp.Or(refusal, err)), views.MaintenancePreview(page))
+	return renderIn(c, frame, StatusOf(cmp.Or(refusal, err)), maintenanceviews.MaintenancePreview(page))
 }
 
 // previewOf is nil until the form selects nodes.
-func (p *Pages) previewOf(c echo.Context, form views.MaintenanceForm) (*maintenance.Preview, error) {
+func (p *Pages) previewOf(c echo.Context, form form.MaintenanceForm) (*maintenance.Preview, error) {
 	request, err := form.Request()
 	if err != nil || !form.SelectsNodes() {
 		return nil, err
@@ -68,7 +70,7 @@ func (p *Pages) previewOf(c echo.Context, form views.MaintenanceForm) (*maintena
 
 // startMaintenance starts a maintenance and leads to its page.
 func (p *Pages) startMaintenance(c echo.Context) error {
-	form := views.ReadMaintenanceForm(formValues(c))
+	form := form.ReadMaintenanceForm(formValues(c))
 	request, err := form.Request()
 	if err != nil {
 		return p.showMaintenanceForm(c, form, err)
@@ -76,7 +78,7 @@ func (p *Pages) startMaintenance(c echo.Context) error {
 	m, err := p.Maintenances.Start(c.Request().Context(), auth.Caller(c), request)
 	switch {
 	case err == nil:
-		return p.redirect(c, views.MaintenancePath(m.ID))
+		return p.redirect(c, ui.MaintenancePath(m.ID))
 	case p.allows(c, access.Operate):
 		return p.showMaintenanceForm(c, form, err)
 	}
@@ -89,11 +91,11 @@ func (p *Pages) maintenance(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	page := views.MaintenancePage{MaintenanceReport: report}
-	if page.Logs, err = p.Query.ActionLogs(c.Request().Context(), auth.Caller(c), report.Maintenance, views.ShowsOutput); err != nil {
+	page := maintenanceviews.MaintenancePage{MaintenanceReport: report}
+	if page.Logs, err = p.Query.ActionLogs(c.Request().Context(), auth.Caller(c), report.Maintenance, maintenanceviews.ShowsOutput); err != nil {
 		return err
 	}
-	return p.render(c, http.StatusOK, views.Maintenance(page))
+	return p.render(c, http.StatusOK, maintenanceviews.Maintenance(page))
 }
 
 // actionOutput shows what the action has printed on one node.
@@ -102,7 +104,7 @@ func (p *Pages) actionOutput(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return p.render(c, http.StatusOK, views.ActionOutput(views.ActionOutputPage{Maintenance: m, Node: c.Param("name"), Text: text}))
+	return p.render(c, http.StatusOK, maintenanceviews.ActionOutput(maintenanceviews.ActionOutputPage{Maintenance: m, Node: c.Param("name"), Text: text}))
 }
 
 // commandMaintenance returns the handler of one command.
@@ -115,6 +117,6 @@ func (p *Pages) commandMaintenance(command maintenance.Command) echo.HandlerFunc
 		if _, err := p.Maintenances.Do(c.Request().Context(), auth.Caller(c), c.Param("id"), order); err != nil {
 			return err
 		}
-		return p.redirect(c, views.MaintenancePath(c.Param("id")))
+		return p.redirect(c, ui.MaintenancePath(c.Param("id")))
 	}
 }

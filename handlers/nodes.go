@@ -10,7 +10,8 @@ import (
 	"github.com/nodeyard/nodeyard/handlers/params"
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/base/fault"
-	"github.com/nodeyard/nodeyard/views"
+	nodeviews "github.com/nodeyard/nodeyard/views/nodes"
+	"github.com/nodeyard/nodeyard/views/ui"
 )
 
 // A list of more nodes than this has pages of half the size, which are quicker to draw each second.
@@ -19,14 +20,14 @@ const longList = 300
 // nodeList shows the table or the map. A bad query keeps the filters on the page.
 func (p *Pages) nodeList(c echo.Context) error {
 	caller := auth.Caller(c)
-	list, err := p.listNodes(c, caller, views.NodeList{Query: params.NodeQuery(c), Map: c.QueryParam("view") == "map", GroupBy: c.QueryParam("groupBy")})
+	list, err := p.listNodes(c, caller, nodeviews.NodeList{Query: params.NodeQuery(c), Map: c.QueryParam("view") == "map", GroupBy: c.QueryParam("groupBy")})
 	list.Problem = messageOf(err)
 	list.Advice = p.Query.Advice(caller)
-	return p.render(c, StatusOf(err), views.Nodes(list))
+	return p.render(c, StatusOf(err), nodeviews.Nodes(list))
 }
 
 // listNodes fills in the nodes that a list asks for. With an error it returns the list as it was.
-func (p *Pages) listNodes(c echo.Context, caller access.Caller, list views.NodeList) (views.NodeList, error) {
+func (p *Pages) listNodes(c echo.Context, caller access.Caller, list nodeviews.NodeList) (nodeviews.NodeList, error) {
 	page, err := pageNumber(c)
 	if err != nil {
 		return list, err
@@ -39,7 +40,7 @@ func (p *Pages) listNodes(c echo.Context, caller access.Caller, list views.NodeL
 	if len(listing.Nodes) > longList {
 		size = rowsPerPage / 2
 	}
-	shown, paging := views.PageOf(listing.Nodes, page, size)
+	shown, paging := ui.PageOf(listing.Nodes, page, size)
 	listing.MarkViewed(shown)
 	if list.Map {
 		if list.Groups, err = listing.GroupBy(list.GroupBy); err != nil {
@@ -72,7 +73,7 @@ func (p *Pages) node(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return p.render(c, http.StatusOK, views.Node(views.NodePage{NodeReport: report, PodSort: c.QueryParam("sort"), Page: page}))
+	return p.render(c, http.StatusOK, nodeviews.Node(nodeviews.NodePage{NodeReport: report, PodSort: c.QueryParam("sort"), Page: page}))
 }
 
 func (p *Pages) deletedNode(c echo.Context, at string) error {
@@ -80,7 +81,7 @@ func (p *Pages) deletedNode(c echo.Context, at string) error {
 	if err != nil {
 		return err
 	}
-	return p.render(c, http.StatusOK, views.DeletedNode(node))
+	return p.render(c, http.StatusOK, nodeviews.DeletedNode(node))
 }
 
 // cordon cordons a node.
@@ -110,5 +111,5 @@ func (p *Pages) backAfter(c echo.Context, err error) error {
 	if err != nil {
 		return err
 	}
-	return p.redirect(c, localPath(c.FormValue("return"), views.NodePath(c.Param("name"))))
+	return p.redirect(c, localPath(c.FormValue("return"), ui.NodePath(c.Param("name"))))
 }

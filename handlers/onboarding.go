@@ -10,20 +10,20 @@ import (
 	"github.com/nodeyard/nodeyard/handlers/auth"
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/hosts/onboard"
-	"github.com/nodeyard/nodeyard/views"
+	hostviews "github.com/nodeyard/nodeyard/views/hosts"
 )
 
 // onboardForm is the wizard's first step, filled in from the host's last run.
 func (p *Pages) onboardForm(c echo.Context) error {
 	last, _ := p.Query.Onboarding(c.Request().Context(), auth.Caller(c), c.Param("name")) // There may be none.
-	form := views.OnboardForm{Address: last.Address, User: last.User}
+	form := hostviews.OnboardForm{Address: last.Address, User: last.User}
 	if last.State == onboard.Failed {
 		form.Recipe = last.Recipe
 	}
 	return p.showOnboardForm(c, form, nil)
 }
 
-func (p *Pages) showOnboardForm(c echo.Context, form views.OnboardForm, refusal error) error {
+func (p *Pages) showOnboardForm(c echo.Context, form hostviews.OnboardForm, refusal error) error {
 	if err := p.checkManagesHosts(c); err != nil {
 		return err
 	}
@@ -34,7 +34,7 @@ func (p *Pages) showOnboardForm(c echo.Context, form views.OnboardForm, refusal 
 	form.Host = host
 	form.OnboardingSetup = p.Query.OnboardingSetup(auth.Caller(c))
 	form.Problem = messageOf(refusal)
-	return p.render(c, StatusOf(refusal), views.Onboard(form))
+	return p.render(c, StatusOf(refusal), hostviews.Onboard(form))
 }
 
 // startOnboarding asks for credentials only once the host's key is on the page, and never sends them back.
@@ -48,7 +48,7 @@ func (p *Pages) startOnboarding(c echo.Context) error {
 	if err == nil {
 		return p.redirect(c, onboardingPath(c))
 	}
-	form := views.OnboardForm{Recipe: request.Recipe, Address: login.Address, User: login.User, SeenKey: login.HostKey}
+	form := hostviews.OnboardForm{Recipe: request.Recipe, Address: login.Address, User: login.User, SeenKey: login.HostKey}
 	if seen, ok := errors.AsType[*onboard.SeenKeyError](err); ok && fault.Is(err, fault.NeedsConsent) {
 		form.SeenKey = seen.Fingerprint
 		if login.HostKey == "" {
@@ -66,7 +66,7 @@ func (p *Pages) onboarding(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return p.render(c, http.StatusOK, views.Onboarding(o))
+	return p.render(c, http.StatusOK, hostviews.Onboarding(o))
 }
 
 // approveOnboarding lets a run go on after its survey.

@@ -30,7 +30,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/query"
-	"github.com/nodeyard/nodeyard/views"
+	"github.com/nodeyard/nodeyard/views/ui"
 )
 
 const rowsPerPage = 100
@@ -117,20 +117,20 @@ func (p *Pages) url(c echo.Context, path string) string {
 	return p.Site.Origin(c.Request()) + p.Site.Base + p.prefix(c) + path
 }
 
-func (p *Pages) frame(c echo.Context) views.Frame {
+func (p *Pages) frame(c echo.Context) ui.Frame {
 	identity := auth.Of(c)
-	frame := views.Frame{
+	frame := ui.Frame{
 		Status: p.Fleet.Status(identity.Caller, p.Cluster.Context), Caller: identity.Caller, Grants: p.Policy.Grants(identity.Caller), ReadOnly: p.Policy.ReadOnly,
 		Root: p.Site.Base, Base: p.Site.Base + p.prefix(c), Here: strings.TrimPrefix(c.Request().URL.RequestURI(), p.Site.Base), ByProxy: identity.ByProxy,
 	}
 	for _, cluster := range p.Fleet.Clusters(identity.Caller) {
-		frame.Clusters = append(frame.Clusters, views.ClusterLink{Cluster: cluster, Prefix: route.ClusterPrefix(cluster.Context)})
+		frame.Clusters = append(frame.Clusters, ui.ClusterLink{Cluster: cluster, Prefix: route.ClusterPrefix(cluster.Context)})
 	}
 	if frame.Grants.Allows(access.SeeServerProblems) {
 		frame.TokensProblem = p.Sessions.TokensProblem()
 	}
 	if identity.Link != nil {
-		frame.Embed = &views.EmbedFrame{Theme: identity.Link.Theme, Path: views.EmbedPath(c.Param("token"))}
+		frame.Embed = &ui.EmbedFrame{Theme: identity.Link.Theme, Path: ui.EmbedPath(c.Param("token"))}
 	}
 	return frame
 }
@@ -152,10 +152,10 @@ func (p *Pages) poolOrSelector(c echo.Context, text string) string {
 }
 
 // renderIn buffers the page, so that an error midway can still become an error page.
-func renderIn(c echo.Context, frame views.Frame, status int, page templ.Component) error {
+func renderIn(c echo.Context, frame ui.Frame, status int, page templ.Component) error {
 	html := templ.GetBuffer()
 	defer templ.ReleaseBuffer(html)
-	if err := page.Render(views.WithFrame(c.Request().Context(), frame), html); err != nil {
+	if err := page.Render(ui.WithFrame(c.Request().Context(), frame), html); err != nil {
 		return err
 	}
 	return c.HTMLBlob(status, html.Bytes())
@@ -194,20 +194,20 @@ func (p *Pages) Problem(c echo.Context, status int, title string, cause *fault.E
 	case cause.Code == "syncing":
 		c.Response().Header().Set("Refresh", "1")
 		if auth.Of(c).Link == nil {
-			return p.render(c, status, views.Syncing())
+			return p.render(c, status, ui.Syncing())
 		}
-		return p.render(c, status, views.Problem("One moment", "Nodeyard is reading the cluster.", ""))
+		return p.render(c, status, ui.Problem("One moment", "Nodeyard is reading the cluster.", ""))
 	case (cause.Code == rbac.CodeUnanswered || cause.Code == CodeNotJoined) && c.Request().Method == http.MethodGet:
 		c.Response().Header().Set("Refresh", c.Response().Header().Get(echo.HeaderRetryAfter))
 	case cause.Code == workpool.BusyCode && c.Request().Method == http.MethodGet:
 		c.Response().Header().Set("Refresh", c.Response().Header().Get(echo.HeaderRetryAfter))
-		return p.render(c, status, views.Problem("One moment", "Nodeyard is busy with other plans, previews and exports. This page tries again by itself.", ""))
+		return p.render(c, status, ui.Problem("One moment", "Nodeyard is busy with other plans, previews and exports. This page tries again by itself.", ""))
 	case cause.Code == "link-invalid":
 		title = "This link has ended"
 	case cause.Kind == fault.Unauthenticated:
 		return p.showLogin(c, cause)
 	}
-	return p.render(c, status, views.Problem(title, cause.Message, phrase.Clip(c.Request().PostForm.Get("reason"), 2000)))
+	return p.render(c, status, ui.Problem(title, cause.Message, phrase.Clip(c.Request().PostForm.Get("reason"), 2000)))
 }
 
 // storedPage is the page with a number, of a list that is read from the store.

@@ -14,7 +14,9 @@ import (
 	"github.com/nodeyard/nodeyard/services/planning/plan"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/query"
-	"github.com/nodeyard/nodeyard/views"
+	drainviews "github.com/nodeyard/nodeyard/views/drains"
+	"github.com/nodeyard/nodeyard/views/form"
+	"github.com/nodeyard/nodeyard/views/ui"
 )
 
 // plan shows what draining the ticked nodes together would do.
@@ -27,39 +29,39 @@ func (p *Pages) plan(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return p.render(c, http.StatusOK, views.Plan(planned))
+	return p.render(c, http.StatusOK, drainviews.Plan(planned))
 }
 
 // confirmDrain shows one node's plan and the form that starts it.
 func (p *Pages) confirmDrain(c echo.Context) error {
-	return p.showDrainForm(c, views.ReadDrainForm(formValues(c)), nil)
+	return p.showDrainForm(c, form.ReadDrainForm(formValues(c)), nil)
 }
 
 // showDrainForm plans with the fields that can be used. The page names the others.
-func (p *Pages) showDrainForm(c echo.Context, form views.DrainForm, refusal error) error {
+func (p *Pages) showDrainForm(c echo.Context, typed form.DrainForm, refusal error) error {
 	name := c.Param("name")
-	planned, err := p.planOf(c, name, form)
+	planned, err := p.planOf(c, name, typed)
 	if err != nil {
 		return err
 	}
-	_, badField := form.Options()
+	_, badField := typed.Options()
 	frame := p.frame(c)
-	frame.Here = views.PlanPath(name, form)
-	page := views.PlanPage{Plan: planned, Form: form, Running: p.Query.RunningDrain(auth.Caller(c), name), Problem: messageOf(refusal)}
+	frame.Here = form.PlanPath(name, typed)
+	page := drainviews.PlanPage{Plan: planned, Form: typed, Running: p.Query.RunningDrain(auth.Caller(c), name), Problem: messageOf(refusal)}
 	if latest := p.latestDrain(c); latest != nil {
 		page.LatestDrain = latest.ID
 	}
-	return renderIn(c, frame, StatusOf(cmp.Or(refusal, badField)), views.ConfirmDrain(page))
+	return renderIn(c, frame, StatusOf(cmp.Or(refusal, badField)), drainviews.ConfirmDrain(page))
 }
 
-func (p *Pages) planOf(c echo.Context, name string, form views.DrainForm) (*plan.Plan, error) {
+func (p *Pages) planOf(c echo.Context, name string, form form.DrainForm) (*plan.Plan, error) {
 	options, _ := form.Options() // The page shows the bad fields.
 	return p.Query.Plan(c.Request().Context(), auth.Caller(c), []string{name}, options)
 }
 
 // startDrain starts a drain and leads to its page.
 func (p *Pages) startDrain(c echo.Context) error {
-	form := views.ReadDrainForm(formValues(c))
+	form := form.ReadDrainForm(formValues(c))
 	options, err := form.Options()
 	// A caller who may not drain at all hears that from the service, which records it.
 	mayDrain := p.allows(c, access.Operate)
@@ -67,19 +69,19 @@ func (p *Pages) startDrain(c echo.Context) error {
 		return p.showDrainForm(c, form, nil)
 	}
 	if earlier := p.drainOfThisForm(c); earlier != nil {
-		return p.redirect(c, views.DrainPath(earlier.ID))
+		return p.redirect(c, ui.DrainPath(earlier.ID))
 	}
 	request := drain.Request{Node: c.Param("name"), Reason: form.Reason, Options: options, TypedName: typedName(c)}
 	started, err := p.Drains.Start(c.Request().Context(), auth.Caller(c), request)
 	switch {
 	case err == nil:
-		return p.redirect(c, views.DrainPath(started.ID))
+		return p.redirect(c, ui.DrainPath(started.ID))
 	case fault.Is(err, fault.Internal), fault.Is(err, fault.Forbidden) && !mayDrain:
 		return err
 	}
 	// The first of two clicks may have started its drain meanwhile.
 	if earlier := p.drainOfThisForm(c); earlier != nil {
-		return p.redirect(c, views.DrainPath(earlier.ID))
+		return p.redirect(c, ui.DrainPath(earlier.ID))
 	}
 	return p.showDrainForm(c, form, err)
 }

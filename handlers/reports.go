@@ -8,7 +8,10 @@ import (
 	"github.com/nodeyard/nodeyard/handlers/auth"
 	"github.com/nodeyard/nodeyard/handlers/params"
 	"github.com/nodeyard/nodeyard/services/base/fault"
-	"github.com/nodeyard/nodeyard/views"
+	reportviews "github.com/nodeyard/nodeyard/views/reports"
+	timelineviews "github.com/nodeyard/nodeyard/views/timeline"
+	"github.com/nodeyard/nodeyard/views/ui"
+	workloadviews "github.com/nodeyard/nodeyard/views/workloads"
 )
 
 const workloadsPerPage = 20
@@ -21,7 +24,7 @@ func (p *Pages) capacity(c echo.Context) error {
 	if capacity == nil {
 		return err
 	}
-	return p.renderWithPools(c, StatusOf(err), views.Capacity(q, capacity, messageOf(err)))
+	return p.renderWithPools(c, StatusOf(err), reportviews.Capacity(q, capacity, messageOf(err)))
 }
 
 // removable searches for nodes that could go. A bad question stays in its field.
@@ -32,7 +35,7 @@ func (p *Pages) removable(c echo.Context) error {
 	if err != nil && !fault.Is(err, fault.Invalid) {
 		return err
 	}
-	return p.renderWithPools(c, StatusOf(err), views.Removable(q, answer, messageOf(err)))
+	return p.renderWithPools(c, StatusOf(err), reportviews.Removable(q, answer, messageOf(err)))
 }
 
 // readiness shows what would get in the way of an upgrade. A bad filter stays in its field.
@@ -47,7 +50,7 @@ func (p *Pages) readiness(c echo.Context) error {
 	if err != nil && !fault.Is(err, fault.Invalid) {
 		return err
 	}
-	return p.renderWithPools(c, StatusOf(err), views.Readiness(views.NewReadinessPage(q, found, page, rowsPerPage), messageOf(err)))
+	return p.renderWithPools(c, StatusOf(err), reportviews.Readiness(reportviews.NewReadinessPage(q, found, page, rowsPerPage), messageOf(err)))
 }
 
 // workloads searches for workloads. A bad selector stays in its field.
@@ -62,11 +65,11 @@ func (p *Pages) workloads(c echo.Context) error {
 		return err
 	}
 	if q.IsZero() && auth.Caller(c).Scope.Namespaces.All() && err == nil {
-		namespaces, paging := views.PageOf(p.Query.Namespaces(auth.Caller(c)), page, rowsPerPage)
-		return p.render(c, http.StatusOK, views.Namespaces(namespaces, paging))
+		namespaces, paging := ui.PageOf(p.Query.Namespaces(auth.Caller(c)), page, rowsPerPage)
+		return p.render(c, http.StatusOK, workloadviews.Namespaces(namespaces, paging))
 	}
-	shown, paging := views.PageOf(found, page, workloadsPerPage)
-	return p.render(c, StatusOf(err), views.Workloads(q, shown, paging, messageOf(err)))
+	shown, paging := ui.PageOf(found, page, workloadsPerPage)
+	return p.render(c, StatusOf(err), workloadviews.Workloads(q, shown, paging, messageOf(err)))
 }
 
 // workload shows one workload.
@@ -76,7 +79,7 @@ func (p *Pages) workload(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return p.render(c, http.StatusOK, views.Workload(report))
+	return p.render(c, http.StatusOK, workloadviews.Workload(report))
 }
 
 // timeline shows what has happened. A bad filter stays in its field.
@@ -86,7 +89,7 @@ func (p *Pages) timeline(c echo.Context) error {
 	if err != nil && !fault.Is(err, fault.Invalid) {
 		return err
 	}
-	return p.renderWithPools(c, StatusOf(err), views.Timeline(q, found, messageOf(err)))
+	return p.renderWithPools(c, StatusOf(err), timelineviews.Timeline(q, found, messageOf(err)))
 }
 
 // auditLog searches the audit log.
@@ -100,5 +103,5 @@ func (p *Pages) auditLog(c echo.Context) error {
 	if err != nil && !fault.Is(err, fault.Invalid) {
 		return err
 	}
-	return p.render(c, StatusOf(err), views.Audit(q, shown, views.PagingOf(total, page, rowsPerPage), messageOf(err)))
+	return p.render(c, StatusOf(err), reportviews.Audit(q, shown, ui.PagingOf(total, page, rowsPerPage), messageOf(err)))
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/nodeyard/nodeyard/handlers/auth"
 	"github.com/nodeyard/nodeyard/services/base/fault"
-	"github.com/nodeyard/nodeyard/views"
+	siteviews "github.com/nodeyard/nodeyard/views/site"
 )
 
 // search finds pages, pools, nodes and workloads. The search box of every page shows its results.
@@ -15,5 +15,5 @@ func (p *Pages) search(c echo.Context) error {
 	if err != nil && !fault.Is(err, fault.Invalid) {
 		return err
 	}
-	return p.renderWithPools(c, StatusOf(err), views.Search(views.SearchPage{Text: text, Matches: matches, Problem: messageOf(err)}))
+	return p.renderWithPools(c, StatusOf(err), siteviews.Search(siteviews.SearchPage{Text: text, Matches: matches, Problem: messageOf(err)}))
 }

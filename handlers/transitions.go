@@ -8,15 +8,16 @@ import (
 
 	"github.com/nodeyard/nodeyard/handlers/auth"
 	"github.com/nodeyard/nodeyard/services/hosts"
-	"github.com/nodeyard/nodeyard/views"
+	"github.com/nodeyard/nodeyard/views/form"
+	hostviews "github.com/nodeyard/nodeyard/views/hosts"
 )
 
 // confirmDown shows what taking a host down would do.
 func (p *Pages) confirmDown(c echo.Context) error {
-	return p.showDown(c, views.ReadDrainForm(formValues(c)), nil)
+	return p.showDown(c, form.ReadDrainForm(formValues(c)), nil)
 }
 
-func (p *Pages) showDown(c echo.Context, form views.DrainForm, refusal error) error {
+func (p *Pages) showDown(c echo.Context, typed form.DrainForm, refusal error) error {
 	if err := p.checkManagesHosts(c); err != nil {
 		return err
 	}
@@ -24,24 +25,24 @@ func (p *Pages) showDown(c echo.Context, form views.DrainForm, refusal error) er
 	if err != nil {
 		return err
 	}
-	page := views.DownPage{View: host, Form: form}
+	page := hostviews.DownPage{View: host, Form: typed}
 	if page.Objections, err = p.Query.DownObjections(auth.Caller(c), host); err != nil {
 		return err
 	}
 	if host.Node != nil {
-		page.Plan, err = p.planOf(c, host.Node.Name, form)
+		page.Plan, err = p.planOf(c, host.Node.Name, typed)
 	}
 	err = cmp.Or(refusal, err)
 	page.Problem = messageOf(err)
-	_, badField := form.Options()
+	_, badField := typed.Options()
 	frame := p.frame(c)
-	frame.Here = views.DownPath(host.Name, page.Form)
-	return renderIn(c, frame, StatusOf(cmp.Or(err, badField)), views.ConfirmDown(page))
+	frame.Here = form.DownPath(host.Name, page.Form)
+	return renderIn(c, frame, StatusOf(cmp.Or(err, badField)), hostviews.ConfirmDown(page))
 }
 
 // takeHostDown starts a down.
 func (p *Pages) takeHostDown(c echo.Context) error {
-	form := views.ReadDrainForm(formValues(c))
+	form := form.ReadDrainForm(formValues(c))
 	options, err := form.Options()
 	if err == nil {
 		request := hosts.TransitionRequest{
@@ -60,8 +61,8 @@ func (p *Pages) bringHostUp(c echo.Context) error {
 	request := hosts.TransitionRequest{Reason: reasonOf(c), Consent: deletePodsTick(c)}
 	err := p.Hosts.BringUp(c.Request().Context(), auth.Caller(c), c.Param("name"), request)
 	if deletions := deletionsOf(err); deletions != nil {
-		page := views.UpPage{Host: c.Param("name"), Reason: request.Reason, Deletions: deletions, Problem: editProblem(c, err)}
-		return p.render(c, StatusOf(err), views.ConfirmUp(page))
+		page := hostviews.UpPage{Host: c.Param("name"), Reason: request.Reason, Deletions: deletions, Problem: editProblem(c, err)}
+		return p.render(c, StatusOf(err), hostviews.ConfirmUp(page))
 	}
 	if err != nil && !p.repeatsTransition(c, true, err) {
 		return err

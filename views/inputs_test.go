@@ -14,25 +14,33 @@ import (
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/query"
-	"github.com/nodeyard/nodeyard/views"
+	drainviews "github.com/nodeyard/nodeyard/views/drains"
+	hostviews "github.com/nodeyard/nodeyard/views/hosts"
+	maintenanceviews "github.com/nodeyard/nodeyard/views/maintenances"
+	nodeviews "github.com/nodeyard/nodeyard/views/nodes"
+	reportviews "github.com/nodeyard/nodeyard/views/reports"
+	siteviews "github.com/nodeyard/nodeyard/views/site"
+	timelineviews "github.com/nodeyard/nodeyard/views/timeline"
+	"github.com/nodeyard/nodeyard/views/ui"
+	workloadviews "github.com/nodeyard/nodeyard/views/workloads"
 )
 
-// components has every exported component.
+// components has every component that is a whole page. Any other gets its values from one of these.
 var components = map[string]any{
-	"ActionOutput": views.ActionOutput, "AgentToken": views.AgentToken, "Audit": views.Audit, "Capacity": views.Capacity, "Clusters": views.Clusters,
-	"ConfirmDown": views.ConfirmDown, "ConfirmUp": views.ConfirmUp,
-	"ConfirmDrain": views.ConfirmDrain, "ConfirmEvict": views.ConfirmEvict, "DeletedNode": views.DeletedNode, "Drain": views.Drain, "Drains": views.Drains,
-	"Edit": views.Edit, "EditHost": views.EditHost, "EditResults": views.EditResults, "Embed": views.Embed, "Embeds": views.Embeds,
-	"Host": views.Host, "Hosts": views.Hosts, "ImportHosts": views.ImportHosts, "Login": views.Login,
-	"Maintenance": views.Maintenance, "MaintenancePreview": views.MaintenancePreview, "Maintenances": views.Maintenances,
-	"Node": views.Node, "Nodes": views.Nodes, "Onboard": views.Onboard, "Onboarding": views.Onboarding, "Plan": views.Plan,
-	"Problem": views.Problem, "Readiness": views.Readiness, "Removable": views.Removable, "Search": views.Search, "Namespaces": views.Namespaces,
-	"Syncing": views.Syncing, "Timeline": views.Timeline, "Workload": views.Workload, "Workloads": views.Workloads,
+	"ActionOutput": maintenanceviews.ActionOutput, "AgentToken": hostviews.AgentToken, "Audit": reportviews.Audit, "Capacity": reportviews.Capacity, "Clusters": siteviews.Clusters,
+	"ConfirmDown": hostviews.ConfirmDown, "ConfirmUp": hostviews.ConfirmUp,
+	"ConfirmDrain": drainviews.ConfirmDrain, "ConfirmEvict": drainviews.ConfirmEvict, "DeletedNode": nodeviews.DeletedNode, "Drain": drainviews.Drain, "Drains": drainviews.Drains,
+	"Edit": nodeviews.Edit, "EditHost": hostviews.EditHost, "EditResults": nodeviews.EditResults, "Embed": siteviews.Embed, "Embeds": siteviews.Embeds,
+	"Host": hostviews.Host, "Hosts": hostviews.Hosts, "ImportHosts": hostviews.ImportHosts, "Login": siteviews.Login,
+	"Maintenance": maintenanceviews.Maintenance, "MaintenancePreview": maintenanceviews.MaintenancePreview, "Maintenances": maintenanceviews.Maintenances,
+	"Node": nodeviews.Node, "Nodes": nodeviews.Nodes, "Onboard": hostviews.Onboard, "Onboarding": hostviews.Onboarding, "Plan": drainviews.Plan,
+	"Problem": ui.Problem, "Readiness": reportviews.Readiness, "Removable": reportviews.Removable, "Search": siteviews.Search, "Namespaces": workloadviews.Namespaces,
+	"Syncing": ui.Syncing, "Timeline": timelineviews.Timeline, "Workload": workloadviews.Workload, "Workloads": workloadviews.Workloads,
 }
 
-func TestEveryComponentIsListed(t *testing.T) {
-	declaration := regexp.MustCompile(`(?m)^templ ([A-Z]\w*)\(`)
-	files, err := filepath.Glob("*.templ")
+func TestEveryPageIsListed(t *testing.T) {
+	declaration := regexp.MustCompile(`(?m)^templ ([A-Z]\w*)\(.*\n(?:\t.*\n)*?\t+@(?:ui\.)?(?:Layout|Document)\(`)
+	files, err := filepath.Glob("*/*.templ")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -53,7 +61,7 @@ func TestEveryComponentIsListed(t *testing.T) {
 
 func TestViewsGetOnlyFinishedValues(t *testing.T) {
 	seen := sets.New[reflect.Type]()
-	found := liveParts("Frame", reflect.TypeFor[views.Frame](), seen)
+	found := liveParts("Frame", reflect.TypeFor[ui.Frame](), seen)
 	for name, component := range components {
 		for input := range reflect.TypeOf(component).Ins() {
 			found = append(found, liveParts(name, input, seen)...)

@@ -5,7 +5,7 @@ import (
 
 	"github.com/nodeyard/nodeyard/services/access/embeds"
 	"github.com/nodeyard/nodeyard/services/query"
-	"github.com/nodeyard/nodeyard/views"
+	"github.com/nodeyard/nodeyard/views/ui"
 )
 
 // Embed is an embed link.
@@ -18,7 +18,7 @@ type Embed struct {
 }
 
 func (a *API) embedOf(r request, link query.EmbedLink) Embed {
-	return Embed{link.Spec, link.ID, a.Site.Origin(r.Request()) + a.Site.BaseOf(r.Request()) + views.EmbedPath(link.Token), link.By, link.Expires}
+	return Embed{link.Spec, link.ID, a.Site.Origin(r.Request()) + a.Site.BaseOf(r.Request()) + ui.EmbedPath(link.Token), link.By, link.Expires}
 }
 
 func (a *API) listEmbeds(r request) (List[Embed], error) {

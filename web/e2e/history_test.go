@@ -92,7 +92,7 @@ func TestAMaintenanceGoesOnFromADrainThatWasArchivedWhileItWasAway(t *testing.T)
 	harness.PutPast(past, "maintenances/"+m.ID, m)
 	past.Flush()
 
-	away := harness.Rolling{harness.Serve(t, pool.Kubeconfig, "--etcd-endpoints="+etcd.Endpoint).As(harness.Admin), "/api/v1/maintenances/" + m.ID}
+	away := harness.Rolling{Client: harness.Serve(t, pool.Kubeconfig, "--etcd-endpoints="+etcd.Endpoint).As(harness.Admin), Path: "/api/v1/maintenances/" + m.ID}
 	labtest.Eventually(t, "the drain is archived", func() bool { return countKeys(t, past.Client, past.Prefix+"drains-archive/") == 1 })
 	away.Await("paused: draining", "waits for a person")
 	away.Command("resume")

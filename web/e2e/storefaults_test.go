@@ -83,7 +83,7 @@ func TestAReplicaThatIsCutFromTheStoreSaysSoOnEveryAnswer(t *testing.T) {
 	ana := follower.As(harness.Admin)
 	_, embedded := follower.Embed(`"view":"drains"`)
 	m := leader.As(harness.Admin).Maintain(`"nodes":["` + node + `"]`)
-	harness.Rolling{ana, m.Path}.Await("running: waiting", "Do the work")
+	harness.Rolling{Client: ana, Path: m.Path}.Await("running: waiting", "Do the work")
 
 	slow := pool.Node()
 	pool.Run(labtest.Managed(pool.App("slow").Annotated(lab.StopAfter, "1h"), slow))

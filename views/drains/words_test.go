@@ -1,0 +1,51 @@
+package drains
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
+	"github.com/nodeyard/nodeyard/services/planning/plan"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
+	"github.com/nodeyard/nodeyard/views/viewtest"
+)
+
+func TestAPlanIsGreenOnlyIfEveryPodMoves(t *testing.T) {
+	for _, c := range []struct {
+		options             rules.Options
+		bare                bool
+		tone, verdict, line string
+	}{
+		{rules.Options{}, false, "good", "Can drain", "1 pod to move."},
+		{rules.Options{}, true, "warn", "Needs consent", "1 pod to move"},
+		{rules.Options{Force: true}, true, "warn", "Can drain, but work is lost", "1 pod to move, 1 not made again."},
+		{rules.Options{PodSelector: "app=none"}, false, "warn", "Can drain, but pods stay", "0 pods to move."},
+	} {
+		fake := clustertest.New("a", "b")
+		fake.Run("web", "a")
+		if c.bare {
+			fake.SetPod("bare", clustertest.On("a"))
+		}
+		p, err := plan.Make(fake.Model, []string{"a"}, c.options)
+		if err != nil {
+			t.Fatal(err)
+		}
+		viewtest.ExpectText(t, Verdict(p), "#verdict."+c.tone, c.verdict)
+		if line := StepLine(p); !strings.HasPrefix(line, c.line) {
+			t.Errorf("with %s the step says %q, not %q", c.options, line, c.line)
+		}
+	}
+}
+
+func TestRedIsForWhatNoTickCanLift(t *testing.T) {
+	c := clustertest.New("a")
+	c.SetPod("bare", clustertest.On("a"))
+	c.Run("web", "a")
+	p, err := plan.Make(c.Model, []string{"a"}, rules.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	viewtest.ExpectText(t, Verdict(p), "#verdict.bad", "Blocked")
+	viewtest.ExpectText(t, PlanDetails(p), ".mark.warn", "Needs consent")
+	viewtest.ExpectText(t, PlanDetails(p), ".small.warn", "No controller owns it")
+}

@@ -1,0 +1,51 @@
+package maintenances
+
+import (
+	"slices"
+
+	"github.com/nodeyard/nodeyard/services/maintenance"
+	"github.com/nodeyard/nodeyard/views/ui"
+)
+
+// versionTitles are in the order of maintenance.Versions.Parts.
+var versionTitles = []string{"Kernel", "OS", "Kubelet"}
+
+func outputPath(id, node string) string {
+	return ui.MaintenancePath(id) + ui.NodePath(node) + "/output"
+}
+
+// reportedNodes are those that have been checked, or are finished.
+func (p MaintenancePage) reportedNodes() []*maintenance.Node {
+	return slices.DeleteFunc(p.Queue(), func(n *maintenance.Node) bool { return n.After.IsZero() && n.Finished().IsZero() })
+}
+
+func (p MaintenancePage) describeResult(n *maintenance.Node) (tone, text string) {
+	switch met, checked := p.AsExpected(n); {
+	case n.Complied:
+		return "good", "Already as expected"
+	case checked && !met:
+		return "bad", "Not as expected"
+	case checked:
+		return "good", "As expected"
+	case n.State == maintenance.Done:
+		return "muted", "Done, not checked"
+	}
+	return "muted", "Skipped"
+}
+
+func timeTaken(n *maintenance.Node) string {
+	if n.Taken.IsZero() || n.State != maintenance.Done {
+		return ui.Dash
+	}
+	return ui.FormatDuration(n.Finished().Sub(n.Taken))
+}
+
+func yesOrNo(value, known bool) string {
+	switch {
+	case !known:
+		return ui.Dash
+	case value:
+		return "Yes"
+	}
+	return "No"
+}

@@ -4,6 +4,7 @@ package handlers
 
 import (
 	"context"
+	"errors"
 	"math"
 	"net/http"
 	"net/url"
@@ -181,6 +182,9 @@ func pageNumber(c echo.Context) (int, error) { return params.Number(c, "page", 1
 func messageOf(err error) string {
 	if err == nil {
 		return ""
+	}
+	if refusal, lacksConsent := errors.AsType[*rules.ConsentError](err); lacksConsent {
+		return refusal.WithoutOptions()
 	}
 	return fault.From(err).Message
 }

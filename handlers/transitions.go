@@ -29,12 +29,13 @@ func (p *Pages) showDown(c echo.Context, typed form.DrainForm, refusal error) er
 	if page.Objections, err = p.Query.DownObjections(auth.Caller(c), host); err != nil {
 		return err
 	}
+	options, badField := typed.Options()
+	options.DeletesNode = true
 	if host.Node != nil {
-		page.Plan, err = p.planOf(c, host.Node.Name, typed)
+		page.Plan, err = p.Query.Plan(c.Request().Context(), auth.Caller(c), []string{host.Node.Name}, options)
 	}
 	err = cmp.Or(refusal, err)
 	page.Problem = messageOf(err)
-	_, badField := typed.Options()
 	frame := p.frame(c)
 	frame.Here = form.DownPath(host.Name, page.Form)
 	return renderIn(c, frame, StatusOf(cmp.Or(err, badField)), hostviews.ConfirmDown(page))

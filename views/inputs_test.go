@@ -54,6 +54,7 @@ func TestEveryPageIsListed(t *testing.T) {
 			declared.Insert(string(match[1]))
 		}
 	}
+	declared.Delete("Layout") // It is the frame of the pages.
 	if differing := declared.SymmetricDifference(sets.KeySet(components)); len(differing) > 0 {
 		t.Errorf("the list of components and the .templ files differ in %v", sets.List(differing))
 	}

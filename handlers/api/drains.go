@@ -81,7 +81,7 @@ type Event struct {
 
 func drainOf(d *drain.Drain) Drain {
 	out := Drain{
-		ID: d.ID, Node: d.Node, State: d.State, Message: d.Message, By: d.By, Reason: d.Reason, Options: d.OptionsWithConsent(),
+		ID: d.ID, Node: d.Node, State: d.State, Message: d.Message.String(), By: d.By, Reason: d.Reason, Options: d.OptionsWithConsent(),
 		Started: d.Started, Deadline: timeOrNull(d.Deadline), Ended: timeOrNull(d.Ended),
 		Pods: each(d.ShownPods(), drainedPodOf), Volumes: append([]string{}, d.Volumes...), Seq: d.Seq,
 		Headline: orNull(d.Headline()), WaitingSince: timeOrNull(d.WaitingSince), Restored: d.Restored,
@@ -95,20 +95,20 @@ func drainOf(d *drain.Drain) Drain {
 
 func drainedPodOf(pod drain.Pod) DrainedPod {
 	out := DrainedPod{
-		Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, State: pod.State, Message: pod.Message, NextStep: orNull(pod.NextStep),
+		Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, State: pod.State, Message: pod.Message.String(), NextStep: orNull(pod.NextStep.String()),
 		Protected: pod.Protected, OutcomeMessage: orNull(pod.OutcomeMessage()),
 	}
 	if outcome := pod.Outcome(); outcome != "" {
 		out.Outcome = &outcome
 	}
 	if r := pod.Replacement; r != nil {
-		out.Replacement = &Replacement{orNull(r.Name), orNull(r.Node), r.State, r.State == drain.Ready, r.Message}
+		out.Replacement = &Replacement{orNull(r.Name), orNull(r.Node), r.State, r.State == drain.Ready, r.Message.String()}
 	}
 	return out
 }
 
 func eventOf(e drain.Event) Event {
-	event := Event{Seq: e.Seq, Time: e.Time, State: e.State, Message: e.Message}
+	event := Event{Seq: e.Seq, Time: e.Time, State: e.State, Message: e.Text()}
 	if e.Pod != nil {
 		event.Pod = new(drainedPodOf(*e.Pod))
 	}

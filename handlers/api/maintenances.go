@@ -116,7 +116,7 @@ type Step struct {
 func (a *API) maintenanceOf(r request, m *maintenance.Maintenance, logs map[string]string) Maintenance {
 	forecast := a.Query.MaintenanceForecast(r.caller(), m)
 	out := Maintenance{
-		ID: m.ID, State: m.State, Message: m.Message, By: m.By, Reason: m.Reason, Options: m.OptionsWithConsent(), AfterDrain: m.AfterDrain,
+		ID: m.ID, State: m.State, Message: m.Status().String(), By: m.By, Reason: m.Reason, Options: m.OptionsWithConsent(), AfterDrain: m.AfterDrain,
 		MaxUnavailable: m.Limit, SoakSeconds: m.SoakSeconds, ReturnTimeoutSeconds: m.ReturnSeconds, Started: m.Started, Ended: timeOrNull(m.Ended),
 		Restored: m.Restored, NotBefore: timeOrNull(m.NotBefore), OnBlocked: cmp.Or(m.OnBlocked, maintenance.PauseOnBlocked),
 		AlertGate: m.AlertGate, Action: orNull(m.Action), WaitingFor: waitingForOf(m.WaitingFor), ExpectedEnd: timeOrNull(forecast.Ends),
@@ -129,10 +129,10 @@ func (a *API) maintenanceOf(r request, m *maintenance.Maintenance, logs map[stri
 	}
 	out.Nodes = each(m.Queue(), func(n *maintenance.Node) MaintainedNode {
 		node := MaintainedNode{
-			Name: n.Name, Zone: orNull(n.Zone), State: n.State, Message: n.Message, Drain: orNull(n.Drain), Deferred: n.Deferral.Number > 0,
+			Name: n.Name, Zone: orNull(n.Zone), State: n.State(), Message: n.Message.String(), Drain: orNull(n.Drain), Deferred: n.Queueing.Deferral.Number > 0,
 			ExpectedStart: timeOrNull(forecast.Starts[n.Name]), Before: nodeFactsOf(n.Before), After: nodeFactsOf(n.After), Log: orNull(logs[n.Name]),
 			FailedAt: timeOrNull(n.FailedAt()),
-			Findings: each(n.Obstacles, func(o maintenance.Obstacle) Finding {
+			Findings: each(n.Obstacles(), func(o maintenance.Obstacle) Finding {
 				return Finding{o.Code, o.Message, o.Namespace, o.Name, o.UID, n.Name}
 			}),
 		}
@@ -148,7 +148,7 @@ func waitingForOf(wait maintenance.Wait) *WaitingFor {
 	if wait.Code == "" {
 		return nil
 	}
-	return &WaitingFor{wait.Code, wait.Message, timeOrNull(wait.Until)}
+	return &WaitingFor{wait.Code, wait.Message.String(), timeOrNull(wait.Until)}
 }
 
 func nodeFactsOf(facts maintenance.Facts) *NodeFacts {

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster/usage"
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/timeline"
@@ -48,12 +49,12 @@ func (n *pastNight) ago(minutes int) time.Time {
 }
 
 func (n *pastNight) node(minutesAgo int, kind timeline.Kind, node, what string, cause *timeline.Cause) {
-	n.entries = append(n.entries, timeline.Entry{Time: n.ago(minutesAgo), Kind: kind, Node: node, What: what, Cause: cause})
+	n.entries = append(n.entries, timeline.Entry{Time: n.ago(minutesAgo), Kind: kind, Node: node, What: phrase.StoredText(what), Cause: cause})
 }
 
 func (n *pastNight) pod(at time.Time, kind timeline.Kind, node, namespace, app, what string, cause *timeline.Cause) *timeline.Entry {
 	n.entries = append(n.entries, timeline.Entry{
-		Time: at, Kind: kind, Node: node, What: what, Cause: cause,
+		Time: at, Kind: kind, Node: node, What: phrase.StoredText(what), Cause: cause,
 		Namespace: namespace, Workload: "Deployment/" + app, Pod: fmt.Sprintf("%s-6d9c7b58f-%05x", app, (len(n.entries)+7)*40503%0xfffff),
 	})
 	return &n.entries[len(n.entries)-1]
@@ -61,20 +62,20 @@ func (n *pastNight) pod(at time.Time, kind timeline.Kind, node, namespace, app, 
 
 func (n *pastNight) evictions(minutesAgo, count int, node string, tool *timeline.Cause) {
 	apps := []string{"storefront", "catalog", "mailer", "checkout", "search"}
-	cause := &timeline.Cause{By: tool.By, Evidence: "Its DisruptionTarget condition has the reason EvictionByEvictionAPI. " + tool.Evidence}
+	cause := &timeline.Cause{By: tool.By, Evidence: phrase.StoredText("Its DisruptionTarget condition has the reason EvictionByEvictionAPI. " + tool.Evidence.String())}
 	for i := range count {
 		n.pod(n.ago(minutesAgo).Add(time.Duration(i+1)*3*time.Second), timeline.Evicted, node, "shop", apps[i%len(apps)], "was evicted.", cause)
 	}
 }
 
 func (n *pastNight) crashLoop() {
-	cause := &timeline.Cause{By: "kernel", Evidence: "The container ended with the reason OOMKilled."}
+	cause := &timeline.Cause{By: "kernel", Evidence: phrase.StoredText("The container ended with the reason OOMKilled.")}
 	entry := n.pod(n.ago(505), timeline.OOMKilled, "worker-03", "shop", "checkout", "had its container checkout killed for lack of memory.", cause)
 	entry.Repeats, entry.Until = 11, n.ago(468)
 }
 
 func (n *pastNight) rebootByKured() {
-	kured := &timeline.Cause{By: "kured", Evidence: "The node was cordoned, and had the annotation weave.works/kured-reboot-in-progress."}
+	kured := &timeline.Cause{By: "kured", Evidence: phrase.StoredText("The node was cordoned, and had the annotation weave.works/kured-reboot-in-progress.")}
 	for i, node := range []string{"worker-01", "worker-02"} {
 		start := 430 - 35*i
 		n.node(start, timeline.Cordoned, node, "was cordoned.", kured)
@@ -88,10 +89,10 @@ func (n *pastNight) rebootByKured() {
 
 func (n *pastNight) spotInterruption() {
 	n.node(340, timeline.NodeAdded, spotNode, "joined the cluster.", nil)
-	n.node(252, timeline.Tainted, spotNode, "got the taint karpenter.sh/disrupted:NoSchedule.", &timeline.Cause{By: "karpenter", Evidence: "The taint is that tool's own."})
-	n.evictions(252, 18, spotNode, &timeline.Cause{By: "karpenter", Evidence: "The node had the taint karpenter.sh/disrupted."})
+	n.node(252, timeline.Tainted, spotNode, "got the taint karpenter.sh/disrupted:NoSchedule.", &timeline.Cause{By: "karpenter", Evidence: phrase.StoredText("The taint is that tool's own.")})
+	n.evictions(252, 18, spotNode, &timeline.Cause{By: "karpenter", Evidence: phrase.StoredText("The node had the taint karpenter.sh/disrupted.")})
 	event := nodes.Event{Time: n.ago(252), Type: corev1.EventTypeWarning, Reason: "SpotInterrupted", Message: "The spot instance is being taken back.", Source: "karpenter", Count: 1}
-	n.node(250, timeline.NodeRemoved, spotNode, "was deleted from the cluster.", &timeline.Cause{By: "karpenter", Evidence: "The node had the Event SpotInterrupted.", Quote: event.Message})
+	n.node(250, timeline.NodeRemoved, spotNode, "was deleted from the cluster.", &timeline.Cause{By: "karpenter", Evidence: phrase.StoredText("The node had the Event SpotInterrupted."), Quote: event.Message})
 
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: spotNode, CreationTimestamp: metav1.NewTime(n.ago(340)), Labels: labels.Set{
 		"karpenter.sh/nodepool": "burst", "karpenter.sh/capacity-type": "spot", corev1.LabelInstanceTypeStable: "m7g.2xlarge", corev1.LabelTopologyZone: "eu-west-1b",
@@ -123,17 +124,17 @@ func (n *pastNight) lastHourBefore(minutesAgo int) usage.History {
 func (n *pastNight) memoryPressure() {
 	n.node(171, timeline.Pressure, "worker-07", "reports MemoryPressure.", nil)
 	n.pod(n.ago(170), timeline.Evicted, "worker-07", "shop", "search", "was evicted by its kubelet.", &timeline.Cause{
-		By: "kubelet", Evidence: "Its DisruptionTarget condition has the reason TerminationByKubelet.", Quote: "The node was low on resource: memory.",
+		By: "kubelet", Evidence: phrase.StoredText("Its DisruptionTarget condition has the reason TerminationByKubelet."), Quote: "The node was low on resource: memory.",
 	})
 	n.node(165, timeline.PressureEnded, "worker-07", "no longer reports MemoryPressure.", nil)
 }
 
 func (n *pastNight) smallChanges() {
-	n.entries = append(n.entries, timeline.Entry{Time: n.ago(120), Until: n.ago(108), Kind: timeline.Gap, What: timeline.NotWatching})
+	n.entries = append(n.entries, timeline.Entry{Time: n.ago(120), Until: n.ago(108), Kind: timeline.Gap, What: phrase.StoredText("Nodeyard was not watching the cluster, so entries may be missing.")})
 	n.pod(n.ago(74), timeline.Preempted, "worker-05", "monitoring", "grafana", "was preempted by a pod of higher priority.", &timeline.Cause{
-		By: "scheduler", Evidence: "Its DisruptionTarget condition has the reason PreemptionByScheduler.",
+		By: "scheduler", Evidence: phrase.StoredText("Its DisruptionTarget condition has the reason PreemptionByScheduler."),
 	})
-	n.node(45, timeline.Cordoned, "worker-04", "was cordoned.", &timeline.Cause{By: "kubectl", Evidence: "It is the field manager of spec.unschedulable. That names a tool, and not who ran it."})
+	n.node(45, timeline.Cordoned, "worker-04", "was cordoned.", &timeline.Cause{By: "kubectl", Evidence: phrase.StoredText("It is the field manager of spec.unschedulable. That names a tool, and not who ran it.")})
 	n.node(38, timeline.Uncordoned, "worker-04", "was uncordoned.", nil)
 	n.node(16, timeline.NodeNotReady, "worker-09", "is not Ready: Kubelet stopped posting node status.", nil)
 }

@@ -124,7 +124,7 @@ func TestDisableEvictionDeletesPastTheBudgetForAdminsOnly(t *testing.T) {
 	}
 	r.untouched()
 	d := r.ends(r.start(options), drain.Succeeded)
-	if r.asked("") != 0 || !hasAll(podOf(d, "db-0").Message, "Deleted") {
+	if r.asked("") != 0 || !hasAll(podOf(d, "db-0").Message.String(), "Deleted") {
 		t.Errorf("%d evictions, and %+v", r.asked(""), d.Pods)
 	}
 }

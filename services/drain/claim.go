@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/nodes/disruption"
 )
@@ -41,7 +42,7 @@ func (s *step) applyClaimReply() error {
 	s.claimedUntil, s.claimVersion = s.reply.until, s.reply.version
 	if !s.Cordoned {
 		s.Cordoned = true
-		s.setMessage(nameless("Cordoned " + s.Node + "."))
+		s.setMessage(msgCordoned.With(phrase.Text(s.Node)))
 	}
 	return nil
 }

@@ -168,7 +168,7 @@ func (r *reconciler) save(ctx context.Context, events []Event) (err error) {
 		r.stored.Revision, err = r.store.Commit(ctx, ops...)
 		return err
 	}
-	ended := audit.Change{Action: "drain-ended", Target: d.Node, Reason: d.Reason, Detail: d.Headline() + " Drain " + d.ID + ", started by " + d.By + ". " + d.Message}
+	ended := audit.Change{Action: "drain-ended", Target: d.Node, Reason: d.Reason, Detail: d.Headline() + " Drain " + d.ID + ", started by " + d.By + ". " + d.Message.String()}
 	entry := audit.NewEntry(d.Ended, audit.Automation, ended, audit.Outcome(d.State))
 	entry.Harmed = d.Harmed()
 	// A maintenance or a host down reports on its own drains, but harm to a workload can't wait for that.

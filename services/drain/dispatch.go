@@ -106,8 +106,8 @@ func (s *step) needsRemoval(entry *Pod, pod *cluster.Pod) bool {
 
 func (s *step) holdBackForcedOut(entry *Pod) {
 	if entry.State != Terminating {
-		s.setPodStatus(entry, podStatus{Blocked, "The node is not Ready, so with no grace period it would be forced out while it may still run.",
-			"Bring the node back, or power it off and mark it out of service on its page."})
+		s.setPodStatus(entry, podStatus{Blocked, msgWouldBeForcedOut,
+			msgBringNodeBack})
 	}
 }
 
@@ -158,7 +158,7 @@ func (s *step) applyAnswer(a answer) {
 		s.applyObstacle(entry, *a.obstacle)
 	case entry.restarts():
 		entry.Restart.Sent, entry.Restart.Generation = true, a.generation
-		s.setPodStatus(entry, podStatus{Blocked, "Its rollout was restarted. It is not evicted, and stops once the new pod is Ready.", "See why the new pod is not Ready."})
+		s.setPodStatus(entry, podStatus{Blocked, msgRestarted, msgCheckNewPod})
 	default:
 		entry.Evicted = true
 		s.setPodStatus(entry, s.evictedStatus(a.pod))
@@ -176,7 +176,7 @@ func (s *step) applyObstacle(entry *Pod, o obstacle) {
 	last.retryAt = s.now.Add(max(controller.Backoff(last.failures, limit), o.retryAfter))
 	s.attempts[entry.UID] = last
 
-	if o.message == "" || entry.State == Terminating {
+	if o.message.IsZero() || entry.State == Terminating {
 		return
 	}
 	status := podStatus{Blocked, o.message, o.nextStep}

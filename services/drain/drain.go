@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
@@ -55,9 +56,9 @@ type Drain struct {
 	// EvictionVersion is the group and version that discovery gave.
 	EvictionVersion string `json:"evictionVersion,omitempty"`
 
-	State   State  `json:"state"`
-	Message string `json:"message"`
-	// WithoutNames is the message with no pod or volume named. It is empty in the records of earlier releases.
+	State   State          `json:"state"`
+	Message phrase.Message `json:"message"`
+	// WithoutNames is only in records of format 2, which stored a second text for tenants.
 	WithoutNames string    `json:"withoutNames,omitempty"`
 	Started      time.Time `json:"started"`
 	Deadline     time.Time `json:"deadline,omitzero"`
@@ -107,15 +108,15 @@ type Refusal struct {
 
 // Pod is one pod's part in a drain.
 type Pod struct {
-	Namespace string    `json:"namespace"`
-	Name      string    `json:"name"`
-	UID       types.UID `json:"uid"`
-	Workload  string    `json:"workload,omitempty"`
-	State     PodState  `json:"state"`
-	Message   string    `json:"message,omitempty"`
+	Namespace string         `json:"namespace"`
+	Name      string         `json:"name"`
+	UID       types.UID      `json:"uid"`
+	Workload  string         `json:"workload,omitempty"`
+	State     PodState       `json:"state"`
+	Message   phrase.Message `json:"message,omitzero"`
 	// NextStep is what a person can do about a pod that remains.
-	NextStep    string       `json:"nextStep,omitempty"`
-	Replacement *Replacement `json:"replacement,omitempty"`
+	NextStep    phrase.Message `json:"nextStep,omitzero"`
+	Replacement *Replacement   `json:"replacement,omitempty"`
 
 	// Owner is set if a controller is expected to replace the pod.
 	Owner *cluster.Owner `json:"owner,omitempty"`
@@ -158,12 +159,12 @@ type Pod struct {
 
 // Event is one step of a drain's history.
 type Event struct {
-	Seq     int64     `json:"seq"`
-	Time    time.Time `json:"time"`
-	State   State     `json:"state"`
-	Message string    `json:"message"`
-	Pod     *Pod      `json:"pod,omitempty"`
-	// WithoutNames is as a Drain's, for an event that is not about one pod.
+	Seq     int64          `json:"seq"`
+	Time    time.Time      `json:"time"`
+	State   State          `json:"state"`
+	Message phrase.Message `json:"message,omitzero"`
+	Pod     *Pod           `json:"pod,omitempty"`
+	// WithoutNames is as a Drain's.
 	WithoutNames string `json:"withoutNames,omitempty"`
 }
 

@@ -1,25 +1,20 @@
 package drain
 
-import "github.com/nodeyard/nodeyard/services/base/phrase"
+import (
+	"cmp"
 
+	"github.com/nodeyard/nodeyard/services/base/phrase"
+)
+
+// maxMessageLength bounds what is kept of a text about one pod.
 const maxMessageLength = 700
 
 // Each visible change to a drain adds an event. Both are stored in one commit, so the history has no gaps.
 
-// message is a text about the drain as a whole, and the same with no pod or volume named.
-type message struct{ full, withoutNames string }
-
-// nameless is for a text that names no pod and no volume.
-func nameless(text string) message { return message{text, text} }
-
-func (m message) plus(more message) message {
-	return message{m.full + more.full, m.withoutNames + more.withoutNames}
-}
-
-func (s *step) setMessage(m message) {
-	if m.full != s.Message {
-		s.Message, s.WithoutNames = m.full, m.withoutNames
-		s.addEvent(m)
+func (s *step) setMessage(message phrase.Message) {
+	if message != s.Message {
+		s.Message = message
+		s.addEvent(message)
 	}
 }
 
@@ -29,27 +24,38 @@ func (s *step) addPod(entry Pod) {
 }
 
 func (s *step) setPodStatus(entry *Pod, status podStatus) {
-	status.message = phrase.Clip(status.message, maxMessageLength)
 	if status != (podStatus{entry.State, entry.Message, entry.NextStep}) {
 		entry.setStatus(status)
 		s.addPodEvent(entry, entry.Message)
 	}
 }
 
-func (s *step) addPodEvent(entry *Pod, text string) {
+// addPodEvent stores no message beside the pod if that is the pod's own.
+func (s *step) addPodEvent(entry *Pod, message phrase.Message) {
+	if message == entry.Message {
+		message = phrase.Message{}
+	}
 	s.Seq++
-	s.events = append(s.events, Event{Seq: s.Seq, Time: s.now, State: s.State, Message: entry.Key() + ": " + text, Pod: new(*entry)})
+	s.events = append(s.events, Event{Seq: s.Seq, Time: s.now, State: s.State, Message: message, Pod: new(*entry)})
 }
 
-func (s *step) addEvent(m message) {
+// Text puts the event into words.
+func (e Event) Text() string {
+	if e.Pod == nil || e.Message.IsStoredText() {
+		return e.Message.String()
+	}
+	return e.Pod.Key() + ": " + cmp.Or(e.Message, e.Pod.Message).String()
+}
+
+func (s *step) addEvent(message phrase.Message) {
 	s.Seq++
-	s.events = append(s.events, Event{Seq: s.Seq, Time: s.now, State: s.State, Message: m.full, WithoutNames: m.withoutNames})
+	s.events = append(s.events, Event{Seq: s.Seq, Time: s.now, State: s.State, Message: message})
 }
 
 // podStatus is a pod's state, why it is in it, and what a person can do.
 type podStatus struct {
 	state             PodState
-	message, nextStep string
+	message, nextStep phrase.Message
 }
 
 func (p *Pod) setStatus(status podStatus) {

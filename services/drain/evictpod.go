@@ -3,7 +3,6 @@ package drain
 import (
 	"context"
 	"slices"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
@@ -100,12 +99,12 @@ func (s *Service) Evict(ctx context.Context, caller access.Caller, nodeName stri
 		switch why := s.removalObstacle(request, err); {
 		case why == nil:
 			return nil
-		case cluster.LacksPermission(err) || apierrors.ReasonForError(err) == "" && why.nextStep == "":
+		case cluster.LacksPermission(err) || apierrors.ReasonForError(err) == "" && why.nextStep.IsZero():
 			return s.conn.Explain(err, "create", "pods/eviction")
-		case why.message == "":
+		case why.message.IsZero():
 			return e.notFound(nodeName)
 		default:
-			return fault.New(fault.Conflict, "eviction-refused", "%s was not evicted. %s %s", pod.Key(), strings.TrimSuffix(why.message, tryingAgain), why.nextStep)
+			return fault.New(fault.Conflict, "eviction-refused", "%s was not evicted. %s %s", pod.Key(), why.message.Without(msgTryingAgain), why.nextStep)
 		}
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/nodes/disruption"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
@@ -135,7 +136,7 @@ func (s *step) proceed() {
 	node, err := s.inspect()
 	if s.Emptied && isNodeGone(err) {
 		s.NodeDeleted, s.Volumes = true, nil
-		s.addEvent(nameless("The Node was deleted, after its pods were confirmed gone."))
+		s.addEvent(msgNodeDeleted)
 		err = nil
 		s.inspectWithoutNode()
 	}
@@ -145,10 +146,10 @@ func (s *step) proceed() {
 	switch {
 	case err != nil && !fault.Is(err, fault.Unavailable):
 		s.abort(fault.From(err))
-	case s.overdue() && (node == nil || s.anyRemains() || s.awaited() != ""):
+	case s.overdue() && (node == nil || s.anyRemains() || !s.awaited().IsZero()):
 		s.timeOut(err)
 	case err != nil:
-		s.setMessage(nameless("Waiting for the cluster. " + err.Error()))
+		s.setMessage(phrase.Join(msgAwaitsCluster, msgError.With(phrase.Text(err.Error()))))
 	case node != nil:
 		s.dispatch(node)
 	}
@@ -173,9 +174,9 @@ func (s *step) inspect() (*cluster.Node, error) {
 	}
 	switch {
 	case s.cancelledBy != "":
-		s.beginEnding(Cancelled, "Cancelled by "+s.cancelledBy+".")
+		s.beginEnding(Cancelled, msgCancelled.With(phrase.Person(s.cancelledBy)))
 	case s.holderExpired:
-		s.beginEnding(Failed, "Its "+string(s.Holder.Kind)+" was interrupted for a long time, so it stopped.")
+		s.beginEnding(Failed, msgHolderExpired.With(phrase.Text(string(s.Holder.Kind))))
 	case s.outage != nil:
 		return nil, s.outage
 	case s.NodeDeleted:
@@ -223,7 +224,7 @@ func (s *step) judgeFreshRead() error {
 	case !s.settled():
 		s.setMessage(s.progressMessage())
 	case s.cannotSucceed():
-		s.beginEnding(Failed, "Waiting won't help.")
+		s.beginEnding(Failed, msgHopeless)
 	default:
 		s.request = nodeRequest{verb: releaseClaim, timeout: readTimeout}
 	}
@@ -242,7 +243,7 @@ func (s *step) inspectWithoutNode() {
 	case !s.settled():
 		s.setMessage(s.progressMessage())
 	case s.cannotSucceed():
-		s.beginEnding(Failed, "Waiting won't help.")
+		s.beginEnding(Failed, msgHopeless)
 	default:
 		s.finish(Succeeded, s.successMessage())
 	}

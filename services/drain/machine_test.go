@@ -19,7 +19,7 @@ import (
 
 var (
 	defaults     = rules.Options{}
-	closedBudget = &obstacle{message: "PodDisruptionBudget web is closed.", nextStep: "Wait.", byBudget: true}
+	closedBudget = &obstacle{message: quote("PodDisruptionBudget web is closed."), nextStep: quote("Wait."), byBudget: true}
 )
 
 // startWeb starts a drain of one pod, whose eviction is then in flight.
@@ -157,7 +157,7 @@ func TestHowADrainFailsOrIsCancelled(t *testing.T) {
 		}
 	}
 	testTransitions(t, []transition{
-		{"cancelled", blocked(cancel), "cancelled web-0:blocked", "Cancelled by omar. 1 pod left on the node. shop/web-0: PodDisruptionBudget web is closed."},
+		{"cancelled", blocked(cancel), "cancelled web-0:blocked", "omar has cancelled it. 1 pod left on the node. shop/web-0: PodDisruptionBudget web is closed."},
 		{"cancelled before its cordon", func(s *simulation) {
 			s.Run("web", "a")
 			cancel(s)
@@ -195,7 +195,7 @@ func TestHowADrainFailsOrIsCancelled(t *testing.T) {
 		}), "failed web-0:blocked", "has registered again as a new node"},
 		{"waiting won't help", func(s *simulation) {
 			s.startWeb(defaults)
-			s.answer("web-0", &obstacle{message: "Two budgets.", nextStep: "Fix them.", nonRetryable: true})
+			s.answer("web-0", &obstacle{message: quote("Two budgets."), nextStep: quote("Fix them."), nonRetryable: true})
 		}, "failed web-0:failed", "Waiting won't help. 1 pod left on the node. shop/web-0: Two budgets."},
 		{"the cordon is refused", func(s *simulation) {
 			s.fail(placeClaim, fault.New(fault.Forbidden, "missing-permission", "No patch."))
@@ -289,7 +289,7 @@ func TestWhenARemovalIsSent(t *testing.T) {
 		}
 	}
 	const waits, sent = "running web-0:blocked", "running web-0:blocked sent:web-0"
-	failure := &obstacle{message: "No answer."}
+	failure := &obstacle{message: quote("No answer.")}
 	groups := func(s *simulation) {
 		s.observed.config.Self = types.NamespacedName{Namespace: clustertest.Namespace, Name: "nodeyard-0"}
 		s.Run("nodeyard", "a")
@@ -306,7 +306,7 @@ func TestWhenARemovalIsSent(t *testing.T) {
 		{"not before its backoff", refused(failure, 2, 999*time.Millisecond), waits, ""},
 		{"after its backoff", refused(failure, 2, time.Second), sent, ""},
 		{"within five seconds of any failure", refused(failure, 9, 5*time.Second), sent, ""},
-		{"not before Retry-After", refused(&obstacle{message: "Throttled.", retryAfter: 9 * time.Second}, 1, 8*time.Second), waits, ""},
+		{"not before Retry-After", refused(&obstacle{message: quote("Throttled."), retryAfter: 9 * time.Second}, 1, 8*time.Second), waits, ""},
 		{"seldom while a budget is closed", refused(closedBudget, 9, 29*time.Second), waits, ""},
 		{"at once when the budget opens", func(s *simulation) {
 			refused(closedBudget, 9, 0)(s)
@@ -341,7 +341,7 @@ func TestWhenARemovalIsSent(t *testing.T) {
 		}, "running dns-0:gone nodeyard-0:pending web-0:gone sent:nodeyard-0", ""},
 		{"no later group behind a stuck pod", func(s *simulation) {
 			groups(s)
-			s.answer("web-0", &obstacle{message: "Two budgets.", nonRetryable: true})
+			s.answer("web-0", &obstacle{message: quote("Two budgets."), nonRetryable: true})
 		}, "failed dns-0:pending nodeyard-0:pending web-0:failed", "it goes after the other pods, and the drain ended first"},
 		{"not past maxParallel", oneAtATime, "running web-0:gone web-1:pending", "only 1 pod may go at a time."},
 		{"when a replacement makes room", func(s *simulation) {

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 )
 
@@ -16,7 +17,7 @@ import (
 // Narrow keeps an entry without names for each pod of another tenant, so that the headline and the counts stay true.
 func (d *Drain) Narrow(model *cluster.Model, sees func(namespace string) bool) *Drain {
 	narrowed := *d
-	narrowed.ByGroups, narrowed.Message = "", withoutNames(d.WithoutNames, d.State)
+	narrowed.ByGroups, narrowed.Message = "", publicMessage(d.Message, d.WithoutNames, d.State)
 	narrowed.Pods = slices.Clone(d.Pods)
 	shown := sets.New[types.UID]()
 	for i := range narrowed.Pods {
@@ -72,7 +73,7 @@ func (s *Summary) Narrow(sees func(namespace string) bool) *Summary {
 		return nil
 	}
 	narrowed := *s
-	narrowed.Message, narrowed.Moved = withoutNames(s.WithoutNames, s.State), nil
+	narrowed.Message, narrowed.Moved = publicMessage(s.Message, s.WithoutNames, s.State), nil
 	for _, pod := range s.Moved {
 		if namespace, _, _ := strings.Cut(pod.Workload, "/"); sees(namespace) {
 			narrowed.Moved = append(narrowed.Moved, pod)
@@ -81,14 +82,17 @@ func (s *Summary) Narrow(sees func(namespace string) bool) *Summary {
 	return &narrowed
 }
 
-// WithoutPeople returns a copy that doesn't say who asked, or why. The message goes too, since it names whoever starts or cancels. It takes nil.
+// WithoutPeople returns a copy that doesn't say who asked, or why. It takes nil.
 func (s *Summary) WithoutPeople() *Summary {
 	if s == nil {
 		return nil
 	}
 	hidden := *s
 	hidden.By, hidden.Reason, hidden.WithoutNames = "", "", ""
-	hidden.Message = withoutNames("", s.State)
+	hidden.Message = s.Message.WithoutPeople()
+	if s.Message.IsStoredText() || s.WithoutNames != "" {
+		hidden.Message = stateOnly(s.State)
+	}
 	return &hidden
 }
 
@@ -96,17 +100,24 @@ func (s *Summary) WithoutPeople() *Summary {
 func (e Event) Narrow(sees func(namespace string) bool) Event {
 	switch {
 	case e.Pod == nil:
-		e.Message = withoutNames(e.WithoutNames, e.State)
+		e.Message = publicMessage(e.Message, e.WithoutNames, e.State)
 	case !sees(e.Pod.Namespace):
-		e.Message, e.Pod = "A pod of another tenant: "+string(e.Pod.State)+".", nil
+		e.Message, e.Pod = msgOtherTenantsPod.With(phrase.Text(string(e.Pod.State))), nil
 	}
 	return e
 }
 
-// withoutNames has only the state for a text of an earlier release, which may name any pod.
-func withoutNames(text string, state State) string {
-	if state == Running {
-		return cmp.Or(text, "The drain is running.")
+// publicMessage takes the text that an older record has for tenants, if any.
+func publicMessage(message phrase.Message, storedForTenants string, state State) phrase.Message {
+	if message.IsStoredText() && storedForTenants != "" {
+		return msgStoredForTenants.With(phrase.Text(storedForTenants))
 	}
-	return cmp.Or(text, "The drain has ended as "+string(state)+".")
+	return cmp.Or(message.Public(), stateOnly(state))
+}
+
+func stateOnly(state State) phrase.Message {
+	if state == Running {
+		return msgIsRunning
+	}
+	return msgHasEnded.With(phrase.Text(string(state)))
 }

@@ -2,13 +2,13 @@ package drain
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/planning/scheduling"
@@ -75,25 +75,25 @@ func (s *step) observeFacts(entry *Pod, pod *cluster.Pod) {
 }
 
 func (p *Pod) statusBeforeRequest(decision rules.Decision) podStatus {
-	arrived := ""
+	var arrived phrase.Message
 	if p.Arrived {
-		arrived = "It arrived during the drain. "
+		arrived = msgArrived
 	}
 	switch {
 	case decision.Action == rules.Skip:
-		return podStatus{state: Skipped, message: decision.Explanation()}
+		return podStatus{state: Skipped, message: quote(decision.Explanation())}
 	case decision.Action == rules.NeedsConsent:
-		return podStatus{Stuck, arrived + "It needs consent. " + decision.Explanation(), "Retry with " + strings.Join(decision.Missing(), " and ") + "."}
+		return podStatus{Stuck, phrase.Join(arrived, msgNeedsConsent, quote(decision.Explanation())), msgRetryWith.With(phrase.Text(strings.Join(decision.Missing(), " and ")))}
 	case decision.Action == rules.Wait:
-		return podStatus{state: Waiting, message: arrived + decision.Explanation()}
+		return podStatus{state: Waiting, message: phrase.Join(arrived, quote(decision.Explanation()))}
 	case p.EvictionGroup < ordinaryGroup:
-		return podStatus{state: Pending, message: "It is hard to place, so it goes before the others."}
+		return podStatus{state: Pending, message: msgHardToPlace}
 	case p.EvictionGroup == ownGroup:
-		return podStatus{state: Pending, message: arrived + "Nodeyard's own pod goes last; the drain goes on when it is back."}
+		return podStatus{state: Pending, message: phrase.Join(arrived, msgOwnPod)}
 	case p.EvictionGroup == criticalGroup:
-		return podStatus{state: Pending, message: arrived + "System-critical, so it goes after the others."}
+		return podStatus{state: Pending, message: phrase.Join(arrived, msgCritical)}
 	}
-	return podStatus{state: Pending, message: arrived + "Waiting for its turn."}
+	return podStatus{state: Pending, message: phrase.Join(arrived, msgAwaitsTurn)}
 }
 
 // observePods compares the entries with a node's pods, by UID. fresh says that the node came from the API server
@@ -140,12 +140,12 @@ func (s *step) observePod(node *cluster.Node, entry *Pod, pod *cluster.Pod) {
 	answered := entry.Evicted || entry.NonRetryable || entry.Restart.Sent || entry.State == Blocked && decision.Action == rules.Evict
 	switch {
 	case decision.Action == rules.Skip && !entry.Evicted:
-		s.setPodStatus(entry, podStatus{state: Skipped, message: decision.Explanation()})
+		s.setPodStatus(entry, podStatus{state: Skipped, message: quote(decision.Explanation())})
 	case pod.Deletion != nil && !entry.NonRetryable:
 		s.setPodStatus(entry, s.terminatingStatus(node, entry, pod))
 	case s.restartWasUndone(entry, pod):
 		entry.NonRetryable = true
-		s.setPodStatus(entry, podStatus{Stuck, "The restart of its rollout was undone, as a Kubernetes operator that owns the Deployment would.", "Retry without replacing single replicas first, or move it through its operator."})
+		s.setPodStatus(entry, podStatus{Stuck, msgRestartUndone, msgRetryWithoutRestart})
 	case !answered:
 		s.setPodStatus(entry, entry.statusBeforeRequest(decision))
 	}
@@ -155,29 +155,29 @@ func (s *step) terminatingStatus(node *cluster.Node, entry *Pod, pod *cluster.Po
 	overdue := s.now.Sub(pod.Deletion.Due) > overdueAfter
 	switch {
 	case node.Readiness.Status == corev1.ConditionUnknown && pod.Deletion.GraceSeconds > 0:
-		return podStatus{Terminating, "It is evicted, not confirmed stopped: the node's kubelet has stopped reporting.",
-			"Bring the node back, or power it off and mark it out of service on its page."}
+		return podStatus{Terminating, msgKubeletSilent,
+			msgBringNodeBack}
 	case overdue && len(pod.Deletion.Finalizers) > 0:
-		return podStatus{Terminating, "It is overdue, held by finalizer " + strings.Join(pod.Deletion.Finalizers, ", ") + ".",
-			"Check the controller behind the finalizer. Nodeyard never removes one."}
+		return podStatus{Terminating, msgHeldByFinalizer.With(phrase.Private(strings.Join(pod.Deletion.Finalizers, ", "))),
+			msgCheckFinalizer}
 	case overdue:
-		return podStatus{Terminating, "It is evicted, not confirmed stopped: its grace period is over and the kubelet has not reported it gone.",
-			"Check the kubelet and the container runtime on the node."}
+		return podStatus{Terminating, msgOverdue,
+			msgCheckKubelet}
 	case entry.Evicted:
 		return s.evictedStatus(pod)
 	}
-	return podStatus{state: Terminating, message: "Terminating."}
+	return podStatus{state: Terminating, message: msgTerminating}
 }
 
 func (s *step) evictedStatus(pod *cluster.Pod) podStatus {
-	return podStatus{state: Terminating, message: fmt.Sprintf("%s; it has up to %s to stop.", s.evictedOrDeleted(), s.policy.Grace(pod))}
+	return podStatus{state: Terminating, message: msgStopping.With(s.evictedOrDeleted(), phrase.Duration(s.policy.Grace(pod)))}
 }
 
-func (s *step) evictedOrDeleted() string {
+func (s *step) evictedOrDeleted() phrase.Argument {
 	if s.policy.DisableEviction {
-		return "Deleted"
+		return phrase.Nested(msgDeleted)
 	}
-	return "Evicted"
+	return phrase.Nested(msgEvicted)
 }
 
 func (s *step) hasNoGracePeriod() bool {
@@ -186,18 +186,18 @@ func (s *step) hasNoGracePeriod() bool {
 
 func (s *step) markGone(node *cluster.Node, entry *Pod) {
 	entry.Unconfirmed = !entry.Finished && (node.OutOfService() || node.Readiness.Status == corev1.ConditionUnknown)
-	message := "Gone."
+	message := msgGone
 	switch {
 	case entry.Evicted && s.hasNoGracePeriod():
-		message = s.evictedOrDeleted() + " with no grace period, so the kubelet did not confirm that it stopped."
+		message = msgGoneWithoutGrace.With(s.evictedOrDeleted())
 	case node.OutOfService():
-		message = "Removed by Kubernetes, since the node is out of service."
+		message = msgGoneOutOfService
 	case entry.Unconfirmed:
-		message = "Deleted while the node's kubelet was silent, so it is not confirmed stopped."
+		message = msgGoneUnconfirmed
 	case entry.Restart.Sent:
-		message = "Replaced by its rollout, and gone."
+		message = msgGoneByRollout
 	case entry.Evicted:
-		message = s.evictedOrDeleted() + " and gone."
+		message = msgRemovedAndGone.With(s.evictedOrDeleted())
 	}
 	entry.GoneAt = s.now
 	entry.Result = observeResult(s.model, entry, s.now)
@@ -214,8 +214,8 @@ func (s *step) addArrival(pod *cluster.Pod) {
 	if entry.State == Pending && (tooMany || s.keepsComingBack(&entry)) {
 		entry.NonRetryable = true
 		entry.setStatus(podStatus{Stuck,
-			fmt.Sprintf("%s keeps coming back to the node: it tolerates the cordon or names the node.", cmp.Or(entry.Workload, "This pod")),
-			"Narrow its tolerations or remove its nodeName, or leave it out with a pod selector."})
+			msgKeepsComingBack.With(phrase.Private(cmp.Or(entry.Workload, "This pod"))),
+			msgNarrowTolerations})
 	}
 	s.addPod(entry)
 }
@@ -244,7 +244,7 @@ func (s *step) observeReplacements() {
 		}
 		switch {
 		case entry.Replacement != nil && (before.Replacement == nil || *before.Replacement != *entry.Replacement):
-			s.addPodEvent(entry, strings.TrimSpace(entry.Replacement.String()))
+			s.addPodEvent(entry, entry.Replacement.describe())
 		case entry.Result.Cause != before.Result.Cause && (entry.State == Gone || entry.Result.Cause == causeJobFailed):
 			s.addPodEvent(entry, entry.Result.Message)
 		}

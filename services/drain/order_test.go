@@ -45,9 +45,9 @@ func TestMaxParallelCountsPodsUntilTheyAreReplaced(t *testing.T) {
 	d := r.start(rules.Options{AllowUnreplaced: true, MaxParallel: 2, WaitForReplacements: true})
 	d = r.await(d, "two replacements are Pending with the scheduler's reason", func(d *drain.Drain) bool {
 		pending := slices.DeleteFunc(slices.Clone(d.Pods), func(p drain.Pod) bool {
-			return p.Replacement == nil || p.Replacement.State != drain.Unscheduled || !hasAll(p.Replacement.Message, "nodes are available")
+			return p.Replacement == nil || p.Replacement.State != drain.Unscheduled || !hasAll(p.Replacement.Message.String(), "nodes are available")
 		})
-		return len(pending) == 2 && hasAll(d.Message, "only 2 pods may go at a time")
+		return len(pending) == 2 && hasAll(d.Message.String(), "only 2 pods may go at a time")
 	})
 	elsewhere := r.Node()
 	d = r.ends(d, drain.Succeeded)

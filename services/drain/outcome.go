@@ -83,8 +83,8 @@ func (c Cause) final() bool { return c.rank() >= 0 && causes[c.rank()].final }
 
 // Result is what was last observed of a gone pod's workload.
 type Result struct {
-	Cause   Cause  `json:"cause"`
-	Message string `json:"message,omitempty"`
+	Cause   Cause          `json:"cause"`
+	Message phrase.Message `json:"message,omitzero"`
 }
 
 // Outcome is empty until the pod is gone.
@@ -96,7 +96,7 @@ func (p *Pod) Outcome() Outcome {
 }
 
 // OutcomeMessage explains the Outcome.
-func (p *Pod) OutcomeMessage() string { return p.result().Message }
+func (p *Pod) OutcomeMessage() string { return p.result().Message.String() }
 
 // result also reads a record from before results were stored, of which only a Ready replacement is evidence.
 func (p *Pod) result() Result {
@@ -106,9 +106,9 @@ func (p *Pod) result() Result {
 	case p.Result.Cause != "":
 		return p.Result
 	case p.Replacement != nil && p.Replacement.State == Ready:
-		return Result{causeReady, p.Replacement.String()}
+		return Result{causeReady, p.Replacement.describe()}
 	}
-	return Result{causeUnknown, "What became of its workload was not recorded."}
+	return Result{causeUnknown, msgNotRecorded}
 }
 
 // observeResult looks at the workload of a pod that is gone, once its Replacement is up to date.
@@ -124,21 +124,21 @@ func resultInModel(model *cluster.Model, p *Pod) Result {
 	}
 	switch {
 	case p.Finished:
-		return Result{causeFinished, "It had finished."}
+		return Result{causeFinished, msgHadFinished}
 	case p.Unowned && p.Protected && !p.Evicted:
-		return Result{causeUnknown, "Something else removed it before it was seen to finish."}
+		return Result{causeUnknown, msgRemovedByOthers}
 	case p.Unowned:
-		return Result{causeNoController, "Nothing starts it again."}
+		return Result{causeNoController, msgNoController}
 	case p.Owner == nil:
-		return Result{causeUnknown, "It was terminating already, so its replacement was not followed."}
+		return Result{causeUnknown, msgWasTerminating}
 	}
-	if failure := jobFailure(model, p); failure != "" {
+	if failure := jobFailure(model, p); !failure.IsZero() {
 		return Result{causeJobFailed, failure}
 	}
 	if p.Replacement == nil || p.Replacement.State == Removed {
 		return resultWithoutReplacement(model, p)
 	}
-	message := strings.TrimSpace(p.Replacement.String())
+	message := p.Replacement.describe()
 	switch state := p.Replacement.State; {
 	case state == Ready:
 		return Result{causeReady, message}
@@ -150,8 +150,8 @@ func resultInModel(model *cluster.Model, p *Pod) Result {
 	case state == Returned:
 		return Result{causeUnknown, message}
 	case state == Unscheduled && p.ReturnsWithNode:
-		return Result{causeNeedsNode, "Replacement " + p.Replacement.Name + " is Pending until the node is uncordoned."}
-	case state == Unscheduled && p.Replacement.Message != "":
+		return Result{causeNeedsNode, msgAwaitsUncordon.With(phrase.Private(p.Replacement.Name))}
+	case state == Unscheduled && !p.Replacement.Message.IsZero():
 		return Result{causeUnschedulable, message}
 	}
 	return Result{causeStarting, message}
@@ -167,33 +167,33 @@ func jobExists(model *cluster.Model, p *Pod) bool {
 }
 
 // jobFailure says how the pod's Job, or its index, has failed, or is empty.
-func jobFailure(model *cluster.Model, p *Pod) string {
+func jobFailure(model *cluster.Model, p *Pod) phrase.Message {
 	workload, _ := model.WorkloadOf(p.meta())
 	switch {
 	case workload == nil || workload.Job == nil:
-		return ""
+		return phrase.Message{}
 	case workload.Job.Failure != "":
-		return p.Workload + " has failed: " + phrase.Sentence(workload.Job.Failure)
+		return msgJobFailed.With(phrase.Private(p.Workload), phrase.Private(phrase.Sentence(workload.Job.Failure)))
 	case workload.Job.IndexFailed(p.JobIndex):
-		return "Index " + p.JobIndex + " of " + p.Workload + " has failed, so the Job can't succeed."
+		return msgIndexFailed.With(phrase.Text(p.JobIndex), phrase.Private(p.Workload))
 	}
-	return ""
+	return phrase.Message{}
 }
 
 func resultWithoutReplacement(model *cluster.Model, p *Pod) Result {
 	workload, followed := model.WorkloadOf(p.meta())
 	switch {
 	case !followed:
-		return Result{causeUnknown, "No replacement was seen, and Nodeyard can't follow " + p.Workload + "."}
+		return Result{causeUnknown, msgNotFollowed.With(phrase.Private(p.Workload))}
 	case workload == nil:
-		return Result{causeUnknown, p.Workload + " no longer exists."}
+		return Result{causeUnknown, msgWorkloadGone.With(phrase.Private(p.Workload))}
 	case workload.ReplicaFailure != "":
-		return Result{causeNotCreated, p.Workload + " can't create a pod: " + phrase.Sentence(workload.ReplicaFailure)}
+		return Result{causeNotCreated, msgCannotCreate.With(phrase.Private(p.Workload), phrase.Private(phrase.Sentence(workload.ReplicaFailure)))}
 	}
 	if earlier, found := rules.UnreadyPredecessor(model, p.meta(), p.Name); found {
-		return Result{causeNotCreated, "It is not made again until " + earlier + " is Ready."}
+		return Result{causeNotCreated, msgAwaitsOrdinal.With(phrase.Private(earlier))}
 	}
-	return Result{causeStarting, p.Workload + " has not made its replacement yet."}
+	return Result{causeStarting, msgNotMadeYet.With(phrase.Private(p.Workload))}
 }
 
 // Headline says how a drain ended in a few words, the worst first. It is empty while the drain runs.

@@ -188,7 +188,7 @@ func TestHowADrainWaitsForProtectedPods(t *testing.T) {
 		}), "succeeded batch-0:gone web-0:gone", ""},
 		{"the default timeout then runs on", waiting(defaults, func(s *simulation) {
 			finishes(s)
-			s.answer("batch-0", &obstacle{message: "Refused."})
+			s.answer("batch-0", &obstacle{message: quote("Refused.")})
 			s.after(11 * time.Minute)
 		}), "failed batch-0:blocked web-0:gone", "Timed out after 10m30s."},
 		{"not past a timeout that was asked for", waiting(withTimeout, nothing), "failed batch-0:waiting web-0:gone", "Not evicted: it is protected"},
@@ -208,7 +208,7 @@ func TestHowADrainWaitsForProtectedPods(t *testing.T) {
 		{"not once the drain is sure to fail", func(s *simulation) {
 			s.runJob()
 			s.startWeb(defaults)
-			s.answer("web-0", &obstacle{message: "Two budgets.", nonRetryable: true})
+			s.answer("web-0", &obstacle{message: quote("Two budgets."), nonRetryable: true})
 		}, "failed batch-0:waiting web-0:failed", "Waiting won't help."},
 	})
 }
@@ -229,7 +229,7 @@ func TestWhatADrainDoesNotWaitFor(t *testing.T) {
 		return func(s *simulation) {
 			s.SetPod("dns-0", clustertest.On("a"), critical)
 			s.startWeb(defaults)
-			s.answer("web-0", &obstacle{message: "Closed.", retryAfter: time.Hour})
+			s.answer("web-0", &obstacle{message: quote("Closed."), retryAfter: time.Hour})
 			s.after(wait)
 		}
 	}

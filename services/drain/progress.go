@@ -1,7 +1,6 @@
 package drain
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -41,7 +40,7 @@ func (s *step) settled() bool {
 		return false
 	}
 	if !s.anyRemains() {
-		return s.awaited() == "" && !s.awaitsVolumes() && !s.awaitsOutcomes()
+		return s.awaited().IsZero() && !s.awaitsVolumes() && !s.awaitsOutcomes()
 	}
 	// Once a pod is stuck the drain will fail, so protected pods and those of a later group are left running.
 	stuck, stuckGroup := false, ownGroup
@@ -55,18 +54,18 @@ func (s *step) settled() bool {
 	})
 }
 
-// awaited says what an empty node must still wait for before it counts as drained, or is empty.
-func (s *step) awaited() string {
+// awaited says what an empty node must still wait for before it counts as drained, or nothing.
+func (s *step) awaited() phrase.Message {
 	if s.anyPod(s.mayYetReturn) {
-		return "Waiting to see where pods that tolerate the cordon land."
+		return msgAwaitsLanding
 	}
 	if s.policy.WaitForReplacements && s.anyPod((*Pod).awaitsReplacement) {
-		return "Waiting for the replacements to be Ready."
+		return msgAwaitsReplacements
 	}
 	if s.anyPod(s.awaitsNewNode) {
-		return "Waiting for the replacements that may need a new node to be Ready."
+		return msgAwaitsNewNodes
 	}
-	return ""
+	return phrase.Message{}
 }
 
 func (s *step) awaitsNewNode(p *Pod) bool {
@@ -83,7 +82,7 @@ func (s *step) awaitsOutcomes() bool {
 
 // mayYetReturn holds until the scheduler has placed the replacement, or has found no place for it.
 func (s *step) mayYetReturn(p *Pod) bool {
-	undecided := p.Replacement == nil || p.Replacement.State == Removed || p.Replacement.State == Unscheduled && p.Replacement.Message == ""
+	undecided := p.Replacement == nil || p.Replacement.State == Removed || p.Replacement.State == Unscheduled && p.Replacement.Message.IsZero()
 	return p.MayReturn && p.State == Gone && (undecided || s.returnedUnlisted(p.Replacement)) && s.now.Sub(p.GoneAt) < returnWait
 }
 
@@ -92,84 +91,82 @@ func (s *step) returnedUnlisted(replacement *Replacement) bool {
 	return replacement.State == Returned && !s.anyPod(func(p *Pod) bool { return p.UID == replacement.UID })
 }
 
-func (s *step) progressMessage() message {
+func (s *step) progressMessage() phrase.Message {
 	switch {
 	case s.HeldForWindow():
-		return nameless(heldMessage)
+		return msgWindowClosed
 	case s.anyPod(func(p *Pod) bool { return p.State == Pending }) && s.parallelRoom() <= 0 && len(s.inFlight) == 0:
 		return s.parallelMessage()
 	case !s.WaitingSince.IsZero() && s.anyPod(func(p *Pod) bool { return p.Remains() && p.State != Waiting }):
-		return nameless(s.describeRemoval() + " ").plus(s.waitMessage())
+		return phrase.Join(s.describeRemoval(), s.waitMessage())
 	case !s.WaitingSince.IsZero():
 		return s.waitMessage()
 	}
-	return nameless(s.describeStage())
+	return s.describeStage()
 }
 
-func (s *step) describeStage() string {
+func (s *step) describeStage() phrase.Message {
 	switch {
 	case s.anyRemains():
 		return s.describeRemoval()
-	case s.awaited() != "":
-		return "The pods are gone. " + s.awaited()
+	case !s.awaited().IsZero():
+		return phrase.Join(msgPodsGone, s.awaited())
 	case s.awaitsOutcomes():
-		return "The pods are gone. Waiting to see what becomes of their workloads."
+		return phrase.Join(msgPodsGone, msgAwaitsOutcomes)
 	case s.awaitsVolumes():
-		return "The pods are gone. Waiting for their volumes to detach."
+		return phrase.Join(msgPodsGone, msgAwaitsVolumes)
 	}
-	return "Checking the node with the API server."
+	return msgVerifying
 }
 
-func (s *step) describeRemoval() string {
+func (s *step) describeRemoval() phrase.Message {
 	if s.anyPod(func(p *Pod) bool { return p.State == Blocked }) && !s.anyPod(func(p *Pod) bool { return p.State == Terminating }) {
-		return "Held up by pods that can't be removed yet."
+		return msgHeldUp
 	}
-	return "Removing pods."
+	return msgRemoving
 }
 
-func (s *step) parallelMessage() message {
+func (s *step) parallelMessage() phrase.Message {
 	var awaited []string
 	for i := range s.Pods {
 		if entry := &s.Pods[i]; s.takesParallelPlace(entry) {
 			awaited = append(awaited, entry.Key())
 		}
 	}
-	waiting := "Waiting for replacements: only " + phrase.Count(s.policy.MaxParallel, "pod") + " may go at a time."
-	return message{waiting + " The next follows " + phrase.List(awaited, ", ") + ".", waiting}
+	return phrase.Join(msgAtMaxParallel.With(phrase.Number(s.policy.MaxParallel)), msgNextFollows.With(phrase.Private(phrase.List(awaited, ", "))))
 }
 
-func (s *step) successMessage() message {
+func (s *step) successMessage() phrase.Message {
 	removed := s.countPods(func(p *Pod) bool { return p.State == Gone })
 	leftOut := s.anyPod(func(p *Pod) bool { return p.LeftOut })
 	unconfirmed := s.countUnconfirmed()
-	state := "is drained and cordoned"
+	state := msgDrained
 	switch {
 	case unconfirmed > 0:
-		state = "was not reporting"
+		state = msgNotReporting
 	case s.NodeDeleted:
-		state = "has been deleted, after its pods were confirmed gone"
+		state = msgDrainedAndDeleted
 	case leftOut:
-		state = "is cordoned, and holds none of the selected pods"
+		state = msgSelectedPodsGone
 	}
-	text := fmt.Sprintf("%s %s: %s removed", s.Node, state, phrase.Count(removed, "pod"))
+	counts := msgRemoved.With(phrase.Number(removed))
 	if skipped := len(s.Pods) - removed; skipped > 0 {
-		text += fmt.Sprintf(", %d skipped", skipped)
+		counts = msgRemovedAndSkipped.With(phrase.Number(removed), phrase.Number(skipped))
 	}
-	text += "."
+	parts := []phrase.Message{state.With(phrase.Text(s.Node), phrase.Nested(counts))}
 	if leftOut {
-		text += " Pods outside the pod selector were left running."
+		parts = append(parts, msgLeftOut)
 	}
 	if unconfirmed > 0 {
-		text += " Its kubelet did not confirm the stop of " + phrase.Count(unconfirmed, "pod") + ". Unless the machine is off, containers may still run."
+		parts = append(parts, msgUnconfirmed.With(phrase.Number(unconfirmed)))
 	} else if s.hasNoGracePeriod() && removed > 0 {
-		text += " With no grace period, the kubelet did not confirm that they stopped."
+		parts = append(parts, msgNoGracePeriod)
 	}
-	success := nameless(text)
 	if len(s.Volumes) > 0 {
-		success = success.plus(nameless(" ")).plus(stillAttached(s.Volumes)).plus(nameless(" Check the storage driver before you power off."))
+		parts = append(parts, stillAttached(s.Volumes), msgCheckDriver)
 	}
 	if removed > 0 && !s.model.Readable(cluster.Attachments) {
-		success = success.plus(nameless(" Nodeyard may not list " + string(cluster.Attachments) + ", so it doesn't know whether a volume is still attached."))
+		parts = append(parts, msgAttachmentsUnknown)
 	}
-	return success
+	return phrase.Join(parts...)
 }

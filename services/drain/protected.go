@@ -2,7 +2,6 @@ package drain
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -53,13 +52,12 @@ func (d *Drain) TimeoutPaused() bool {
 	return d.HeldForWindow() || !d.WaitingSince.IsZero() && d.Options.TimeoutSeconds == nil
 }
 
-func (s *step) waitMessage() message {
+func (s *step) waitMessage() phrase.Message {
 	var names []string
 	for _, entry := range s.WaitingFor() {
 		names = append(names, entry.Key())
 	}
-	waiting := fmt.Sprintf("Waiting since %s for %s", s.WaitingSince.Format("Jan 2 15:04 MST"), phrase.Count(len(names), "protected pod"))
-	return message{waiting + ": " + phrase.List(names, ", ") + ".", waiting + "."}
+	return msgAwaitsProtected.With(phrase.Time(s.WaitingSince), phrase.Number(len(names)), phrase.Private(phrase.List(names, ", ")))
 }
 
 // EvictProtected has a drain evict protected pods that it waits for. The consent covers the named pods alone.

@@ -33,11 +33,11 @@ func admissionDoubt(pod *plan.Pod) string {
 // withQuotaRetry keeps a replacement pending while its ReplicaSet retries. A stopping pod still counts
 // against a quota, so a full quota refuses the first tries even where the plan has found room.
 func (p *Pod) withQuotaRetry(result Result, now time.Time) Result {
-	refusedByQuota := result.Cause == causeNotCreated && strings.Contains(result.Message, "exceeded quota")
+	refusedByQuota := result.Cause == causeNotCreated && strings.Contains(result.Message.String(), "exceeded quota")
 	if !refusedByQuota || p.AdmissionDoubt != "" || p.State == Gone && now.Sub(p.GoneAt) >= quotaWait {
 		return result
 	}
-	return Result{causeStarting, p.Workload + " was refused by a quota while the old pod still counted, and tries again."}
+	return Result{causeStarting, msgQuotaRetry.With(phrase.Private(p.Workload))}
 }
 
 // withRefusal stops calling a replacement pending once it is overdue, and the plan has said why it might be.
@@ -53,5 +53,5 @@ func (p *Pod) withRefusal(result Result, now time.Time) Result {
 	if now.Sub(p.GoneAt) < wait {
 		return result
 	}
-	return Result{causeNotCreated, p.Workload + " has made no replacement. The plan said: " + p.AdmissionDoubt}
+	return Result{causeNotCreated, msgNotAdmitted.With(phrase.Private(p.Workload), phrase.Private(p.AdmissionDoubt))}
 }

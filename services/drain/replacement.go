@@ -34,7 +34,7 @@ type Replacement struct {
 	UID     types.UID        `json:"uid,omitempty"`
 	Node    string           `json:"node,omitempty"`
 	State   ReplacementState `json:"state"`
-	Message string           `json:"message,omitempty"`
+	Message phrase.Message   `json:"message,omitzero"`
 }
 
 // CreationMark is a point in the order of pod creations. It uses the cluster's own values, so that no clock of ours matters.
@@ -122,7 +122,7 @@ func (f *replacementFinder) replacementOf(entry *Pod) *Replacement {
 		f.paired.Insert(pod.UID)
 		return f.describe(pod)
 	}
-	if why := f.whyNotNeeded(entry); why != "" {
+	if why := f.whyNotNeeded(entry); !why.IsZero() {
 		return &Replacement{State: NotNeeded, Message: why}
 	}
 	if known != nil && known.State == NotNeeded {
@@ -172,20 +172,20 @@ func (f *replacementFinder) candidate(entry *Pod) *cluster.Pod {
 	return nil
 }
 
-func (f *replacementFinder) whyNotNeeded(entry *Pod) string {
+func (f *replacementFinder) whyNotNeeded(entry *Pod) phrase.Message {
 	workload, known := f.model.WorkloadOf(entry.meta())
 	// A rollout empties the old ReplicaSet, which then says nothing of the workload.
 	if !known || entry.restarts() && len(f.workloadPods(entry)) > 0 {
-		return ""
+		return phrase.Message{}
 	}
 	if workload == nil {
-		return entry.Workload + " no longer exists."
+		return msgWorkloadGone.With(phrase.Private(entry.Workload))
 	}
 	switch job := workload.Job; {
 	case job != nil && (job.Failure != "" || job.IndexFailed(entry.JobIndex)):
-		return ""
+		return phrase.Message{}
 	case job != nil && !job.Active():
-		return entry.Workload + " has completed, or starts no more pods."
+		return msgJobComplete.With(phrase.Private(entry.Workload))
 	}
 	ready := 0
 	for _, pod := range f.workloadPods(entry) {
@@ -194,9 +194,9 @@ func (f *replacementFinder) whyNotNeeded(entry *Pod) string {
 		}
 	}
 	if ready >= workload.Replicas {
-		return entry.Workload + " has all the pods it wants."
+		return msgWorkloadWhole.With(phrase.Private(entry.Workload))
 	}
-	return ""
+	return phrase.Message{}
 }
 
 func (f *replacementFinder) describe(pod *cluster.Pod) *Replacement {
@@ -210,25 +210,28 @@ func (f *replacementFinder) describe(pod *cluster.Pod) *Replacement {
 		r.State = Ready
 	}
 	if pod.Problem != nil {
-		r.Message = phrase.Clip(cmp.Or(pod.Problem.Message, pod.Problem.Reason), maxMessageLength)
+		r.Message = quote(cmp.Or(pod.Problem.Message, pod.Problem.Reason))
 	}
 	return r
 }
 
 // String describes the replacement in a few words.
-func (r *Replacement) String() string {
+func (r *Replacement) String() string { return r.describe().String() }
+
+func (r *Replacement) describe() phrase.Message {
+	name, node := phrase.Private(r.Name), phrase.Text(r.Node)
 	switch r.State {
 	case Unscheduled:
-		return "Replacement " + r.Name + " is Pending. " + r.Message
+		return phrase.Join(msgReplacementPending.With(name), r.Message)
 	case Starting:
-		return "Replacement " + r.Name + " is starting on " + r.Node + ". " + r.Message
+		return phrase.Join(msgReplacementStarting.With(name, node), r.Message)
 	case Ready:
-		return "Replacement " + r.Name + " is Ready on " + r.Node + "."
+		return msgReplacementReady.With(name, node)
 	case Returned:
-		return "Replacement " + r.Name + " came back to " + r.Node + "."
+		return msgReplacementReturned.With(name, node)
 	case Removed:
-		return "Replacement " + r.Name + " was removed."
+		return msgReplacementRemoved.With(name)
 	default:
-		return "No replacement is needed: " + r.Message
+		return msgNoReplacementNeeded.With(phrase.Nested(r.Message))
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/store/controller"
 )
@@ -59,7 +60,7 @@ func restartObstacle(err error) *obstacle {
 	case err == nil:
 		return nil
 	case fault.Is(err, fault.Unavailable):
-		return &obstacle{message: err.Error() + tryingAgain, retryAfter: controller.MaxDelay}
+		return &obstacle{message: phrase.Join(quote(err.Error()), msgTryingAgain), retryAfter: controller.MaxDelay}
 	}
-	return &obstacle{message: err.Error(), nextStep: "Fix that, or retry without replacing single replicas first.", nonRetryable: true}
+	return &obstacle{message: quote(err.Error()), nextStep: msgFixRestart, nonRetryable: true}
 }

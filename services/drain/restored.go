@@ -14,9 +14,9 @@ import (
 func (s *step) suspend() {
 	s.Restored = true
 	if s.Holder == (cluster.Holder{}) {
-		s.setMessage(nameless("It is from a backup, so it waits for a person. Check the node, then resume or cancel it."))
+		s.setMessage(msgRestored)
 	} else {
-		s.setMessage(nameless("It is from a backup, so it waits until the work that it is part of is resumed."))
+		s.setMessage(msgRestoredWithHolder)
 	}
 }
 
@@ -28,7 +28,7 @@ func (s *step) resume() {
 		s.Waited = s.now.Sub(s.Started)
 		s.Deadline = s.now.Add(timeout)
 	}
-	s.setMessage(nameless("Resumed."))
+	s.setMessage(msgResumed)
 }
 
 // Resume lets a drain from a backup go on. It takes the permission that starting it would.

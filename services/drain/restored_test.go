@@ -39,7 +39,7 @@ func TestARestoredDrainDoesNothingUntilItIsResumed(t *testing.T) {
 			restored(s)
 			s.observed.cancelledBy = "omar"
 			s.after(0)
-		}, "cancelled web-0:pending", "Cancelled by omar."},
+		}, "cancelled web-0:pending", "omar has cancelled it."},
 		{"its node was uncordoned since", func(s *simulation) {
 			restored(s)
 			s.state.Cordoned, s.observed.awaitsResume = true, false

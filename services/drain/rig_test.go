@@ -152,7 +152,7 @@ func (r *rig) awaitPod(d *drain.Drain, prefix string, state drain.PodState, word
 	r.T.Helper()
 	return podOf(r.await(d, prefix+" is "+string(state)+" "+strings.Join(words, ", "), func(d *drain.Drain) bool {
 		pod := podOf(d, prefix)
-		return pod.State == state && hasAll(pod.Message, words...)
+		return pod.State == state && hasAll(pod.Message.String(), words...)
 	}), prefix)
 }
 
@@ -160,10 +160,10 @@ func (r *rig) awaitPod(d *drain.Drain, prefix string, state drain.PodState, word
 func (r *rig) ends(d *drain.Drain, state drain.State, words ...string) *drain.Drain {
 	r.T.Helper()
 	d = r.await(d, "it ends as "+string(state)+" "+strings.Join(words, ", "), func(d *drain.Drain) bool {
-		return d.State == state && hasAll(d.Message, words...)
+		return d.State == state && hasAll(d.Message.String(), words...)
 	})
 	for _, pod := range d.Pods {
-		if pod.Remains() && (state == drain.Succeeded || pod.Message == "" || pod.NextStep == "") {
+		if pod.Remains() && (state == drain.Succeeded || pod.Message.IsZero() || pod.NextStep.IsZero()) {
 			r.T.Errorf("a %s drain left %+v", state, pod)
 		}
 	}

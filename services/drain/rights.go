@@ -9,6 +9,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/access/rbac"
 	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
@@ -83,7 +84,7 @@ func (s *Service) rightsObstacle(ctx context.Context, d *Drain, request removal)
 	case err == nil:
 		return nil
 	case fault.Is(err, fault.Forbidden):
-		return &obstacle{message: err.Error(), nextStep: "Have someone who may do that retry the drain.", nonRetryable: true}
+		return &obstacle{message: quote(err.Error()), nextStep: msgRetryWithRights, nonRetryable: true}
 	}
-	return &obstacle{message: "Kubernetes can't be asked whether " + d.By + " may still remove it." + tryingAgain}
+	return &obstacle{message: phrase.Join(msgRightsUnknown.With(phrase.Person(d.By)), msgTryingAgain)}
 }

@@ -177,9 +177,9 @@ func testTransitions(t *testing.T, transitions []transition) {
 		t.Run(c.name, func(t *testing.T) {
 			s := newSimulation(t)
 			c.happens(s)
-			said := s.state.Message
+			said := s.state.Message.String()
 			for _, entry := range s.state.Pods {
-				said += " | " + entry.Message + " " + entry.NextStep
+				said += " | " + entry.Message.String() + " " + entry.NextStep.String()
 			}
 			if s.String() != c.want || !strings.Contains(said, c.says) {
 				t.Errorf("got  %s: %s\nwant %s: %s", s, said, c.want, c.says)

@@ -2,7 +2,6 @@ package drain
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -111,7 +110,7 @@ func begin(d Drain, node *cluster.Node, planned *plan.Plan, observed observation
 	if timeout := s.policy.Timeout(removed); timeout > 0 {
 		s.Deadline = s.now.Add(timeout)
 	}
-	s.setMessage(nameless(fmt.Sprintf("%s asked to drain %s: %s to remove.", d.By, node.Name, phrase.Count(len(removed), "pod"))))
+	s.setMessage(msgAsked.With(phrase.Person(d.By), phrase.Text(node.Name), phrase.Number(len(removed))))
 	for _, pod := range node.Pods {
 		s.addPod(s.newEntry(pod, false))
 	}

@@ -9,11 +9,11 @@ import (
 
 // Summary is what lists show of a drain. It is kept in memory until the drain is archived, and then stored beside it.
 type Summary struct {
-	ID      string `json:"id"`
-	Node    string `json:"node"`
-	By      string `json:"by"`
-	Reason  string `json:"reason,omitempty"`
-	Message string `json:"message"`
+	ID      string         `json:"id"`
+	Node    string         `json:"node"`
+	By      string         `json:"by"`
+	Reason  string         `json:"reason,omitempty"`
+	Message phrase.Message `json:"message"`
 	// WithoutNames is as a Drain's.
 	WithoutNames string `json:"withoutNames,omitempty"`
 	State        State  `json:"state"`
@@ -57,7 +57,7 @@ type MovedPod struct {
 // Outcome is empty until the pod is gone. Message explains it.
 func (m MovedPod) Outcome() (outcome Outcome, message string) {
 	pod := Pod{State: m.State, Result: m.Result}
-	return pod.Outcome(), m.Result.Message
+	return pod.Outcome(), m.Result.Message.String()
 }
 
 // Harmed reports whether the pod's work is lost, or its replacement can't be made or can't be scheduled.
@@ -82,7 +82,7 @@ func (s *Summary) WorstOf(workload string) (worst MovedPod) {
 // Summary digests the drain.
 func (d Drain) Summary() *Summary {
 	s := &Summary{
-		ID: d.ID, Node: d.Node, By: d.By, Reason: d.Reason, Message: phrase.Clip(d.Message, 200), WithoutNames: phrase.Clip(d.WithoutNames, 200), State: d.State,
+		ID: d.ID, Node: d.Node, By: d.By, Reason: d.Reason, Message: d.Message, WithoutNames: d.WithoutNames, State: d.State,
 		Restored: d.Restored, Started: d.Started, Ended: d.Ended, seq: d.Seq, cordoned: d.Cordoned,
 		Headline: d.Headline(), Harmed: d.Harmed(), Following: d.Following, Partial: d.anyPod(func(p *Pod) bool { return p.LeftOut }),
 		WaitsForProtected: !d.WaitingSince.IsZero(), HeldForWindow: d.HeldForWindow(),

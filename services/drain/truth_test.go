@@ -215,7 +215,7 @@ func TestAttachedVolumesAreShownApartWithABoundedWait(t *testing.T) {
 				r.ends(d, drain.Succeeded, "Still attached: "+disk.Volume.Name)
 				return
 			}
-			r.await(d, "it waits for the volume", func(d *drain.Drain) bool { return len(d.Volumes) == 1 && hasAll(d.Message, "detach") })
+			r.await(d, "it waits for the volume", func(d *drain.Drain) bool { return len(d.Volumes) == 1 && hasAll(d.Message.String(), "detach") })
 			labtest.Must(t, r.Client.StorageV1().VolumeAttachments().Delete(t.Context(), attachment.Name, metav1.DeleteOptions{}))
 			if d = r.ends(d, drain.Succeeded); len(d.Volumes) > 0 {
 				t.Errorf("still lists %v", d.Volumes)

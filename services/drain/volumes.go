@@ -36,14 +36,14 @@ func (s *step) observeVolumes(node *cluster.Node) {
 	}
 	s.Volumes = unused
 	if len(unused) == 0 {
-		s.addEvent(nameless("The volumes are detached."))
+		s.addEvent(msgDetached)
 	} else {
 		s.addEvent(stillAttached(unused))
 	}
 }
 
-func stillAttached(volumes []string) message {
-	return message{"Still attached: " + phrase.List(volumes, ", ") + ".", "Still attached: " + phrase.Count(len(volumes), "volume") + "."}
+func stillAttached(volumes []string) phrase.Message {
+	return msgStillAttached.With(phrase.Private(phrase.List(volumes, ", ")), phrase.Number(len(volumes)))
 }
 
 func (s *step) awaitsVolumes() bool {

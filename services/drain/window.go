@@ -5,8 +5,6 @@ import (
 	"time"
 )
 
-const heldMessage = "Its maintenance's window has closed, so it evicts nothing until the window opens again. The node stays cordoned."
-
 // HeldForWindow reports whether the drain stands still until its maintenance's window opens.
 func (d *Drain) HeldForWindow() bool { return !d.WindowClosedSince.IsZero() }
 
@@ -16,14 +14,14 @@ func (s *step) trackWindow() {
 	switch {
 	case s.windowClosed && !s.HeldForWindow() && len(s.WaitingFor()) > 0:
 		s.WindowClosedSince = s.now
-		s.setMessage(nameless(heldMessage))
+		s.setMessage(msgWindowClosed)
 	case !s.windowClosed && s.HeldForWindow():
 		// trackWait puts the default timeout off.
 		if s.Options.TimeoutSeconds != nil && !s.Deadline.IsZero() {
 			s.putOffDeadline(s.now.Sub(s.WindowClosedSince))
 		}
 		s.WindowClosedSince = time.Time{}
-		s.setMessage(nameless("The window has opened, so it goes on."))
+		s.setMessage(msgWindowOpened)
 	}
 }
 

@@ -61,7 +61,7 @@ func (s *Service) CancelTransition(ctx context.Context, caller access.Caller, na
 				return nil, err
 			}
 		}
-		*h = h.ended(TransitionFailed, "Cancelled by "+caller.Name+" after a restore.")
+		*h = h.ended(TransitionFailed, caller.Name+" has cancelled it after a restore.")
 		return []store.TxnOp{s.disruption.Release(h.holder())}, nil
 	})
 }

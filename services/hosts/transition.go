@@ -155,6 +155,7 @@ func (s *Service) TakeDown(ctx context.Context, caller access.Caller, name strin
 			// Even with no pod to evict, nothing says that its DaemonSet pods have stopped.
 			return nil, fault.New(fault.NeedsConsent, "needs-confirmation", "The kubelet of %s is silent, so no drain can be confirmed. If the machine is powered off, type the host's name, or send it as \"confirm\".", name)
 		}
+		r.Options.DeletesNode = true
 		prepared, err := s.drains.Prepare(ctx, caller, drain.Request{Node: v.Node.Name, Reason: r.Reason, Options: r.Options, Holder: h.holder()})
 		if err != nil {
 			return nil, err

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/nodes"
@@ -31,7 +32,7 @@ func TestEachStepOfADownOrAnUp(t *testing.T) {
 	}{
 		"a down without a Node":     {Host{Transition: Transition{State: TransitionRunning}}, observed{}, "succeeded down", "It had no Node."},
 		"the drain runs":            {Host{Transition: down}, observed{drain: &drain.Drain{State: drain.Running}}, "running", "Draining a."},
-		"the drain failed":          {Host{Transition: down}, observed{drain: &drain.Drain{State: drain.Failed, Message: "Timed out."}}, "failed", "the Node was not deleted. Timed out."},
+		"the drain failed":          {Host{Transition: down}, observed{drain: &drain.Drain{State: drain.Failed, Message: phrase.StoredText("Timed out.")}}, "failed", "the Node was not deleted. Timed out."},
 		"the drain succeeded":       {Host{Transition: down}, observed{drain: drained, node: node}, "running saved: deleteNode", "Deleting the Node."},
 		"a dead machine":            {Host{Transition: down}, observed{node: node}, "running saved: deleteNode", "Deleting the Node."},
 		"a Node that came back":     {Host{Transition: down, Down: true, Saved: saved}, observed{node: node}, "running down saved:r1 deleteNode", ""},

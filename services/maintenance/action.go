@@ -4,13 +4,13 @@ import (
 	"fmt"
 	"hash/crc32"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodeyard/nodeyard/services/access/audit"
 	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/maintenance/action"
 )
@@ -47,13 +47,13 @@ type output struct {
 // wantsPod reports whether an action's pod still has something to do.
 func (m *Maintenance) wantsPod(node, pod string) bool {
 	n := m.node(node)
-	return n != nil && n.State == Waiting && !n.WorkEnded && n.Run.Pod == pod && m.CancelledBy == ""
+	return n != nil && n.Is(Waiting) && n.Work.Stage != WorkEnded && n.Work.Run.Pod == pod && m.CancelledBy == ""
 }
 
 // HasRunActionOn reports whether a pod of the action has been asked for on a node.
 func (m *Maintenance) HasRunActionOn(node string) bool {
 	n := m.node(node)
-	return n != nil && n.Run.Pod != ""
+	return n != nil && n.Work.Run.Pod != ""
 }
 
 // findAction refuses an action that is no longer the one that was asked for. The store holds no script, so whoever can write to it can't run one.
@@ -76,17 +76,17 @@ func (s *step) runsActionPod(node *cluster.Node) bool {
 }
 
 func (n *Node) hasRebooted(node *cluster.Node) bool {
-	return n.Run.Pod != "" && node.Status.NodeInfo.BootID != n.Run.BootID
+	return n.Work.Run.Pod != "" && node.Status.NodeInfo.BootID != n.Work.Run.BootID
 }
 
 func (s *step) awaitAction(n *Node, node *cluster.Node) {
 	a, err := s.findAction(s.config)
 	switch {
-	case n.Run.Step == action.Reboot && n.hasRebooted(node):
+	case n.Work.Run.Step == action.Reboot && n.hasRebooted(node):
 		s.awaitReadyAfterReboot(n, node)
-	case err != nil && (!n.Run.Created || n.Run.Step == action.Script):
-		s.fail(n, err.Error())
-	case n.Run.Pod == "":
+	case err != nil && (!n.Work.Run.Created || n.Work.Run.Step == action.Script):
+		s.fail(n, msgObjection.With(phrase.Text(err.Error())))
+	case n.Work.Run.Pod == "":
 		s.beginActionStep(n, node, a)
 	default:
 		s.followPod(n, node, a)
@@ -99,42 +99,39 @@ func (s *step) mayBeginActionStep(n *Node, node *cluster.Node) bool {
 		return false
 	}
 	if s.State == Paused {
-		n.WorkHeld, n.Delayed, n.Message = true, true, "The action goes on when the maintenance resumes."
+		n.Message, n.Delayed = msgActionHeld, true
 		return false
-	}
-	if n.WorkHeld {
-		n.WorkHeld, n.Since = false, s.now
 	}
 	// A node that is down may come back in another boot than the one that its pod was made for.
 	if !node.Ready() {
-		n.Message = "Waiting for it to be Ready."
-		s.failIfLate(n)
+		s.awaitOrFail(n, msgAwaitsReady)
 		return false
 	}
 	if s.runsActionPod(node) {
-		n.Message = "Waiting for an earlier pod of the action to stop."
-		s.failIfLate(n)
+		s.awaitOrFail(n, msgAwaitsEarlierPod)
 		return false
 	}
 	// Once the script has run, the node is finished whatever fires.
-	return n.Run.Step != "" || s.alertsAllowWork(n, n.Since) && len(s.outputs) < maxOutputsPerCommit
+	return n.Work.Run.Step != "" || s.alertsAllowWork(n, n.Since) && len(s.outputs) < maxOutputsPerCommit
 }
 
 func (s *step) beginActionStep(n *Node, node *cluster.Node, a action.Action) {
 	if !s.mayBeginActionStep(n, node) {
 		return
 	}
-	if n.Run.Step == "" {
-		n.Run.Step, n.HasOutput = a.FirstStep(), false
+	if n.Work.Run.Step == "" {
+		n.Work.Run.Step, n.Work.HasOutput = a.FirstStep(), false
 		s.outputs = append(s.outputs, output{node: n.Name})
 	}
-	n.Run.Pod, n.Run.BootID = action.PodName(s.ID, n.Name, n.Try, n.Run.Step), node.Status.NodeInfo.BootID
-	s.enter(n, Waiting, "Starting the "+string(n.Run.Step)+".")
-	s.audit("action-"+string(n.Run.Step), n.Name, audit.Accepted, fmt.Sprintf("Action %s, in pod %s/%s.", s.Action, s.config.Actions.Namespace, n.Run.Pod))
+	n.Work.Run.Pod, n.Work.Run.BootID = action.PodName(s.ID, n.Name, n.Work.Try, n.Work.Run.Step), node.Status.NodeInfo.BootID
+	s.enter(n, Waiting, starting(n.Work.Run.Step))
+	s.audit("action-"+string(n.Work.Run.Step), n.Name, audit.Accepted, fmt.Sprintf("Action %s, in pod %s/%s.", s.Action, s.config.Actions.Namespace, n.Work.Run.Pod))
 }
 
+func starting(step action.Step) phrase.Message { return msgStarting.With(phrase.Text(string(step))) }
+
 func (s *step) followPod(n *Node, node *cluster.Node, a action.Action) {
-	last := s.pods[n.Run.Pod]
+	last := s.pods[n.Work.Run.Pod]
 	if !last.inFlight && s.now.Sub(last.asked) >= readPodEvery {
 		s.requests = append(s.requests, request{syncPod, *n})
 	}
@@ -144,7 +141,7 @@ func (s *step) followPod(n *Node, node *cluster.Node, a action.Action) {
 	if !last.asked.IsZero() {
 		s.judgePod(n, node, last, a)
 	}
-	if n.State != Waiting || n.WorkEnded {
+	if !n.Is(Waiting) || n.Work.Stage == WorkEnded {
 		return
 	}
 	// A pod that has not started can still be withdrawn.
@@ -152,24 +149,24 @@ func (s *step) followPod(n *Node, node *cluster.Node, a action.Action) {
 		return
 	}
 	// The script's deadline goes by the last read, since it may have succeeded while Nodeyard was away.
-	if n.Run.Step == action.Reboot {
-		s.failIfLate(n)
+	if n.Work.Run.Step == action.Reboot {
+		s.awaitOrFail(n, n.Message)
 	} else if last.asked.After(n.Since.Add(a.Timeout() + podOverhead)) {
-		s.fail(n, fmt.Sprintf("The script has not ended within %s. %s", a.Timeout(), n.Message))
+		s.fail(n, msgScriptTimedOut.With(phrase.Duration(a.Timeout())), n.Message)
 	}
 }
 
 func (s *step) judgePod(n *Node, node *cluster.Node, last poll[action.Status], a action.Action) {
-	n.Run.Created = n.Run.Created || last.value.Phase != ""
+	n.Work.Run.Created = n.Work.Run.Created || last.value.Phase != ""
 	switch {
 	case fault.Is(last.err, fault.Unavailable):
-		n.Message = "The action's pod can't be checked. " + fault.From(last.err).Message
+		n.Message = phrase.Join(msgPodUnreadable, quoteError(last.err))
 	case last.err != nil:
-		if fault.Is(last.err, fault.Conflict) && !n.Run.Created {
-			n.Drain = "" // A retry has to drain it again.
+		if fault.Is(last.err, fault.Conflict) && !n.Work.Run.Created {
+			n.Drain = "" // A retry has to drain the node again.
 		}
-		s.fail(n, "The action can't go on. "+fault.From(last.err).Message)
-	case n.Run.Step == action.Script:
+		s.fail(n, msgActionStopped, quoteError(last.err))
+	case n.Work.Run.Step == action.Script:
 		s.judgeScript(n, node, last.value, a)
 	default:
 		s.judgeReboot(n, last.value)
@@ -179,34 +176,34 @@ func (s *step) judgePod(n *Node, node *cluster.Node, last poll[action.Status], a
 // storeOutput reports false if the output has to wait for the next step.
 func (s *step) storeOutput(n *Node, text string) (stored bool) {
 	sum := crc32.ChecksumIEEE([]byte(text))
-	if text == "" || sum == n.Run.Output {
+	if text == "" || sum == n.Work.Run.Output {
 		return true
 	}
 	if len(s.outputs) >= maxOutputsPerCommit {
 		return false
 	}
-	s.outputs = append(s.outputs, output{n.Name, n.Run.Step, text})
-	n.Run.Output, n.HasOutput = sum, true
+	s.outputs = append(s.outputs, output{n.Name, n.Work.Run.Step, text})
+	n.Work.Run.Output, n.Work.HasOutput = sum, true
 	return true
 }
 
 func (s *step) judgeScript(n *Node, node *cluster.Node, pod action.Status, a action.Action) {
 	switch {
 	case pod.Phase == corev1.PodSucceeded && a.Reboot:
-		n.Run = Run{Step: action.Reboot}
-		s.enter(n, Waiting, "The script has succeeded.")
+		n.Work.Run = Run{Step: action.Reboot}
+		s.enter(n, Waiting, msgScriptSucceeded)
 	case pod.Phase == corev1.PodSucceeded:
-		s.endWork(n, "The script has succeeded.")
+		s.endWork(n, msgScriptSucceeded)
 	case pod.Phase == corev1.PodFailed && n.hasRebooted(node):
-		s.fail(n, "The node rebooted before the script had ended, so nothing says that it succeeded. It is not run again by itself.")
+		s.fail(n, msgRebootedMidScript)
 	case pod.Phase == corev1.PodFailed:
-		s.fail(n, strings.TrimSpace("The script failed. "+pod.Cause))
-	case pod.Phase == "" && n.Run.Created:
-		s.fail(n, "The script's pod was deleted before its result was seen. It is not run again by itself.")
+		s.fail(n, msgScriptFailed, quote(pod.Cause))
+	case pod.Phase == "" && n.Work.Run.Created:
+		s.fail(n, msgScriptPodDeleted)
 	case pod.Phase == corev1.PodRunning:
-		n.Message = "Running the script."
+		n.Message = msgRunningScript
 	default:
-		n.Message = strings.TrimSpace("Starting the script. " + pod.Cause)
+		n.Message = phrase.Join(starting(action.Script), quote(pod.Cause))
 	}
 }
 
@@ -214,12 +211,12 @@ func (s *step) judgeScript(n *Node, node *cluster.Node, pod action.Status, a act
 func (s *step) judgeReboot(n *Node, pod action.Status) {
 	switch {
 	case pod.NeverRan:
-		s.fail(n, "The reboot could not be asked for. "+pod.Cause)
+		s.fail(n, msgRebootNotAsked, quote(pod.Cause))
 	case pod.Phase == corev1.PodPending:
-		n.Message = strings.TrimSpace("Starting the reboot. " + pod.Cause)
+		n.Message = phrase.Join(starting(action.Reboot), quote(pod.Cause))
 	case pod.Phase == corev1.PodFailed:
-		n.Message = strings.TrimSpace("Waiting for it to reboot. The pod that asks for that has failed. " + pod.Cause)
+		n.Message = phrase.Join(msgAwaitsReboot, msgRebootPodFailed, quote(pod.Cause))
 	default:
-		n.Message = "Waiting for it to reboot."
+		n.Message = msgAwaitsReboot
 	}
 }

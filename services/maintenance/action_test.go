@@ -25,7 +25,7 @@ func (s *simulation) patches() {
 
 // podIs changes the pod of node a's present step.
 func (s *simulation) podIs(status action.Status) {
-	s.pods[s.state.Nodes[0].Run.Pod] = status
+	s.pods[s.state.Nodes[0].Work.Run.Pod] = status
 	s.after(time.Second)
 }
 
@@ -98,7 +98,7 @@ func TestEachStepOfAnAction(t *testing.T) {
 		{"nor a deleted reboot", begun(patch, succeeds, vanishes, restart), aWaits + both, "Waiting for it to reboot."},
 		{"a crash repeats no step", begun(patch, restart, succeeds, restart, node(rebooted), restart), bDrains + both, ""},
 		{"not even between making the pod and storing that", begun(patch, succeeds, func(s *simulation) {
-			s.state.Nodes[0].Run.Created = false
+			s.state.Nodes[0].Work.Run.Created = false
 			clear(s.pods)
 			s.SetNode("a", rebooted)
 		}, restart), bDrains + both, ""},
@@ -109,7 +109,7 @@ func TestEachStepOfAnAction(t *testing.T) {
 		{"or it is still down", begun(patch, succeeds, succeeds, node(notReady), wait(601*time.Second), do(Retry, "a")), aWaits + both, "Waiting for it to reboot."},
 		{"no pod is made for a node that is down", begun(patch, fails, node(notReady), do(Retry, "a")), aWaits + script, "Waiting for it to be Ready."},
 		{"a script that succeeded while Nodeyard was away", begun(patch, func(s *simulation) {
-			s.pods[s.state.Nodes[0].Run.Pod] = action.Status{Phase: corev1.PodSucceeded}
+			s.pods[s.state.Nodes[0].Work.Run.Pod] = action.Status{Phase: corev1.PodSucceeded}
 			s.restart(8 * time.Minute)
 		}), aWaits + both, ""},
 		{"a pod that has not started is withdrawn after an uncordon", begun(patch, node(clustertest.Holds())), "paused a:failed b:queued~" + script, "Someone uncordoned it"},

@@ -26,7 +26,7 @@ const (
 var errPodNotWanted = fault.New(fault.Unavailable, "pod-not-wanted", "The maintenance has moved on.")
 
 func (m *Maintenance) task(n *Node, a action.Action) action.Task {
-	return action.Task{Action: a, Step: n.Run.Step, Pod: n.Run.Pod, Maintenance: m.ID, Node: n.Name, BootID: n.Run.BootID}
+	return action.Task{Action: a, Step: n.Work.Run.Step, Pod: n.Work.Run.Pod, Maintenance: m.ID, Node: n.Name, BootID: n.Work.Run.BootID}
 }
 
 // syncPod reads the pod of a node's present step. One that has never been seen it makes, after a fresh look at the node and the record.
@@ -35,8 +35,8 @@ func (s *Service) syncPod(ctx context.Context, term controller.Term, m *Maintena
 	if s.actions == nil {
 		return action.Status{}, unusable
 	}
-	status, err := s.actions.Read(ctx, n.Run.Pod, earlierOutput)
-	if err != nil || status.Phase != "" || n.Run.Created {
+	status, err := s.actions.Read(ctx, n.Work.Run.Pod, earlierOutput)
+	if err != nil || status.Phase != "" || n.Work.Run.Created {
 		return status, err
 	}
 	if unusable != nil {
@@ -52,7 +52,7 @@ func (s *Service) syncPod(ctx context.Context, term controller.Term, m *Maintena
 	if err != nil {
 		return status, err
 	}
-	if !stored.wantsPod(n.Name, n.Run.Pod) || stored.node(n.Name).Run.Created || !term.Valid() {
+	if !stored.wantsPod(n.Name, n.Work.Run.Pod) || stored.node(n.Name).Work.Run.Created || !term.Valid() {
 		return status, errPodNotWanted
 	}
 	if err := s.actions.Start(ctx, m.task(&n, a)); err != nil {
@@ -71,7 +71,7 @@ func (s *Service) checkAction(ctx context.Context, m *Maintenance) error {
 		return err
 	}
 	n := m.Nodes[0]
-	n.Run = Run{Step: a.FirstStep(), Pod: action.PodName(m.ID, n.Name, 0, a.FirstStep())}
+	n.Work.Run = Run{Step: a.FirstStep(), Pod: action.PodName(m.ID, n.Name, 0, a.FirstStep())}
 	return s.actions.Check(ctx, m.task(&n, a))
 }
 

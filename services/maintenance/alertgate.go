@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodeyard/nodeyard/services/base/phrase"
+	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/maintenance/alerts"
 )
 
@@ -22,16 +23,16 @@ const (
 )
 
 // awaitNoAlerts reports whether Prometheus has just said that nothing fires. Only a question asked from since on counts.
-// Otherwise objection says what it last answered, and is empty if that is still to be seen.
-func (s *step) awaitNoAlerts(n *Node, since time.Time) (healthy bool, objection string) {
+// Otherwise objection says what it last answered, and says nothing if that is still to be seen.
+func (s *step) awaitNoAlerts(n *Node, since time.Time) (healthy bool, objection phrase.Message) {
 	last := s.alerts
 	if last.asked.IsZero() || last.asked.Before(since) {
 		s.askAlerts = !last.inFlight
-		return false, ""
+		return false, objection
 	}
 	objection = s.objectionOfAlerts(n)
-	if objection == "" && s.now.Sub(last.asked) < agreementLasts {
-		return true, ""
+	if objection.IsZero() && s.now.Sub(last.asked) < agreementLasts {
+		return true, objection
 	}
 	if !last.inFlight && s.now.Sub(last.asked) >= askAlertsEvery {
 		s.askAlerts = true
@@ -39,9 +40,9 @@ func (s *step) awaitNoAlerts(n *Node, since time.Time) (healthy bool, objection 
 	return false, objection
 }
 
-func (s *step) objectionOfAlerts(n *Node) string {
+func (s *step) objectionOfAlerts(n *Node) phrase.Message {
 	if s.alerts.err != nil {
-		return phrase.Sentence("Prometheus gives no answer on alerts: " + phrase.Clip(s.alerts.err.Error(), 300))
+		return msgAlertsUnknown.With(phrase.Private(phrase.Sentence(phrase.Clip(s.alerts.err.Error(), 300))))
 	}
 	firing := slices.Clone(s.alerts.value)
 	for i := range s.Nodes {
@@ -55,27 +56,27 @@ func (s *step) objectionOfAlerts(n *Node) string {
 		names.Insert(phrase.Clip(alert.Name, 100))
 	}
 	if len(names) == 0 {
-		return ""
+		return phrase.Message{}
 	}
-	return "Alerts are firing: " + phrase.List(sets.List(names), ", ") + "."
+	return msgAlertsFiring.With(phrase.Private(phrase.List(sets.List(names), ", ")))
 }
 
 // alertsAllowCordon reports whether a queued node may be taken. It waits for as long as it takes.
-func (s *step) alertsAllowCordon(n *Node) bool {
+func (s *step) alertsAllowCordon(n *Node, _ *cluster.Node) bool {
 	if !s.AlertGate {
 		return true
 	}
 	healthy, objection := s.awaitNoAlerts(n, s.lastReturn())
-	if objection == "" {
+	if objection.IsZero() {
 		s.alertsSince, s.alertsAnnounced = time.Time{}, false
 		return healthy
 	}
-	s.wait = Wait{Code: WaitAlerts, Message: "It takes no node for now. " + objection}
-	n.GateAsked = time.Time{} // The gate URL is not asked meanwhile, so its deadline begins anew.
+	s.wait = Wait{Code: WaitAlerts, Message: phrase.Join(msgTakesNoNode, objection)}
+	n.Queueing.GateAsked = time.Time{} // The gate URL is not asked meanwhile, so its deadline begins anew.
 	s.alertsSince = cmp.Or(s.alertsSince, s.now)
 	if !s.alertsAnnounced && s.now.Sub(s.alertsSince) >= announceAlertsAfter {
 		s.alertsAnnounced = true
-		s.messages = append(s.messages, needsPersonUnlessItEnds+s.wait.Message)
+		s.messages = append(s.messages, needsPersonUnlessItEnds+s.wait.Message.String())
 	}
 	return false
 }
@@ -92,32 +93,31 @@ func (s *step) lastReturn() (last time.Time) {
 
 // alertsAllowWork reports whether the work on a node that was drained at a time may begin. If that takes long, it gives the node back.
 func (s *step) alertsAllowWork(n *Node, drained time.Time) bool {
-	if !s.AlertGate || n.AlertsWaived {
+	if !s.AlertGate || n.Waivers.Has(StepAlertsAfterDrain) {
 		return true
 	}
 	healthy, objection := s.awaitNoAlerts(n, drained)
 	if healthy {
 		return true
 	}
-	n.Message = "Asking Prometheus about alerts before the work."
-	if objection == "" {
+	n.Message = msgAskingPrometheus
+	if objection.IsZero() {
 		return false
 	}
-	n.Message, n.Delayed = "The work has not begun. "+objection, true
-	s.wait = Wait{Code: WaitAlerts, Message: n.Name + ": " + n.Message}
+	n.Message, n.Delayed = phrase.Join(msgWorkNotBegun, objection), true
+	s.wait = Wait{Code: WaitAlerts, Message: aboutNode(n, n.Message)}
 	if s.now.Sub(drained) > min(giveBackAfter, s.returnTimeout()) {
-		n.AlertReturns++
+		n.Queueing.AlertReturns++
 		s.giveBack(n, objection)
 	}
 	return false
 }
 
 // checkAlertReturns reports false for a node whose drain seems to be what keeps the alert gate closed.
-func (s *step) checkAlertReturns(n *Node) (mayStart bool) {
-	if n.AlertReturns < maxAlertReturns || n.AlertsWaived {
+func (s *step) checkAlertReturns(n *Node, _ *cluster.Node) (mayStart bool) {
+	if n.Queueing.AlertReturns < maxAlertReturns || n.Waivers.Has(StepAlertsAfterDrain) {
 		return true
 	}
-	n.BlockedBy = BlockedByAlerts
-	s.deferOrFail(n, "It was drained twice, and given back because the alert gate then stayed closed. Prometheus, or what it alerts on, may need this node.")
+	s.deferOrFail(n, msgKeepsAlertGateClosed)
 	return false
 }

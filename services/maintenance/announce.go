@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/nodeyard/nodeyard/services/base/phrase"
+	"github.com/nodeyard/nodeyard/services/drain"
 )
 
 // announcement is the last turn of events that the chat was told of. It is stored, so that a restart repeats none.
@@ -36,9 +37,9 @@ func (s *step) announceStart(n *Node) {
 
 // announceBusy is for a drain that waits for protected pods. With defer, that is begun only when no other node is left to try.
 func (s *step) announceBusy(n *Node) {
-	if s.OnBlocked == Defer && !n.BusyAnnounced {
-		n.BusyAnnounced = true
-		s.messages = append(s.messages, needsPersonUnlessItEnds+s.wait.Message)
+	if s.OnBlocked == Defer && !n.Queueing.BusyAnnounced {
+		n.Queueing.BusyAnnounced = true
+		s.messages = append(s.messages, needsPersonUnlessItEnds+s.wait.Message.String())
 	}
 }
 
@@ -50,7 +51,15 @@ func (s *step) describeWork() string {
 	return text
 }
 
-// describeProgress leaves out the nodes that needed nothing.
 func (m *Maintenance) describeProgress() string {
-	return fmt.Sprintf("%d of %s done", m.Count(Done), phrase.Count(len(m.Nodes)-m.CountComplying(), "node"))
+	done, total := m.Progress()
+	return fmt.Sprintf("%d of %s done", done, phrase.Count(total, "node"))
+}
+
+func (s *step) announceDrained(n *Node, d *drain.Summary) {
+	drained := n.Name + " is drained."
+	if d.Unconfirmed {
+		drained = n.Name + ": " + d.Headline
+	}
+	s.messages = append(s.messages, "needs a person: "+drained+" Do the work, then confirm.")
 }

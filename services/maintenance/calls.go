@@ -2,13 +2,13 @@ package maintenance
 
 import (
 	"cmp"
-	"fmt"
 	"net/http"
 	"time"
 
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/base/outbound"
 	"github.com/nodeyard/nodeyard/services/base/phrase"
+	"github.com/nodeyard/nodeyard/services/cluster"
 )
 
 const (
@@ -41,7 +41,7 @@ func (c call) answered(reply outbound.Reply, err error, now time.Time) call {
 	return next
 }
 
-func (c call) isFor(n *Node) bool { return c.madeIn == n.State && c.try == n.Try }
+func (c call) isFor(n *Node) bool { return c.madeIn == n.State() && c.try == n.Work.Try }
 
 // lastCall returns the latest call, if one was made in the node's present state.
 func (s *step) lastCall(n *Node) (last call, called bool) {
@@ -60,36 +60,36 @@ func (s *step) callIfDue(v verb, n *Node, last call) {
 func (s *step) awaitWebhook(n *Node) {
 	switch last, _ := s.lastCall(n); {
 	case fault.Is(last.err, fault.Conflict):
-		n.Drain = "" // A retry has to drain it again.
-		s.fail(n, "The webhook was not called. "+last.err.Error())
+		n.Drain = "" // A retry has to drain the node again.
+		s.fail(n, msgWebhookNotCalled, quote(last.err.Error()))
 	case last.failures >= maxFailures:
-		s.fail(n, "The webhook failed: "+outbound.ErrorText(last.err)+".")
+		s.fail(n, msgWebhookFailed.With(phrase.Private(outbound.ErrorText(last.err))))
 	case last.reply.Status == http.StatusAccepted:
-		n.Accepted = true
+		n.Work.Stage = WebhookAccepted
 	case last.reply.Status == http.StatusOK:
-		n.Confirmed = true
-		s.endWork(n, "")
+		s.endWork(n)
 	default:
-		n.Message = s.describeDrain(n) + " Calling the webhook."
-		n.Called = true
+		n.Message = phrase.Join(s.describeDrain(n), msgCallingWebhook)
+		n.Work.Stage = WebhookCalled
 		s.callIfDue(callWebhook, n, last)
 	}
 }
 
-// HeldByGateURL reports whether the node has not started because the gate URL has not agreed.
-func (n *Node) HeldByGateURL() bool { return n.stage() == Queued && !n.GateAsked.IsZero() }
-
-// awaitGateURLToStart reports whether the gate URL agrees that a queued node may be taken.
-func (s *step) awaitGateURLToStart(n *Node) (agrees bool) {
-	n.GateAsked = cmp.Or(n.GateAsked, s.now)
-	if s.awaitGateURL(n) {
-		n.GateAsked = time.Time{}
+// awaitGateURLToStart reports whether the gate URL agrees that a queued node may be taken. A waiver lasts for one drain.
+func (s *step) awaitGateURLToStart(n *Node, _ *cluster.Node) (agrees bool) {
+	waiver, _ := n.Waivers.Of(StepGate)
+	if s.config.GateURL == "" || waiver.At.After(n.Taken) {
 		return true
 	}
-	if n.State == Queued && s.now.Sub(n.GateAsked) > s.returnTimeout() {
-		s.fail(n, fmt.Sprintf("The gate has not agreed after %s. %s", s.returnTimeout(), n.Message))
+	n.Queueing.GateAsked = cmp.Or(n.Queueing.GateAsked, s.now)
+	if s.awaitGateURL(n) {
+		n.Queueing.GateAsked = time.Time{}
+		return true
 	}
-	s.wait = Wait{Code: WaitGate, Message: n.Name + ": " + n.Message}
+	if n.Is(Queued) && s.now.Sub(n.Queueing.GateAsked) > s.returnTimeout() {
+		s.fail(n, msgGateTimedOut.With(phrase.Duration(s.returnTimeout())), n.Message)
+	}
+	s.wait = Wait{Code: WaitGate, Message: aboutNode(n, n.Message)}
 	return false
 }
 
@@ -100,12 +100,12 @@ func (s *step) awaitGateURL(n *Node) (agrees bool) {
 		return true
 	}
 	if last.failures >= maxFailures {
-		s.fail(n, "The gate can't be asked: "+outbound.ErrorText(last.err)+".")
+		s.fail(n, msgGateUnreachable.With(phrase.Private(outbound.ErrorText(last.err))))
 		return false
 	}
-	n.Message = "Asking the gate."
+	n.Message = msgAskingGate
 	if last.reply.Status != 0 && last.reply.Status != http.StatusOK && last.err == nil {
-		n.Message = "The gate says not yet: " + phrase.Clip(last.reply.String(), 200)
+		n.Message = msgGateSaysNotYet.With(phrase.Private(phrase.Clip(last.reply.String(), 200)))
 	}
 	s.callIfDue(callGateURL, n, last)
 	return false

@@ -12,8 +12,11 @@ import (
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
-// maxObstacles bounds the record. A plan that has more fails its node again, with the rest.
-const maxObstacles = 200
+// These bound the record. A plan that has more obstacles fails its node again, with the rest.
+const (
+	maxObstacles     = 200
+	maxMessageLength = 1000
+)
 
 // Obstacle is a loss that keeps a node from being drained, as it was shown to the person who is asked.
 type Obstacle struct {
@@ -40,16 +43,23 @@ func obstaclesOf(losses rules.Losses) (obstacles []Obstacle) {
 	return obstacles
 }
 
+// noteObstacles does nothing unless the node has just failed.
+func (n *Node) noteObstacles(losses rules.Losses) {
+	if n.Failure != nil {
+		n.Failure = &Failure{Step: n.Failure.Step, Obstacles: obstaclesOf(losses)}
+	}
+}
+
 func (n *Node) acceptObstacles() {
-	for _, obstacle := range n.Obstacles {
+	for _, obstacle := range n.Obstacles() {
 		n.Consent = n.Consent.With(obstacle.Loss, obstacle.Object)
 	}
 }
 
 // describeObstacles is for the audit log.
 func (n *Node) describeObstacles() string {
-	described := make([]string, len(n.Obstacles))
-	for i, obstacle := range n.Obstacles {
+	described := make([]string, len(n.Obstacles()))
+	for i, obstacle := range n.Obstacles() {
 		described[i] = fmt.Sprintf("%s of %s/%s", obstacle.Code, obstacle.Namespace, obstacle.Name)
 	}
 	return phrase.List(described, ", ")

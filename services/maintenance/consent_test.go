@@ -57,7 +57,7 @@ func TestGoingAheadAcceptsWhatWasShownAndNothingElse(t *testing.T) {
 }
 
 func TestLettingAMaintenanceGoOnTakesWhatStartingItTakes(t *testing.T) {
-	failed := &Node{State: Failed, FailedIn: Queued}
+	failed := &Node{Phase: Queued, Failure: &Failure{Step: StepPlan}}
 	for name, c := range map[string]struct {
 		m    Maintenance
 		want access.Permission

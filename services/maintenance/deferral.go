@@ -35,17 +35,17 @@ func (m *Maintenance) Queue() []*Node {
 	for i := range m.Nodes {
 		queue[i] = &m.Nodes[i]
 	}
-	slices.SortStableFunc(queue, func(a, b *Node) int { return cmp.Compare(a.Deferral.Number, b.Deferral.Number) })
+	slices.SortStableFunc(queue, func(a, b *Node) int { return cmp.Compare(a.Queueing.Deferral.Number, b.Queueing.Deferral.Number) })
 	return queue
 }
 
 // anyBehind reports whether a node waits behind this one whose turn may go better: one that has not been looked at since
 // a node was last finished. With orBusy, one that only needs patience counts too. Those ahead have just been passed over.
 func (s *step) anyBehind(n *Node, orBusy bool) bool {
-	finished, queue := s.Count(Done, Skipped), s.Queue()
+	finished, queue := s.Count(Done, Skipped, Complied), s.Queue()
 	return slices.ContainsFunc(queue[slices.Index(queue, n)+1:], func(other *Node) bool {
-		worthALook := other.Deferral.Number == 0 || other.Deferral.Finished < finished || orBusy && other.Deferral.Busy
-		return other.State == Queued && worthALook && s.couldStart(other)
+		worthALook := other.Queueing.Deferral.Number == 0 || other.Queueing.Deferral.Finished < finished || orBusy && other.Queueing.Deferral.Busy
+		return other.Is(Queued) && worthALook && s.couldStart(other)
 	})
 }
 
@@ -54,18 +54,17 @@ func (s *step) couldStart(n *Node) bool {
 	return node != nil && node.Ready()
 }
 
-func (s *step) moveToBack(n *Node, busy bool, why string) {
-	last := slices.MaxFunc(s.Nodes, func(a, b Node) int { return cmp.Compare(a.Deferral.Number, b.Deferral.Number) })
-	if n.Deferral.Number == 0 {
-		s.audit("maintenance-deferred", n.Name, audit.Succeeded, why)
+func (s *step) moveToBack(n *Node, busy bool, why phrase.Message) {
+	last := slices.MaxFunc(s.Nodes, func(a, b Node) int { return cmp.Compare(a.Queueing.Deferral.Number, b.Queueing.Deferral.Number) })
+	if n.Queueing.Deferral.Number == 0 {
+		s.audit("maintenance-deferred", n.Name, audit.Succeeded, why.String())
 	}
-	n.BlockedBy = ""
-	n.Deferral = Deferral{Number: last.Deferral.Number + 1, Finished: s.Count(Done, Skipped), Busy: busy}
-	n.Message = phrase.Clip("Moved to the back of the queue. "+why, maxMessageLength)
+	n.Queueing.Deferral = Deferral{Number: last.Queueing.Deferral.Number + 1, Finished: s.Count(Done, Skipped, Complied), Busy: busy}
+	n.Message = phrase.Join(msgMovedToBack, why)
 }
 
 // deferOrFail asks for a person only when no other node is left to try.
-func (s *step) deferOrFail(n *Node, why string) {
+func (s *step) deferOrFail(n *Node, why phrase.Message) {
 	if s.OnBlocked == Defer && s.anyBehind(n, true) {
 		s.moveToBack(n, false, why)
 		return
@@ -84,20 +83,20 @@ func (s *step) deferIfBusy(n *Node, p *plan.Plan) (deferred bool) {
 	if s.OnBlocked != Defer || len(protected) == 0 || !s.anyBehind(n, false) {
 		return false
 	}
-	s.moveToBack(n, true, "It is busy with "+phrase.List(protected, ", ")+".")
+	s.moveToBack(n, true, msgBusy.With(phrase.Private(phrase.List(protected, ", "))))
 	return true
 }
 
 // giveBack uncordons a node on which no work has begun. Once its workloads have recovered, it is queued again.
-func (s *step) giveBack(n *Node, why string) {
-	n.GivenBack = phrase.Clip("It was given back without the work. "+why, maxMessageLength)
-	s.enter(n, Recovering, n.GivenBack)
-	s.audit("maintenance-gave-back", n.Name, audit.Succeeded, why)
+func (s *step) giveBack(n *Node, why phrase.Message) {
+	n.Recovery.GivenBack = phrase.Join(msgGivenBack, why)
+	s.enter(n, Recovering, n.Recovery.GivenBack)
+	s.audit("maintenance-gave-back", n.Name, audit.Succeeded, why.String())
 }
 
 func (s *step) requeue(n *Node) {
-	why := n.GivenBack
-	n.GivenBack = ""
+	why := n.Recovery.GivenBack
+	n.Recovery.GivenBack = phrase.Message{}
 	s.enter(n, Queued, why)
 	if s.OnBlocked == Defer {
 		s.moveToBack(n, false, why)

@@ -71,28 +71,18 @@ func (m *Maintenance) complies(node *cluster.Node) bool {
 	return !m.Expect.IsZero() && len(m.Expect.Mismatches(factsOf(node))) == 0
 }
 
-// CountComplying is the number of nodes that were skipped because they had what is expected.
-func (m *Maintenance) CountComplying() (count int) {
-	for i := range m.Nodes {
-		if m.Nodes[i].Complied {
-			count++
-		}
-	}
-	return count
-}
-
 // skipIfComplying is for a queued node, which may have been patched by other means since the start.
 func (m *Maintenance) skipIfComplying(n *Node, node *cluster.Node, now time.Time) {
 	if n.Taken.IsZero() && m.complies(node) {
-		n.State, n.Message, n.Since = Skipped, "It already has "+m.Expect.String()+".", now
-		n.Complied, n.Before = true, factsOf(node)
+		n.Phase, n.Since, n.Before = Complied, now, factsOf(node)
+		n.Message = msgComplies.With(phrase.Text(m.Expect.String()))
 	}
 }
 
 // limitNow is 1 until a node has shown that the work gives what is expected, so that a bad patch reaches no second node.
 func (m *Maintenance) limitNow() int {
 	proved := slices.ContainsFunc(m.Nodes, func(n Node) bool {
-		return n.State == Done && !n.After.IsZero() && len(m.Expect.Mismatches(n.After)) == 0
+		return n.Is(Done) && !n.After.IsZero() && len(m.Expect.Mismatches(n.After)) == 0
 	})
 	if m.Expect.IsZero() || proved {
 		return m.Limit
@@ -101,27 +91,29 @@ func (m *Maintenance) limitNow() int {
 }
 
 // endWork lets the node recover, or first has its result checked.
-func (s *step) endWork(n *Node, message string) {
+func (s *step) endWork(n *Node, message ...phrase.Message) {
+	n.Work.Stage = WorkEnded
 	if s.Expect.IsZero() {
-		s.enter(n, Recovering, message)
-		return
+		s.enter(n, Recovering, message...)
+	} else {
+		s.enter(n, Waiting, message...)
 	}
-	s.enter(n, Waiting, message)
-	n.WorkEnded = true
 }
 
 // checkResult keeps a node cordoned unless it has what is expected.
-func (s *step) checkResult(n *Node, node *cluster.Node) {
+func (s *step) checkResult(n *Node, node *cluster.Node) (passed bool) {
 	n.After = factsOf(node)
-	mismatches := strings.Join(s.Expect.Mismatches(n.After), ", and ")
-	switch waited := s.now.Sub(n.Since); {
-	case mismatches == "":
-		s.enter(n, Recovering, "")
-	case node.Ready() && s.now.Sub(later(n.Since, node.Readiness.LastTransitionTime.Time)) > reportsWithin, waited > s.returnTimeout():
-		s.fail(n, "The work is done, but "+mismatches+".")
+	mismatches := s.Expect.Mismatches(n.After)
+	readyFor := s.now.Sub(later(n.Since, node.Readiness.LastTransitionTime.Time))
+	switch {
+	case len(mismatches) == 0:
+		s.enter(n, Recovering)
+	case node.Ready() && readyFor > reportsWithin, s.isLate(n):
+		s.fail(n, msgMismatch.With(phrase.Text(strings.Join(mismatches, ", and "))))
 	default:
-		n.Message = "The work is done. Waiting for it to report " + s.Expect.String() + "."
+		n.Message = msgAwaitsVersions.With(phrase.Text(s.Expect.String()))
 	}
+	return len(mismatches) == 0
 }
 
 // Unmet names the nodes that were worked on, and did not have what is expected afterwards.
@@ -132,11 +124,4 @@ func (m *Maintenance) Unmet() (names []string) {
 		}
 	}
 	return names
-}
-
-func (m *Maintenance) describeUnmet() string {
-	if unmet := m.Unmet(); len(unmet) > 0 {
-		return " Not as expected: " + phrase.List(unmet, ", ") + "."
-	}
-	return ""
 }

@@ -29,7 +29,7 @@ func (m *Maintenance) estimator(config Config) estimator {
 	e.policy, _ = m.Options.Check() // They were valid at the start.
 	var times []time.Duration
 	for i := range m.Nodes {
-		if n := &m.Nodes[i]; n.State == Done && !n.Taken.IsZero() && !n.Delayed {
+		if n := &m.Nodes[i]; n.Is(Done) && !n.Taken.IsZero() && !n.Delayed {
 			times = append(times, n.Since.Sub(n.Taken))
 		}
 	}
@@ -86,7 +86,7 @@ type Forecast struct {
 }
 
 func (m *Maintenance) forecast(config Config, model *cluster.Model, now time.Time) Forecast {
-	if m.State != Running || m.CancelledBy != "" || m.Stalled {
+	if m.State != Running || m.CancelledBy != "" || m.Stalled() {
 		return Forecast{}
 	}
 	estimate, schedule := m.estimator(config), m.schedule()
@@ -100,7 +100,7 @@ func (m *Maintenance) forecast(config Config, model *cluster.Model, now time.Tim
 		}
 		length := estimate.likelyDuration(model.Node(n.Name))
 		end := later(now, n.Taken.Add(length))
-		if n.State == Queued {
+		if n.Is(Queued) {
 			if n.Zone != zone {
 				earliest = later(earliest, f.Ends)
 			}
@@ -126,7 +126,7 @@ func (m *Maintenance) forecast(config Config, model *cluster.Model, now time.Tim
 
 // mustFit is how much of a node's time has to lie within the window.
 func (n *Node) mustFit(length time.Duration) time.Duration {
-	if n.WindowWaived {
+	if n.Waivers.Has(StepWindow) {
 		return 0
 	}
 	return length

@@ -54,8 +54,8 @@ func (j *jobResults) forget(m *Maintenance) {
 	maps.DeleteFunc(j.calls, func(node string, c *call) bool { return !c.isFor(m.node(node)) })
 	wanted := map[string]*poll[action.Status]{}
 	for i := range m.Nodes {
-		if n := &m.Nodes[i]; n.State == Waiting && j.pods[n.Run.Pod] != nil {
-			wanted[n.Run.Pod] = j.pods[n.Run.Pod]
+		if n := &m.Nodes[i]; n.Is(Waiting) && j.pods[n.Work.Run.Pod] != nil {
+			wanted[n.Work.Run.Pod] = j.pods[n.Work.Run.Pod]
 		}
 	}
 	j.pods = wanted
@@ -65,7 +65,7 @@ func (r *reconciler) call(n Node, send func() (outbound.Reply, error)) {
 	r.jobs.mu.Lock()
 	defer r.jobs.mu.Unlock()
 	if r.jobs.calls[n.Name] == nil {
-		r.jobs.calls[n.Name] = &call{madeIn: n.State, try: n.Try}
+		r.jobs.calls[n.Name] = &call{madeIn: n.State(), try: n.Work.Try}
 	}
 	sent := r.jobs.calls[n.Name]
 	sent.inFlight = true
@@ -80,10 +80,10 @@ func (r *reconciler) call(n Node, send func() (outbound.Reply, error)) {
 func (r *reconciler) pollPod(ctx context.Context, m *Maintenance, n Node) {
 	r.jobs.mu.Lock()
 	defer r.jobs.mu.Unlock()
-	if r.jobs.pods[n.Run.Pod] == nil {
-		r.jobs.pods[n.Run.Pod] = &poll[action.Status]{}
+	if r.jobs.pods[n.Work.Run.Pod] == nil {
+		r.jobs.pods[n.Work.Run.Pod] = &poll[action.Status]{}
 	}
-	last := r.jobs.pods[n.Run.Pod]
+	last := r.jobs.pods[n.Work.Run.Pod]
 	earlierOutput := last.value.Output
 	startPoll(r, last, func() (action.Status, error) { return r.syncPod(ctx, r.work.Term, m, n, earlierOutput) })
 }

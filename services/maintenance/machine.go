@@ -2,7 +2,6 @@ package maintenance
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -24,7 +23,7 @@ type state struct {
 	// blockedSince is when each queued node's plan was first seen blocked.
 	blockedSince map[string]time.Time
 	// announcedObstacle is the last obstacle that the chat was told of.
-	announcedObstacle string
+	announcedObstacle phrase.Message
 	// alertsSince is set while alerts hold the next node back, and alertsAnnounced once the chat has been told.
 	alertsSince     time.Time
 	alertsAnnounced bool
@@ -101,6 +100,8 @@ type step struct {
 	actions
 	now          time.Time
 	scheduleOpen bool
+	// turnStep is the step of the node that is being reconciled.
+	turnStep TurnStep
 	// wait becomes WaitingFor, unless something needs a person.
 	wait Wait
 }
@@ -124,13 +125,14 @@ func (s *step) run() {
 	away := s.now.Sub(s.LastReconciled)
 	if !s.Interrupted && s.CancelledBy == "" && away > s.config.Interruption && !s.onlyAwaitsSchedule() {
 		s.interrupt()
-		s.announcePause("", s.Message)
+		s.announcePause("", s.Status().String())
 	}
 	if s.Interrupted && s.CancelledBy == "" {
 		return
 	}
 	if s.outage != nil {
-		s.updateStatus("It waits for the cluster to answer.")
+		s.updateState()
+		s.HeldUpBy = msgAwaitsCluster
 		return
 	}
 	if away > s.config.Interruption/heartbeatsPerInterruption {
@@ -138,12 +140,12 @@ func (s *step) run() {
 	}
 	for i := range s.Nodes {
 		if len(s.entries) >= maxEntriesPerStep {
-			s.updateStatus("")
+			s.updateState()
 			return
 		}
 		s.reconcileNode(&s.Nodes[i])
 	}
-	s.updateStatus("")
+	s.updateState()
 	s.taints = s.taintEdits()
 	switch {
 	case len(s.taints) > 0:
@@ -155,113 +157,31 @@ func (s *step) run() {
 	}
 }
 
-// report sets the status, and tells the chat of a new obstacle.
-func (s *step) report(obstacle string) {
-	if obstacle != "" && obstacle != s.announcedObstacle {
+// report records what holds the maintenance up, and tells the chat of a new obstacle.
+func (s *step) report(obstacle phrase.Message) {
+	if !obstacle.IsZero() && obstacle != s.announcedObstacle {
 		s.announcedObstacle = obstacle
-		s.messages = append(s.messages, "needs a person. "+obstacle)
+		s.messages = append(s.messages, "needs a person. "+obstacle.String())
 	}
-	s.updateStatus(obstacle)
-	if s.State == Running && obstacle == "" && s.wait.Code != "" {
+	s.updateState()
+	s.HeldUpBy = obstacle
+	if s.State == Running && obstacle.IsZero() {
 		s.WaitingFor = s.wait
-		s.Message += " " + s.wait.Message
 	}
 }
 
-// updateStatus derives the state and the message from the nodes and from what people have said.
-func (m *Maintenance) updateStatus(obstacle string) {
-	m.Stalled, m.WaitingFor = obstacle != "", Wait{}
-	switch failed := slices.IndexFunc(m.Nodes, func(n Node) bool { return n.State == Failed }); {
-	case m.CancelledBy != "":
-		m.State, m.Message = Running, strings.TrimSpace("Cancelling. "+obstacle)
-	case m.Restored:
-		m.State, m.Message = Paused, "It is from a backup, so it waits for a person. Check the nodes, then resume or cancel it."
-	case m.Interrupted:
-		m.State, m.Message = Paused, "Nodeyard was away or cut off for a long time, so it waits for a person. Check the nodes, then resume."
-	case failed >= 0:
-		m.State, m.Message = Paused, m.Nodes[failed].Name+": "+m.Nodes[failed].Message
-	case m.PausedBy != "":
-		m.State, m.Message = Paused, "Paused by "+m.PausedBy+". Drains under way go on; no other starts, and no "+m.describeWorkStart()+"."
-	default:
-		m.State, m.Message = Running, strings.TrimSpace(m.describeProgress()+". "+obstacle)
+// updateState also restarts the deadline of work that a pause has held back, however the pause has ended.
+func (s *step) updateState() {
+	wasPaused := s.State == Paused
+	s.deriveState()
+	if !wasPaused || s.State == Paused {
+		return
 	}
-}
-
-func (m *Maintenance) describeWorkStart() string {
-	if m.AfterDrain == RunAction {
-		return "script or reboot begins"
-	}
-	return "webhook is called"
-}
-
-// suspend makes a maintenance from a backup wait for a person. One that was being cancelled only finishes that.
-func (m *Maintenance) suspend() {
-	m.Restored = true
-	m.interrupt()
-}
-
-// interrupt takes back "drained", since nothing watches the nodes until a person resumes it.
-func (m *Maintenance) interrupt() {
-	m.Interrupted = true
-	for i := range m.Nodes {
-		if n := &m.Nodes[i]; n.State == Waiting {
-			n.Message = "Start no work on it until the maintenance is resumed. It may no longer be drained."
+	for i := range s.Nodes {
+		if n := &s.Nodes[i]; s.awaitsOurStart(n) {
+			n.Since = s.now
 		}
 	}
-	m.updateStatus("")
-}
-
-func (s *step) finish() {
-	counts := phrase.Count(s.Count(Done), "node") + " done"
-	if complying := s.CountComplying(); complying > 0 {
-		counts += fmt.Sprint(", ", complying, " already as expected")
-	}
-	if skipped := s.Count(Skipped) - s.CountComplying(); skipped > 0 {
-		counts += fmt.Sprint(", ", skipped, " skipped")
-	}
-	s.State, s.Message, s.Ended = Succeeded, counts+".", s.now
-	if s.CancelledBy != "" {
-		s.State, s.Message = Cancelled, "Cancelled by "+s.CancelledBy+". "+s.Message
-	}
-	s.Message = s.noteHarm() + s.Message + s.describeUnmet() + s.describeWaived() + s.noteStillOut()
-	s.audit("maintenance-ended", "", audit.Outcome(s.State), s.Message)
-	s.entries[len(s.entries)-1].Harmed = len(s.HarmedOn) > 0
-	s.messages = append(s.messages, "ended as "+string(s.State)+". "+s.Message)
-}
-
-// noteHarm records the nodes whose drains harmed a workload, and returns their headlines.
-func (s *step) noteHarm() (text string) {
-	var headlines []string
-	for _, n := range s.Nodes {
-		if d := s.drain(n.Drain); d != nil && d.Harmed {
-			s.HarmedOn = append(s.HarmedOn, n.Name)
-			headlines = append(headlines, n.Name+": "+d.Headline)
-		}
-	}
-	if len(headlines) == 0 {
-		return ""
-	}
-	return phrase.List(headlines, " ") + " "
-}
-
-// noteStillOut records and names the nodes that are still out, whoever has cordoned them.
-func (s *step) noteStillOut() (text string) {
-	var cordoned, notReady []string
-	for _, n := range s.Nodes {
-		if node := s.model.Node(n.Name); node != nil && node.Cordoned() {
-			cordoned = append(cordoned, n.Name)
-		} else if node != nil && !node.Ready() {
-			notReady = append(notReady, n.Name)
-		}
-	}
-	s.StillOut = slices.Concat(cordoned, notReady)
-	if len(cordoned) > 0 {
-		text += " Still cordoned: " + phrase.List(cordoned, ", ") + "."
-	}
-	if len(notReady) > 0 {
-		text += " Not Ready: " + phrase.List(notReady, ", ") + "."
-	}
-	return text
 }
 
 // ask returns the reply to a request about a node. If there is none for the node's present state, it makes the request.
@@ -271,25 +191,6 @@ func (s *step) ask(v verb, n *Node) (r reply, answered bool) {
 	}
 	s.requests = append(s.requests, request{v, *n})
 	return reply{}, false
-}
-
-func (s *step) enter(n *Node, state NodeState, message string) {
-	n.State, n.Message, n.Since = state, message, s.now
-	n.FailedIn, n.HealthySince, n.Obstacles = "", time.Time{}, nil
-	if state != Failed {
-		n.GateAsked, n.BlockedBy = time.Time{}, ""
-	}
-	if n.finished() {
-		n.Expected, n.Consent = nil, nil
-	}
-}
-
-// fail pauses the maintenance for a node.
-func (s *step) fail(n *Node, why string) {
-	failedIn := n.State
-	s.enter(n, Failed, phrase.Clip(why, maxMessageLength))
-	n.FailedIn, n.Delayed = failedIn, true
-	s.announcePause(n.Name, why)
 }
 
 func (s *step) announcePause(node, why string) {

@@ -99,7 +99,7 @@ func TestWhichNodeIsTakenNext(t *testing.T) {
 			s.anotherMaintenanceTakes("c")
 			s.start()
 			s.after(time.Minute)
-			if s.state.Stalled || len(s.said) > 0 {
+			if s.state.Stalled() || len(s.said) > 0 {
 				s.t.Errorf("it said %q", s.said)
 			}
 		}, "running a:queued~ b:queued~", "a waits for maintenance other."},
@@ -426,7 +426,7 @@ func TestWhatACommandDoes(t *testing.T) {
 		{"a restore takes back that a node is drained", restoredWaiting, "paused a:waiting! b:queued~", "It may no longer be drained."},
 		{"and so does an interruption", func(s *simulation) { waiting(s); s.after(2 * time.Hour) }, "paused a:waiting! b:queued~", "It may no longer be drained."},
 		{"a resume looks again", after(restoredWaiting, Resume, ""), aWaits, "Drained. Do the work"},
-		{"pause starts no further node", after(after(waiting, Pause, ""), ConfirmWork, "a"), "paused a:done b:queued~", "Paused by omar."},
+		{"pause starts no further node", after(after(waiting, Pause, ""), ConfirmWork, "a"), "paused a:done b:queued~", "omar has paused it."},
 		{"resume", after(after(after(waiting, Pause, ""), ConfirmWork, "a"), Resume, ""), bDrains, ""},
 		{"retry a drain", after(drainFailed, Retry, "a"), aDrains, ""},
 		{"resume retries", after(drainFailed, Resume, ""), aDrains, ""},
@@ -448,7 +448,7 @@ func TestWhatACommandDoes(t *testing.T) {
 			s.SetNode("a", notReady)
 			s.do(Resume, "")
 		}, Skip, "a"), bDrains, "said not to count it as down"},
-		{"cancel", after(started, Cancel, ""), "cancelled a:skipped b:skipped", "Cancelled by omar. 0 nodes done, 2 skipped."},
+		{"cancel", after(started, Cancel, ""), "cancelled a:skipped b:skipped", "omar has cancelled it. 0 nodes done, 2 skipped."},
 		{"cancel leaves a waiting node cordoned", after(waiting, Cancel, ""), "cancelled a:skipped! b:skipped", "Still cordoned: a."},
 		{"cancel says so if someone has uncordoned that node", after(func(s *simulation) {
 			waiting(s)
@@ -511,8 +511,8 @@ func TestTheChatHearsOfAnObstacleOnce(t *testing.T) {
 	s.SetNode("b", notReady)
 	s.start()
 	s.after(time.Minute)
-	if len(s.said) != 1 || !s.state.Stalled {
-		t.Errorf("it said %q, and stalled is %t", s.said, s.state.Stalled)
+	if len(s.said) != 1 || !s.state.Stalled() {
+		t.Errorf("it said %q, and stalled is %t", s.said, s.state.Stalled())
 	}
 }
 
@@ -538,7 +538,7 @@ func TestNoAuditEntryIsLostWhenManyNodesChangeAtOnce(t *testing.T) {
 		name := fmt.Sprint("n", i)
 		s.SetNode(name, clustertest.Holds(cluster.Hold{Kind: cluster.ByMaintenance, Holder: s.state.holder()}))
 		n := newNode(s.Node(name))
-		n.State, n.Holding = Draining, true
+		n.Phase, n.Holding = Draining, true
 		s.state.Nodes = append(s.state.Nodes, n)
 	}
 	s.do(Cancel, "")

@@ -3,11 +3,8 @@
 package maintenance
 
 import (
-	"cmp"
 	"slices"
 	"time"
-
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/base/fault"
@@ -29,20 +26,6 @@ const (
 	Cancelled State = "cancelled"
 )
 
-// NodeState is where one node stands.
-type NodeState string
-
-// The states of a node.
-const (
-	Queued     NodeState = "queued"
-	Draining   NodeState = "draining"
-	Waiting    NodeState = "waiting"
-	Recovering NodeState = "recovering"
-	Done       NodeState = "done"
-	Failed     NodeState = "failed"
-	Skipped    NodeState = "skipped"
-)
-
 // AfterDrain says how the work on a drained node is known to be done.
 type AfterDrain string
 
@@ -57,8 +40,8 @@ const (
 
 // Wait is what a running maintenance waits for, where that needs no person. It is zero if there is nothing.
 type Wait struct {
-	Code    WaitCode `json:"code"`
-	Message string   `json:"message"`
+	Code    WaitCode       `json:"code"`
+	Message phrase.Message `json:"message"`
 	// Until is zero if the end of the wait is not known.
 	Until time.Time `json:"until,omitzero"`
 }
@@ -74,16 +57,6 @@ const (
 	WaitGate          WaitCode = "gate"
 	WaitGuard         WaitCode = "guard"
 	WaitProtectedPods WaitCode = "protectedPods"
-)
-
-// Blocker is what has failed a queued node, other than its plan or the gate URL.
-type Blocker string
-
-// The blockers.
-const (
-	BlockedByWindow Blocker = "window"
-	BlockedByAlerts Blocker = "alerts"
-	BlockedByRBAC   Blocker = "rbac"
 )
 
 // Maintenance is the stored record.
@@ -113,13 +86,14 @@ type Maintenance struct {
 	WaitingFor Wait         `json:"waitingFor,omitzero"`
 	Announced  announcement `json:"announced,omitempty"`
 
-	State   State  `json:"state"`
-	Message string `json:"message"`
-	// Stalled is set while it runs, but can't go on until someone removes an obstacle.
-	Stalled bool      `json:"stalled,omitempty"`
-	Started time.Time `json:"started"`
-	Ended   time.Time `json:"ended,omitzero"`
-	Nodes   []Node    `json:"nodes"`
+	State State `json:"state"`
+	// HeldUpBy is set while it runs, but can't go on until someone removes an obstacle.
+	HeldUpBy phrase.Message `json:"heldUpBy,omitzero"`
+	// Outcome is set at its end. Until then, Status derives what there is to say.
+	Outcome phrase.Message `json:"message,omitzero"`
+	Started time.Time      `json:"started"`
+	Ended   time.Time      `json:"ended,omitzero"`
+	Nodes   []Node         `json:"nodes"`
 
 	// StillOut names the nodes that were cordoned or not Ready when it ended.
 	StillOut []string `json:"stillOut,omitempty"`
@@ -136,80 +110,15 @@ type Maintenance struct {
 	Restored bool `json:"restored,omitempty"`
 }
 
-// Node is one node's part in a maintenance.
-type Node struct {
-	Name string    `json:"name"`
-	UID  types.UID `json:"uid"`
-	Zone string    `json:"zone,omitempty"`
-
-	State   NodeState `json:"state"`
-	Message string    `json:"message,omitempty"`
-	Since   time.Time `json:"since,omitzero"`
-	// FailedIn is the state that a failed node was in.
-	FailedIn NodeState `json:"failedIn,omitempty"`
-
-	Drain  string `json:"drain,omitempty"`
-	BootID string `json:"bootID,omitempty"`
-	// Holding is set while the maintenance has a hold on the node that it means to lift.
-	Holding bool `json:"holding,omitempty"`
-	// Expected is what ran before the drain, and must run again.
-	Expected     []Expectation `json:"expected,omitempty"`
-	HealthySince time.Time     `json:"healthySince,omitzero"`
-
-	// WorkHeld is set while a pause holds the webhook or the action back, and so its deadline.
-	WorkHeld bool `json:"deferred,omitempty"`
-	// Called is stored before the webhook is, since its work may begin without an answer.
-	Called bool `json:"called,omitempty"`
-	// Accepted is set once the webhook has answered 202, and Confirmed once the work is done.
-	Accepted  bool `json:"accepted,omitempty"`
-	Confirmed bool `json:"confirmed,omitempty"`
-	// Excused is set once a person has said not to count it as down.
-	Excused bool `json:"excused,omitempty"`
-	// GateAsked is since when the gate URL has been asked whether the node may start. GateWaived is set once a person has said to go ahead without it.
-	GateAsked  time.Time `json:"gateAsked,omitzero"`
-	GateWaived bool      `json:"gateWaived,omitempty"`
-	// Obstacles are the Findings of the plan that has failed the node. Going ahead adds just these to Consent, which is for this node alone.
-	Obstacles []Obstacle    `json:"obstacles,omitempty"`
-	Consent   rules.Consent `json:"consent,omitempty"`
-	// BlockedBy says which of these, if any, Go ahead sets.
-	BlockedBy    Blocker `json:"blockedBy,omitempty"`
-	WindowWaived bool    `json:"windowWaived,omitempty"`
-	AlertsWaived bool    `json:"alertsWaived,omitempty"`
-
-	// ActionWaivedBy is who said to go ahead after its action had failed.
-	ActionWaivedBy string `json:"actionWaivedBy,omitempty"`
-	// BusyAnnounced is set once the chat has been told that only its protected pods are left to wait for.
-	BusyAnnounced bool `json:"busyAnnounced,omitempty"`
-
-	Deferral Deferral `json:"deferral,omitzero"`
-	// GivenBack says why, while it recovers without the work. AlertReturns and DrainReturns count how often each cause has led to that.
-	GivenBack    string `json:"givenBack,omitempty"`
-	AlertReturns int    `json:"alertReturns,omitempty"`
-	DrainReturns int    `json:"drainReturns,omitempty"`
-
-	// Taken is the start of its latest drain. Delayed is set if its time since then says nothing of the next node's.
-	Taken   time.Time `json:"taken,omitzero"`
-	Delayed bool      `json:"delayed,omitempty"`
-	// Try counts how often a person has had the work done again.
-	Try       int  `json:"try,omitempty"`
-	Run       Run  `json:"run,omitzero"`
-	HasOutput bool `json:"hasOutput,omitempty"`
-	// WorkEnded is set once only the check of the result is left. Complied is set if it was skipped for needing no work.
-	WorkEnded bool  `json:"workEnded,omitempty"`
-	Complied  bool  `json:"complied,omitempty"`
-	Before    Facts `json:"before,omitzero"`
-	After     Facts `json:"after,omitzero"`
-}
-
 // Over reports whether the maintenance has ended.
 func (m *Maintenance) Over() bool { return m.State == Succeeded || m.State == Cancelled }
 
-// Count is the number of nodes in any of the states.
-func (m *Maintenance) Count(states ...NodeState) int { return len(m.names(states...)) }
+// Count is the number of nodes that are in any of the phases, and have not failed.
+func (m *Maintenance) Count(phases ...Phase) int { return len(m.names(phases...)) }
 
-func (m *Maintenance) names(states ...NodeState) (names []string) {
+func (m *Maintenance) names(phases ...Phase) (names []string) {
 	for i := range m.Nodes {
-		if slices.Contains(states, m.Nodes[i].State) {
+		if m.Nodes[i].Is(phases...) {
 			names = append(names, m.Nodes[i].Name)
 		}
 	}
@@ -219,7 +128,7 @@ func (m *Maintenance) names(states ...NodeState) (names []string) {
 // Planned names the nodes that it has yet to take.
 func (m *Maintenance) Planned() (names []string) {
 	for i := range m.Nodes {
-		if n := &m.Nodes[i]; n.stage() == Queued && !n.takenOut() && m.CancelledBy == "" {
+		if n := &m.Nodes[i]; n.Phase == Queued && !n.takenOut() && m.CancelledBy == "" {
 			names = append(names, n.Name)
 		}
 	}
@@ -281,7 +190,7 @@ func (m *Maintenance) reservation(interruption time.Duration) disruption.Reserva
 			continue
 		}
 		r.Nodes = append(r.Nodes, n.Name)
-		if n.stage() == Recovering && !n.Holding {
+		if n.Phase == Recovering && !n.Holding {
 			r.Recovering = append(r.Recovering, n.Name)
 		} else if n.takenOut() {
 			r.Out = append(r.Out, n.Name)
@@ -289,14 +198,3 @@ func (m *Maintenance) reservation(interruption time.Duration) disruption.Reserva
 	}
 	return r
 }
-
-func (n *Node) finished() bool { return n.State == Done || n.State == Skipped }
-
-// reserved reports whether the maintenance still has something to do with the node.
-func (n *Node) reserved() bool { return !n.finished() || n.Holding }
-
-// stage is the node's state, or the one in which it failed.
-func (n *Node) stage() NodeState { return cmp.Or(n.FailedIn, n.State) }
-
-// takenOut reports whether the maintenance has taken the node and not given it back.
-func (n *Node) takenOut() bool { return n.Holding || !n.finished() && n.stage() != Queued }

@@ -4,8 +4,7 @@ import (
 	"context"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/nodes/disruption"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/store"
@@ -15,15 +14,6 @@ import (
 type oldMaintenance struct {
 	Maintenance
 	Nodes []oldNode `json:"nodes"`
-}
-
-type oldNode struct {
-	Node
-	// ControlPlaneSize is from format 1, which kept no list of members. Only a member has it.
-	ControlPlaneSize int `json:"peers,omitempty"`
-	// Forced is a person's word to go ahead past the whole plan, and Unconsented are the pods that lacked consent in it.
-	Forced      bool        `json:"forced,omitempty"`
-	Unconsented []types.UID `json:"unconsented,omitempty"`
 }
 
 func migration(upgrade func(oldMaintenance) (Maintenance, []store.TxnOp)) store.Migration[oldMaintenance, oldNode, Maintenance] {
@@ -60,9 +50,10 @@ func ControlPlaneSizes(ctx context.Context, scope *store.Scope) (map[string]int,
 
 func (old oldMaintenance) upgraded() Maintenance {
 	m := old.Maintenance
+	m.Outcome = phrase.Message{} // Its status is now derived.
 	m.Options, m.Consent = rules.UpgradeOptions(old.Options)
 	for _, stored := range old.Nodes {
-		n := stored.Node
+		n := stored.upgraded()
 		if stored.Forced {
 			n.Consent = stored.consentToGoAhead(old.Options)
 		}

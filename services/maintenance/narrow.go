@@ -1,69 +1,47 @@
 package maintenance
 
 import (
-	"slices"
+	"cmp"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 )
 
 // Narrow returns a copy, as it is told to someone who sees only some namespaces.
-// A stored message can name any pod, or quote an alert, a gate or a webhook, so only those that are known to do neither stay.
 func (m *Maintenance) Narrow(sees func(namespace string) bool) *Maintenance {
 	narrowed := *m
 	narrowed.ByGroups, narrowed.Consent = "", nil
 	narrowed.Options = m.OptionsWithConsent().Narrow(sees, func(types.UID) bool { return false })
-	narrowed.Nodes = slices.Clone(m.Nodes)
-	for i := range narrowed.Nodes {
-		n := &narrowed.Nodes[i]
-		n.Message = m.messageWithoutNames(n)
-		n.Expected, n.Obstacles, n.Consent = nil, nil, nil
-		if n.GivenBack != "" {
-			n.GivenBack = n.Message
-		}
+	narrowed.Nodes = lo.Map(m.Nodes, func(n Node, _ int) Node { return n.withoutTenants() })
+	if !m.Outcome.IsStoredText() {
+		narrowed.Outcome = m.Outcome.Public()
 	}
-	// The last message has only counts and nodes.
-	if m.Over() {
-		return &narrowed
+	if m.Stalled() {
+		narrowed.HeldUpBy = cmp.Or(m.HeldUpBy.Public(), msgHeldUp)
 	}
-	obstacle := ""
-	if m.Stalled {
-		obstacle = "It can't go on for now."
-	}
-	narrowed.updateStatus(obstacle)
 	if m.WaitingFor.Code != "" {
-		narrowed.WaitingFor = m.WaitingFor.withoutNames()
-		narrowed.Message += " " + narrowed.WaitingFor.Message
+		narrowed.WaitingFor.Message = cmp.Or(m.WaitingFor.Message.Public(), msgWaits)
 	}
 	return &narrowed
 }
 
-func (m *Maintenance) messageWithoutNames(n *Node) string {
-	awaitsPerson := n.State == Waiting && (m.AfterDrain == Confirm || m.AfterDrain == Reboot)
-	switch {
-	case n.Message == "" || n.finished() || awaitsPerson || n.State == Failed && n.BlockedBy == BlockedByRBAC:
-		return n.Message
-	case n.State == Failed:
-		return "It needs a person. Why is shown only to those who may list pods in all namespaces."
-	case n.GivenBack != "":
-		return "It was given back without the work."
-	case n.State == Recovering:
-		return "Waiting for it and its workloads to recover."
-	case n.State == Queued && n.Deferral.Number > 0:
-		return "Moved to the back of the queue."
+func (n Node) withoutTenants() Node {
+	whole := n.Message
+	// What an earlier release stored of a finished node, as of a maintenance that has ended, has only nodes and people.
+	if !n.finished() || !whole.IsStoredText() {
+		n.Message = whole.Public()
 	}
-	return ""
-}
-
-func (w Wait) withoutNames() Wait {
-	switch w.Code {
-	case WaitNotBefore, WaitWindow, WaitGuard:
-		return w
-	case WaitAlerts:
-		w.Message = "It waits until Prometheus says that no alert fires."
-	case WaitGate:
-		w.Message = "It waits for the gate."
-	default:
-		w.Message = "It waits for protected pods."
+	if n.Failure != nil {
+		n.Failure = &Failure{Step: n.Failure.Step}
+		if n.Message != whole {
+			n.Message = phrase.Join(n.Message, msgDetailsWithheld)
+		}
 	}
-	return w
+	if !n.Recovery.GivenBack.IsZero() {
+		n.Recovery.GivenBack = msgGivenBack
+	}
+	n.Recovery.Expected, n.Consent = nil, nil
+	return n
 }

@@ -1,207 +1,175 @@
 package maintenance
 
 import (
-	"fmt"
-	"strings"
+	"slices"
 	"time"
 
-	"github.com/nodeyard/nodeyard/services/access/audit"
-	"github.com/nodeyard/nodeyard/services/base/fault"
-	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/drain"
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nodeyard/nodeyard/services/base/phrase"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
+// Node is one node's part in a maintenance.
+type Node struct {
+	Name string    `json:"name"`
+	UID  types.UID `json:"uid"`
+	Zone string    `json:"zone,omitempty"`
+
+	Phase   Phase          `json:"phase"`
+	Since   time.Time      `json:"since,omitzero"`
+	Message phrase.Message `json:"message,omitzero"`
+	// Failure is nil unless the node waits for a person.
+	Failure *Failure `json:"failure,omitempty"`
+	Waivers Waivers  `json:"waivers,omitempty"`
+	// Consent has the losses that a person has accepted for this node alone.
+	Consent rules.Consent `json:"consent,omitempty"`
+
+	// Taken is the start of the node's latest drain. Drain is empty once that drain no longer vouches for the node.
+	Taken time.Time `json:"taken,omitzero"`
+	Drain string    `json:"drain,omitempty"`
+	// Holding is set while the maintenance has a hold on the node that it means to lift.
+	Holding bool `json:"holding,omitempty"`
+	// Delayed is set if the time since Taken says nothing of how long the next node takes.
+	Delayed bool `json:"delayed,omitempty"`
+
+	Queueing Queueing `json:"queueing,omitzero"`
+	Work     Work     `json:"work,omitzero"`
+	Recovery Recovery `json:"recovery,omitzero"`
+
+	Before Facts `json:"before,omitzero"`
+	After  Facts `json:"after,omitzero"`
+}
+
+// Phase is how far a node has come.
+type Phase string
+
+// The phases. Complied is for a node that had what is expected before its turn.
 const (
-	maxMessageLength = 1000
-	// A drain that has just been stored takes a moment to show in the summaries.
-	drainShowsWithin = time.Minute
-	nodeDeleted      = "The node was deleted."
+	Queued     Phase = "queued"
+	Draining   Phase = "draining"
+	Waiting    Phase = "waiting"
+	Recovering Phase = "recovering"
+	Done       Phase = "done"
+	Skipped    Phase = "skipped"
+	Complied   Phase = "complied"
 )
 
-// reconcileNode moves a node at most one state on, so that each state is stored before anything is done in it.
-func (s *step) reconcileNode(n *Node) {
-	if n.Holding && (n.finished() || n.State == Recovering) {
-		s.uncordon(n)
-		return
-	}
-	if n.finished() {
-		return
-	}
-	switch node := s.current(n); {
-	case s.CancelledBy != "":
-		s.skip(n, "The maintenance was cancelled.")
-	case node == nil && n.stage() != Recovering:
-		s.noteDeleted(n)
-	case n.State == Queued:
-		s.skipIfComplying(n, node, s.now)
-	case n.State == Draining:
-		s.awaitDrain(n, node)
-	case n.State == Waiting:
-		s.awaitWork(n, node)
-	case n.State == Recovering:
-		s.awaitRecovery(n, node)
-	}
+// Failure is why a node waits for a person. It is replaced, and never edited.
+type Failure struct {
+	Step TurnStep `json:"step"`
+	// Obstacles are the findings of the plan that has failed the node. Going ahead accepts just these.
+	Obstacles []Obstacle `json:"obstacles,omitempty"`
 }
 
-// current is nil if the node was deleted, also if another has since taken its name.
-func (s *step) current(n *Node) *cluster.Node {
-	if node := s.model.Node(n.Name); node != nil && node.UID == n.UID {
-		return node
-	}
-	return nil
+// Waiver is a person's word to go past a step.
+type Waiver struct {
+	Step TurnStep  `json:"step"`
+	By   string    `json:"by,omitempty"`
+	At   time.Time `json:"at,omitzero"`
 }
 
-// skip leaves a node cordoned if work on it may be under way.
-func (s *step) skip(n *Node, message string) {
-	actionMayStillRun := n.stage() == Recovering && n.Holding && s.runsActionPod(s.current(n))
-	if n.stage() == Waiting || actionMayStillRun {
-		n.Holding = false
-		if node := s.current(n); node != nil && node.Cordoned() {
-			message += " It was left cordoned, since work on it may be under way."
-		} else if node != nil {
-			message += " Someone has uncordoned it, though work on it may be under way."
-		}
-	}
-	s.enter(n, Skipped, message)
+// Waivers has the latest waiver of each step.
+type Waivers []Waiver
+
+// Of finds the waiver of a step.
+func (w Waivers) Of(step TurnStep) (Waiver, bool) {
+	return lo.Find(w, func(waiver Waiver) bool { return waiver.Step == step })
 }
 
-// noteDeleted still waits for the workloads that the node ran.
-func (s *step) noteDeleted(n *Node) {
-	if len(n.Expected) > 0 || n.Holding {
-		s.enter(n, Recovering, nodeDeleted)
-	} else {
-		s.enter(n, Done, nodeDeleted)
-	}
+// Has reports whether a step was ever waived.
+func (w Waivers) Has(step TurnStep) bool {
+	_, found := w.Of(step)
+	return found
 }
 
-func (s *step) uncordon(n *Node) {
-	// The pod could still reboot the node.
-	if s.runsActionPod(s.current(n)) && !n.finished() {
-		n.Message = "Waiting for the action's pod to stop."
-		s.failIfLate(n)
-		return
-	}
-	r, answered := s.ask(liftHold, n)
-	if !answered {
-		return
-	}
-	if r.err == nil {
-		n.Holding = false
-		s.audit("uncordon", n.Name, audit.Succeeded, "Its own hold was lifted.")
-		return
-	}
-	n.Message = "It can't be uncordoned. " + fault.From(r.err).Message
-	if fault.Is(r.err, fault.Unavailable) {
-		return
-	}
-	if !n.finished() {
-		s.fail(n, n.Message)
-		return
-	}
-	n.Holding = false
-	s.audit("uncordon", n.Name, audit.Failed, n.Message)
+func (w Waivers) with(added Waiver) Waivers {
+	others := lo.Reject(w, func(waiver Waiver, _ int) bool { return waiver.Step == added.Step })
+	return append(others, added)
 }
 
-func (s *step) awaitDrain(n *Node, node *cluster.Node) {
-	d := s.drain(n.Drain)
-	if d == nil {
-		if s.now.Sub(n.Since) > drainShowsWithin {
-			s.fail(n, "Its drain is no longer on record.")
-		}
-		return
-	}
+// Queueing is what has kept a node in the queue, or sent it back there.
+type Queueing struct {
+	Deferral Deferral `json:"deferral,omitzero"`
+	// GateAsked is since when the gate URL has been asked whether the node may start.
+	GateAsked time.Time `json:"gateAsked,omitzero"`
+	// AlertReturns and DrainReturns count how often the alert gate, and a failed drain, have had the node given back.
+	AlertReturns int `json:"alertReturns,omitempty"`
+	DrainReturns int `json:"drainReturns,omitempty"`
+	// BusyAnnounced is set once the chat has been told that only the node's protected pods are left to wait for.
+	BusyAnnounced bool `json:"busyAnnounced,omitempty"`
+}
+
+// Work is the latest try at what is done to the drained node.
+type Work struct {
+	Stage WorkStage `json:"stage,omitempty"`
+	// Try counts how often a person has had the work done again.
+	Try int `json:"try,omitempty"`
+	// BootID is from the end of the drain. A reboot counts once the node reports another.
+	BootID    string `json:"bootID,omitempty"`
+	Run       Run    `json:"run,omitzero"`
+	HasOutput bool   `json:"hasOutput,omitempty"`
+}
+
+// WorkStage is how far a try has come. An action's steps are in Run.
+type WorkStage string
+
+// The stages. WebhookCalled is stored before the call, since the work may begin without an answer.
+const (
+	WorkPending     WorkStage = ""
+	WebhookCalled   WorkStage = "webhookCalled"
+	WebhookAccepted WorkStage = "webhookAccepted"
+	WorkEnded       WorkStage = "ended"
+)
+
+// Recovery is what must hold before a node is done.
+type Recovery struct {
+	// Expected is what ran before the drain, and must run again.
+	Expected     []Expectation `json:"expected,omitempty"`
+	HealthySince time.Time     `json:"healthySince,omitzero"`
+	// GivenBack says why, while the node recovers without the work.
+	GivenBack phrase.Message `json:"givenBack,omitzero"`
+}
+
+// NodeState is what the API and the pages call a node's phase, or its failure.
+type NodeState string
+
+// Failed is the one state that is no phase.
+const Failed NodeState = "failed"
+
+// State counts a node that complied as skipped.
+func (n *Node) State() NodeState {
 	switch {
-	case d.State == drain.Running:
-		// A reboot counts only if it comes after the drain.
-		n.BootID = node.Status.NodeInfo.BootID
-		if d.WaitsForProtected {
-			n.Delayed = true
-			s.wait = Wait{Code: WaitProtectedPods, Message: n.Name + ": " + d.Message}
-			s.announceBusy(n)
-		}
-		if s.scheduleOpen && !d.HeldForWindow && s.Announced == announcedWindowClosed {
-			s.announceStart(n)
-		}
-	case d.State == drain.Succeeded:
-		s.endDrain(n, d)
-	case d.State == drain.Failed && s.OnBlocked == Defer && n.DrainReturns == 0 && s.anyBehind(n, true):
-		n.DrainReturns++
-		s.giveBack(n, "Its drain failed. "+d.Message)
-	default:
-		s.fail(n, "Its drain ended as "+string(d.State)+". "+d.Message)
+	case n.Failure != nil:
+		return Failed
+	case n.Phase == Complied:
+		return NodeState(Skipped)
 	}
+	return NodeState(n.Phase)
 }
 
-func (s *step) endDrain(n *Node, d *drain.Summary) {
-	// Others begin the work once they see the node waiting, so the alert gate comes first.
-	if (s.AfterDrain == Confirm || s.AfterDrain == Reboot) && !s.alertsAllowWork(n, d.Ended) {
-		return
+// Is reports whether the node is in one of the phases, and has not failed.
+func (n *Node) Is(phases ...Phase) bool { return n.Failure == nil && slices.Contains(phases, n.Phase) }
+
+// FailedIn is the step that has failed, or empty.
+func (n *Node) FailedIn() TurnStep { return lo.FromPtr(n.Failure).Step }
+
+// FailedAt is zero unless the node has failed.
+func (n *Node) FailedAt() time.Time {
+	if n.Failure == nil {
+		return time.Time{}
 	}
-	s.enter(n, Waiting, "")
-	if s.AfterDrain != Confirm || s.objections(n).Any() {
-		return
-	}
-	drained := n.Name + " is drained."
-	if d.Unconfirmed {
-		drained = n.Name + ": " + d.Headline
-	}
-	s.messages = append(s.messages, "needs a person: "+drained+" Do the work, then confirm.")
+	return n.Since
 }
 
-// describeDrain says "Drained." only if the drain has seen every pod stop.
-func (s *step) describeDrain(n *Node) string {
-	switch d := s.drain(n.Drain); {
-	case n.Drain == "":
-		return "Not drained, but told to go ahead."
-	case d != nil && d.Unconfirmed:
-		return "Its pods are gone, but not confirmed stopped."
-	}
-	return "Drained."
-}
+// Obstacles are those of the node's failure, if it has one.
+func (n *Node) Obstacles() []Obstacle { return lo.FromPtr(n.Failure).Obstacles }
 
-// awaitRecovery waits for the node and its workloads, then for the soak time, then for the gate URL. The node may be nil.
-func (s *step) awaitRecovery(n *Node, node *cluster.Node) {
-	soak := time.Duration(s.SoakSeconds) * time.Second
-	n.Message = unrecovered(s.model, n.Expected, node)
-	switch {
-	case n.Message != "":
-		n.HealthySince = time.Time{}
-		n.Message = strings.TrimSpace(n.GivenBack + " " + n.Message)
-	case n.GivenBack != "":
-		s.requeue(n)
-	default:
-		s.awaitSoak(n, node, soak)
-	}
-	if limit := s.returnTimeout() + soak; n.State == Recovering && s.now.Sub(n.Since) > limit {
-		s.fail(n, fmt.Sprintf("It has not recovered after %s. %s", limit, n.Message))
-	}
-}
+func (n *Node) finished() bool { return n.Is(Done, Skipped, Complied) }
 
-func (s *step) awaitSoak(n *Node, node *cluster.Node, soak time.Duration) {
-	if n.HealthySince.IsZero() {
-		n.HealthySince = s.now
-	}
-	if s.now.Sub(n.HealthySince) < soak {
-		n.Message = fmt.Sprintf("Healthy. Soaking for %s.", soak)
-		return
-	}
-	if s.config.GateURL != "" && !s.awaitGateURL(n) {
-		return
-	}
-	if node == nil {
-		s.complete(n, nodeDeleted)
-	} else {
-		s.complete(n, "")
-	}
-}
+// reserved reports whether the maintenance still has something to do with the node.
+func (n *Node) reserved() bool { return !n.finished() || n.Holding }
 
-// complete records what the node has now.
-func (s *step) complete(n *Node, message string) {
-	if n.ActionWaivedBy != "" {
-		message = strings.TrimSpace(n.ActionWaivedBy + " said to go ahead, though its action was not seen to succeed. " + message)
-	}
-	s.enter(n, Done, message)
-	if node := s.current(n); node != nil {
-		n.After = factsOf(node)
-	}
-}
+// takenOut reports whether the maintenance has taken the node and not given it back.
+func (n *Node) takenOut() bool { return n.Holding || !n.finished() && n.Phase != Queued }

@@ -25,7 +25,7 @@ func (s *Service) putOutput(id string, written output) store.TxnOp {
 
 // Logs reads what the action has printed on each of the nodes, in its latest try.
 func (s *Service) Logs(ctx context.Context, m *Maintenance, wanted func(*Node) bool) (map[string]string, error) {
-	nodes := slices.DeleteFunc(m.Queue(), func(n *Node) bool { return !n.HasOutput || !wanted(n) })
+	nodes := slices.DeleteFunc(m.Queue(), func(n *Node) bool { return !n.Work.HasOutput || !wanted(n) })
 	var keys []string
 	for _, n := range nodes {
 		keys = append(keys, outputKey(m.ID, n.Name, action.Script), outputKey(m.ID, n.Name, action.Reboot))

@@ -24,7 +24,7 @@ type Preview struct {
 }
 
 // NodeNames are the selected nodes.
-func (p *Preview) NodeNames() sets.Set[string] { return sets.New(p.names(Queued, Skipped)...) }
+func (p *Preview) NodeNames() sets.Set[string] { return sets.New(p.names(Queued, Complied)...) }
 
 // SameNodesAs reports whether the maintenance is of just the selected nodes.
 func (p *Preview) SameNodesAs(m *Maintenance) bool {
@@ -44,7 +44,7 @@ func (s *Service) Preview(ctx context.Context, request Request) (*Preview, error
 		return nil, err
 	}
 	policy.InMaintenance = true
-	preview := &Preview{Maintenance: m, Forecast: m.forecast(s.config, s.model, now), Down: s.Down(m), Complying: m.names(Skipped)}
+	preview := &Preview{Maintenance: m, Forecast: m.forecast(s.config, s.model, now), Down: s.Down(m), Complying: m.names(Complied)}
 	if preview.Steps = s.planEach(ctx, nodes, policy); ctx.Err() != nil {
 		return nil, ctx.Err()
 	}

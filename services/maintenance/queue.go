@@ -2,71 +2,28 @@ package maintenance
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/nodeyard/nodeyard/services/access/audit"
-	"github.com/nodeyard/nodeyard/services/access/rbac"
-	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/nodes/disruption"
-	"github.com/nodeyard/nodeyard/services/planning/plan"
-	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
-
-// Budgets and the scheduler take a moment to notice the last node's return, so a blocked plan pauses only after this long.
-const blockedFor = 3 * time.Second
-
-// taintEdit adds the maintenance's taint to a node, or removes it.
-type taintEdit struct {
-	node string
-	add  bool
-}
-
-// taintEdits lists what it takes for the taints to match the queue.
-func (s *step) taintEdits() (edits []taintEdit) {
-	taint := disruption.MaintenanceTaint(s.ID)
-	for i := range s.Nodes {
-		n := &s.Nodes[i]
-		node := s.model.Node(n.Name)
-		if node == nil {
-			continue
-		}
-		// It stays until the drain's cordon has taken over. Between two windows it would crowd the day's pods onto the other nodes.
-		wanted := n.stage() == Queued && s.scheduleOpen || n.State == Draining && !node.Cordoned()
-		if wanted == slices.Contains(node.Spec.Taints, taint) || wanted && disruption.CheckNoForeignMaintenance(node.NodeState, s.known) != nil {
-			continue
-		}
-		edits = append(edits, taintEdit{n.Name, wanted})
-	}
-	return edits
-}
-
-func (s *step) taintObstacle() string {
-	if s.taintErr == nil || fault.Is(s.taintErr, fault.Unavailable) {
-		return ""
-	}
-	return "The taint that steers pods away can't be changed. " + fault.From(s.taintErr).Message
-}
 
 // downForOtherReasons reports whether a node counts against the limit for a reason other than the maintenance's own work.
 func (n *Node) downForOtherReasons(guard disruption.Guard) bool {
-	return !n.takenOut() && n.State != Skipped && !n.Excused && guard.Unavailable(n.Name)
-}
-
-// draining names the nodes that are being drained, and still exist.
-func (s *step) draining() []string {
-	return slices.DeleteFunc(s.names(Draining), func(name string) bool { return s.model.Node(name) == nil })
+	return !n.takenOut() && !n.Is(Skipped, Complied) && !n.Waivers.Has(StepStaysUp) && guard.Unavailable(n.Name)
 }
 
 // objections asks whether the node may be out beside the others that are.
 func (s *step) objections(n *Node) disruption.Objections {
 	return s.guard.With(s.reservation(s.config.Interruption)).Check(disruption.Request{Holder: s.holder(), Node: n.Name})
+}
+
+// objectionOf is not private, since the guard speaks only of nodes.
+func objectionOf(objections disruption.Objections) phrase.Message {
+	return msgObjection.With(phrase.Text(objections.Err().Error()))
 }
 
 // currentZone is the nodes from the first unfinished one to the end of its zone.
@@ -97,9 +54,9 @@ func (s *step) urgency(n *Node) int {
 func (m *Maintenance) anyUnderWay() bool { return m.Count(Draining, Waiting, Recovering) > 0 }
 
 // startNextNode takes at most one node. If none may go and none is under way, it says why.
-func (s *step) startNextNode() (obstacle string) {
+func (s *step) startNextNode() (obstacle phrase.Message) {
 	if !s.awaitSchedule() {
-		return ""
+		return phrase.Message{}
 	}
 	var down []string
 	unavailable := sets.New[string]()
@@ -113,104 +70,36 @@ func (s *step) startNextNode() (obstacle string) {
 	unavailable.Insert(down...)
 
 	if s.limitNow() < s.Limit && s.anyUnderWay() {
-		return ""
+		return phrase.Message{}
 	}
 	for _, n := range s.currentZone() {
 		node := s.current(n)
-		if n.State != Queued || node == nil {
+		if !n.Is(Queued) || node == nil {
 			continue
 		}
 		if len(unavailable) > s.Limit || len(unavailable) == s.Limit && !unavailable.Has(n.Name) {
-			obstacle = fmt.Sprintf("Down for other reasons, and counted against the %d that may be out: %s. Bring them back, or skip them.", s.Limit, phrase.List(down, ", "))
+			obstacle = msgLimitUsedUp.With(phrase.Number(s.Limit), nodeNames(down))
 			continue
 		}
 		switch objections := s.objections(n); {
 		case !node.Ready():
-			obstacle = n.Name + " is not Ready, so it can't be drained. Bring it back, or skip it."
+			obstacle = msgNotReadyToDrain.With(phrase.Text(n.Name))
 		case objections.WaitsFor != cluster.Holder{} && !n.Holding:
-			n.Message = fmt.Sprintf("%s waits for %s. %s", n.Name, objections.WaitsFor, objections.Reason())
+			n.Message = msgWaitsForOther.With(phrase.Text(n.Name), phrase.Text(objections.WaitsFor.String()), phrase.Text(objections.Reason()))
 			s.wait = Wait{Code: WaitGuard, Message: n.Message}
 		case len(objections.Peers) > 0 && !objections.LastSchedulable:
-			obstacle = fmt.Sprintf("%s waits for %s. %s", n.Name, phrase.List(objections.PeerNames(), ", "), objections.Err())
+			obstacle = msgWaitsForOther.With(phrase.Text(n.Name), nodeNames(objections.PeerNames()), phrase.Text(objections.Err().Error()))
 		case objections.LastSchedulable:
-			s.holdBack(n, objections.Err().Error(), nil)
-			return ""
+			s.turnStep = StepGuard
+			s.holdBack(n, objectionOf(objections), nil)
+			return phrase.Message{}
 		default:
-			s.startNode(n, node)
-			return ""
+			s.takeTurn(n, node)
+			return phrase.Message{}
 		}
 	}
 	if s.anyUnderWay() {
-		return ""
+		return phrase.Message{}
 	}
 	return obstacle
-}
-
-// holdBack fails or defers a node that stays blocked. While other nodes are under way, they may be all that blocks it.
-func (s *step) holdBack(n *Node, why string, losses rules.Losses) {
-	if s.anyUnderWay() || s.blockedSince[n.Name].IsZero() {
-		s.blockedSince[n.Name] = s.now
-	}
-	n.Message = phrase.Clip(why, maxMessageLength)
-	if s.now.Sub(s.blockedSince[n.Name]) > blockedFor {
-		delete(s.blockedSince, n.Name)
-		s.deferOrFail(n, why)
-	}
-	if n.State == Failed {
-		n.Obstacles = obstaclesOf(losses)
-	}
-}
-
-// startNode plans the node again, together with those that are being drained, and starts its drain.
-func (s *step) startNode(n *Node, node *cluster.Node) {
-	if !s.awaitTimeToFinish(n, node) || !s.checkAlertReturns(n) || !s.alertsAllowCordon(n) {
-		return
-	}
-	if s.config.GateURL != "" && !n.GateWaived && !s.awaitGateURLToStart(n) {
-		return
-	}
-	p, err := plan.MakeWith(s.model, append(s.draining(), n.Name), s.policy(n, s.now))
-	if err != nil {
-		s.holdBack(n, fault.From(err).Message, nil)
-		return
-	}
-	if p.Verdict == plan.Blocked {
-		verdict := "Its plan is blocked. "
-		if p.NeedsOnlyConsent {
-			verdict = "Its plan needs consent. "
-		}
-		s.holdBack(n, verdict+p.FirstFinding().Message(), p.Losses)
-		return
-	}
-	delete(s.blockedSince, n.Name)
-	if s.deferIfBusy(n, p) {
-		return
-	}
-	r, answered := s.ask(prepareDrain, n)
-	if !answered {
-		return
-	}
-	switch {
-	case fault.Is(r.err, fault.Unavailable):
-		n.Message = fault.From(r.err).Message
-	case r.err != nil && fault.From(r.err).Code == rbac.CodeDenied:
-		s.fail(n, fault.From(r.err).Message+" Grant that and retry, or cancel the maintenance and have someone else start one.")
-		n.BlockedBy = BlockedByRBAC
-	case r.err != nil:
-		s.fail(n, fault.From(r.err).Message)
-		// The fresh read can show a pod that the plan did not.
-		if refusal, lacksConsent := errors.AsType[*rules.ConsentError](r.err); lacksConsent {
-			n.Obstacles = obstaclesOf(refusal.Missing)
-		}
-	default:
-		s.enter(n, Draining, "")
-		n.Drain, n.Holding = r.prepared.Drain.ID, true
-		n.GateWaived = false
-		n.BootID = node.Status.NodeInfo.BootID
-		n.Taken, n.Delayed, n.Before = s.now, false, cmp.Or(n.Before, factsOf(node))
-		n.Expected = addExpectations(s.model, n.Expected, node)
-		s.startDrain = r.prepared.Ops
-		s.audit("drain", n.Name, audit.Accepted, "Drain "+n.Drain+".")
-		s.announceStart(n)
-	}
 }

@@ -90,7 +90,7 @@ func (a *rollingActor) store(w *world, next state) {
 		w.renew(next.reservation(time.Hour))
 	}
 	a.state = next
-	maps.DeleteFunc(a.calls, func(node string, c call) bool { return a.state.node(node).State != c.madeIn })
+	maps.DeleteFunc(a.calls, func(node string, c call) bool { return a.state.node(node).State() != c.madeIn })
 }
 
 // advanceDrains cordons at one step and succeeds at a later one.
@@ -125,7 +125,7 @@ func (a *rollingActor) serve(w *world, leader *replica, asked request) {
 		if !objections.Any() {
 			w.judge("called the webhook for", recheck)
 		}
-		a.calls[name] = call{madeIn: Waiting}.answered(outbound.Reply{Status: http.StatusOK}, objections.Err(), w.now)
+		a.calls[name] = call{madeIn: NodeState(Waiting)}.answered(outbound.Reply{Status: http.StatusOK}, objections.Err(), w.now)
 	case liftHold:
 		delete(a.drains, name)
 		delete(w.machine(name).takenBy, holder)

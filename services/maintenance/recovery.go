@@ -1,94 +1,93 @@
 package maintenance
 
 import (
-	"fmt"
-	"slices"
+	"cmp"
+	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
-
+	"github.com/nodeyard/nodeyard/services/access/audit"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/nodes/disruption"
 )
 
-// Expectation is a workload that had Ready pods on a node before its drain.
-type Expectation struct {
-	Namespace string        `json:"namespace"`
-	Workload  string        `json:"workload"`
-	Owner     cluster.Owner `json:"owner"`
-	// Deployment is set if a rollout may move the pods to another ReplicaSet.
-	Deployment types.UID `json:"deployment,omitempty"`
-	// Ready is how many Ready pods it had in all. One that was unhealthy before is not waited for.
-	Ready int `json:"ready"`
+// awaitUncordon passes only in the reconcile after the one that has lifted the hold.
+func (s *step) awaitUncordon(n *Node, _ *cluster.Node) (passed bool) {
+	if !n.Holding {
+		return true
+	}
+	s.uncordon(n)
+	return false
 }
 
-func (e Expectation) isDaemonSet() bool { return e.Owner.Kind == "DaemonSet" }
-
-// addExpectations adds to what an earlier try at the node found. A pod that runs to its end need not come back,
-// and nothing says whether an owner of an unknown kind wants its pod back.
-func addExpectations(model *cluster.Model, expected []Expectation, node *cluster.Node) []Expectation {
-	for _, pod := range node.Pods {
-		if _, followed := pod.Owner.Resource(); !followed || !pod.Ready || !pod.Active() || pod.Spec.RestartPolicy != corev1.RestartPolicyAlways || pod.Spec.Mirror ||
-			slices.ContainsFunc(expected, func(e Expectation) bool { return e.Owner.UID == pod.Owner.UID }) {
-			continue
-		}
-		e := Expectation{Namespace: pod.Namespace, Workload: pod.Workload(), Owner: *pod.Owner}
-		if deployment := model.DeploymentOf(pod.PodMeta); deployment != nil {
-			e.Deployment = deployment.UID
-		}
-		e.Ready = readyPods(model, e, node)
-		expected = append(slices.Clip(expected), e)
+// uncordon is also for a node that was skipped.
+func (s *step) uncordon(n *Node) {
+	// The pod could still reboot the node.
+	if s.runsActionPod(s.current(n)) && !n.finished() {
+		s.awaitOrFail(n, msgAwaitsPodToStop)
+		return
 	}
-	return expected
+	r, answered := s.ask(liftHold, n)
+	if !answered {
+		return
+	}
+	if r.err == nil {
+		n.Holding = false
+		s.audit("uncordon", n.Name, audit.Succeeded, "Its own hold was lifted.")
+		return
+	}
+	n.Message = phrase.Join(msgUncordonRefused, quoteError(r.err))
+	if fault.Is(r.err, fault.Unavailable) {
+		return
+	}
+	if !n.finished() {
+		s.fail(n, n.Message)
+		return
+	}
+	n.Holding = false
+	s.audit("uncordon", n.Name, audit.Failed, n.Message.String())
 }
 
-func readyPods(model *cluster.Model, e Expectation, node *cluster.Node) (ready int) {
-	pods := model.PodsOwnedBy(e.Owner.UID)
-	if e.isDaemonSet() {
-		pods = slices.DeleteFunc(slices.Clone(node.Pods), func(p *cluster.Pod) bool { return p.Owner == nil || p.Owner.UID != e.Owner.UID })
-	} else if e.Deployment != "" {
-		pods = model.DeploymentPods(e.Namespace, e.Deployment)
+// awaitRecovery waits for the node and its workloads, then for the soak time, then for the gate URL. One deadline covers all three.
+func (s *step) awaitRecovery(n *Node, node *cluster.Node) (passed bool) {
+	soak := time.Duration(s.SoakSeconds) * time.Second
+	switch missing := unrecovered(s.model, n.Recovery.Expected, node); {
+	case !missing.IsZero():
+		n.Recovery.HealthySince = time.Time{}
+		n.Message = phrase.Join(n.Recovery.GivenBack, missing)
+	case !n.Recovery.GivenBack.IsZero():
+		s.requeue(n)
+	default:
+		s.awaitSoak(n, node, soak)
 	}
-	for _, pod := range pods {
-		if pod.Ready && pod.Active() {
-			ready++
-		}
+	if limit := s.returnTimeout() + soak; n.Is(Recovering) && s.now.Sub(n.Since) > limit {
+		s.fail(n, msgNotRecovered.With(phrase.Duration(limit)), n.Message)
 	}
-	return ready
+	return n.Is(Done)
 }
 
-// wantedPods allows for a workload that has since been scaled down or deleted.
-func wantedPods(model *cluster.Model, e Expectation) int {
-	identity := &cluster.PodMeta{Namespace: e.Namespace, Owner: &e.Owner}
-	workload, known := model.WorkloadOf(identity)
-	switch deployment := model.DeploymentOf(identity); {
-	case deployment != nil:
-		return min(e.Ready, deployment.Replicas)
-	case known && workload == nil:
-		return 0
-	case known && !e.isDaemonSet():
-		return min(e.Ready, workload.Replicas)
+func (s *step) awaitSoak(n *Node, node *cluster.Node, soak time.Duration) {
+	n.Recovery.HealthySince = cmp.Or(n.Recovery.HealthySince, s.now)
+	if s.now.Sub(n.Recovery.HealthySince) < soak {
+		n.Message = msgSoaking.With(phrase.Duration(soak))
+		return
 	}
-	return e.Ready
+	if s.config.GateURL != "" && !s.awaitGateURL(n) {
+		return
+	}
+	if node == nil {
+		s.complete(n, msgNodeDeleted)
+	} else {
+		s.complete(n, phrase.Message{})
+	}
 }
 
-// unrecovered says what is not yet as it was before the drain, or is empty. The node may be nil.
-func unrecovered(model *cluster.Model, expected []Expectation, node *cluster.Node) string {
-	if node != nil {
-		// No pod is placed on the node until these are lifted.
-		tainted := slices.ContainsFunc(node.Spec.Taints, disruption.IsLifecycleTaint)
-		if !node.Ready() || tainted && !node.Cordoned() {
-			return "Waiting for the node to be Ready."
-		}
+// complete records what the node has now.
+func (s *step) complete(n *Node, message phrase.Message) {
+	if waiver, waived := s.actionWaiver(n); waived {
+		message = phrase.Join(msgActionWaived.With(phrase.Person(waiver.By)), message)
 	}
-	for _, e := range expected {
-		if e.isDaemonSet() && node == nil {
-			continue
-		}
-		if ready, wanted := readyPods(model, e, node), wantedPods(model, e); ready < wanted {
-			return fmt.Sprintf("Waiting for %s/%s: %d of %s Ready.", e.Namespace, e.Workload, ready, phrase.Count(wanted, "pod"))
-		}
+	s.enter(n, Done, message)
+	if node := s.current(n); node != nil {
+		n.After = factsOf(node)
 	}
-	return ""
 }

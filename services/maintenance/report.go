@@ -4,7 +4,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/base/textfile"
 	"github.com/nodeyard/nodeyard/services/drain"
 )
@@ -17,7 +16,7 @@ func (n *Node) Rebooted() (rebooted, known bool) {
 
 // AsExpected reports whether the node had what is expected when it was last checked. It is not known if nothing is expected, or before the check.
 func (m *Maintenance) AsExpected(n *Node) (met, known bool) {
-	if n.Complied {
+	if n.Is(Complied) {
 		return true, true
 	}
 	known = !m.Expect.IsZero() && !n.After.IsZero()
@@ -44,9 +43,9 @@ func (m *Maintenance) Sheet(drains map[string]*drain.Summary) []byte {
 			headline = d.Headline
 		}
 		rows = append(rows, []string{
-			n.Name, n.Zone, string(n.State), timeCell(n.Taken), timeCell(n.Finished()), boolCell(m.AsExpected(n)), boolCell(n.Rebooted()),
+			n.Name, n.Zone, string(n.State()), timeCell(n.Taken), timeCell(n.Finished()), boolCell(m.AsExpected(n)), boolCell(n.Rebooted()),
 			n.Before.KernelVersion, n.After.KernelVersion, n.Before.OSImage, n.After.OSImage, n.Before.KubeletVersion, n.After.KubeletVersion,
-			n.Before.BootID, n.After.BootID, headline, n.Message,
+			n.Before.BootID, n.After.BootID, headline, n.Message.String(),
 		})
 	}
 	return textfile.Sheet(rows)
@@ -64,17 +63,4 @@ func boolCell(value, known bool) string {
 		return ""
 	}
 	return strconv.FormatBool(value)
-}
-
-func (m *Maintenance) describeWaived() string {
-	var names []string
-	for _, n := range m.Queue() {
-		if n.ActionWaivedBy != "" {
-			names = append(names, n.Name)
-		}
-	}
-	if len(names) == 0 {
-		return ""
-	}
-	return " The action was not seen to succeed on " + phrase.List(names, ", ") + "."
 }

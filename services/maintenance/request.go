@@ -112,7 +112,7 @@ func (m *Maintenance) setFirstWait(config Config, nodes []*cluster.Node, now tim
 		length := estimate.likelyDuration(node)
 		start, fits := schedule.nextStart(now, length)
 		if !fits {
-			return errWindowTooShort(node.Name, length)
+			return invalid("%s", windowTooShort(node.Name, length))
 		}
 		if i == 0 && start.After(now) {
 			m.WaitingFor = m.waitForSchedule(now, start)
@@ -143,7 +143,7 @@ func (m *Maintenance) setAction(r Request, config action.Config) error {
 }
 
 func newNode(node *cluster.Node) Node {
-	return Node{Name: node.Name, UID: node.UID, Zone: node.Zone, State: Queued}
+	return Node{Name: node.Name, UID: node.UID, Zone: node.Zone, Phase: Queued}
 }
 
 func (s *Service) check(r Request) error {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/base/window"
 	"github.com/nodeyard/nodeyard/services/cluster"
 )
@@ -50,22 +51,23 @@ func later(a, b time.Time) time.Time {
 }
 
 // FormatTime gives a time by the clocks of the window's zone, or in UTC.
-func (m *Maintenance) FormatTime(t time.Time) string {
-	zone := time.UTC
+func (m *Maintenance) FormatTime(t time.Time) string { return phrase.FormatTime(m.inZone(t)) }
+
+func (m *Maintenance) inZone(t time.Time) time.Time {
 	if weekly := m.schedule().weekly; weekly != nil {
-		zone = weekly.Zone
+		return t.In(weekly.Zone)
 	}
-	return t.In(zone).Format("Mon 2 Jan 15:04 MST")
+	return t.UTC()
 }
 
 // waitForSchedule says why nothing starts before a time.
 func (m *Maintenance) waitForSchedule(now, start time.Time) Wait {
 	if start.Equal(m.NotBefore) {
-		return Wait{Code: WaitNotBefore, Message: "It is scheduled to start on " + m.FormatTime(start) + ".", Until: start}
+		return Wait{Code: WaitNotBefore, Message: msgScheduled.With(phrase.Time(m.inZone(start))), Until: start}
 	}
-	message := "It waits for the window that opens on " + m.FormatTime(start) + "."
+	message := msgAwaitsWindow.With(phrase.Time(m.inZone(start)))
 	if m.schedule().isOpen(now) {
-		message = "The next node is not likely to finish before the window closes. " + message
+		message = phrase.Join(msgNoTimeLeft, message)
 	}
 	return Wait{Code: WaitWindow, Message: message, Until: start}
 }
@@ -91,20 +93,19 @@ func (s *step) awaitSchedule() (open bool) {
 
 func (s *step) heldForWindow(n Node) bool {
 	d := s.drain(n.Drain)
-	return n.State == Draining && d != nil && d.HeldForWindow
+	return n.Is(Draining) && d != nil && d.HeldForWindow
 }
 
 // awaitTimeToFinish reports whether the node is likely to be finished before the window closes.
 func (s *step) awaitTimeToFinish(n *Node, node *cluster.Node) (inTime bool) {
-	if !s.HasWindow() || n.WindowWaived {
+	if !s.HasWindow() || n.Waivers.Has(StepWindow) {
 		return true
 	}
 	length := s.estimator(s.config).likelyDuration(node)
 	start, fits := s.schedule().nextStart(s.now, length)
 	switch {
 	case !fits:
-		n.BlockedBy = BlockedByWindow
-		s.fail(n, errWindowTooShort(n.Name, length).Error())
+		s.fail(n, windowTooShort(n.Name, length))
 	case start.After(s.now):
 		s.waitUntil(start)
 	default:
@@ -113,8 +114,8 @@ func (s *step) awaitTimeToFinish(n *Node, node *cluster.Node) (inTime bool) {
 	return false
 }
 
-func errWindowTooShort(node string, length time.Duration) error {
-	return invalid("%s is likely to take %s, and the window is never open for so long.", node, length.Round(time.Second))
+func windowTooShort(node string, length time.Duration) phrase.Message {
+	return msgWindowTooShort.With(phrase.Text(node), phrase.Duration(length.Round(time.Second)))
 }
 
 func (s *step) waitUntil(start time.Time) {
@@ -133,8 +134,8 @@ func (s *step) waitUntil(start time.Time) {
 func (s *step) forgetGateWaits() {
 	s.alertsSince, s.alertsAnnounced = time.Time{}, false
 	for i := range s.Nodes {
-		if n := &s.Nodes[i]; n.State == Queued {
-			n.GateAsked = time.Time{}
+		if n := &s.Nodes[i]; n.Is(Queued) {
+			n.Queueing.GateAsked = time.Time{}
 		}
 	}
 }

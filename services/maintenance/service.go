@@ -114,7 +114,6 @@ func (s *Service) Start(ctx context.Context, caller access.Caller, request Reque
 		}
 		m.ID, m.Started, m.LastReconciled = id, now, now
 		m.By, m.ByGroups = caller.Name, caller.Groups
-		m.Message = cmp.Or(m.WaitingFor.Message, "Starting.")
 		if err := s.checkRightsAtStart(ctx, caller, m, selected); err != nil {
 			return err
 		}
@@ -172,7 +171,7 @@ func (s *Service) Do(ctx context.Context, caller access.Caller, id string, order
 	if m, found := s.records.Digest(id); found {
 		n := m.node(order.Node)
 		given.granted = m.Needs(order.Command, n)
-		if order.Command == Proceed && n != nil && len(n.Obstacles) > 0 {
+		if order.Command == Proceed && n != nil && len(n.Obstacles()) > 0 {
 			change.Detail += " Past " + n.describeObstacles() + "."
 		}
 	}

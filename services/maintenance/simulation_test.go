@@ -13,6 +13,7 @@ import (
 
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/base/outbound"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
 	"github.com/nodeyard/nodeyard/services/drain"
@@ -147,7 +148,7 @@ func (s *simulation) serve(request request) {
 	}
 	s.calls++
 	sent := s.observed.calls[name]
-	sent.madeIn, sent.try, sent.inFlight = request.node.State, request.node.Try, true
+	sent.madeIn, sent.try, sent.inFlight = request.node.State(), request.node.Work.Try, true
 	if status := s.statuses[request.verb]; status != 0 || err != nil {
 		sent = sent.answered(outbound.Reply{Status: status}, err, s.now)
 	}
@@ -155,11 +156,11 @@ func (s *simulation) serve(request request) {
 }
 
 func (s *simulation) syncPod(n Node, err error) {
-	if _, exists := s.pods[n.Run.Pod]; !exists && !n.Run.Created && err == nil {
-		s.pods[n.Run.Pod] = action.Status{Phase: corev1.PodPending}
-		s.made = append(s.made, n.Name+":"+string(n.Run.Step))
+	if _, exists := s.pods[n.Work.Run.Pod]; !exists && !n.Work.Run.Created && err == nil {
+		s.pods[n.Work.Run.Pod] = action.Status{Phase: corev1.PodPending}
+		s.made = append(s.made, n.Name+":"+string(n.Work.Run.Step))
 	}
-	s.observed.pods[n.Run.Pod] = poll[action.Status]{asked: s.now, value: s.pods[n.Run.Pod], err: err}
+	s.observed.pods[n.Work.Run.Pod] = poll[action.Status]{asked: s.now, value: s.pods[n.Work.Run.Pod], err: err}
 }
 
 // pass lets a long time go by, with a reconcile every ten minutes.
@@ -180,7 +181,7 @@ func (s *simulation) restart(away time.Duration) {
 
 // endDrain ends a node's drain, a second later.
 func (s *simulation) endDrain(node string, outcome drain.State) {
-	s.drains["drain-"+node] = &drain.Summary{State: outcome, Message: "So it ended.", Ended: s.now}
+	s.drains["drain-"+node] = &drain.Summary{State: outcome, Message: phrase.StoredText("So it ended."), Ended: s.now}
 	for _, pod := range s.Node(node).Pods {
 		if outcome == drain.Succeeded {
 			s.DeletePod(pod.Name)
@@ -215,7 +216,7 @@ func (s *simulation) do(command Command, node string) {
 func (s *simulation) String() string {
 	text := string(s.state.State)
 	for _, n := range s.state.Queue() {
-		text += " " + n.Name + ":" + string(n.State)
+		text += " " + n.Name + ":" + string(n.State())
 		node := s.Node(n.Name)
 		if node != nil && node.Cordoned() {
 			text += "!"
@@ -242,12 +243,12 @@ func testTransitions(t *testing.T, transitions []transition) {
 		t.Run(c.name, func(t *testing.T) {
 			s := newSimulation(t)
 			c.happens(s)
-			said := slices.Concat(s.said, []string{s.state.Message})
+			said := slices.Concat(s.said, []string{s.state.Status().String()})
 			if wait := s.state.WaitingFor; wait.Code != "" {
 				said = append(said, "waits for "+string(wait.Code))
 			}
 			for _, n := range s.state.Nodes {
-				said = append(said, n.Message)
+				said = append(said, n.Message.String())
 			}
 			if text := strings.Join(said, " | "); s.String() != c.want || !strings.Contains(text, c.says) {
 				t.Errorf("got  %s: %s\nwant %s: %s", s, text, c.want, c.says)

@@ -18,8 +18,8 @@ import (
 
 const gateTimeout = 10 * time.Second
 
-// Work is the body of a call to the webhook.
-type Work struct {
+// WebhookBody is the body of a call to the webhook.
+type WebhookBody struct {
 	Cluster     string `json:"cluster"`
 	Maintenance string `json:"maintenance"`
 	Node        string `json:"node"`
@@ -46,9 +46,9 @@ func (s *Service) postWork(ctx context.Context, m *Maintenance, n Node) (outboun
 	if err := s.checkStillSafe(ctx, m, n); err != nil {
 		return outbound.Reply{}, err
 	}
-	work := Work{Cluster: s.config.Cluster, Maintenance: m.ID, Node: n.Name, Reason: m.Reason, IdempotencyKey: m.ID + "/" + n.Name}
-	if n.Try > 0 {
-		work.IdempotencyKey += fmt.Sprint("/", n.Try+1)
+	work := WebhookBody{Cluster: s.config.Cluster, Maintenance: m.ID, Node: n.Name, Reason: m.Reason, IdempotencyKey: m.ID + "/" + n.Name}
+	if n.Work.Try > 0 {
+		work.IdempotencyKey += fmt.Sprint("/", n.Work.Try+1)
 	}
 	body, _ := json.Marshal(work) // Text always encodes.
 	reply, err := outbound.Call(ctx, s.client, http.MethodPost, s.config.WebhookURL, body, http.Header{"Idempotency-Key": {work.IdempotencyKey}})
@@ -69,7 +69,7 @@ func (s *Service) getGateURL(ctx context.Context, m *Maintenance, n Node) (outbo
 	}
 	query.Set("node", n.Name)
 	query.Set("maintenance", m.ID)
-	if n.State == Queued {
+	if n.Is(Queued) {
 		query.Set("phase", "before")
 	}
 	address.RawQuery = query.Encode()

@@ -1,75 +1,84 @@
 package maintenance
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 )
 
-func (s *step) awaitWork(n *Node, node *cluster.Node) {
+// awaitWork passes only in the reconcile after the one in which the work has ended, so that the end is stored first.
+func (s *step) awaitWork(n *Node, node *cluster.Node) (passed bool) {
 	switch {
-	case n.WorkEnded:
-		s.checkResult(n, node)
+	case n.Work.Stage == WorkEnded:
+		return true
 	case s.AfterDrain == None:
-		s.endWork(n, "")
+		s.endWork(n)
 	case s.AfterDrain == RunAction:
 		s.awaitAction(n, node)
-	case s.AfterDrain == Reboot && node.Status.NodeInfo.BootID != n.BootID:
+	case s.AfterDrain == Reboot && node.Status.NodeInfo.BootID != n.Work.BootID:
 		s.awaitReadyAfterReboot(n, node)
 	case s.stillHeld(n, node):
 		s.awaitOthersWork(n, node)
 	}
+	return false
+}
+
+// awaitsOurStart reports whether the node's next step is a call to the webhook or a pod of the action, which a pause holds back.
+func (m *Maintenance) awaitsOurStart(n *Node) bool {
+	weStartTheWork := m.AfterDrain == Webhook || m.AfterDrain == RunAction
+	notBegun := n.Work.Run.Pod == "" && (n.Work.Stage == WorkPending || n.Work.Stage == WebhookCalled)
+	return n.Is(Waiting) && weStartTheWork && notBegun
 }
 
 // stillHeld fails a node that someone has uncordoned.
 func (s *step) stillHeld(n *Node, node *cluster.Node) bool {
 	held := node.HeldBy(s.holder())
 	if !held {
-		s.fail(n, "Someone uncordoned it before the work was done, so it may run pods again.")
+		s.fail(n, msgUncordonedEarly)
 	}
 	return held
 }
 
-func (s *step) failIfLate(n *Node) {
-	if s.now.Sub(n.Since) > s.returnTimeout() {
-		s.fail(n, strings.TrimSpace(fmt.Sprintf("It is not back after %s. %s", s.returnTimeout(), n.Message)))
+func (s *step) isLate(n *Node) bool { return s.now.Sub(n.Since) > s.returnTimeout() }
+
+// awaitOrFail says what the node waits for, and fails it if that has taken too long.
+func (s *step) awaitOrFail(n *Node, what phrase.Message) {
+	n.Message = what
+	if s.isLate(n) {
+		s.fail(n, msgLate.With(phrase.Duration(s.returnTimeout())), what)
 	}
 }
 
 func (s *step) awaitReadyAfterReboot(n *Node, node *cluster.Node) {
 	if node.Ready() {
-		s.endWork(n, "")
-		return
+		s.endWork(n)
+	} else {
+		s.awaitOrFail(n, msgRebootedNotReady)
 	}
-	n.Message = "Rebooted. Waiting for it to be Ready."
-	s.failIfLate(n)
 }
 
 // awaitOthersWork waits for a person, a reboot or the webhook.
 func (s *step) awaitOthersWork(n *Node, node *cluster.Node) {
 	_, called := s.lastCall(n)
-	webhookMayHaveBegun := called || n.Accepted
+	webhookMayHaveBegun := called || n.Work.Stage == WebhookAccepted
 	if !webhookMayHaveBegun && node.Ready() && !s.recheckSafety(n, node) {
 		return
 	}
 	switch webhookIsNext := s.AfterDrain == Webhook && !webhookMayHaveBegun; {
 	case s.AfterDrain == Confirm:
-		n.Message = s.describeDrain(n) + " Do the work, then confirm."
+		n.Message = phrase.Join(s.describeDrain(n), msgAwaitsConfirmation)
 	case webhookIsNext && s.State == Paused:
-		n.WorkHeld, n.Delayed, n.Message = true, true, s.describeDrain(n)+" The webhook is called when the maintenance resumes."
-	case n.WorkHeld:
-		n.WorkHeld, n.Since = false, s.now
-	case webhookIsNext && !n.Called && !s.alertsAllowWork(n, n.Since):
+		n.Message, n.Delayed = phrase.Join(s.describeDrain(n), msgWebhookHeld), true
+	case webhookIsNext && n.Work.Stage == WorkPending && !s.alertsAllowWork(n, n.Since):
 		return
-	case s.now.Sub(n.Since) > s.returnTimeout():
-		s.fail(n, fmt.Sprintf("It is not back after %s.", s.returnTimeout()))
+	case s.isLate(n):
+		s.fail(n, msgLate.With(phrase.Duration(s.returnTimeout())))
 	case s.AfterDrain == Reboot:
-		n.Message = s.describeDrain(n) + " Waiting for it to reboot."
-	case n.Accepted:
-		n.Message = "The webhook has accepted it. Waiting for its confirmation."
+		n.Message = phrase.Join(s.describeDrain(n), msgAwaitsReboot)
+	case n.Work.Stage == WebhookAccepted:
+		n.Message = msgWebhookAccepted
 	default:
 		s.awaitWebhook(n)
 	}
@@ -79,7 +88,7 @@ func (s *step) awaitOthersWork(n *Node, node *cluster.Node) {
 // after the drain. It reports false if it has failed the node, or still needs a fresh read.
 func (s *step) recheckSafety(n *Node, node *cluster.Node) (safe bool) {
 	if objections := s.objections(n); objections.Any() {
-		s.fail(n, "Do no work on it yet. "+objections.Err().Error())
+		s.fail(n, msgNoWorkYet, objectionOf(objections))
 		return false
 	}
 	policy := s.policy(n, s.now)
@@ -88,10 +97,10 @@ func (s *step) recheckSafety(n *Node, node *cluster.Node) (safe bool) {
 	}
 	r, answered := s.ask(checkDrained, n)
 	if fault.Is(r.err, fault.Unavailable) {
-		n.Message = "Do no work on it yet. It seems to run a pod, and that can't be checked. " + fault.From(r.err).Message
+		n.Message = phrase.Join(msgNoWorkYet, msgSeemsToRunPod, quoteError(r.err))
 	} else if r.err != nil {
-		n.Drain = "" // A retry has to drain it again.
-		s.fail(n, "Do no work on it. "+r.err.Error())
+		n.Drain = "" // A retry has to drain the node again.
+		s.fail(n, msgNoWork, quote(r.err.Error()))
 	}
 	return answered && r.err == nil
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/cluster"
@@ -98,7 +100,7 @@ type DrainReport struct {
 	Now *Row
 	// Arrival names a pod that has come to the node since the drain, or is empty.
 	Arrival string
-	// IfEvicted is what evicting the protected pods that it waits for would do to their workloads.
+	// IfEvicted is what evicting the protected pods that it waits for would lose, and do to their workloads.
 	IfEvicted []rules.Headline
 }
 
@@ -141,15 +143,18 @@ func (s *Service) describeArrival(caller access.Caller, d *drain.Drain) string {
 func (s *Service) forecastProtected(d *drain.Drain) (forecasts []rules.Headline) {
 	var pods []*cluster.Pod
 	for _, awaited := range d.WaitingFor() {
-		if pod := s.from.Model.Pod(awaited.UID); pod != nil && !awaited.IsOthers() && rules.IsReplaced(pod) {
+		if pod := s.from.Model.Pod(awaited.UID); pod != nil && !awaited.IsOthers() {
 			pods = append(pods, pod)
 		}
 	}
 	// Of a drain's options, a forecast of Jobs reads only this one.
 	policy, _ := rules.Options{DisableEviction: d.Options.DisableEviction}.Check() // They are valid.
-	forecast := policy.Forecast(s.from.Model, pods)
+	forecast := policy.Forecast(s.from.Model, lo.Filter(pods, func(pod *cluster.Pod, _ int) bool { return rules.IsReplaced(pod) }))
 	for _, pod := range pods {
-		if finding, found := forecast.Of(pod); found {
+		for _, finding := range policy.DecideLosses(s.from.Model, pod).Findings {
+			forecasts = append(forecasts, rules.Headline{Finding: finding})
+		}
+		if finding, found := forecast.Of(pod); found && rules.IsReplaced(pod) {
 			forecasts = append(forecasts, rules.Headline{Finding: finding})
 		}
 	}

@@ -29,9 +29,10 @@ func (s *Service) Plan(ctx context.Context, caller access.Caller, names []string
 
 // EvictionPreview is what evicting one pod would lose.
 type EvictionPreview struct {
-	Pod     *cluster.Pod
-	Losses  rules.Losses
-	Budgets []*cluster.Budget
+	Pod         *cluster.Pod
+	Losses      rules.Losses
+	Budgets     []*cluster.Budget
+	NodeIsReady bool
 	// Replacement is why its controller will not, or may not, simply start another. It is nil if nothing says so.
 	Replacement *rules.Finding
 }
@@ -54,7 +55,7 @@ func (s *Service) PreviewEviction(caller access.Caller, nodeName string, evictio
 	if err != nil {
 		return EvictionPreview{}, err
 	}
-	preview := EvictionPreview{Pod: pod, Losses: losses.Narrow(sees), Budgets: s.from.Model.BudgetsOf(pod.PodMeta)}
+	preview := EvictionPreview{NodeIsReady: node.Ready(), Pod: pod, Losses: losses.Narrow(sees), Budgets: s.from.Model.BudgetsOf(pod.PodMeta)}
 	if rules.IsReplaced(pod) {
 		if finding, found := policy.Forecast(s.from.Model, []*cluster.Pod{pod}).Of(pod); found {
 			preview.Replacement = &finding

@@ -89,8 +89,11 @@ func parseMoment(name, text string, now time.Time) (time.Time, error) {
 
 func (s *Service) narrowEntries(caller access.Caller, entries []timeline.Entry) []timeline.Entry {
 	entries = narrowEach(caller, entries)
-	if !s.policy.Allows(caller, access.ReadAudit) {
-		for i := range entries {
+	readsAudit := s.policy.Allows(caller, access.ReadAudit)
+	for i := range entries {
+		if caller.Scope.HidesPeople {
+			entries[i] = entries[i].WithoutPeople()
+		} else if !readsAudit {
 			entries[i] = entries[i].WithoutActor()
 		}
 	}

@@ -2,7 +2,6 @@ package timeline
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -45,7 +44,7 @@ var removalEvents = []struct{ reason, by string }{
 }
 
 func causeOfTaint(taint *cluster.RemovalTaint) *Cause {
-	return &Cause{By: taint.Tool.Name, Evidence: "The node had the taint " + taint.Key + "."}
+	return &Cause{By: taint.Tool.Name, Evidence: msgHadTaint.With(phrase.Text(taint.Key))}
 }
 
 // announcedRemoval names the tool that has said, by a taint, that the node will go.
@@ -61,7 +60,7 @@ func rebootByKured(node *cluster.NodeState) *Cause {
 	if node.Annotations[kuredAnnotation] == "" || !node.Cordoned() {
 		return nil
 	}
-	return &Cause{By: cluster.Kured.Name, Evidence: "The node was cordoned, and had the annotation " + kuredAnnotation + "."}
+	return &Cause{By: cluster.Kured.Name, Evidence: msgHadAnnotation.With(phrase.Text(kuredAnnotation))}
 }
 
 // toolAtWork names another tool that is taking the node out.
@@ -82,7 +81,7 @@ func removalByEvent(events []nodes.Event, removed time.Time) *Cause {
 	for _, known := range removalEvents {
 		at := slices.IndexFunc(events, func(e nodes.Event) bool { return e.Reason == known.reason && e.Time.After(since) })
 		if at >= 0 {
-			return &Cause{By: known.by, Evidence: "The node had the Event " + known.reason + ".", Quote: phrase.Clip(events[at].Message, maxQuoteLength)}
+			return &Cause{By: known.by, Evidence: msgHadEvent.With(phrase.Text(known.reason)), Quote: phrase.Clip(events[at].Message, maxQuoteLength)}
 		}
 	}
 	return nil
@@ -97,7 +96,7 @@ func (s Sources) removalByHostDown(node *cluster.NodeState) *Cause {
 	if d := s.Drains.RecentSummary(hold.ID); d == nil || d.State != drain.Succeeded {
 		return nil
 	}
-	return &Cause{By: byNodeyard, Evidence: "It had been drained because " + hold.By + " was taking its host down."}
+	return &Cause{By: byNodeyard, Evidence: msgHostDown.With(phrase.Person(hold.By))}
 }
 
 func findHold(node *cluster.NodeState, kind cluster.HoldKind) *cluster.Hold {
@@ -111,7 +110,7 @@ func causeOfManager(manager, field string) *Cause {
 	if manager == "" || manager == cluster.UnknownTool {
 		return nil
 	}
-	return &Cause{By: manager, Evidence: "It is the field manager of " + field + ". That names a tool, and not who ran it."}
+	return &Cause{By: manager, Evidence: msgFieldManager.With(phrase.Text(field))}
 }
 
 func causeOfCordon(node *cluster.NodeState) *Cause {
@@ -119,23 +118,27 @@ func causeOfCordon(node *cluster.NodeState) *Cause {
 	if hold.Kind == cluster.ByTool {
 		return cmp.Or(rebootByKured(node), causeOfManager(hold.By, "spec.unschedulable"))
 	}
-	evidence := "Its hold names " + hold.By + "."
-	if hold.Reason != "" {
-		evidence += fmt.Sprintf(" The reason given was %q.", phrase.Clip(hold.Reason, maxQuoteLength))
+	return &Cause{By: byNodeyard, Evidence: phrase.Join(msgHoldNames.With(phrase.Person(hold.By)), reasonGiven(hold.Reason))}
+}
+
+// reasonGiven says nothing if none was.
+func reasonGiven(reason string) phrase.Message {
+	if reason == "" {
+		return phrase.Message{}
 	}
-	return &Cause{By: byNodeyard, Evidence: evidence}
+	return msgReasonGiven.With(phrase.Reason(phrase.Clip(reason, maxQuoteLength)))
 }
 
 // causeOfTaintChange trusts the field manager only for a change that was seen, since a later one replaces it.
 func causeOfTaintChange(node *cluster.NodeState, taint corev1.Taint, added, afterGap bool) *Cause {
 	if known := cluster.FindRemovalTaint(taint); known != nil && added {
-		return &Cause{By: known.Tool.Name, Evidence: "The taint is that tool's own."}
+		return &Cause{By: known.Tool.Name, Evidence: msgToolsOwnTaint}
 	}
 	if afterGap {
 		return nil
 	}
 	if node.TaintsManager == nodes.FieldManager {
-		return &Cause{By: byNodeyard, Evidence: "It is the field manager of spec.taints."}
+		return &Cause{By: byNodeyard, Evidence: msgOwnTaint}
 	}
 	return causeOfManager(node.TaintsManager, "spec.taints")
 }

@@ -84,7 +84,7 @@ func (r *recorder) takeRemoval(ctx context.Context, one observation) {
 		cause = announcedRemoval(node)
 	}
 	entry := r.record(Entry{
-		Time: one.seen, Kind: NodeRemoved, Node: node.Name, What: "was deleted from the cluster.", Cause: cause,
+		Time: one.seen, Kind: NodeRemoved, Node: node.Name, What: msgRemoved, Cause: cause,
 		AfterGap: !one.resumed.IsZero(), Identity: removalIdentity(node.UID),
 	})
 	r.keepDeletedNode(entry.Number, last)

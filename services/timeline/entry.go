@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 )
 
 // Kind says what has happened.
@@ -43,9 +45,6 @@ const (
 
 	Gap Kind = "gap"
 )
-
-// NotWatching is the What of a gap.
-const NotWatching = "Nodeyard was not watching the cluster, so entries may be missing."
 
 // Kinds lists them all.
 var Kinds = []Kind{
@@ -88,7 +87,7 @@ type Entry struct {
 	Pod      string `json:"pod,omitempty"`
 
 	// What is the sentence that follows the name of the pod, or else of the node. With neither it stands alone.
-	What string `json:"what"`
+	What phrase.Message `json:"what"`
 	// Cause is nil if there is no evidence.
 	Cause       *Cause `json:"cause,omitempty"`
 	Drain       string `json:"drain,omitempty"`
@@ -107,8 +106,8 @@ type Entry struct {
 
 // Cause names a program, and says what shows that it was that one.
 type Cause struct {
-	By       string `json:"by"`
-	Evidence string `json:"evidence"`
+	By       string         `json:"by"`
+	Evidence phrase.Message `json:"evidence"`
 	// Quote is that program's own text, which can name any tenant's pods.
 	Quote string `json:"quote,omitempty"`
 	// Actor is who asked for it, by the audit log.
@@ -117,7 +116,7 @@ type Cause struct {
 
 // Explanation is the evidence, with the actor and the quote.
 func (c *Cause) Explanation() string {
-	text := c.Evidence
+	text := c.Evidence.String()
 	if c.Actor != "" {
 		text += " It was asked for by " + c.Actor + "."
 	}
@@ -141,7 +140,7 @@ func (e Entry) Message() string {
 // Predicate is Message without the name of the pod or the node.
 func (e Entry) Predicate() string {
 	const layout = "2006-01-02 15:04:05 UTC"
-	text := e.What
+	text := e.What.String()
 	switch {
 	case e.Kind == Gap:
 		text += " That lasted until " + e.Until.UTC().Format(layout) + "."
@@ -171,6 +170,20 @@ func (e Entry) WithoutActor() Entry {
 		cause.Actor = ""
 		e.Cause = &cause
 	}
+	return e
+}
+
+// WithoutPeople doesn't say who asked, or why.
+func (e Entry) WithoutPeople() Entry {
+	if e.Cause == nil {
+		return e
+	}
+	cause := Cause{By: e.Cause.By, Evidence: e.Cause.Evidence.WithoutPeople(), Quote: e.Cause.Quote}
+	// Nothing says whom the text of an older entry names.
+	if cause.By == byNodeyard && cause.Evidence.IsStoredText() {
+		cause.Evidence = phrase.Message{}
+	}
+	e.Cause = &cause
 	return e
 }
 

@@ -96,12 +96,12 @@ func (c nodeChange) cordon() []Entry {
 		return nil
 	case c.after.Cordoned:
 		hold := c.node.Holds[0]
-		return []Entry{{Kind: Cordoned, What: "was cordoned.", Cause: causeOfCordon(c.node), Drain: hold.ID, Maintenance: maintenanceHolding(c.node)}}
+		return []Entry{{Kind: Cordoned, What: msgCordoned, Cause: causeOfCordon(c.node), Drain: hold.ID, Maintenance: maintenanceHolding(c.node)}}
 	}
-	entry := Entry{Kind: Uncordoned, What: "was uncordoned."}
+	entry := Entry{Kind: Uncordoned, What: msgUncordoned}
 	// The field is gone, and its manager with it. Other tools leave the annotation.
 	if c.before.HasHolds && !c.after.HasHolds && !c.afterGap {
-		entry.Cause = &Cause{By: byNodeyard, Evidence: "Its holds were lifted in the same write."}
+		entry.Cause = &Cause{By: byNodeyard, Evidence: msgHoldsLifted}
 	}
 	return []Entry{entry}
 }
@@ -114,18 +114,18 @@ func maintenanceHolding(node *cluster.NodeState) string {
 }
 
 func (c nodeChange) taints() (entries []Entry) {
-	add := func(kind Kind, verb string, taint corev1.Taint) {
-		entry := Entry{Kind: kind, What: verb + " the taint " + taint.ToString() + ".", Cause: causeOfTaintChange(c.node, taint, kind == Tainted, c.afterGap)}
+	add := func(kind Kind, wording phrase.Wording, taint corev1.Taint) {
+		entry := Entry{Kind: kind, What: wording.With(phrase.Text(taint.ToString())), Cause: causeOfTaintChange(c.node, taint, kind == Tainted, c.afterGap)}
 		if taint.Key == disruption.MaintenanceTaintKey {
 			entry.Maintenance = taint.Value
 		}
 		entries = append(entries, entry)
 	}
 	for _, taint := range missingFrom(c.after.Taints, c.before.Taints) {
-		add(Untainted, "lost", taint)
+		add(Untainted, msgUntainted, taint)
 	}
 	for _, taint := range missingFrom(c.before.Taints, c.after.Taints) {
-		add(Tainted, "got", taint)
+		add(Tainted, msgTainted, taint)
 	}
 	return entries
 }
@@ -141,7 +141,7 @@ func (c nodeChange) reboot() []Entry {
 	if !replaced(c.before.BootID, c.after.BootID) {
 		return nil
 	}
-	return []Entry{{Kind: Rebooted, What: "has rebooted.", Cause: rebootByKured(c.node), Maintenance: maintenanceHolding(c.node)}}
+	return []Entry{{Kind: Rebooted, What: msgRebooted, Cause: rebootByKured(c.node), Maintenance: maintenanceHolding(c.node)}}
 }
 
 func (c nodeChange) upgrade() []Entry {
@@ -156,15 +156,15 @@ func (c nodeChange) upgrade() []Entry {
 	if len(changes) == 0 {
 		return nil
 	}
-	return []Entry{{Kind: Upgraded, What: "changed " + strings.Join(changes, ", and ") + ".", Maintenance: maintenanceHolding(c.node)}}
+	return []Entry{{Kind: Upgraded, What: msgUpgraded.With(phrase.Text(strings.Join(changes, ", and "))), Maintenance: maintenanceHolding(c.node)}}
 }
 
 func (c nodeChange) pressures() (entries []Entry) {
 	for _, condition := range missingFrom(c.before.Pressures, c.after.Pressures) {
-		entries = append(entries, Entry{Kind: Pressure, What: "reports " + string(condition) + "."})
+		entries = append(entries, Entry{Kind: Pressure, What: msgPressure.With(phrase.Text(string(condition)))})
 	}
 	for _, condition := range missingFrom(c.after.Pressures, c.before.Pressures) {
-		entries = append(entries, Entry{Kind: PressureEnded, What: "no longer reports " + string(condition) + "."})
+		entries = append(entries, Entry{Kind: PressureEnded, What: msgPressureEnded.With(phrase.Text(string(condition)))})
 	}
 	return entries
 }
@@ -174,11 +174,11 @@ func (c nodeChange) readiness() []Entry {
 	case wasReady == c.node.Ready():
 		return nil
 	case c.node.Ready():
-		return []Entry{{Kind: NodeReady, What: "is Ready."}}
+		return []Entry{{Kind: NodeReady, What: msgReady}}
 	}
-	what := "is not Ready."
+	what := msgNotReady
 	if message := c.node.Readiness.Message; message != "" {
-		what = phrase.Sentence("is not Ready: " + phrase.Clip(message, maxQuoteLength))
+		what = msgNotReadyBecause.With(phrase.Text(phrase.Sentence(phrase.Clip(message, maxQuoteLength))))
 	}
 	return []Entry{{Kind: NodeNotReady, What: what, Cause: toolAtWork(c.node), Maintenance: maintenanceHolding(c.node)}}
 }

@@ -2,7 +2,6 @@ package timeline
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -44,11 +43,11 @@ func (s Sources) removalByDrain(d *departure, seen time.Time) (entry *Entry, und
 }
 
 func entryOfDrainedPod(d *departure, summary *drain.Summary) Entry {
-	entry := entryAbout(d.pod, Evicted, "was evicted by a drain.")
+	entry := entryAbout(d.pod, Evicted, msgEvictedByDrain)
 	if d.pod.Disruption() == nil {
-		entry.Kind, entry.What = Deleted, "was removed by a drain, without an eviction."
+		entry.Kind, entry.What = Deleted, msgDeletedByDrain
 	}
-	entry.Cause = &Cause{By: byNodeyard, Evidence: "The drain that " + summary.By + " started has recorded its request."}
+	entry.Cause = &Cause{By: byNodeyard, Evidence: msgDrainRecorded.With(phrase.Person(summary.By))}
 	entry.Drain, entry.Maintenance = summary.ID, maintenanceHolding(d.node)
 	return entry
 }
@@ -96,26 +95,28 @@ func (r *recorder) maintenance(ctx context.Context, id string) (*maintenance.Mai
 }
 
 func startedBy(name, reason string) *Cause {
-	cause := &Cause{By: byNodeyard, Evidence: "It was started by " + name + "."}
-	if reason != "" {
-		cause.Evidence += fmt.Sprintf(" The reason given was %q.", phrase.Clip(reason, maxQuoteLength))
-	}
-	return cause
+	return &Cause{By: byNodeyard, Evidence: phrase.Join(msgStartedBy.With(phrase.Person(name)), reasonGiven(reason))}
 }
 
 func entriesOfDrain(d *drain.Summary) []Entry {
-	entry := func(kind Kind, at time.Time, what string) Entry {
+	entry := func(kind Kind, at time.Time, what phrase.Message) Entry {
 		return Entry{Time: at, Kind: kind, Node: d.Node, What: what, Cause: startedBy(d.By, d.Reason), Drain: d.ID, Identity: identify(string(kind), d.ID)}
 	}
-	return []Entry{entry(DrainStarted, d.Started, "began to be drained."), entry(DrainEnded, d.Ended, "had its drain end as "+string(d.State)+".")}
+	return []Entry{
+		entry(DrainStarted, d.Started, msgDrainStarted),
+		entry(DrainEnded, d.Ended, msgDrainEnded.With(phrase.Text(string(d.State)))),
+	}
 }
 
 func entriesOfMaintenance(m *maintenance.Maintenance) []Entry {
-	entry := func(kind Kind, at time.Time, what string) Entry {
-		what = "A maintenance of " + phrase.Count(len(m.Nodes), "node") + " " + what
+	entry := func(kind Kind, at time.Time, what phrase.Message) Entry {
 		return Entry{Time: at, Kind: kind, What: what, Cause: startedBy(m.By, m.Reason), Maintenance: m.ID, Identity: identify(string(kind), m.ID)}
 	}
-	return []Entry{entry(MaintenanceStarted, m.Started, "was asked for."), entry(MaintenanceEnded, m.Ended, "ended as "+string(m.State)+".")}
+	size := phrase.Number(len(m.Nodes))
+	return []Entry{
+		entry(MaintenanceStarted, m.Started, msgMaintenanceStarted.With(size)),
+		entry(MaintenanceEnded, m.Ended, msgMaintenanceEnded.With(size, phrase.Text(string(m.State)))),
+	}
 }
 
 // addOwnCause names Nodeyard where its records show that it has made a change. No audit entry before notBefore counts.
@@ -131,7 +132,7 @@ func (r *recorder) addOwnCause(ctx context.Context, entry *Entry, notBefore time
 	case (entry.Kind == Rebooted || entry.Kind == Upgraded) && entry.Cause == nil && entry.Maintenance != "":
 		m, err := r.maintenance(ctx, entry.Maintenance)
 		if m != nil && m.HasRunActionOn(entry.Node) {
-			entry.Cause = &Cause{By: byNodeyard, Evidence: "The maintenance that held the node has run the action " + m.Action + " on it."}
+			entry.Cause = &Cause{By: byNodeyard, Evidence: msgRanAction.With(phrase.Text(m.Action))}
 		}
 		return err
 	}
@@ -150,7 +151,7 @@ func (r *recorder) addAuditedCause(ctx context.Context, entry *Entry, notBefore 
 	for _, e := range r.recentAudit {
 		inTime := e.Time.After(later(earliest, notBefore)) && !e.Time.After(entry.Time.Add(settleFor))
 		if inTime && e.Target == entry.Node && e.Outcome == audit.Succeeded && matches(e) {
-			entry.Cause = &Cause{By: byNodeyard, Evidence: "It is in Nodeyard's audit log.", Actor: e.Actor}
+			entry.Cause = &Cause{By: byNodeyard, Evidence: msgAudited, Actor: e.Actor}
 			return nil
 		}
 	}

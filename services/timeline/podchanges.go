@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 )
 
@@ -46,7 +47,7 @@ func departureOf(model *cluster.Model, before, after *cluster.Pod) *departure {
 	return d
 }
 
-func entryAbout(pod *cluster.Pod, kind Kind, what string) Entry {
+func entryAbout(pod *cluster.Pod, kind Kind, what phrase.Message) Entry {
 	return Entry{
 		Kind: kind, What: what, Node: pod.Node, Namespace: pod.Namespace, Workload: cmp.Or(pod.Workload(), "Pod/"+pod.Name), Pod: pod.Name,
 		Identity: identify("departed", string(pod.UID)),
@@ -59,7 +60,7 @@ func (d *departure) entry(model *cluster.Model) *Entry {
 	case d.pod.Disruption() != nil:
 		return new(disruptionEntry(d.pod, d.node))
 	case d.wantedThen && d.isWanted(model) && model.Freshness().Current():
-		return new(entryAbout(d.pod, Deleted, "was deleted, though its controller still wanted it."))
+		return new(entryAbout(d.pod, Deleted, msgDeletedThoughWanted))
 	}
 	return nil
 }
@@ -87,20 +88,20 @@ func (d *departure) isWanted(model *cluster.Model) bool {
 
 func disruptionEntry(pod *cluster.Pod, node *cluster.NodeState) Entry {
 	d := pod.Disruption()
-	cause := &Cause{Evidence: "Its DisruptionTarget condition has the reason " + d.TargetReason + ".", Quote: d.Message}
+	cause := &Cause{Evidence: msgTargetReason.With(phrase.Text(d.TargetReason)), Quote: d.Message}
 	if d.TargetReason == "" {
-		cause.Evidence = "Its status has the reason " + d.KubeletReason + "."
+		cause.Evidence = msgStatusReason.With(phrase.Text(d.KubeletReason))
 	}
-	entry := entryAbout(pod, Evicted, "was evicted.")
+	entry := entryAbout(pod, Evicted, msgEvicted)
 	switch cmp.Or(d.TargetReason, corev1.PodReasonTerminationByKubelet) {
 	case "EvictionByEvictionAPI":
 		cause = causeOfEviction(cause.Evidence, node)
 	case corev1.PodReasonPreemptionByScheduler:
-		entry.Kind, entry.What, cause.By = Preempted, "was preempted by a pod of higher priority.", byScheduler
+		entry.Kind, entry.What, cause.By = Preempted, msgPreempted, byScheduler
 	case "DeletionByTaintManager", "DeletionByDeviceTaintManager":
-		entry.What, cause.By = "was evicted for a taint that it doesn't tolerate.", byTaintManager
+		entry.What, cause.By = msgEvictedForTaint, byTaintManager
 	case "DeletionByPodGC":
-		entry.Kind, entry.What, cause.By = Deleted, "was deleted after its node was gone or out of service.", byPodGC
+		entry.Kind, entry.What, cause.By = Deleted, msgCollected, byPodGC
 	case corev1.PodReasonTerminationByKubelet:
 		entry.Kind, entry.What = endByKubelet(d)
 		cause.By = byKubelet
@@ -112,21 +113,21 @@ func disruptionEntry(pod *cluster.Pod, node *cluster.NodeState) Entry {
 }
 
 // causeOfEviction can name only a tool whose mark was on the node. The API server doesn't record who asked.
-func causeOfEviction(evidence string, node *cluster.NodeState) *Cause {
+func causeOfEviction(evidence phrase.Message, node *cluster.NodeState) *Cause {
 	if tool := toolAtWork(node); tool != nil {
-		return &Cause{By: tool.By, Evidence: evidence + " " + tool.Evidence}
+		return &Cause{By: tool.By, Evidence: phrase.Join(evidence, tool.Evidence)}
 	}
-	return &Cause{By: byEvictionAPI, Evidence: evidence + " Who asked is unknown."}
+	return &Cause{By: byEvictionAPI, Evidence: phrase.Join(evidence, msgAskerUnknown)}
 }
 
-func endByKubelet(d *cluster.Disruption) (kind Kind, what string) {
+func endByKubelet(d *cluster.Disruption) (kind Kind, what phrase.Message) {
 	switch {
 	case d.KubeletReason == cluster.KubeletPreempting:
-		return Preempted, "was preempted by a critical pod."
+		return Preempted, msgPreemptedByCritical
 	case d.KubeletReason == cluster.KubeletShutdown || strings.Contains(d.Message, "node shutdown"):
-		return ShutDown, "was shut down with its node."
+		return ShutDown, msgShutDown
 	}
-	return Evicted, "was evicted by its kubelet."
+	return Evicted, msgEvictedByKubelet
 }
 
 // newOOMKills returns those that an earlier version of the pod, which may be nil, did not show.
@@ -137,8 +138,8 @@ func newOOMKills(before, after *cluster.Pod) []cluster.OOMKill {
 }
 
 func oomEntry(pod *cluster.Pod, kill cluster.OOMKill) Entry {
-	entry := entryAbout(pod, OOMKilled, "had its container "+kill.Container+" killed for lack of memory.")
-	entry.Cause = &Cause{By: byKernel, Evidence: "The container ended with the reason OOMKilled."}
+	entry := entryAbout(pod, OOMKilled, msgOOMKilled.With(phrase.Text(kill.Container)))
+	entry.Cause = &Cause{By: byKernel, Evidence: msgOOMReason}
 	entry.Identity, entry.Run = identify("oom", string(pod.UID), kill.Container), kill.Run
 	return entry
 }

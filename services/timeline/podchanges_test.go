@@ -102,7 +102,7 @@ func TestHowNodeyardsOwnWorkAppears(t *testing.T) {
 	}
 	maintained := func(run maintenance.Run) func(*rig) {
 		return func(r *rig) {
-			m := &maintenance.Maintenance{ID: store.NewID(r.clock.Now()), By: "ana", Action: "patch", Started: r.clock.Now(), Nodes: []maintenance.Node{{Name: "a", Run: run}}}
+			m := &maintenance.Maintenance{ID: store.NewID(r.clock.Now()), By: "ana", Action: "patch", Started: r.clock.Now(), Nodes: []maintenance.Node{{Name: "a", Work: maintenance.Work{Run: run}}}}
 			r.maintenances[m.ID] = m
 			r.pass(time.Second)
 			r.beginDrain(cluster.Holder{Kind: cluster.ByMaintenance, ID: m.ID})

@@ -204,7 +204,7 @@ func (r *recorder) beginCatchingUp(one observation) {
 		if one.gap.from.After(r.started) && one.gap.from.Before(from) {
 			from = one.gap.from
 		}
-		r.record(Entry{Time: from, Until: one.seen, Kind: Gap, What: NotWatching})
+		r.record(Entry{Time: from, Until: one.seen, Kind: Gap, What: msgNotWatching})
 	}
 	// What an earlier gap has left unrecorded is still to be found.
 	if r.head.CatchingUp.IsZero() {
@@ -263,7 +263,7 @@ func (r *recorder) takeNode(ctx context.Context, one observation) error {
 	case known:
 		entries = nodeChange{before, after, node, afterGap}.entries()
 	case one.node.added || r.isFromLastGap(after.Created):
-		entries = []Entry{{Kind: NodeAdded, Node: node.Name, What: "joined the cluster."}}
+		entries = []Entry{{Kind: NodeAdded, Node: node.Name, What: msgJoined}}
 	}
 	for _, entry := range entries {
 		entry.Time, entry.AfterGap = one.seen, afterGap

@@ -127,7 +127,7 @@ func describeOutcome(pod drain.Pod) (tone, text, detail string) {
 		return "bad", "Not made again", pod.OutcomeMessage()
 	case pod.Replacement != nil:
 		tone, text = describeReplacement(pod.Replacement)
-		return tone, text, pod.Replacement.Message
+		return tone, text, pod.Replacement.Message.String()
 	case outcome == drain.OutcomePending:
 		return "muted", "Not made yet", ""
 	case outcome == drain.OutcomeUnknown:

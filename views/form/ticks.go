@@ -112,7 +112,7 @@ func (f ConsentForm) describe(t lossTick) string {
 	case rules.LossNotMadeAgain:
 		return "Go ahead, though " + pods + " will not be made again"
 	default:
-		return "Go ahead, though " + pods + " may stay Pending until a node is added"
+		return "Go ahead, though " + pods + " may stay Pending"
 	}
 }
 

@@ -14,7 +14,7 @@ func describeFirstWait(preview *maintenance.Preview) string {
 	if preview.AlertGate && preview.WaitingFor.Code == "" {
 		return "It starts as soon as no alert fires."
 	}
-	return cmp.Or(preview.WaitingFor.Message, "It starts at once.")
+	return cmp.Or(preview.WaitingFor.Message.String(), "It starts at once.")
 }
 
 // describeEnd is empty if there is no forecast.

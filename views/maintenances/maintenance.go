@@ -2,7 +2,6 @@
 package maintenances
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -28,7 +27,7 @@ type MaintenancePage struct {
 
 // ShowsOutput reports whether the board shows a node's output. The report links to that of the others.
 func ShowsOutput(n *maintenance.Node) bool {
-	return n.State == maintenance.Waiting || n.State == maintenance.Failed
+	return n.Is(maintenance.Waiting) || n.Failure != nil
 }
 
 var workInWords = map[maintenance.AfterDrain]string{
@@ -75,20 +74,20 @@ type boardColumn struct {
 
 // boardColumns shows a failed node where it failed, and a skipped one with those that are done.
 func (p MaintenancePage) boardColumns() []boardColumn {
-	states := []maintenance.NodeState{maintenance.Queued, maintenance.Draining, maintenance.Waiting, maintenance.Recovering}
+	phases := []maintenance.Phase{maintenance.Queued, maintenance.Draining, maintenance.Waiting, maintenance.Recovering}
 	boardColumns := []boardColumn{{Title: "Queued"}, {Title: "Draining"}, {Title: "Waiting for the work"}, {Title: "Recovering"}, {Title: "Done"}}
 	for _, n := range p.Queue() {
-		at := slices.Index(states, cmp.Or(n.FailedIn, n.State))
+		at := slices.Index(phases, n.Phase)
 		if at < 0 {
-			at = len(states)
+			at = len(phases)
 		}
 		boardColumns[at].Nodes = append(boardColumns[at].Nodes, n)
 	}
 	if p.AfterDrain == maintenance.RunAction {
 		boardColumns[2].Title = "Running the action"
 	}
-	if p.Count(maintenance.Skipped) > 0 {
-		boardColumns[len(states)].Title = "Done or skipped"
+	if p.Count(maintenance.Skipped, maintenance.Complied) > 0 {
+		boardColumns[len(phases)].Title = "Done or skipped"
 	}
 	return boardColumns
 }
@@ -97,7 +96,7 @@ func describeMaintenance(m *maintenance.Maintenance) (tone, text string) {
 	switch {
 	case m.State == maintenance.Paused:
 		return "warn", "Paused"
-	case m.State == maintenance.Running && m.Stalled:
+	case m.State == maintenance.Running && m.Stalled():
 		return "warn", "Held up"
 	case m.WaitingFor.Code == maintenance.WaitAlerts:
 		return "warn", "Waiting"
@@ -109,54 +108,56 @@ func describeMaintenance(m *maintenance.Maintenance) (tone, text string) {
 		return "warn", "Ended, with workloads harmed"
 	case m.State == maintenance.Succeeded && len(m.StillOut) > 0:
 		return "warn", "Ended, with " + phrase.Count(len(m.StillOut), "node") + " still out"
-	case m.State == maintenance.Succeeded && m.Count(maintenance.Done)+m.CountComplying() == 0:
+	case m.State == maintenance.Succeeded && m.Count(maintenance.Done, maintenance.Complied) == 0:
 		return "warn", "Ended, with no node done"
 	}
 	return drainviews.DescribeState(drain.State(m.State))
 }
 
-func nodeTone(state maintenance.NodeState) string {
-	switch state {
-	case maintenance.Done:
-		return "good"
-	case maintenance.Failed:
+func nodeTone(n *maintenance.Node) string {
+	switch {
+	case n.Failure != nil:
 		return "bad"
-	case maintenance.Queued, maintenance.Skipped:
+	case n.Is(maintenance.Done):
+		return "good"
+	case n.Is(maintenance.Queued, maintenance.Skipped, maintenance.Complied):
 		return "muted"
-	default:
-		return "busy"
 	}
+	return "busy"
 }
 
 func maintenanceProgress(m *maintenance.Maintenance) allocation.Share {
-	return allocation.Share{Part: int64(m.Count(maintenance.Done)), Whole: int64(len(m.Nodes) - m.CountComplying())}
+	done, total := m.Progress()
+	return allocation.Share{Part: int64(done), Whole: int64(total)}
 }
 
-var proceedWarnings = map[maintenance.NodeState]string{
-	maintenance.Queued:     "It is drained despite what is listed here, and asks again about anything else. PodDisruptionBudgets are still kept, so the drain may time out.",
-	maintenance.Draining:   "It counts as drained, though pods are left on it. The work may stop them past their PodDisruptionBudgets.",
-	maintenance.Waiting:    "The work counts as done, and the node is uncordoned.",
-	maintenance.Recovering: "It counts as done, though it or its workloads have not recovered. The next node may then be taken.",
-}
-
+// proceedWarning says what going past the failed step means.
 func proceedWarning(n *maintenance.Node) string {
-	switch {
-	case n.HeldByGateURL():
-		return "It is drained though the gate has not agreed."
-	case n.BlockedBy == maintenance.BlockedByWindow:
+	switch n.FailedIn() {
+	case maintenance.StepWindow:
 		return "It is drained while the window is open, though it is not likely to be finished before that closes."
-	case n.BlockedBy == maintenance.BlockedByAlerts:
+	case maintenance.StepAlertsAfterDrain:
 		return "It is drained again, and the work is then done whatever Prometheus says."
-	case n.WorkEnded:
+	case maintenance.StepGate:
+		return "It is drained though the gate has not agreed."
+	case maintenance.StepDrain:
+		return "It counts as drained, though pods are left on it. The work may stop them past their PodDisruptionBudgets."
+	case maintenance.StepWork:
+		return "The work counts as done, and the node is uncordoned."
+	case maintenance.StepResult:
 		return "It is uncordoned though it lacks what is expected, and the next node gets the same work."
-	case n.GivenBack != "":
-		return "It is queued again, though it or its workloads have not recovered."
+	case maintenance.StepUncordon, maintenance.StepRecovery:
+		if !n.Recovery.GivenBack.IsZero() {
+			return "It is queued again, though it or its workloads have not recovered."
+		}
+		return "It counts as done, though it or its workloads have not recovered. The next node may then be taken."
+	default:
+		return "You accept the losses that are listed here, and no others: for any other, the maintenance pauses again. PodDisruptionBudgets are still kept, so the drain may time out."
 	}
-	return proceedWarnings[n.FailedIn]
 }
 
 func retryWarning(n *maintenance.Node) string {
-	if n.FailedIn == maintenance.Waiting && n.Run.Step != "" {
+	if n.Phase == maintenance.Waiting && n.Work.Run.Step != "" {
 		return "Unless the node has come back as expected meanwhile, the action runs on it again."
 	}
 	return ""
@@ -164,7 +165,7 @@ func retryWarning(n *maintenance.Node) string {
 
 func skipWarning(n *maintenance.Node) string {
 	text := "The maintenance goes on without it, and no longer counts it as unavailable, even if it is down."
-	if n.State == maintenance.Waiting && n.Run.Step == action.Script {
+	if n.Is(maintenance.Waiting) && n.Work.Run.Step == action.Script {
 		text += " Its script is stopped midway."
 	}
 	return text
@@ -178,7 +179,7 @@ func (p MaintenancePage) commands(ctx context.Context, n *maintenance.Node) []fo
 		{Command: maintenance.Skip, Text: "Skip", Warning: skipWarning(n)},
 	}
 	return slices.DeleteFunc(commands, func(c form.Command) bool {
-		needless := c.Command == maintenance.ConfirmWork && n.State == maintenance.Failed || c.Command == maintenance.Skip && n.State == maintenance.Done && !p.Down.Has(n.Name)
+		needless := c.Command == maintenance.ConfirmWork && n.Failure != nil || c.Command == maintenance.Skip && n.Is(maintenance.Done) && !p.Down.Has(n.Name)
 		return p.Over() || needless || !p.Takes(c.Command, n) || !ui.May(ctx, p.Needs(c.Command, n))
 	})
 }

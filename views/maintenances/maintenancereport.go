@@ -21,20 +21,20 @@ func (p MaintenancePage) reportedNodes() []*maintenance.Node {
 
 func (p MaintenancePage) describeResult(n *maintenance.Node) (tone, text string) {
 	switch met, checked := p.AsExpected(n); {
-	case n.Complied:
+	case n.Is(maintenance.Complied):
 		return "good", "Already as expected"
 	case checked && !met:
 		return "bad", "Not as expected"
 	case checked:
 		return "good", "As expected"
-	case n.State == maintenance.Done:
+	case n.Is(maintenance.Done):
 		return "muted", "Done, not checked"
 	}
 	return "muted", "Skipped"
 }
 
 func timeTaken(n *maintenance.Node) string {
-	if n.Taken.IsZero() || n.State != maintenance.Done {
+	if n.Taken.IsZero() || !n.Is(maintenance.Done) {
 		return ui.Dash
 	}
 	return ui.FormatDuration(n.Finished().Sub(n.Taken))

@@ -99,7 +99,7 @@ func maintenanceReport(p MaintenancePage) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				if n.HasOutput && ui.May(ctx, access.ReadScripts) {
+				if n.Work.HasOutput && ui.May(ctx, access.ReadScripts) {
 					templ_7745c5c3_Err = ui.Link(outputPath(p.ID, n.Name), "Output").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err

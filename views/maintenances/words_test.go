@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/maintenance"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
@@ -13,7 +14,7 @@ import (
 )
 
 func TestAMaintenanceIsGreenOnlyIfItLeftNothingAmiss(t *testing.T) {
-	done, skipped := []maintenance.Node{{Name: "a", State: maintenance.Done}}, []maintenance.Node{{Name: "a", State: maintenance.Skipped}}
+	done, skipped := []maintenance.Node{{Name: "a", Phase: maintenance.Done}}, []maintenance.Node{{Name: "a", Phase: maintenance.Skipped}}
 	for _, c := range []struct {
 		ended      maintenance.Maintenance
 		tone, text string
@@ -29,10 +30,10 @@ func TestAMaintenanceIsGreenOnlyIfItLeftNothingAmiss(t *testing.T) {
 }
 
 func TestAMaintenancesNodeShowsWhatItsDrainHarmedOrWaitsFor(t *testing.T) {
-	running := &maintenance.Maintenance{State: maintenance.Running, Nodes: []maintenance.Node{{Name: "a", State: maintenance.Waiting}}}
+	running := &maintenance.Maintenance{State: maintenance.Running, Nodes: []maintenance.Node{{Name: "a", Phase: maintenance.Waiting}}}
 	report := query.MaintenanceReport{Maintenance: running, Drains: map[string]*drain.Summary{"a": viewtest.FailedAJob}}
 	viewtest.ExpectText(t, Maintenance(MaintenancePage{MaintenanceReport: report}), "#turn-a .warn", viewtest.FailedAJob.Headline)
-	report.Drains["a"] = &drain.Summary{State: drain.Running, Message: "Waiting since noon for 1 protected pod: ml/train."}
+	report.Drains["a"] = &drain.Summary{State: drain.Running, Message: phrase.StoredText("Waiting since noon for 1 protected pod: ml/train.")}
 	viewtest.ExpectText(t, Maintenance(MaintenancePage{MaintenanceReport: report}), "#turn-a", "for 1 protected pod: ml/train.")
 }
 

@@ -26,11 +26,3 @@ func WithLabels(message string) string {
 	}
 	return message
 }
-
-// AfterState keeps a message from repeating the state that stands before it, as in "Cancelled Cancelled by".
-func AfterState(state, message string) string {
-	if strings.HasPrefix(message, state+" by ") {
-		return strings.TrimPrefix(message, state+" ")
-	}
-	return message
-}

@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
 	"github.com/nodeyard/nodeyard/services/drain"
@@ -14,7 +15,7 @@ import (
 
 func TestWhatWorkloadsSaysOfADrain(t *testing.T) {
 	gone := func(cause drain.Cause, replacementOn string) drain.Pod {
-		return drain.Pod{State: drain.Gone, Evicted: true, Result: drain.Result{Cause: cause, Message: "So it is."}, Replacement: &drain.Replacement{Node: replacementOn}}
+		return drain.Pod{State: drain.Gone, Evicted: true, Result: drain.Result{Cause: cause, Message: phrase.StoredText("So it is.")}, Replacement: &drain.Replacement{Node: replacementOn}}
 	}
 	removedByAnother := gone("ready", "b")
 	removedByAnother.Evicted = false

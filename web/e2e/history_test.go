@@ -12,6 +12,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/nodeyard/nodeyard/handlers/api"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
 	"github.com/nodeyard/nodeyard/services/maintenance"
@@ -33,7 +34,7 @@ func TestHistoryAnswersTheSameOnceItIsArchivedAndThenExpires(t *testing.T) {
 	ended := time.Now().UTC().Add(-15 * harness.Day)
 	m := maintenance.Maintenance{
 		ID: store.NewID(ended), By: "omar", AfterDrain: maintenance.None, State: maintenance.Succeeded, Started: ended, Ended: ended,
-		Nodes: []maintenance.Node{{Name: node, State: maintenance.Done}},
+		Nodes: []maintenance.Node{{Name: node, Phase: maintenance.Done}},
 	}
 	harness.PutPast(past, "maintenances/"+m.ID, m)
 	past.AuditEntries(1200, 20*harness.Day, 0)
@@ -83,10 +84,10 @@ func TestAMaintenanceGoesOnFromADrainThatWasArchivedWhileItWasAway(t *testing.T)
 	etcd := labtest.StartEtcd(t)
 	past := harness.NewPastWriter(pool, etcd)
 	then := time.Now().UTC().Add(-time.Hour)
-	d := drain.Drain{ID: store.NewID(then), Node: node, State: drain.Cancelled, Message: "Cancelled by omar.", Started: then, Ended: then}
+	d := drain.Drain{ID: store.NewID(then), Node: node, State: drain.Cancelled, Message: phrase.StoredText("omar has cancelled it."), Started: then, Ended: then}
 	m := maintenance.Maintenance{
 		ID: store.NewID(then), AfterDrain: maintenance.Confirm, Limit: 1, ReturnSeconds: 600, State: maintenance.Running, Started: then, LastReconciled: then,
-		Nodes: []maintenance.Node{{Name: node, UID: pool.ReadNode(node).UID, State: maintenance.Draining, Since: then, Drain: d.ID}},
+		Nodes: []maintenance.Node{{Name: node, UID: pool.ReadNode(node).UID, Phase: maintenance.Draining, Since: then, Drain: d.ID}},
 	}
 	harness.PutPast(past, "drains/"+d.ID, d)
 	harness.PutPast(past, "maintenances/"+m.ID, m)
@@ -96,5 +97,5 @@ func TestAMaintenanceGoesOnFromADrainThatWasArchivedWhileItWasAway(t *testing.T)
 	labtest.Eventually(t, "the drain is archived", func() bool { return countKeys(t, past.Client, past.Prefix+"drains-archive/") == 1 })
 	away.Await("paused: draining", "waits for a person")
 	away.Command("resume")
-	away.Await("paused: failed", "Its drain ended as cancelled. Cancelled by omar.")
+	away.Await("paused: failed", "Its drain ended as cancelled. omar has cancelled it.")
 }

@@ -170,7 +170,7 @@ func TestARunIsCancelledInterruptedAndResumedWhereItStopped(t *testing.T) {
 	ana.Onboard("nas", "slow", h.login()).IsProblem(http.StatusConflict, "host-busy")
 	ana.AwaitStatus("nas", hosts.Installing)
 	ana.Post("/api/v1/hosts/nas/onboarding/cancel", "").Is(http.StatusNoContent)
-	run := ana.FollowOnboarding("nas", onboard.Failed, "Cancelled by ana")
+	run := ana.FollowOnboarding("nas", onboard.Failed, "ana has cancelled it")
 	if log := run.Steps[0].Log; !strings.HasSuffix(log, "20000\n[hidden]") || len(log) > 17<<10 || run.Steps[1].State != onboard.Skipped {
 		t.Errorf("the log has %d bytes and ends with %q; the second step is %s", len(log), log[max(len(log)-40, 0):], run.Steps[1].State)
 	}

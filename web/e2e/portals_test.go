@@ -69,8 +69,11 @@ func TestAPortalShowsOneServiceByAStoredLinkOrOneOfItsOwn(t *testing.T) {
 func TestALinkNamesNoTenantAndNoPersonUnlessItsMakerAsks(t *testing.T) {
 	pool, others, node := twoTenants(t)
 	s := harness.Serve(t, pool.Kubeconfig)
+	pool.Run(labtest.Managed(pool.Sized("staying", "100m", "100Mi"), node))
 	s.As(harness.Operator).Post("/api/v1/nodes/"+node+"/cordon", `{"reason":"secret plan"}`).Is(http.StatusOK)
-	s.As(harness.Operator).Post("/api/v1/drains", `{"node":"`+node+`","reason":"secret plan","options":{"podSelector":"app=none"}}`).Is(http.StatusAccepted)
+	s.As(harness.Operator).Post("/api/v1/drains", `{"node":"`+node+`","reason":"secret plan","options":{"podSelector":"app=own","allowUnreplaced":true}}`).Is(http.StatusAccepted)
+	// The timeline says who has started the drain that evicted a pod.
+	s.As(harness.Admin).AwaitText("/timeline?node="+node+"&kind=evicted", "main", "omar")
 	named := map[embeds.View]string{}
 	for _, view := range embeds.Views {
 		narrowing := map[embeds.View]string{embeds.Node: `"node":"` + node + `"`, embeds.Workloads: `"namespace":"` + pool.Name + `"`}

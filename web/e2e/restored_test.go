@@ -79,7 +79,7 @@ func TestRestoredWorkDoesNothingUntilAPersonResumesIt(t *testing.T) {
 	ana.Get("/hosts/"+dropped).Says("#move", "paused", "from a backup", "Cancel it")
 	ana.Submit("/hosts/"+dropped+"/cancel", nil).Is(http.StatusSeeOther)
 	ana.AwaitEnd(drains[2], drain.Cancelled)
-	ana.AwaitMove(dropped, hosts.TransitionFailed, "Cancelled by ana")
+	ana.AwaitMove(dropped, hosts.TransitionFailed, "ana has cancelled it")
 
 	ana.Get("/drains/"+d.ID).Says("#drain-state", "Paused").Says("#resume", "Resume")
 	ana.Submit("/drains/"+d.ID+"/resume", nil).Is(http.StatusSeeOther)

@@ -42,7 +42,7 @@ func TestTwelveNodesRollThroughRebootsAndAKill(t *testing.T) {
 				t.Fatalf("the maintenance is %+v", m)
 			}
 			for _, node := range m.Nodes {
-				if node.State == maintenance.Waiting && !rebooted.Has(node.Name) {
+				if node.State == "waiting" && !rebooted.Has(node.Name) {
 					next = node.Name
 				}
 			}

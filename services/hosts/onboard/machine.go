@@ -49,7 +49,7 @@ func advance(o Onboarding, observed observation, now time.Time) (Onboarding, act
 	case install.returned && install.err == nil:
 		return o.ended(Succeeded, "Installed "+o.Recipe+".", now), noAction
 	case observed.command.CancelledBy != "":
-		return o.ended(Failed, "Cancelled by "+observed.command.CancelledBy+".", now), noAction
+		return o.ended(Failed, observed.command.CancelledBy+" has cancelled it.", now), noAction
 	case install.returned:
 		return o.ended(Failed, install.err.Error(), now), noAction
 	case now.Sub(observed.leaseRenewed) > leaseFor-renewEvery:

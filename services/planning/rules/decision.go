@@ -55,11 +55,11 @@ func (d Decision) Missing() []string {
 // Decide applies the drain's rules to one pod. The plan and the drain share it, so they can't differ.
 func (p Policy) Decide(model *cluster.Model, pod *cluster.Pod) Decision {
 	if p.onlyPod != "" && p.selects(pod) && pod.Active() {
-		return p.DecideLosses(model, pod)
+		return p.decideNamedPod(model, pod)
 	}
 	for _, filter := range filterRules {
 		if finding, found := filter.rule(p, model, pod); found {
-			return Decision{Action: filter.action, Findings: []Finding{finding}}
+			return p.addLossWithNode(model, pod, Decision{Action: filter.action, Findings: []Finding{finding}})
 		}
 	}
 	decision := p.DecideLosses(model, pod)
@@ -83,6 +83,33 @@ func (p Policy) Decide(model *cluster.Model, pod *cluster.Pod) Decision {
 	return decision
 }
 
+// decideNamedPod is for the eviction of one pod. Naming a pod gives up its run, but says nothing of an annotation that the person may not know.
+func (p Policy) decideNamedPod(model *cluster.Model, pod *cluster.Pod) Decision {
+	decision := p.DecideLosses(model, pod)
+	if protection, protected := p.ProtectionOf(pod); protected && protection.Annotation != "" {
+		decision.addLoss(p.Judge(model, pod, AboutPod(pod, Protected, Obstacle, protection)))
+	}
+	return decision
+}
+
+// addLossWithNode asks for the emptyDir data of a DaemonSet's pod, if the Node is to be deleted.
+func (p Policy) addLossWithNode(model *cluster.Model, pod *cluster.Pod, decision Decision) Decision {
+	if !p.DeletesNode || !decision.Has(DaemonSet) {
+		return decision
+	}
+	if finding, found := emptyDirRule(p, model, pod); found {
+		decision.addLoss(finding)
+	}
+	return decision
+}
+
+func (d *Decision) addLoss(finding Finding) {
+	d.Findings = append(d.Findings, finding)
+	if finding.NeedsOnlyConsent() {
+		d.Action = NeedsConsent
+	}
+}
+
 // LeavesOut reports whether the pod selector alone keeps a running pod on its node.
 func (p Policy) LeavesOut(model *cluster.Model, pod *cluster.Pod) bool {
 	return !p.selects(pod) && !pod.Finished() && !pod.Spec.Mirror && !hasDaemonSet(model, pod)
@@ -93,11 +120,8 @@ func (p Policy) DecideLosses(model *cluster.Model, pod *cluster.Pod) Decision {
 	decision := Decision{Action: Evict}
 	for _, rule := range lossRules {
 		if finding, found := rule(p, model, pod); found {
-			decision.Findings = append(decision.Findings, finding)
+			decision.addLoss(finding)
 		}
-	}
-	if slices.ContainsFunc(decision.Findings, Finding.NeedsOnlyConsent) {
-		decision.Action = NeedsConsent
 	}
 	return decision
 }

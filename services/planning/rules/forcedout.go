@@ -78,5 +78,5 @@ func (a ForcedPods) message(f Finding) string {
 		keys = append(keys, fmt.Sprint(a.Others, " of other tenants"))
 	}
 	return fmt.Sprintf("%s is not Ready, so a grace period of 0 forces out %s that may still run: %s. "+
-		"A StatefulSet then starts a second copy, and both can write to one volume.", f.Object.Name, phrase.Count(len(a.Pods)+a.Others, "pod"), phrase.List(keys, ", "))
+		"A controller then starts a second copy, and both can write to one volume.", f.Object.Name, phrase.Count(len(a.Pods)+a.Others, "pod"), phrase.List(keys, ", "))
 }

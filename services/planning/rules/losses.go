@@ -95,6 +95,8 @@ func (l Losses) Consent() (consent Consent) {
 
 // ConsentError is the cause of a refusal for lack of consent.
 type ConsentError struct {
+	// What is the change that was refused, such as "Draining a".
+	What string
 	// Missing are the losses that the request has not accepted.
 	Missing Losses
 	// Options are the request's own, with the consent added that lets it pass.
@@ -103,6 +105,27 @@ type ConsentError struct {
 
 func (e *ConsentError) Error() string {
 	return phrase.Count(len(e.Missing), "finding") + " without consent"
+}
+
+// WithoutOptions is the refusal for a page, whose ticks stand for the options.
+func (e *ConsentError) WithoutOptions() string {
+	return e.What + " needs consent. Nothing was changed. " + e.Missing.describe()
+}
+
+// describe speaks once of all the pods that would be forced out.
+func (l Losses) describe() string {
+	var messages []string
+	if forced := l.Of(LossForcedOut); len(forced) > 0 {
+		finding := forced[0].Finding
+		finding.Arguments = ForcedPods{Pods: forced.Pods()}
+		messages = append(messages, finding.Message())
+	}
+	for _, loss := range l {
+		if loss.Finding.Loss() != LossForcedOut {
+			messages = append(messages, Headline{loss.Finding}.Message())
+		}
+	}
+	return phrase.List(messages, " ")
 }
 
 // Bind returns the consent that a request has given: for these losses, and so for no pod that comes later.
@@ -117,12 +140,11 @@ func (l Losses) Bind(what string, asked Options) (Consent, error) {
 	if len(missing) == 0 {
 		return consent, nil
 	}
-	options, messages := sets.New[string](), make([]string, len(missing))
-	for i, loss := range missing {
+	options := sets.New[string]()
+	for _, loss := range missing {
 		options.Insert(loss.Finding.Loss().Option())
-		messages[i] = Headline{loss.Finding}.Message()
 	}
 	refusal := fault.New(fault.NeedsConsent, "needs-consent", "%s needs consent (%s). Nothing was changed. %s",
-		what, strings.Join(sets.List(options), ", "), phrase.List(messages, " "))
-	return nil, refusal.Because(&ConsentError{Missing: missing, Options: accepting})
+		what, strings.Join(sets.List(options), ", "), missing.describe())
+	return nil, refusal.Because(&ConsentError{What: what, Missing: missing, Options: accepting})
 }

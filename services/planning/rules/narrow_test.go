@@ -26,7 +26,7 @@ func TestAFindingAsATenantIsToldIt(t *testing.T) {
 		"shop/web: It depends on which pods Deployment/big preempts.":            preemptedBy("shop"),
 		"shop/web: It depends on which pods another tenant's workload preempts.": preemptedBy("bank"),
 		"a is not Ready, so a grace period of 0 forces out 2 pods that may still run: shop/web, 1 of other tenants. " +
-			"A StatefulSet then starts a second copy, and both can write to one volume.": {
+			"A controller then starts a second copy, and both can write to one volume.": {
 			Code: ForcedOut, Severity: Obstacle, Object: Object{Kind: KindNode, Name: "a"}, Arguments: ForcedPods{Pods: []*cluster.Pod{other, own}},
 		},
 	} {

@@ -41,6 +41,9 @@ type Options struct {
 	UnreplacedFor []types.UID `json:"unreplacedFor,omitzero"`
 	// ForceOutFor names the pods that may be removed with no grace period from a node that is not Ready.
 	ForceOutFor []types.UID `json:"forceOutFor,omitzero"`
+
+	// DeletesNode is set by a host's down, after which Kubernetes deletes the pods that the drain has left.
+	DeletesNode bool `json:"-"`
 }
 
 // AllOptions declares every option. The audit log's text, and the form's inputs, reading and links, follow from it.

@@ -84,7 +84,7 @@ func badOption(format string, limit int) error {
 	return fault.New(fault.Invalid, "bad-option", format, limit)
 }
 
-// ForOnePod returns the policy of a single eviction. The person has named the pod, so it goes even if it is protected or a DaemonSet's.
+// ForOnePod returns the policy of a single eviction. The person has named the pod, so nothing waits for it, and it goes even if it is a DaemonSet's.
 func (p Policy) ForOnePod(uid types.UID) Policy {
 	p.onlyPod = uid
 	return p

@@ -53,6 +53,47 @@ func TestWhatIsDoneWithAProtectedPod(t *testing.T) {
 	}
 }
 
+func TestEvictingOnePodAsksAboutItsAnnotationButNotAboutItsRun(t *testing.T) {
+	annotated := func(pod *corev1.Pod) { pod.Annotations = map[string]string{cluster.KarpenterDoNotDisrupt: "true"} }
+	runsToEnd := func(pod *corev1.Pod) { pod.Spec.RestartPolicy = corev1.RestartPolicyNever }
+	for name, c := range map[string]struct {
+		edit  func(*corev1.Pod)
+		named bool
+		want  Action
+	}{
+		"annotated":           {annotated, false, NeedsConsent},
+		"annotated and named": {annotated, true, Evict},
+		"it runs to an end":   {runsToEnd, false, Evict},
+	} {
+		f := newFixture()
+		pod := f.bare(c.edit, ownedBy("batch/v1", "Job"))
+		var options Options
+		if c.named {
+			options.EvictProtected = []types.UID{pod.UID}
+		}
+		if got := policyOf(t, options).ForOnePod(pod.UID).Decide(f.Model, pod).Action; got != c.want {
+			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		}
+	}
+}
+
+func TestADownAsksForTheEmptyDirDataOfADaemonSetsPod(t *testing.T) {
+	f := newFixture()
+	pod := f.bare(withEmptyDir, ownedBy("apps.kruise.io/v1alpha1", "DaemonSet"))
+	for _, c := range []struct {
+		options Options
+		want    Action
+	}{
+		{Options{}, Skip},
+		{Options{DeletesNode: true}, NeedsConsent},
+		{Options{DeletesNode: true, DeleteEmptyDirData: true}, Skip},
+	} {
+		if got := policyOf(t, c.options).Decide(f.Model, pod).Action; got != c.want {
+			t.Errorf("%+v: got %s, want %s", c.options, got, c.want)
+		}
+	}
+}
+
 func TestConsentForNarrowsForceAndDeleteEmptyDirData(t *testing.T) {
 	f := newFixture()
 	pod := f.bare(withEmptyDir)

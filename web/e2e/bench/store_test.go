@@ -28,7 +28,6 @@ import (
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
-	"github.com/nodeyard/nodeyard/services/maintenance"
 	"github.com/nodeyard/nodeyard/services/store"
 	"github.com/nodeyard/nodeyard/web/e2e/harness"
 )
@@ -217,7 +216,7 @@ func BenchmarkStoreOfALargeMaintenance(b *testing.B) {
 	m := s.As(harness.Admin).Maintain(`"afterDrain":"none","nodes":` + string(names))
 	done := func() (count int) {
 		for _, node := range m.Now().Nodes {
-			if node.State == maintenance.Done {
+			if node.State == "done" {
 				count++
 			}
 		}

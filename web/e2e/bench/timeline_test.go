@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodeyard/nodeyard/handlers/api"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
 	"github.com/nodeyard/nodeyard/services/store"
@@ -97,12 +98,12 @@ func storeAMillion(b *testing.B, crowd *lab.Lab) (folder string) {
 	scope, err := stored.Cluster(b.Context(), string(system.UID))
 	labtest.Must(b, err)
 	random, began := rand.New(rand.NewPCG(1, 2)), time.Now().Add(-count*50*time.Millisecond)
-	cause := &timeline.Cause{By: "eviction-api", Evidence: "Its DisruptionTarget condition has the reason EvictionByEvictionAPI. Who asked is unknown."}
+	cause := &timeline.Cause{By: "eviction-api", Evidence: phrase.StoredText("Its DisruptionTarget condition has the reason EvictionByEvictionAPI. Who asked is unknown.")}
 	labtest.Must(b, timeline.New(timeline.Config{}, scope, timeline.Sources{}).Backfill(b.Context(), func(yield func(timeline.Entry, *timeline.DeletedNode) bool) {
 		for i := range count {
 			app := random.IntN(crowdApps)
 			entry := timeline.Entry{
-				Time: began.Add(time.Duration(i) * 50 * time.Millisecond), Kind: timeline.Evicted, Node: lab.CrowdNode(random.IntN(timelineNodes)), What: "was evicted.", Cause: cause,
+				Time: began.Add(time.Duration(i) * 50 * time.Millisecond), Kind: timeline.Evicted, Node: lab.CrowdNode(random.IntN(timelineNodes)), What: phrase.StoredText("was evicted."), Cause: cause,
 				Namespace: fmt.Sprint("team-", app%20), Workload: fmt.Sprint("ReplicaSet/app-", app), Pod: fmt.Sprintf("app-%d-%05x", app, random.IntN(1<<20)),
 				Identity: timeline.Identity(random.Uint64()),
 			}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/nodeyard/nodeyard/handlers/api"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/lab/contract"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
 	"github.com/nodeyard/nodeyard/web/e2e/harness"
@@ -33,4 +34,9 @@ func TestMetricsMatchTheirGoldenFile(t *testing.T) {
 	metrics, err := contract.FromMetrics(exposition, "nodeyard_")
 	labtest.Must(t, err)
 	contract.CheckGolden(t, "testdata/metrics.txt", metrics.Text())
+}
+
+// A stored record holds these codes and arguments, so a released one must stay as it is.
+func TestTheCodesOfStoredSentencesMatchTheirGoldenFile(t *testing.T) {
+	contract.CheckGolden(t, "testdata/messages.txt", []byte(strings.Join(phrase.Codes(), "\n")+"\n"))
 }

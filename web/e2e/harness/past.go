@@ -21,6 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/nodeyard/nodeyard/services/access/audit"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
@@ -67,7 +68,7 @@ func (w *PastWriter) Drains(count, pods int, nodes []string, oldest, newest time
 	for i := range count {
 		d := drain.Drain{
 			ID: store.NewID(at(i)), Node: nodes[i%len(nodes)], NodeUID: uuid.NewUUID(), By: "omar", Reason: "kernel update",
-			State: drain.Succeeded, Message: "It is drained and cordoned.", Started: at(i), Ended: at(i).Add(time.Minute), Cordoned: true,
+			State: drain.Succeeded, Message: phrase.StoredText("It is drained and cordoned."), Started: at(i), Ended: at(i).Add(time.Minute), Cordoned: true,
 		}
 		if i%10 == 9 {
 			d.State = drain.Cancelled
@@ -147,10 +148,10 @@ func pastPod(d *drain.Drain, app string) (pod drain.Pod, events []drain.Event) {
 		Owner: &cluster.Owner{Kind: "ReplicaSet", Name: app + "-7d9f8c6b5", UID: uuid.NewUUID()}, Before: drain.CreationMark{Created: d.Started.Unix(), Version: 1234567},
 	}
 	note := func(state drain.PodState, message string) {
-		pod.State, pod.Message = state, message
+		pod.State, pod.Message = state, phrase.StoredText(message)
 		d.Seq++
 		at := d.Started.Add(time.Duration(d.Seq) * 123456789)
-		events = append(events, drain.Event{Seq: d.Seq, Time: at, State: drain.Running, Message: pod.Key() + ": " + message, Pod: new(pod)})
+		events = append(events, drain.Event{Seq: d.Seq, Time: at, State: drain.Running, Pod: new(pod)})
 	}
 	note(drain.Pending, "Waiting for its turn.")
 	pod.Evicted = true

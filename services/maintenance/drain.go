@@ -1,0 +1,154 @@
+package maintenance
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/nodeyard/nodeyard/services/access/audit"
+	"github.com/nodeyard/nodeyard/services/access/rbac"
+	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/drain"
+	"github.com/nodeyard/nodeyard/services/planning/plan"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
+)
+
+const (
+	// Budgets and the scheduler take a moment to notice the last node's return, so a blocked plan pauses only after this long.
+	blockedFor = 3 * time.Second
+	// A drain that has just been stored takes a moment to show in the summaries.
+	drainShowsWithin = time.Minute
+)
+
+// checkPlan plans the node again, together with those that are being drained.
+func (s *step) checkPlan(n *Node, _ *cluster.Node) (passed bool) {
+	p, err := plan.MakeWith(s.model, append(s.draining(), n.Name), s.policy(n, s.now))
+	if err != nil {
+		s.holdBack(n, quoteError(err), nil)
+		return false
+	}
+	if p.Verdict == plan.Blocked {
+		verdict := msgPlanBlocked
+		if p.NeedsOnlyConsent {
+			verdict = msgPlanNeedsConsent
+		}
+		s.holdBack(n, phrase.Join(verdict, quote(p.FirstFinding().Message())), p.Losses)
+		return false
+	}
+	delete(s.blockedSince, n.Name)
+	return !s.deferIfBusy(n, p)
+}
+
+// draining names the nodes that are being drained, and still exist.
+func (s *step) draining() []string {
+	return slices.DeleteFunc(s.names(Draining), func(name string) bool { return s.model.Node(name) == nil })
+}
+
+// holdBack fails or defers a node that stays blocked. While other nodes are under way, they may be all that blocks it.
+func (s *step) holdBack(n *Node, why phrase.Message, losses rules.Losses) {
+	if s.anyUnderWay() || s.blockedSince[n.Name].IsZero() {
+		s.blockedSince[n.Name] = s.now
+	}
+	n.Message = why
+	if s.now.Sub(s.blockedSince[n.Name]) > blockedFor {
+		delete(s.blockedSince, n.Name)
+		s.deferOrFail(n, why)
+	}
+	n.noteObstacles(losses)
+}
+
+// beginDrain has the drain stored in the same commit as the node's new phase. The drain cordons the node.
+func (s *step) beginDrain(n *Node, node *cluster.Node) (passed bool) {
+	r, answered := s.ask(prepareDrain, n)
+	if !answered {
+		return false
+	}
+	if r.err != nil {
+		s.noteDrainRefused(n, r.err)
+		return false
+	}
+	s.enter(n, Draining)
+	n.Drain, n.Holding = r.prepared.Drain.ID, true
+	n.Taken, n.Delayed = s.now, false
+	n.Before = cmp.Or(n.Before, factsOf(node))
+	n.Work.BootID = node.Status.NodeInfo.BootID
+	n.Recovery.Expected = addExpectations(s.model, n.Recovery.Expected, node)
+	s.startDrain = r.prepared.Ops
+	s.audit("drain", n.Name, audit.Accepted, "Drain "+n.Drain+".")
+	s.announceStart(n)
+	return true
+}
+
+func (s *step) noteDrainRefused(n *Node, err error) {
+	switch refusal := fault.From(err); {
+	case fault.Is(err, fault.Unavailable):
+		n.Message = quoteError(err)
+	case refusal.Code == rbac.CodeDenied:
+		s.fail(n, msgRightsMissing.With(phrase.Text(refusal.Message)))
+	default:
+		s.fail(n, quoteError(err))
+	}
+	// The fresh read can show a pod that the plan did not.
+	if refusal, lacksConsent := errors.AsType[*rules.ConsentError](err); lacksConsent {
+		n.noteObstacles(refusal.Missing)
+	}
+}
+
+func (s *step) awaitDrain(n *Node, node *cluster.Node) (passed bool) {
+	switch d := s.drain(n.Drain); {
+	case d == nil:
+		if s.now.Sub(n.Since) > drainShowsWithin {
+			s.fail(n, msgDrainUnknown)
+		}
+	case d.State == drain.Running:
+		s.followDrain(n, node, d)
+	case d.State == drain.Succeeded:
+		return s.endDrain(n, d)
+	case d.State == drain.Failed && s.OnBlocked == Defer && n.Queueing.DrainReturns == 0 && s.anyBehind(n, true):
+		n.Queueing.DrainReturns++
+		s.giveBack(n, phrase.Join(msgDrainFailed, d.Message))
+	default:
+		s.fail(n, msgDrainEnded.With(phrase.Text(string(d.State))), d.Message)
+	}
+	return false
+}
+
+func (s *step) followDrain(n *Node, node *cluster.Node, d *drain.Summary) {
+	// A reboot counts only if it comes after the drain.
+	n.Work.BootID = node.Status.NodeInfo.BootID
+	if d.WaitsForProtected {
+		n.Delayed = true
+		s.wait = Wait{Code: WaitProtectedPods, Message: aboutNode(n, d.Message)}
+		s.announceBusy(n)
+	}
+	if s.scheduleOpen && !d.HeldForWindow && s.Announced == announcedWindowClosed {
+		s.announceStart(n)
+	}
+}
+
+func (s *step) endDrain(n *Node, d *drain.Summary) (ended bool) {
+	// Others begin the work once they see the node waiting, so the alert gate comes first.
+	othersDoTheWork := s.AfterDrain == Confirm || s.AfterDrain == Reboot
+	if othersDoTheWork && !s.alertsAllowWork(n, d.Ended) {
+		return false
+	}
+	s.enter(n, Waiting)
+	if s.AfterDrain == Confirm && !s.objections(n).Any() {
+		s.announceDrained(n, d)
+	}
+	return true
+}
+
+// describeDrain says "Drained." only if the drain has seen every pod stop.
+func (s *step) describeDrain(n *Node) phrase.Message {
+	switch d := s.drain(n.Drain); {
+	case n.Drain == "":
+		return msgNotDrained
+	case d != nil && d.Unconfirmed:
+		return msgDrainedUnconfirmed
+	}
+	return msgDrained
+}

@@ -1,0 +1,75 @@
+package maintenance
+
+import (
+	"github.com/nodeyard/nodeyard/services/base/phrase"
+)
+
+// Status says where the maintenance stands.
+func (m *Maintenance) Status() phrase.Message {
+	switch failed := m.firstFailed(); {
+	case m.Over():
+		return m.Outcome
+	case m.CancelledBy != "":
+		return phrase.Join(msgCancelling, m.HeldUpBy)
+	case m.Restored:
+		return msgRestored
+	case m.Interrupted:
+		return msgInterrupted
+	case failed != nil:
+		return aboutNode(failed, failed.Message)
+	case m.PausedBy != "" && m.AfterDrain == RunAction:
+		return msgPausedBeforeAction.With(phrase.Person(m.PausedBy))
+	case m.PausedBy != "":
+		return msgPausedBeforeWebhook.With(phrase.Person(m.PausedBy))
+	}
+	return phrase.Join(m.progress(), m.HeldUpBy, m.WaitingFor.Message)
+}
+
+// Stalled reports whether the maintenance can't go on until someone removes an obstacle.
+func (m *Maintenance) Stalled() bool { return !m.HeldUpBy.IsZero() }
+
+// Progress leaves out the nodes that needed nothing.
+func (m *Maintenance) Progress() (done, total int) {
+	return m.Count(Done), len(m.Nodes) - m.Count(Complied)
+}
+
+func (m *Maintenance) progress() phrase.Message {
+	done, total := m.Progress()
+	return msgProgress.With(phrase.Number(done), phrase.Number(total))
+}
+
+func (m *Maintenance) firstFailed() *Node {
+	for i := range m.Nodes {
+		if m.Nodes[i].Failure != nil {
+			return &m.Nodes[i]
+		}
+	}
+	return nil
+}
+
+// deriveState goes by the nodes and by what people have said. It forgets what was waited for, which each step finds anew.
+func (m *Maintenance) deriveState() {
+	m.HeldUpBy, m.WaitingFor = phrase.Message{}, Wait{}
+	m.State = Running
+	awaitsPerson := m.Restored || m.Interrupted || m.PausedBy != "" || m.firstFailed() != nil
+	if awaitsPerson && m.CancelledBy == "" {
+		m.State = Paused
+	}
+}
+
+// suspend makes a maintenance from a backup wait for a person. One that was being cancelled only finishes that.
+func (m *Maintenance) suspend() {
+	m.Restored = true
+	m.interrupt()
+}
+
+// interrupt takes back "drained", since nothing watches the nodes until a person resumes the maintenance.
+func (m *Maintenance) interrupt() {
+	m.Interrupted = true
+	for i := range m.Nodes {
+		if n := &m.Nodes[i]; n.Is(Waiting) {
+			n.Message = msgNotWatched
+		}
+	}
+	m.deriveState()
+}

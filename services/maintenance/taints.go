@@ -1,0 +1,41 @@
+package maintenance
+
+import (
+	"slices"
+
+	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
+	"github.com/nodeyard/nodeyard/services/nodes/disruption"
+)
+
+// taintEdit adds the maintenance's taint to a node, or removes it.
+type taintEdit struct {
+	node string
+	add  bool
+}
+
+// taintEdits lists what it takes for the taints to match the queue.
+func (s *step) taintEdits() (edits []taintEdit) {
+	taint := disruption.MaintenanceTaint(s.ID)
+	for i := range s.Nodes {
+		n := &s.Nodes[i]
+		node := s.model.Node(n.Name)
+		if node == nil {
+			continue
+		}
+		// It stays until the drain's cordon has taken over. Between two windows it would crowd the day's pods onto the other nodes.
+		wanted := n.Phase == Queued && s.scheduleOpen || n.Is(Draining) && !node.Cordoned()
+		if wanted == slices.Contains(node.Spec.Taints, taint) || wanted && disruption.CheckNoForeignMaintenance(node.NodeState, s.known) != nil {
+			continue
+		}
+		edits = append(edits, taintEdit{n.Name, wanted})
+	}
+	return edits
+}
+
+func (s *step) taintObstacle() phrase.Message {
+	if s.taintErr == nil || fault.Is(s.taintErr, fault.Unavailable) {
+		return phrase.Message{}
+	}
+	return phrase.Join(msgTaintRefused, quoteError(s.taintErr))
+}

@@ -2,50 +2,52 @@ package handlers_test
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
-	"github.com/nodeyard/nodeyard/handlers"
-	"github.com/nodeyard/nodeyard/handlers/api"
-	"github.com/nodeyard/nodeyard/handlers/route"
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/fleet"
 	"github.com/nodeyard/nodeyard/services/hosts"
-	"github.com/nodeyard/nodeyard/services/query"
+	"github.com/nodeyard/nodeyard/services/lab/labtest"
 )
 
-// The handlers can reach a service only through their fields, so the fields show that every read goes through query.
-func TestHandlersHoldNoServiceButQueryAndTheChanges(t *testing.T) {
-	allowed := sets.New(
-		reflect.TypeFor[*query.Service](), reflect.TypeFor[*query.Fleet](), reflect.TypeFor[query.Cluster](),
-		reflect.TypeFor[route.Site](), reflect.TypeFor[*api.Sockets](),
-		reflect.TypeFor[access.Policy](), reflect.TypeFor[*access.Attempts](), reflect.TypeFor[*access.Sessions](), reflect.TypeFor[*access.OIDC](),
-	)
-	for _, holder := range []reflect.Type{reflect.TypeFor[handlers.Pages](), reflect.TypeFor[api.API]()} {
-		for field := range holder.Fields() {
-			if allowed.Has(field.Type) {
-				continue
-			}
-			if field.Type.Kind() != reflect.Interface || field.Type.NumMethod() == 0 {
-				t.Errorf("%s.%s is a %s; read through query, or name the changes in an interface", holder, field.Name, field.Type)
-				continue
-			}
-			for method := range field.Type.Methods() {
-				if !isChange(method) {
-					t.Errorf("%s.%s.%s looks like a read, which belongs in query", holder, field.Name, method.Name)
-				}
+// Only query narrows an answer to what its caller may see, so the handlers may read from no other service.
+func TestHandlersCallTheOtherServicesOnlyForChanges(t *testing.T) {
+	var sources []byte
+	for _, pattern := range []string{"*.go", "api/*.go"} {
+		files, err := filepath.Glob(pattern)
+		labtest.Must(t, err)
+		for _, file := range files {
+			text, err := os.ReadFile(file)
+			labtest.Must(t, err)
+			sources = append(sources, text...)
+		}
+	}
+	for service := range reflect.TypeFor[fleet.Services]().Fields() {
+		if service.Name == "Query" {
+			continue
+		}
+		uses := regexp.MustCompile(`\b[pa]\.`+service.Name+`\.(\w+)`).FindAllSubmatch(sources, -1)
+		if len(uses) == 0 {
+			t.Errorf("no handler calls %s", service.Name)
+		}
+		for _, use := range uses {
+			if method, found := service.Type.MethodByName(string(use[1])); !found || !isChange(method) {
+				t.Errorf("%s looks like a read, which belongs in query", use[0])
 			}
 		}
 	}
 }
 
-// isChange goes by the signature that all changes have: a context, and then the user or the agent who acts.
+// isChange goes by the signature that all changes have: after the receiver a context, and then the user or the agent who acts.
 func isChange(method reflect.Method) bool {
 	actors := []reflect.Type{reflect.TypeFor[access.Caller](), reflect.TypeFor[*hosts.Host]()}
 	signature := method.Type
-	return signature.NumIn() > 2 && signature.In(0) == reflect.TypeFor[context.Context]() && slices.Contains(actors, signature.In(1)) &&
+	return signature.NumIn() > 3 && signature.In(1) == reflect.TypeFor[context.Context]() && slices.Contains(actors, signature.In(2)) &&
 		!strings.HasPrefix(method.Name, "Get") && !strings.HasPrefix(method.Name, "List")
 }

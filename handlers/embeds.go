@@ -1,15 +1,15 @@
 package handlers
 
 import (
-	"crypto/rand"
-	"errors"
+	"context"
 	"net/http"
 	"strconv"
-	"strings"
 
 	"github.com/labstack/echo/v4"
 
 	"github.com/nodeyard/nodeyard/handlers/auth"
+	"github.com/nodeyard/nodeyard/handlers/params"
+	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/access/embeds"
 	"github.com/nodeyard/nodeyard/services/query"
 	nodeviews "github.com/nodeyard/nodeyard/views/nodes"
@@ -30,39 +30,48 @@ func (p *Pages) embed(c echo.Context) error {
 
 // embedContent reads as the holder of a link with the spec, also for an admin's preview.
 func (p *Pages) embedContent(c echo.Context, spec embeds.Spec) (content siteviews.EmbedContent, err error) {
-	holder := spec.Caller()
-	content.View, content.SelectsNoNode = spec.View, spec.LabelSelector != "" && !p.Query.SeesAnyNode(holder)
+	reader := p.Query.Embed(spec)
+	content.View, content.SelectsNoNode = spec.View, reader.SelectsNoNode()
 	switch spec.View {
 	case embeds.Nodes, embeds.Map, embeds.Totals:
-		content.List, err = p.listNodes(c, holder, nodeviews.NodeList{Query: query.NodeQuery{Sort: c.QueryParam("sort")}, Map: spec.View == embeds.Map})
+		content.List, err = p.listNodes(c, reader.Nodes, nodeviews.NodeList{Query: query.NodeQuery{Sort: c.QueryParam("sort")}, Map: spec.View == embeds.Map})
 	case embeds.Node:
-		content.Node, err = p.Query.Node(holder, spec.Node)
+		content.Node, err = reader.Node()
 	case embeds.Devices:
-		content.Devices = p.Query.Devices(holder)
+		content.Devices = reader.Devices()
 	case embeds.Drains:
 		var page, total int
 		if page, err = pageNumber(c); err == nil {
-			content.Drains, total, err = p.Query.Drains(c.Request().Context(), holder, query.DrainQuery{}, storedPage(page))
+			content.Drains, total, err = reader.Drains(c.Request().Context(), storedPage(page))
 			content.Paging = ui.PagingOf(total, page, rowsPerPage)
 		}
 	case embeds.Workloads:
 		var page, total int
 		if page, err = pageNumber(c); err == nil {
-			q := query.WorkloadQuery{Namespace: spec.Namespace, PodSelector: spec.PodSelector}
-			content.Workloads, total, err = p.Query.WorkloadReports(c.Request().Context(), holder, q, pageOfSize(page, workloadsPerFrame))
+			content.Workloads, total, err = reader.Workloads(c.Request().Context(), pageOfSize(page, workloadsPerFrame))
 			content.Paging = ui.PagingOf(total, page, workloadsPerFrame)
 		}
 	}
 	return content, err
 }
 
+type embedForm struct {
+	View          embeds.View `schema:"view"`
+	Theme         string      `schema:"theme"`
+	LabelSelector string      `schema:"labelSelector"`
+	Node          string      `schema:"node"`
+	Namespace     string      `schema:"namespace"`
+	PodSelector   string      `schema:"podSelector"`
+	HideTenants   string      `schema:"hideTenants"`
+}
+
 func (p *Pages) embedRequest(c echo.Context) embeds.Request {
-	text := func(name string) string { return strings.TrimSpace(c.FormValue(name)) }
-	request := embeds.Request{FormKey: text("formKey"), Spec: embeds.Spec{
-		View: embeds.View(text("view")), Theme: text("theme"), LabelSelector: p.poolOrSelector(c, text("labelSelector")),
-		Node: text("node"), Namespace: text("namespace"), PodSelector: text("podSelector"),
+	typed := params.Decode[embedForm](formValues(c))
+	request := embeds.Request{Spec: embeds.Spec{
+		View: typed.View, Theme: typed.Theme, LabelSelector: p.poolOrSelector(c, typed.LabelSelector),
+		Node: typed.Node, Namespace: typed.Namespace, PodSelector: typed.PodSelector,
 	}}
-	if formValues(c).Get("hideTenants") == "false" {
+	if typed.HideTenants == "false" {
 		request.HideTenants = new(false)
 	}
 	return request
@@ -76,7 +85,7 @@ func (p *Pages) showEmbeds(c echo.Context, refusal error) error {
 	if err != nil {
 		return err
 	}
-	page := siteviews.EmbedsPage{FormKey: rand.Text(), TTL: c.FormValue("ttlSeconds"), Ancestors: p.Site.FrameAncestors, Problem: messageOf(refusal)}
+	page := siteviews.EmbedsPage{TTL: c.FormValue("ttlSeconds"), Ancestors: p.Site.FrameAncestors, Problem: messageOf(refusal)}
 	for _, link := range links {
 		page.Links = append(page.Links, siteviews.EmbedLink{Link: link.Link, URL: p.url(c, ui.EmbedPath(link.Token))})
 	}
@@ -101,10 +110,14 @@ func (p *Pages) createEmbed(c echo.Context) error {
 			request.TTLSeconds = -1 // The service refuses it, and states the bounds.
 		}
 	}
-	if _, err := p.Embeds.Create(c.Request().Context(), auth.Caller(c), request); err != nil && !errors.Is(err, embeds.ErrRepeated) {
+	next, err := p.once(c, access.ManageLinks, func(ctx context.Context) (string, error) {
+		_, err := p.Embeds.Create(ctx, auth.Caller(c), request)
+		return "/embeds", err
+	})
+	if err != nil {
 		return p.showEmbeds(c, err)
 	}
-	return p.redirect(c, "/embeds")
+	return p.redirect(c, next)
 }
 
 // revokeEmbed ends a link.

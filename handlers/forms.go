@@ -9,7 +9,10 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/nodeyard/nodeyard/handlers/auth"
 	"github.com/nodeyard/nodeyard/handlers/params"
+	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/access/sentforms"
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/views/form"
@@ -35,6 +38,16 @@ func previewOr(preview, act echo.HandlerFunc) echo.HandlerFunc {
 		}
 		return act(c)
 	}
+}
+
+// once does a form's work unless the same form has done it, and returns the page that the work leads to.
+// Nothing is stored for a caller who lacks the permission, whom the work's service refuses.
+func (p *Pages) once(c echo.Context, needs access.Permission, work sentforms.Work) (leadsTo string, err error) {
+	request := c.Request()
+	if !p.allows(c, needs) {
+		return work(request.Context())
+	}
+	return p.Forms.Once(request.Context(), auth.Caller(c), sentforms.Form{Path: request.URL.Path, Values: request.PostForm}, work)
 }
 
 // typedName takes the first that is filled in, since a form can ask for the name in two places.

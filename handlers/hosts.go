@@ -12,6 +12,8 @@ import (
 	"github.com/nodeyard/nodeyard/handlers/auth"
 	"github.com/nodeyard/nodeyard/handlers/params"
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/access/sentforms"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/hosts"
 	"github.com/nodeyard/nodeyard/services/hosts/inventory"
 	hostviews "github.com/nodeyard/nodeyard/views/hosts"
@@ -25,7 +27,7 @@ func (p *Pages) hostList(c echo.Context) error {
 		return err
 	}
 	caller := auth.Caller(c)
-	page := hostviews.HostsPage{Query: params.HostQuery(c), NodesWithoutHost: p.Query.CountNodesWithoutHost(caller), Advice: p.Query.Advice(caller)}
+	page := hostviews.HostsPage{Query: params.Query[hosts.Query](c), NodesWithoutHost: p.Query.CountNodesWithoutHost(caller), Advice: p.Query.Advice(caller)}
 	found, err := p.Query.Hosts(caller, page.Query)
 	page.Hosts, page.Paging = ui.PageOf(found, number, rowsPerPage)
 	page.Problem = messageOf(err)
@@ -38,7 +40,7 @@ func (p *Pages) host(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return p.render(c, http.StatusOK, hostviews.Host(hostviews.HostPage{HostReport: report, TokenForm: report.NewTokenForm()}))
+	return p.render(c, http.StatusOK, hostviews.Host(hostviews.HostPage{HostReport: report}))
 }
 
 // checkManagesHosts keeps a page of forms from those who could not use them.
@@ -130,13 +132,26 @@ func (p *Pages) issueToken(c echo.Context) error {
 	return p.render(c, http.StatusOK, hostviews.AgentToken(c.Param("name"), token, p.url(c, "")))
 }
 
-// tokenFor gives a form the same token each time that it is sent. A request without the form's fields gets a new one.
-func (p *Pages) tokenFor(c echo.Context) (string, error) {
-	if c.FormValue("seed") == "" {
-		return p.Hosts.IssueToken(c.Request().Context(), auth.Caller(c), c.Param("name"))
+// tokenFor gives a form the same token each time that it is sent, as long as that is still the host's.
+func (p *Pages) tokenFor(c echo.Context) (token string, err error) {
+	name, seed := c.Param("name"), c.FormValue(sentforms.KeyField)
+	_, err = p.once(c, access.ManageHosts, func(ctx context.Context) (leadsTo string, err error) {
+		token, err = p.Hosts.IssueToken(ctx, auth.Caller(c), name, seed)
+		return hostPath(c), err
+	})
+	if err != nil || token != "" {
+		return token, err
 	}
-	serial, _ := strconv.ParseInt(c.FormValue("serial"), 10, 64) // A missing one conflicts with any earlier token.
-	return p.Hosts.IssueTokenOnce(c.Request().Context(), auth.Caller(c), c.Param("name"), hosts.TokenForm{Seed: c.FormValue("seed"), Serial: serial})
+	host, err := p.Query.Host(auth.Caller(c), name)
+	if err != nil {
+		return "", err
+	}
+	token = hosts.TokenFrom(name, seed)
+	if host.TokenHash != hosts.HashToken(token) {
+		return "", fault.New(fault.Conflict, "token-changed",
+			"The token of %s was replaced or revoked after this form was sent, and stays as it is. For a new one, go to the host's page.", name)
+	}
+	return token, nil
 }
 
 // adoptNodes makes hosts of the named Nodes, or of all that have none.

@@ -2,6 +2,7 @@ package handlers
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 
 	"github.com/labstack/echo/v4"
@@ -47,12 +48,6 @@ func (p *Pages) showMaintenanceForm(c echo.Context, form form.MaintenanceForm, r
 	if err == nil && preview != nil {
 		page.UnderWay, err = p.Query.MaintenancesUnderWay(auth.Caller(c), preview)
 	}
-	for _, m := range page.UnderWay {
-		// The second of two clicks is refused, since the first has reserved the nodes.
-		if refusal != nil && m.By == auth.Caller(c).Name && preview.SameNodesAs(m) {
-			return p.redirect(c, ui.MaintenancePath(m.ID))
-		}
-	}
 	page.Problem, page.Refusal = messageOf(err), messageOf(refusal)
 	frame := p.frame(c)
 	frame.Here = form.Path()
@@ -75,10 +70,16 @@ func (p *Pages) startMaintenance(c echo.Context) error {
 	if err != nil {
 		return p.showMaintenanceForm(c, form, err)
 	}
-	m, err := p.Maintenances.Start(c.Request().Context(), auth.Caller(c), request)
+	next, err := p.once(c, access.Operate, func(ctx context.Context) (string, error) {
+		started, err := p.Maintenances.Start(ctx, auth.Caller(c), request)
+		if err != nil {
+			return "", err
+		}
+		return ui.MaintenancePath(started.ID), nil
+	})
 	switch {
 	case err == nil:
-		return p.redirect(c, ui.MaintenancePath(m.ID))
+		return p.redirect(c, next)
 	case p.allows(c, access.Operate):
 		return p.showMaintenanceForm(c, form, err)
 	}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/nodeyard/nodeyard/handlers/auth"
 	"github.com/nodeyard/nodeyard/handlers/params"
-	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/query"
 	nodeviews "github.com/nodeyard/nodeyard/views/nodes"
 	"github.com/nodeyard/nodeyard/views/ui"
 )
@@ -20,19 +20,20 @@ const longList = 300
 // nodeList shows the table or the map. A bad query keeps the filters on the page.
 func (p *Pages) nodeList(c echo.Context) error {
 	caller := auth.Caller(c)
-	list, err := p.listNodes(c, caller, nodeviews.NodeList{Query: params.NodeQuery(c), Map: c.QueryParam("view") == "map", GroupBy: c.QueryParam("groupBy")})
+	read := func(q query.NodeQuery) (*query.Listing, error) { return p.Query.Nodes(caller, q) }
+	list, err := p.listNodes(c, read, nodeviews.NodeList{Query: params.Query[query.NodeQuery](c), Map: c.QueryParam("view") == "map", GroupBy: c.QueryParam("groupBy")})
 	list.Problem = messageOf(err)
 	list.Advice = p.Query.Advice(caller)
 	return p.render(c, StatusOf(err), nodeviews.Nodes(list))
 }
 
 // listNodes fills in the nodes that a list asks for. With an error it returns the list as it was.
-func (p *Pages) listNodes(c echo.Context, caller access.Caller, list nodeviews.NodeList) (nodeviews.NodeList, error) {
+func (p *Pages) listNodes(c echo.Context, read func(query.NodeQuery) (*query.Listing, error), list nodeviews.NodeList) (nodeviews.NodeList, error) {
 	page, err := pageNumber(c)
 	if err != nil {
 		return list, err
 	}
-	listing, err := p.Query.Nodes(caller, list.Query)
+	listing, err := read(list.Query)
 	if err != nil {
 		return list, err
 	}

@@ -3,7 +3,6 @@
 package handlers
 
 import (
-	"context"
 	"errors"
 	"math"
 	"net/http"
@@ -12,23 +11,16 @@ import (
 
 	"github.com/a-h/templ"
 	"github.com/labstack/echo/v4"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodeyard/nodeyard/handlers/auth"
 	"github.com/nodeyard/nodeyard/handlers/params"
 	"github.com/nodeyard/nodeyard/handlers/route"
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/access/embeds"
 	"github.com/nodeyard/nodeyard/services/access/rbac"
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/base/workpool"
-	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/hosts"
-	"github.com/nodeyard/nodeyard/services/hosts/inventory"
-	"github.com/nodeyard/nodeyard/services/hosts/onboard"
-	"github.com/nodeyard/nodeyard/services/maintenance"
-	"github.com/nodeyard/nodeyard/services/nodes"
+	"github.com/nodeyard/nodeyard/services/fleet"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/query"
 	"github.com/nodeyard/nodeyard/views/ui"
@@ -36,10 +28,10 @@ import (
 
 const rowsPerPage = 100
 
-// Pages holds the page handlers. They read through Query alone, so the other services appear only with their changes.
+// Pages holds the page handlers.
 type Pages struct {
-	// Query is nil until the cluster has joined. Only the routes of the whole server are served until then.
-	Query *query.Service
+	// Services is empty until the cluster has joined. Only the routes of the whole server are served until then.
+	fleet.Services
 	Fleet *query.Fleet
 	// Cluster is the one that these pages are about.
 	Cluster query.Cluster
@@ -51,53 +43,6 @@ type Pages struct {
 	Sessions *access.Sessions
 	// OIDC is nil if no identity provider is configured.
 	OIDC *access.OIDC
-
-	Nodes interface {
-		Cordon(ctx context.Context, caller access.Caller, name, reason string) error
-		Uncordon(ctx context.Context, caller access.Caller, name, reason string) error
-		MarkOutOfService(ctx context.Context, caller access.Caller, name, typed, reason string) error
-		ApplyBulk(ctx context.Context, caller access.Caller, bulk nodes.Bulk) ([]nodes.Result, error)
-		ReturnToService(ctx context.Context, caller access.Caller, name, reason string) error
-	}
-	Drains interface {
-		Start(ctx context.Context, caller access.Caller, request drain.Request) (*drain.Drain, error)
-		Evict(ctx context.Context, caller access.Caller, node string, eviction drain.Eviction) error
-		Cancel(ctx context.Context, caller access.Caller, id string) (*drain.Drain, error)
-		Resume(ctx context.Context, caller access.Caller, id string) (*drain.Drain, error)
-		EvictProtected(ctx context.Context, caller access.Caller, id string, pods []types.UID) (*drain.Drain, error)
-	}
-	Maintenances interface {
-		Start(ctx context.Context, caller access.Caller, request maintenance.Request) (*maintenance.Maintenance, error)
-		Do(ctx context.Context, caller access.Caller, id string, order maintenance.Order) (*maintenance.Maintenance, error)
-		ClearMarks(ctx context.Context, caller access.Caller, id, reason string) error
-	}
-	Disruptions interface {
-		ForgetMember(ctx context.Context, caller access.Caller, name, reason string) error
-	}
-	Hosts interface {
-		Create(ctx context.Context, caller access.Caller, draft inventory.Draft, consent rules.Consent) error
-		Update(ctx context.Context, caller access.Caller, name string, patch hosts.Patch) error
-		Import(ctx context.Context, caller access.Caller, request hosts.ImportRequest) (hosts.ImportResult, error)
-		TakeDown(ctx context.Context, caller access.Caller, name string, request hosts.TransitionRequest) error
-		Delete(ctx context.Context, caller access.Caller, name string) error
-		Adopt(ctx context.Context, caller access.Caller, nodes []string) ([]hosts.Imported, error)
-		BringUp(ctx context.Context, caller access.Caller, name string, request hosts.TransitionRequest) error
-		ResumeTransition(ctx context.Context, caller access.Caller, name string) error
-		CancelTransition(ctx context.Context, caller access.Caller, name string) error
-		IssueToken(ctx context.Context, caller access.Caller, name string) (string, error)
-		IssueTokenOnce(ctx context.Context, caller access.Caller, name string, form hosts.TokenForm) (string, error)
-		RevokeToken(ctx context.Context, caller access.Caller, name string) error
-	}
-	Onboard interface {
-		Start(ctx context.Context, caller access.Caller, host string, request onboard.Request) (onboard.Onboarding, error)
-		Approve(ctx context.Context, caller access.Caller, host string) error
-		Cancel(ctx context.Context, caller access.Caller, host string) error
-		ForgetKey(ctx context.Context, caller access.Caller, host string) error
-	}
-	Embeds interface {
-		Create(ctx context.Context, caller access.Caller, request embeds.Request) (embeds.Link, error)
-		Revoke(ctx context.Context, caller access.Caller, id string) error
-	}
 }
 
 func (p *Pages) allows(c echo.Context, permission access.Permission) bool {

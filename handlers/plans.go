@@ -2,8 +2,8 @@ package handlers
 
 import (
 	"cmp"
+	"context"
 	"net/http"
-	"time"
 
 	"github.com/labstack/echo/v4"
 
@@ -48,9 +48,9 @@ func (p *Pages) showDrainForm(c echo.Context, typed form.DrainForm, refusal erro
 	frame := p.frame(c)
 	frame.Here = form.PlanPath(name, typed)
 	page := drainviews.PlanPage{Plan: planned, Form: typed, Running: p.Query.RunningDrain(auth.Caller(c), name), Problem: messageOf(refusal)}
-	if latest := p.latestDrain(c); latest != nil {
-		page.LatestDrain = latest.ID
-	}
+	// The count needs no read of the store, and so can't fail.
+	_, earlierDrains, _ := p.Query.Drains(c.Request().Context(), auth.Caller(c), query.DrainQuery{Node: name}, query.Page{})
+	page.WasDrained = earlierDrains > 0
 	return renderIn(c, frame, StatusOf(cmp.Or(refusal, badField)), drainviews.ConfirmDrain(page))
 }
 
@@ -68,45 +68,19 @@ func (p *Pages) startDrain(c echo.Context) error {
 	if err != nil && mayDrain {
 		return p.showDrainForm(c, form, nil)
 	}
-	if earlier := p.drainOfThisForm(c); earlier != nil {
-		return p.redirect(c, ui.DrainPath(earlier.ID))
-	}
 	request := drain.Request{Node: c.Param("name"), Reason: form.Reason, Options: options, TypedName: typedName(c)}
-	started, err := p.Drains.Start(c.Request().Context(), auth.Caller(c), request)
+	next, err := p.once(c, access.Operate, func(ctx context.Context) (string, error) {
+		started, err := p.Drains.Start(ctx, auth.Caller(c), request)
+		if err != nil {
+			return "", err
+		}
+		return ui.DrainPath(started.ID), nil
+	})
 	switch {
 	case err == nil:
-		return p.redirect(c, ui.DrainPath(started.ID))
+		return p.redirect(c, next)
 	case fault.Is(err, fault.Internal), fault.Is(err, fault.Forbidden) && !mayDrain:
 		return err
 	}
-	// The first of two clicks may have started its drain meanwhile.
-	if earlier := p.drainOfThisForm(c); earlier != nil {
-		return p.redirect(c, ui.DrainPath(earlier.ID))
-	}
 	return p.showDrainForm(c, form, err)
-}
-
-// resendWindow is how long after a drain's start the same form counts as sent twice, even if the drain is over.
-const resendWindow = time.Minute
-
-// drainOfThisForm is the caller's own drain of the node if it still runs, or has just been started since the form was shown.
-func (p *Pages) drainOfThisForm(c echo.Context) *drain.Summary {
-	latest := p.latestDrain(c)
-	if latest == nil || latest.By != auth.Caller(c).Name {
-		return nil
-	}
-	sinceShown := c.Request().PostForm.Has("latestDrain") && c.FormValue("latestDrain") != latest.ID
-	if latest.State == drain.Running || sinceShown && latest.State == drain.Succeeded && time.Since(latest.Started) < resendWindow {
-		return latest
-	}
-	return nil
-}
-
-func (p *Pages) latestDrain(c echo.Context) *drain.Summary {
-	// Only an archived drain needs the store, and no form is sent again so late.
-	drains, _, _ := p.Query.Drains(c.Request().Context(), auth.Caller(c), query.DrainQuery{Node: c.Param("name")}, query.Page{Limit: 1})
-	if len(drains) == 0 {
-		return nil
-	}
-	return drains[0]
 }

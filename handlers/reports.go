@@ -8,6 +8,7 @@ import (
 	"github.com/nodeyard/nodeyard/handlers/auth"
 	"github.com/nodeyard/nodeyard/handlers/params"
 	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/query"
 	reportviews "github.com/nodeyard/nodeyard/views/reports"
 	timelineviews "github.com/nodeyard/nodeyard/views/timeline"
 	"github.com/nodeyard/nodeyard/views/ui"
@@ -18,7 +19,7 @@ const workloadsPerPage = 20
 
 // capacity shows where the room is. A bad question keeps the rest of the page.
 func (p *Pages) capacity(c echo.Context) error {
-	q := params.CapacityQuery(c)
+	q := params.Query[query.CapacityQuery](c)
 	q.Lose, q.On = p.poolOrSelector(c, q.Lose), p.poolOrSelector(c, q.On)
 	capacity, err := p.Query.Capacity(c.Request().Context(), auth.Caller(c), q)
 	if capacity == nil {
@@ -29,7 +30,7 @@ func (p *Pages) capacity(c echo.Context) error {
 
 // removable searches for nodes that could go. A bad question stays in its field.
 func (p *Pages) removable(c echo.Context) error {
-	q := params.RemovableQuery(c)
+	q := params.Query[query.RemovableQuery](c)
 	q.LabelSelector = p.poolOrSelector(c, q.LabelSelector)
 	answer, err := p.Query.Removable(c.Request().Context(), auth.Caller(c), q)
 	if err != nil && !fault.Is(err, fault.Invalid) {
@@ -44,7 +45,7 @@ func (p *Pages) readiness(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	q := params.ReadinessQuery(c)
+	q := params.Query[query.ReadinessQuery](c)
 	q.LabelSelector = p.poolOrSelector(c, q.LabelSelector)
 	found, err := p.Query.Readiness(auth.Caller(c), q)
 	if err != nil && !fault.Is(err, fault.Invalid) {
@@ -59,7 +60,7 @@ func (p *Pages) workloads(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	q := params.WorkloadQuery(c)
+	q := params.Query[query.WorkloadQuery](c)
 	found, err := p.Query.Workloads(c.Request().Context(), auth.Caller(c), q)
 	if err != nil && !fault.Is(err, fault.Invalid) {
 		return err
@@ -84,7 +85,7 @@ func (p *Pages) workload(c echo.Context) error {
 
 // timeline shows what has happened. A bad filter stays in its field.
 func (p *Pages) timeline(c echo.Context) error {
-	q := params.TimelineQuery(c)
+	q := params.Query[query.TimelineQuery](c)
 	found, err := p.Query.Timeline(c.Request().Context(), auth.Caller(c), q)
 	if err != nil && !fault.Is(err, fault.Invalid) {
 		return err
@@ -98,7 +99,7 @@ func (p *Pages) auditLog(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	q := params.AuditQuery(c)
+	q := params.Query[query.AuditQuery](c)
 	shown, total, err := p.Query.AuditEntries(c.Request().Context(), auth.Caller(c), q, storedPage(page))
 	if err != nil && !fault.Is(err, fault.Invalid) {
 		return err

@@ -2,11 +2,13 @@ package handlers
 
 import (
 	"cmp"
+	"context"
 	"strings"
 
 	"github.com/labstack/echo/v4"
 
 	"github.com/nodeyard/nodeyard/handlers/auth"
+	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/hosts"
 	"github.com/nodeyard/nodeyard/views/form"
 	hostviews "github.com/nodeyard/nodeyard/views/hosts"
@@ -49,9 +51,9 @@ func (p *Pages) takeHostDown(c echo.Context) error {
 		request := hosts.TransitionRequest{
 			Reason: form.Reason, Options: options, Confirm: confirmedName(c), Despite: strings.Fields(c.FormValue("despite")), TypedName: typedName(c),
 		}
-		err = p.Hosts.TakeDown(c.Request().Context(), auth.Caller(c), c.Param("name"), request)
+		err = p.startTransition(c, p.Hosts.TakeDown, request)
 	}
-	if err != nil && !p.repeatsTransition(c, false, err) {
+	if err != nil {
 		return p.showDown(c, form, err)
 	}
 	return p.redirect(c, hostPath(c))
@@ -60,15 +62,22 @@ func (p *Pages) takeHostDown(c echo.Context) error {
 // bringHostUp starts an up. If that would delete pods, it asks first.
 func (p *Pages) bringHostUp(c echo.Context) error {
 	request := hosts.TransitionRequest{Reason: reasonOf(c), Consent: deletePodsTick(c)}
-	err := p.Hosts.BringUp(c.Request().Context(), auth.Caller(c), c.Param("name"), request)
+	err := p.startTransition(c, p.Hosts.BringUp, request)
 	if deletions := deletionsOf(err); deletions != nil {
 		page := hostviews.UpPage{Host: c.Param("name"), Reason: request.Reason, Deletions: deletions, Problem: editProblem(c, err)}
 		return p.render(c, StatusOf(err), hostviews.ConfirmUp(page))
 	}
-	if err != nil && !p.repeatsTransition(c, true, err) {
+	if err != nil {
 		return err
 	}
 	return p.redirect(c, hostPath(c))
+}
+
+func (p *Pages) startTransition(c echo.Context, start func(context.Context, access.Caller, string, hosts.TransitionRequest) error, request hosts.TransitionRequest) error {
+	_, err := p.once(c, access.ManageHosts, func(ctx context.Context) (string, error) {
+		return hostPath(c), start(ctx, auth.Caller(c), c.Param("name"), request)
+	})
+	return err
 }
 
 // resumeTransition lets a down or an up from a backup go on.
@@ -79,11 +88,4 @@ func (p *Pages) resumeTransition(c echo.Context) error {
 // cancelTransition ends a down or an up from a backup.
 func (p *Pages) cancelTransition(c echo.Context) error {
 	return p.actOnHost(c, p.Hosts.CancelTransition, hostPath(c))
-}
-
-// repeatsTransition tells the second of two clicks from a refusal that the person must see.
-func (p *Pages) repeatsTransition(c echo.Context, up bool, refusal error) bool {
-	caller := auth.Caller(c)
-	host, err := p.Query.Host(caller, c.Param("name"))
-	return err == nil && host.Transition.Repeats(up, caller.Name, refusal)
 }

@@ -54,20 +54,8 @@ func (s *Server) newClusterServer(member *fleet.Member, runtime *fleet.Runtime, 
 		api: &api.API{Fleet: s.fleet.Query, Site: site, Sockets: s.sockets},
 	}
 	if runtime != nil {
-		c.connectServices(runtime)
+		c.pages.Services, c.api.Services = runtime.Services, runtime.Services
 		c.registry = newClusterRegistry(runtime)
 	}
 	return c
-}
-
-func (s *clusterServer) connectServices(r *fleet.Runtime) {
-	p, a := s.pages, s.api
-	p.Query, a.Query = r.Query, r.Query
-	p.Nodes, a.Nodes = r.Nodes, r.Nodes
-	p.Drains, a.Drains = r.Drains, r.Drains
-	p.Maintenances, a.Maintenances = r.Maintenances, r.Maintenances
-	p.Disruptions, a.Disruptions = r.Disruptions, r.Disruptions
-	p.Hosts, a.Hosts = r.Hosts, r.Hosts
-	p.Onboard, a.Onboard = r.Onboard, r.Onboard
-	p.Embeds, a.Embeds = r.Embeds, r.Embeds
 }

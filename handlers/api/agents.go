@@ -5,6 +5,7 @@ import (
 
 	"github.com/nodeyard/nodeyard/handlers/auth"
 	"github.com/nodeyard/nodeyard/handlers/params"
+	"github.com/nodeyard/nodeyard/services/hosts"
 	"github.com/nodeyard/nodeyard/services/hosts/autocordon"
 	"github.com/nodeyard/nodeyard/services/query"
 )
@@ -28,7 +29,7 @@ type Advice struct {
 }
 
 func (a *API) issueToken(r request, _ noBody) (AgentToken, error) {
-	token, err := a.Hosts.IssueToken(r.ctx(), r.caller(), r.name())
+	token, err := a.Hosts.IssueToken(r.ctx(), r.caller(), r.name(), "")
 	return AgentToken{token}, err
 }
 
@@ -41,7 +42,7 @@ func (a *API) recordHeartbeat(r request, report agentReport) (noContent, error) 
 }
 
 func (a *API) listEndpoints(r request) ([]Endpoint, error) {
-	found, err := a.Query.Endpoints(r.caller(), params.HostQuery(r))
+	found, err := a.Query.Endpoints(r.caller(), params.Query[hosts.Query](r))
 	return each(found, func(e query.Endpoint) Endpoint {
 		return Endpoint{Targets: []string{e.Address}, Labels: labels.Set{"host": e.Host, "check": e.Check}}
 	}), err

@@ -122,7 +122,7 @@ func (a *API) startDrain(r request, body drain.Request) (Drain, error) {
 		return Drain{}, err
 	}
 	a.setLocation(r, "/drains/"+d.ID)
-	return a.visibleDrain(r, d)
+	return a.visibleDrain(r, d), nil
 }
 
 func (a *API) cancelDrain(r request, _ noBody) (Drain, error) {
@@ -130,7 +130,7 @@ func (a *API) cancelDrain(r request, _ noBody) (Drain, error) {
 	if err != nil {
 		return Drain{}, err
 	}
-	return a.visibleDrain(r, d)
+	return a.visibleDrain(r, d), nil
 }
 
 func (a *API) resumeDrain(r request, _ noBody) (Drain, error) {
@@ -138,7 +138,7 @@ func (a *API) resumeDrain(r request, _ noBody) (Drain, error) {
 	if err != nil {
 		return Drain{}, err
 	}
-	return a.visibleDrain(r, d)
+	return a.visibleDrain(r, d), nil
 }
 
 func (a *API) evictProtected(r request, body ProtectedEviction) (Drain, error) {
@@ -146,15 +146,11 @@ func (a *API) evictProtected(r request, body ProtectedEviction) (Drain, error) {
 	if err != nil {
 		return Drain{}, err
 	}
-	return a.visibleDrain(r, d)
+	return a.visibleDrain(r, d), nil
 }
 
-func (a *API) visibleDrain(r request, changed *drain.Drain) (Drain, error) {
-	d, err := a.Query.VisibleDrain(r.caller(), changed)
-	if err != nil {
-		return Drain{}, err
-	}
-	return drainOf(d), nil
+func (a *API) visibleDrain(r request, changed *drain.Drain) Drain {
+	return drainOf(a.Query.VisibleDrain(r.caller(), changed))
 }
 
 func (a *API) getDrain(r request) (Drain, error) {
@@ -166,7 +162,7 @@ func (a *API) getDrain(r request) (Drain, error) {
 }
 
 func (a *API) listDrains(r request) (List[Drain], error) {
-	q := query.DrainQuery{Node: r.QueryParam("node"), State: drain.State(r.QueryParam("state"))}
+	q := params.Query[query.DrainQuery](r)
 	if err := fault.CheckChoice("state", q.State, []drain.State{drain.Running, drain.Succeeded, drain.Failed, drain.Cancelled}); err != nil {
 		return List[Drain]{}, err
 	}

@@ -81,7 +81,7 @@ func hostOf(v hosts.View) Host {
 }
 
 func (a *API) listHosts(r request) (List[Host], error) {
-	found, err := a.Query.Hosts(r.caller(), params.HostQuery(r))
+	found, err := a.Query.Hosts(r.caller(), params.Query[hosts.Query](r))
 	if err != nil {
 		return List[Host]{}, err
 	}
@@ -90,7 +90,7 @@ func (a *API) listHosts(r request) (List[Host], error) {
 
 // hostSpecs returns the matching hosts as they were entered.
 func (a *API) hostSpecs(r request) (List[inventory.Spec], error) {
-	found, err := a.Query.Hosts(r.caller(), params.HostQuery(r))
+	found, err := a.Query.Hosts(r.caller(), params.Query[hosts.Query](r))
 	return wholeList(found, func(v hosts.View) inventory.Spec { return v.Spec }), err
 }
 

@@ -27,6 +27,5 @@ func (a *API) streamChanges(r request) (query.Stream[Changed], error) {
 
 // serveEmbedChanges takes the node from the link, and never from the address.
 func (a *API) serveEmbedChanges(c echo.Context) error {
-	identity := auth.Of(c)
-	return serveSocket(a.Sockets, c, eachMessage(a.Query.Changes(identity.Caller, identity.Link.Node), changedOf))
+	return serveSocket(a.Sockets, c, eachMessage(a.Query.Embed(auth.Of(c).Link.Spec).Changes(), changedOf))
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/cluster/capacity"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/nodes"
+	"github.com/nodeyard/nodeyard/services/query"
 )
 
 // Totals sums a set of nodes.
@@ -55,7 +56,7 @@ type confirmed struct {
 }
 
 func (a *API) listNodes(r request) (List[Node], error) {
-	listing, err := a.Query.Nodes(r.caller(), params.NodeQuery(r))
+	listing, err := a.Query.Nodes(r.caller(), params.Query[query.NodeQuery](r))
 	if err != nil {
 		return List[Node]{}, err
 	}
@@ -64,7 +65,7 @@ func (a *API) listNodes(r request) (List[Node], error) {
 }
 
 func (a *API) exportNodes(r request) (csvFile, error) {
-	listing, err := a.Query.Nodes(r.caller(), params.NodeQuery(r))
+	listing, err := a.Query.Nodes(r.caller(), params.Query[query.NodeQuery](r))
 	if err != nil {
 		return csvFile{}, err
 	}
@@ -72,7 +73,7 @@ func (a *API) exportNodes(r request) (csvFile, error) {
 }
 
 func (a *API) getCluster(r request) (Cluster, error) {
-	listing, err := a.Query.Nodes(r.caller(), params.NodeQuery(r))
+	listing, err := a.Query.Nodes(r.caller(), params.Query[query.NodeQuery](r))
 	if err != nil {
 		return Cluster{}, err
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/nodeyard/nodeyard/handlers/params"
 	"github.com/nodeyard/nodeyard/services/planning/readiness"
+	"github.com/nodeyard/nodeyard/services/query"
 )
 
 // Readiness is a part of the readiness report.
@@ -38,7 +39,7 @@ func readinessRowOf(row readiness.Row) ReadinessRow {
 }
 
 func (a *API) getReadiness(r request) (Readiness, error) {
-	found, err := a.Query.CheckedReadiness(r.caller(), params.ReadinessQuery(r))
+	found, err := a.Query.CheckedReadiness(r.caller(), params.Query[query.ReadinessQuery](r))
 	if err != nil {
 		return Readiness{}, err
 	}
@@ -47,11 +48,11 @@ func (a *API) getReadiness(r request) (Readiness, error) {
 }
 
 func (a *API) exportReadinessCSV(r request) (csvFile, error) {
-	found, err := a.Query.CheckedReadiness(r.caller(), params.ReadinessQuery(r))
+	found, err := a.Query.CheckedReadiness(r.caller(), params.Query[query.ReadinessQuery](r))
 	return csvFile{"readiness.csv", found.Sheet()}, err
 }
 
 func (a *API) exportReadinessMarkdown(r request) (markdownFile, error) {
-	found, err := a.Query.CheckedReadiness(r.caller(), params.ReadinessQuery(r))
+	found, err := a.Query.CheckedReadiness(r.caller(), params.Query[query.ReadinessQuery](r))
 	return markdownFile{"readiness.md", found.Markdown(a.Query.Status(r.caller()).Cluster)}, err
 }

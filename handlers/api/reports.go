@@ -77,7 +77,7 @@ type AuditEntry struct {
 }
 
 func (a *API) getCapacity(r request) (Capacity, error) {
-	found, err := a.Query.Capacity(r.ctx(), r.caller(), params.CapacityQuery(r))
+	found, err := a.Query.Capacity(r.ctx(), r.caller(), params.Query[query.CapacityQuery](r))
 	if err != nil {
 		return Capacity{}, err
 	}
@@ -105,7 +105,7 @@ func (a *API) listAudit(r request) (List[AuditEntry], error) {
 	if err != nil {
 		return List[AuditEntry]{}, err
 	}
-	shown, total, err := a.Query.AuditEntries(r.ctx(), r.caller(), params.AuditQuery(r), page)
+	shown, total, err := a.Query.AuditEntries(r.ctx(), r.caller(), params.Query[query.AuditQuery](r), page)
 	cluster := a.Query.Status(r.caller()).Cluster
 	entries := each(shown, func(e *audit.Entry) AuditEntry {
 		return AuditEntry{cluster, e.Time, e.Actor, e.Action, e.Target, e.Reason, e.Outcome, e.Detail, e.Count}

@@ -3,18 +3,23 @@ package api
 import (
 	"net/http"
 
+	"github.com/samber/lo"
+
 	"github.com/nodeyard/nodeyard/handlers/auth"
+	"github.com/nodeyard/nodeyard/handlers/params"
 	"github.com/nodeyard/nodeyard/handlers/route"
+	"github.com/nodeyard/nodeyard/services/hosts"
 	"github.com/nodeyard/nodeyard/services/maintenance"
+	"github.com/nodeyard/nodeyard/services/query"
 )
 
 const prefix = "/api/v1"
 
 var (
-	nodeFilters = []string{"q", "labelSelector", "podSelector", "status", "role", "zone", "pool", "drainable", "sort"}
-	hostFilters = []string{"q", "labelSelector", "status", "role"}
-
-	readinessFilters = []string{"labelSelector", "namespace", "owner", "severity", "targetVersion"}
+	// Only the export of nodes has columns to choose.
+	nodeFilters      = lo.Without(params.Names[query.NodeQuery](), "columns")
+	hostFilters      = params.Names[hosts.Query]()
+	readinessFilters = params.Names[query.ReadinessQuery]()
 )
 
 // operations is the one table of the API: the router and the OpenAPI document are both made from it.
@@ -27,7 +32,7 @@ func (a *API) operations() []operation {
 		list("/search", "Find nodes and workloads in every cluster", a.search).withQuery("q").ofWholeServer().costlyIf(route.Always),
 		read("/cluster", "Sum the matching nodes", a.getCluster).withQuery(nodeFilters...),
 		list("/nodes", "List nodes", a.listNodes).withQuery(nodeFilters...),
-		read("/nodes.csv", "Export nodes", a.exportNodes).withQuery(nodeFilters...).withQuery("columns").costlyIf(route.Always),
+		read("/nodes.csv", "Export nodes", a.exportNodes).withQuery(params.Names[query.NodeQuery]()...).costlyIf(route.Always),
 		read("/nodes/{name}", "Get a node with its pods", a.getNode),
 		list("/nodes/{name}/events", "List a node's Events", a.listEvents),
 		read("/nodes/{name}/history", "Get a node's last hour, day, week or month", a.getHistory).withQuery("range"),
@@ -42,19 +47,19 @@ func (a *API) operations() []operation {
 		write(post, "/nodes/{name}/return-to-service", "Remove the out-of-service taint", a.returnToService),
 		write(post, "/nodes/{name}/evict", "Evict one pod", a.evict),
 		writeOrPreview(post, "/bulk", "Cordon, uncordon or edit several nodes", a.applyBulk, a.previewBulk).deletingPods(),
-		read("/capacity", "Sum the cluster by group, and answer what-if questions", a.getCapacity).withQuery("groupBy", "lose", "cpu", "memory", "resources", "on", "wasteBy").costlyIf(route.WhatIfs),
-		read("/capacity/removable", "Find nodes that could be removed together", a.getRemovable).withQuery("labelSelector", "headroom").costlyIf(route.Always),
+		read("/capacity", "Sum the cluster by group, and answer what-if questions", a.getCapacity).withQuery(params.Names[query.CapacityQuery]()...).costlyIf(route.WhatIfs),
+		read("/capacity/removable", "Find nodes that could be removed together", a.getRemovable).withQuery(params.Names[query.RemovableQuery]()...).costlyIf(route.Always),
 		read("/readiness", "List what would get in the way of draining the nodes", a.getReadiness).withPages().withQuery(readinessFilters...).costlyIf(longPages),
 		read("/readiness.csv", "Export that as CSV", a.exportReadinessCSV).withQuery(readinessFilters...).costlyIf(route.Always),
 		read("/readiness.md", "Export that as Markdown", a.exportReadinessMarkdown).withQuery(readinessFilters...).costlyIf(route.Always),
-		list("/workloads", "Search for workloads", a.listWorkloads).withQuery("q", "namespace", "podSelector").costlyIf(route.Always),
+		list("/workloads", "Search for workloads", a.listWorkloads).withQuery(params.Names[query.WorkloadQuery]()...).costlyIf(route.Always),
 		read("/workloads/{namespace}/{kind}/{name}", "Get how a workload is doing, and whether it would survive a drain", a.getWorkload).costlyIf(route.Always),
-		list("/timeline", "List what has happened to nodes and pods", a.listTimeline).withQuery("node", "pool", "namespace", "workload", "kind", "since", "until", "before").costlyIf(longPages),
+		list("/timeline", "List what has happened to nodes and pods", a.listTimeline).withQuery(params.Names[query.TimelineQuery]()...).costlyIf(longPages),
 		read("/deleted-nodes/{name}", "Get a deleted node as it was last seen", a.getDeletedNode).withQuery("at"),
 		socket(a.Sockets, "/live", "A websocket that says when something has changed", a.streamChanges).withQuery("node"),
 
 		write(post, "/plans", "Plan a drain", a.makePlan).costlyIf(route.Always),
-		list("/drains", "List drains", a.listDrains).withQuery("node", "state").costlyIf(longPages),
+		list("/drains", "List drains", a.listDrains).withQuery(params.Names[query.DrainQuery]()...).costlyIf(longPages),
 		write(post, "/drains", "Start a drain", a.startDrain).withStatus(http.StatusAccepted),
 		read("/drains/{id}", "Get a drain", a.getDrain),
 		write(post, "/drains/{id}/cancel", "Cancel a drain", a.cancelDrain),
@@ -95,7 +100,7 @@ func (a *API) operations() []operation {
 		write(post, "/hosts/{name}/resume", "Let a down or an up from a backup go on", a.resumeTransition),
 		write(post, "/hosts/{name}/cancel", "Cancel a down or an up from a backup", a.cancelTransition),
 		write(post, "/heartbeat", "Report, with an agent's token", a.recordHeartbeat).withAuth(auth.Agent),
-		read("/endpoints", "List published endpoints for Prometheus", a.listEndpoints).withQuery("q", "labelSelector", "role"),
+		read("/endpoints", "List published endpoints for Prometheus", a.listEndpoints).withQuery(lo.Without(hostFilters, "status")...),
 		list("/advice", "List the nodes that fail a check", a.listAdvice),
 
 		list("/recipes", "List onboarding recipes", a.listRecipes),
@@ -106,7 +111,7 @@ func (a *API) operations() []operation {
 		write(post, "/hosts/{name}/onboarding/cancel", "Cancel a run", a.cancelOnboarding),
 		write(remove, "/hosts/{name}/host-key", "Forget a host's SSH key", a.forgetHostKey),
 
-		list("/audit", "Search the audit log", a.listAudit).withQuery("q", "since", "until").costlyIf(route.Searches),
+		list("/audit", "Search the audit log", a.listAudit).withQuery(params.Names[query.AuditQuery]()...).costlyIf(route.Searches),
 		list("/embeds", "List embed links", a.listEmbeds),
 		write(post, "/embeds", "Make an embed link", a.createEmbed).withStatus(http.StatusCreated),
 		write(remove, "/embeds/{id}", "Revoke an embed link", a.revokeEmbed),

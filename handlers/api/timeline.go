@@ -8,6 +8,7 @@ import (
 
 	"github.com/nodeyard/nodeyard/handlers/params"
 	"github.com/nodeyard/nodeyard/services/nodes"
+	"github.com/nodeyard/nodeyard/services/query"
 	"github.com/nodeyard/nodeyard/services/timeline"
 )
 
@@ -71,7 +72,7 @@ func (a *API) listTimeline(r request) (List[TimelineEntry], error) {
 	if err != nil {
 		return List[TimelineEntry]{}, err
 	}
-	entries, total, err := a.Query.TimelineEntries(r.ctx(), r.caller(), params.TimelineQuery(r), page)
+	entries, total, err := a.Query.TimelineEntries(r.ctx(), r.caller(), params.Query[query.TimelineQuery](r), page)
 	return List[TimelineEntry]{Items: each(entries, timelineEntryOf), Total: total}, err
 }
 

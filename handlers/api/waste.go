@@ -11,6 +11,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/cluster/capacity"
 	"github.com/nodeyard/nodeyard/services/cluster/devices"
 	"github.com/nodeyard/nodeyard/services/planning/removable"
+	"github.com/nodeyard/nodeyard/services/query"
 )
 
 // Waste sets requests against mean usage. It has the names of its grouping, and the namespace "other tenants" for their sum.
@@ -99,7 +100,7 @@ func devicesOf(s devices.Stock) Devices {
 }
 
 func (a *API) getRemovable(r request) (Removable, error) {
-	answer, err := a.Query.Removable(r.ctx(), r.caller(), params.RemovableQuery(r))
+	answer, err := a.Query.Removable(r.ctx(), r.caller(), params.Query[query.RemovableQuery](r))
 	if err != nil {
 		return Removable{}, err
 	}

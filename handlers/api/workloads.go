@@ -77,7 +77,7 @@ func workloadOf(w *query.Workload) Workload {
 }
 
 func (a *API) listWorkloads(r request) (List[Workload], error) {
-	found, err := a.Query.Workloads(r.ctx(), r.caller(), params.WorkloadQuery(r))
+	found, err := a.Query.Workloads(r.ctx(), r.caller(), params.Query[query.WorkloadQuery](r))
 	if err != nil {
 		return List[Workload]{}, err
 	}

@@ -2,19 +2,49 @@
 package params
 
 import (
+	"net/url"
+	"reflect"
 	"strconv"
 	"strings"
 
+	"github.com/gorilla/schema"
 	"github.com/labstack/echo/v4"
+	"github.com/samber/lo"
 
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/base/phrase"
-	"github.com/nodeyard/nodeyard/services/cluster/capacity"
-	"github.com/nodeyard/nodeyard/services/hosts"
-	"github.com/nodeyard/nodeyard/services/planning/readiness"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
-	"github.com/nodeyard/nodeyard/services/query"
 )
+
+var decoder = func() *schema.Decoder {
+	d := schema.NewDecoder()
+	d.IgnoreUnknownKeys(true)
+	return d
+}()
+
+// Decode fills a struct of texts by its schema tags. It trims each value, and joins those of one name with commas.
+func Decode[T any](values url.Values) (decoded T) {
+	joined := url.Values{}
+	for name, given := range values {
+		trimmed := lo.Map(given, func(text string, _ int) string { return strings.TrimSpace(text) })
+		joined.Set(name, strings.Join(lo.Compact(trimmed), ","))
+	}
+	_ = decoder.Decode(&decoded, joined) // Any text fits a text field. The services check what it says.
+	return decoded
+}
+
+// Query decodes the request's query.
+func Query[T any](c echo.Context) T { return Decode[T](c.QueryParams()) }
+
+// Names lists the parameters that Query reads.
+func Names[T any]() (names []string) {
+	for field := range reflect.TypeFor[T]().Fields() {
+		if name := field.Tag.Get("schema"); name != "-" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
 
 // Number reads a whole number within bounds from the query.
 func Number(c echo.Context, name string, fallback, least, most int) (int, error) {
@@ -47,63 +77,7 @@ func DeletePods(c echo.Context) (consent rules.Consent, err error) {
 	return consent, err
 }
 
-// NodeQuery reads the filters and the order of a list of nodes.
-func NodeQuery(c echo.Context) query.NodeQuery {
-	return query.NodeQuery{
-		Text: c.QueryParam("q"), LabelSelector: c.QueryParam("labelSelector"), PodSelector: c.QueryParam("podSelector"),
-		Status: c.QueryParam("status"), Role: c.QueryParam("role"), Zone: c.QueryParam("zone"), Pool: c.QueryParam("pool"),
-		Drainable: c.QueryParam("drainable"), Sort: c.QueryParam("sort"), Columns: strings.Join(c.QueryParams()["columns"], ","),
-	}
-}
-
-// CapacityQuery reads the capacity questions.
-func CapacityQuery(c echo.Context) query.CapacityQuery {
-	return query.CapacityQuery{
-		GroupBy: c.QueryParam("groupBy"), Lose: c.QueryParam("lose"),
-		CPU: c.QueryParam("cpu"), Memory: c.QueryParam("memory"), Resources: c.QueryParam("resources"), On: c.QueryParam("on"),
-		WasteBy: capacity.WasteBy(c.QueryParam("wasteBy")),
-	}
-}
-
-// RemovableQuery reads the question of which nodes could go.
-func RemovableQuery(c echo.Context) query.RemovableQuery {
-	return query.RemovableQuery{LabelSelector: c.QueryParam("labelSelector"), Headroom: c.QueryParam("headroom")}
-}
-
-// ReadinessQuery reads the filters of the readiness report.
-func ReadinessQuery(c echo.Context) query.ReadinessQuery {
-	get := func(name string) string { return strings.TrimSpace(c.QueryParam(name)) }
-	return query.ReadinessQuery{
-		LabelSelector: get("labelSelector"), Namespace: get("namespace"), Owner: get("owner"),
-		Severity: readiness.Severity(get("severity")), TargetVersion: get("targetVersion"),
-	}
-}
-
-// WorkloadQuery reads a search for workloads.
-func WorkloadQuery(c echo.Context) query.WorkloadQuery {
-	return query.WorkloadQuery{Text: c.QueryParam("q"), Namespace: c.QueryParam("namespace"), PodSelector: c.QueryParam("podSelector")}
-}
-
-// HostQuery reads the filters of a list of hosts.
-func HostQuery(c echo.Context) hosts.Query {
-	return hosts.Query{Text: c.QueryParam("q"), LabelSelector: c.QueryParam("labelSelector"), Status: c.QueryParam("status"), Role: c.QueryParam("role")}
-}
-
 // WorkloadName reads a workload's namespace, and its Kind/name, from the path.
 func WorkloadName(c echo.Context) (namespace, name string) {
 	return c.Param("namespace"), c.Param("kind") + "/" + c.Param("name")
-}
-
-// TimelineQuery reads the filters of the timeline.
-func TimelineQuery(c echo.Context) query.TimelineQuery {
-	get := func(name string) string { return strings.TrimSpace(c.QueryParam(name)) }
-	return query.TimelineQuery{
-		Node: get("node"), Pool: get("pool"), Namespace: get("namespace"), Workload: get("workload"), Kind: strings.Join(c.QueryParams()["kind"], ","),
-		Since: get("since"), Until: get("until"), Before: get("before"),
-	}
-}
-
-// AuditQuery reads the audit log's filters.
-func AuditQuery(c echo.Context) query.AuditQuery {
-	return query.AuditQuery{Text: c.QueryParam("q"), Since: strings.TrimSpace(c.QueryParam("since")), Until: strings.TrimSpace(c.QueryParam("until"))}
 }

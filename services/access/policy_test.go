@@ -4,8 +4,6 @@ import (
 	"slices"
 	"testing"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/nodeyard/nodeyard/services/access"
 )
 
@@ -15,7 +13,7 @@ func user(name string, role access.Role) access.Caller {
 
 func TestGrantsAreEqualOnlyForCallersWhoMaySeeAndDoTheSame(t *testing.T) {
 	scoped := user("vera", access.Viewer)
-	scoped.Scope = access.Scope{NodeSelector: "pool=gpu"}
+	scoped.Scope = access.Scope{HidesPeople: true}
 	tenant := user("vera", access.Viewer)
 	tenant.Scope.Namespaces = access.OnlyNamespaces("shop")
 	for name, test := range map[string]struct {
@@ -43,25 +41,6 @@ func TestReadOnlyGrantsNoChangeToTheCluster(t *testing.T) {
 	} {
 		if grants.Allows(permission) != want {
 			t.Errorf("permission %d: want %v", permission, want)
-		}
-	}
-}
-
-func TestAScopeMatchesByNameAndSelector(t *testing.T) {
-	node := &metav1.ObjectMeta{Name: "a", Labels: map[string]string{"pool": "gpu"}}
-	for _, test := range []struct {
-		scope        access.Scope
-		matches, all bool
-	}{
-		{access.Scope{}, true, true},
-		{access.Scope{NodeName: "a"}, true, false},
-		{access.Scope{NodeName: "b"}, false, false},
-		{access.Scope{NodeSelector: "pool=gpu"}, true, false},
-		{access.Scope{NodeName: "a", NodeSelector: "pool=cpu"}, false, false},
-		{access.Scope{NodeSelector: "pool in ("}, false, false},
-	} {
-		if nodes := test.scope.Nodes(); nodes.Matches(node) != test.matches || nodes.MatchesAll() != test.all {
-			t.Errorf("%+v: Matches is %v and MatchesAll %v", test.scope, nodes.Matches(node), nodes.MatchesAll())
 		}
 	}
 }

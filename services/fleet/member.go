@@ -128,10 +128,12 @@ func (m *Member) join(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	runtime, err := newRuntime(ctx, m.runtimeConfig(), m.conn, scope, key)
+	model, follow := cluster.Follow(m.conn)
+	runtime, err := NewRuntime(ctx, m.runtimeConfig(), Foundation{Conn: m.conn, Model: model, Store: scope, Key: key})
 	if err != nil {
 		return err
 	}
+	runtime.loops = append(runtime.loops, follow)
 	if f.config.Prepare != nil {
 		beside, err := f.config.Prepare(ctx, runtime)
 		if err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/access/embeds"
 	"github.com/nodeyard/nodeyard/services/access/operation"
 	"github.com/nodeyard/nodeyard/services/access/rbac"
+	"github.com/nodeyard/nodeyard/services/access/sentforms"
 	"github.com/nodeyard/nodeyard/services/base/background"
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/cluster"
@@ -31,7 +32,21 @@ import (
 	"github.com/nodeyard/nodeyard/services/timeline"
 )
 
-// Runtime is one cluster's services.
+// Services are those that the pages and the API call: Query for every read, and the others for changes alone.
+type Services struct {
+	Query *query.Service
+
+	Nodes        *nodes.Service
+	Disruptions  *disruption.Service
+	Drains       *drain.Service
+	Maintenances *maintenance.Service
+	Hosts        *hosts.Service
+	Onboard      *onboard.Service
+	Embeds       *embeds.Service
+	Forms        *sentforms.Service
+}
+
+// Runtime is all that runs for one cluster.
 type Runtime struct {
 	// ClusterID is the UID of its kube-system.
 	ClusterID   string
@@ -42,17 +57,9 @@ type Runtime struct {
 	Audit       *audit.Log
 	Operations  operation.Executor
 
-	Nodes        *nodes.Service
-	Disruptions  *disruption.Service
-	Drains       *drain.Service
-	Maintenances *maintenance.Service
-	Hosts        *hosts.Service
-	AutoCordon   *autocordon.Service
-	Onboard      *onboard.Service
-	Embeds       *embeds.Service
-	Timeline     *timeline.Service
-
-	Query *query.Service
+	Services
+	AutoCordon *autocordon.Service
+	Timeline   *timeline.Service
 	// Metrics collects the nodes' figures for Prometheus.
 	Metrics prometheus.Collector
 
@@ -84,9 +91,21 @@ func (r *Runtime) runElected(ctx context.Context) {
 	})
 }
 
-func newRuntime(ctx context.Context, config Config, conn *cluster.Connection, scope *store.Scope, key access.Key) (*Runtime, error) {
-	r := &Runtime{ClusterID: conn.ID, ClusterName: conn.Name, Policy: access.Policy{ReadOnly: conn.ReadOnly}, Store: scope, clock: config.Clock}
-	b := &builder{Runtime: r, config: config, conn: conn, key: key}
+// Foundation is what a runtime's services stand on.
+type Foundation struct {
+	Conn  *cluster.Connection
+	Model *cluster.Model
+	Store *store.Scope
+	Key   access.Key
+}
+
+// NewRuntime makes the services, and starts nothing.
+func NewRuntime(ctx context.Context, config Config, on Foundation) (*Runtime, error) {
+	r := &Runtime{
+		ClusterID: on.Conn.ID, ClusterName: on.Conn.Name, Policy: access.Policy{ReadOnly: on.Conn.ReadOnly},
+		Store: on.Store, Model: on.Model, clock: config.Clock,
+	}
+	b := &builder{Runtime: r, config: config, conn: on.Conn, key: on.Key}
 	for _, build := range []func(context.Context) error{b.migrate, b.suspendRestored, b.base, b.notifications, b.drains, b.maintenances, b.conditions, b.hosts, b.reads} {
 		if err := build(ctx); err != nil {
 			return nil, err
@@ -107,13 +126,11 @@ type builder struct {
 func (b *builder) start(loops ...func(context.Context)) { b.loops = append(b.loops, loops...) }
 
 func (b *builder) base(ctx context.Context) (err error) {
-	model, follow := cluster.Follow(b.conn)
-	model.SetOwnerLabel(b.config.OwnerLabel)
-	b.Model = model
+	b.Model.SetOwnerLabel(b.config.OwnerLabel)
 	auditConfig := b.config.Audit
 	auditConfig.Cluster, auditConfig.Clock = b.conn.Name, b.clock
 	if !b.conn.ReadOnly {
-		events := nodes.NewAuditEvents(b.conn, model)
+		events := nodes.NewAuditEvents(b.conn, b.Model)
 		auditConfig.Publish = events.Post
 		b.start(events.Run)
 	}
@@ -122,11 +139,12 @@ func (b *builder) base(ctx context.Context) (err error) {
 	if b.Operations.RBAC, err = b.reviewer(ctx); err != nil {
 		return err
 	}
-	b.Nodes = nodes.New(b.conn, model, b.Operations)
+	b.Forms = sentforms.New(b.Store, b.clock)
+	b.Nodes = nodes.New(b.conn, b.Model, b.Operations)
 	if b.Embeds, err = embeds.New(ctx, b.Store, b.key, b.config.Portals, b.Operations); err != nil {
 		return err
 	}
-	b.start(follow, b.Audit.Run, b.Embeds.Run)
+	b.start(b.Audit.Run, b.Embeds.Run)
 	return nil
 }
 

@@ -24,8 +24,6 @@ type Host struct {
 	Unsynced []string `json:"unsynced,omitempty"`
 
 	TokenHash string `json:"tokenHash,omitempty"`
-	// TokenSerial counts how often a token was issued or revoked.
-	TokenSerial int64 `json:"tokenSerial,omitempty"`
 	// HostKey is the pinned fingerprint of its SSH server.
 	HostKey string `json:"hostKey,omitempty"`
 	// Install is how its onboarding stands, or empty.

@@ -15,7 +15,12 @@ import (
 )
 
 // Query selects hosts. Text is words from names and addresses, or a label selector.
-type Query struct{ Text, LabelSelector, Status, Role string }
+type Query struct {
+	Text          string `schema:"q"`
+	LabelSelector string `schema:"labelSelector"`
+	Status        string `schema:"status"`
+	Role          string `schema:"role"`
+}
 
 // Get returns one host.
 func (s *Service) Get(name string) (View, error) {

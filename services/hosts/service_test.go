@@ -135,9 +135,9 @@ func TestAHostFindsItsNodeByNameAndElseByAddress(t *testing.T) {
 func TestOnlyTheLatestTokenAuthenticatesAnAgent(t *testing.T) {
 	f := newFixture(t)
 	f.add("a,")
-	replaced, err := f.IssueToken(t.Context(), admin, "a")
+	replaced, err := f.IssueToken(t.Context(), admin, "a", "")
 	labtest.Must(t, err)
-	latest, err := f.IssueToken(t.Context(), admin, "a")
+	latest, err := f.IssueToken(t.Context(), admin, "a", "")
 	labtest.Must(t, err)
 	for token, want := range map[string]bool{latest: true, replaced: false, "a:": false, "": false} {
 		if _, err := f.Authenticate(token); (err == nil) != want {

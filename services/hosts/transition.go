@@ -78,10 +78,8 @@ func (e *MembersOutError) Error() string { return "out: " + strings.Join(e.Membe
 
 func (h *Host) holder() cluster.Holder { return cluster.Holder{Kind: cluster.ByShutdown, ID: h.Name} }
 
-const codeNothingToDo = "nothing-to-do"
-
 func nothingToDo(format string, args ...any) error {
-	return fault.New(fault.Conflict, codeNothingToDo, format+" There is nothing to do.", args...)
+	return fault.New(fault.Conflict, "nothing-to-do", format+" There is nothing to do.", args...)
 }
 
 // startTransition stores the intent; the transition controller carries it out.
@@ -112,12 +110,6 @@ func (m Transition) Direction() string {
 
 // GoingDown reports whether a down is under way.
 func (h *Host) GoingDown() bool { return h.Transition.State == TransitionRunning && !h.Transition.Up }
-
-// Repeats reports whether a refused down or up only repeats the person's own, which is under way or has left nothing to do.
-func (m Transition) Repeats(up bool, by string, refusal error) bool {
-	done := m.State == TransitionSucceeded && fault.From(refusal).Code == codeNothingToDo
-	return m.Up == up && m.By == by && (m.State == TransitionRunning || done)
-}
 
 // TakeDown drains a host's Node and then deletes it.
 func (s *Service) TakeDown(ctx context.Context, caller access.Caller, name string, r TransitionRequest) error {

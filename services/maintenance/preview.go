@@ -2,7 +2,6 @@ package maintenance
 
 import (
 	"context"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -25,12 +24,6 @@ type Preview struct {
 
 // NodeNames are the selected nodes.
 func (p *Preview) NodeNames() sets.Set[string] { return sets.New(p.names(Queued, Complied)...) }
-
-// SameNodesAs reports whether the maintenance is of just the selected nodes.
-func (p *Preview) SameNodesAs(m *Maintenance) bool {
-	names := p.NodeNames()
-	return len(m.Nodes) == len(names) && !slices.ContainsFunc(m.Nodes, func(n Node) bool { return !names.Has(n.Name) })
-}
 
 // Preview changes nothing. It stops early with the error of ctx.
 func (s *Service) Preview(ctx context.Context, request Request) (*Preview, error) {

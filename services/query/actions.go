@@ -16,9 +16,6 @@ func (s *Service) seesScripts(caller access.Caller) bool {
 
 // Actions lists those that a maintenance may run, with their scripts for an admin. It is empty while actions are off.
 func (s *Service) Actions(caller access.Caller) (action.Catalog, error) {
-	if err := requireWholeCluster(caller); err != nil {
-		return nil, err
-	}
 	actions := slices.Clone(s.from.Maintenances.Actions())
 	for i := range actions {
 		if !s.seesScripts(caller) {
@@ -30,8 +27,8 @@ func (s *Service) Actions(caller access.Caller) (action.Catalog, error) {
 
 // ActionLogs reads what a maintenance's action has printed on the wanted nodes. It is empty for all but admins.
 func (s *Service) ActionLogs(ctx context.Context, caller access.Caller, m *maintenance.Maintenance, wanted func(*maintenance.Node) bool) (map[string]string, error) {
-	if err := requireWholeCluster(caller); err != nil || !s.seesScripts(caller) {
-		return nil, err
+	if !s.seesScripts(caller) {
+		return nil, nil
 	}
 	return s.from.Maintenances.Logs(ctx, m, wanted)
 }

@@ -14,14 +14,18 @@ import (
 )
 
 // AuditQuery selects entries of the audit log. Since and Until are as in a TimelineQuery.
-type AuditQuery struct{ Text, Since, Until string }
+type AuditQuery struct {
+	Text  string `schema:"q"`
+	Since string `schema:"since"`
+	Until string `schema:"until"`
+}
 
 // AuditEntries returns a page of the matching entries, newest first, and how many there are in all.
 func (s *Service) AuditEntries(ctx context.Context, caller access.Caller, q AuditQuery, page Page) (entries []*audit.Entry, total int, err error) {
 	now := time.Now()
 	since, sinceErr := parseMoment("since", q.Since, now)
 	until, untilErr := parseMoment("until", q.Until, now)
-	if err := cmp.Or(s.requirePermission(caller, access.ReadAudit), fault.CheckLength("search", q.Text, cluster.MaxSelectorLength), sinceErr, untilErr); err != nil {
+	if err := cmp.Or(s.policy.Check(caller, access.ReadAudit), fault.CheckLength("search", q.Text, cluster.MaxSelectorLength), sinceErr, untilErr); err != nil {
 		return nil, 0, err
 	}
 	if !until.IsZero() && !since.Before(until) {
@@ -38,7 +42,7 @@ type EmbedLink struct {
 
 // EmbedLinks lists the links that have not expired, newest first.
 func (s *Service) EmbedLinks(caller access.Caller) ([]EmbedLink, error) {
-	if err := s.requirePermission(caller, access.ManageLinks); err != nil {
+	if err := s.policy.Check(caller, access.ManageLinks); err != nil {
 		return nil, err
 	}
 	var links []EmbedLink
@@ -53,7 +57,7 @@ func (s *Service) EmbedsHideTenants(access.Caller) bool { return s.from.Embeds.A
 
 // EmbedLink adds the token to a link that was just created.
 func (s *Service) EmbedLink(caller access.Caller, link embeds.Link) (EmbedLink, error) {
-	if err := s.requirePermission(caller, access.ManageLinks); err != nil {
+	if err := s.policy.Check(caller, access.ManageLinks); err != nil {
 		return EmbedLink{}, err
 	}
 	return EmbedLink{link, s.from.Embeds.Token(link)}, nil
@@ -64,9 +68,6 @@ const BackupTimeout = 10 * time.Minute
 
 // Backup writes a copy of the store as it reads it. It is audited like a change, but also works while the store is full.
 func (s *Service) Backup(ctx context.Context, caller access.Caller, to io.Writer) error {
-	if err := requireWholeCluster(caller); err != nil {
-		return err
-	}
 	change := audit.Change{Action: "backup", Target: "store", ReadsOnly: true}
 	if err := s.from.Operations.Authorize(ctx, caller, access.BackUp, change); err != nil {
 		return err

@@ -20,12 +20,15 @@ import (
 
 // CapacityQuery asks the capacity page's questions. Any field may be empty.
 type CapacityQuery struct {
-	GroupBy string
+	GroupBy string `schema:"groupBy"`
 	// Lose is a label selector of nodes to imagine gone.
-	Lose string
+	Lose string `schema:"lose"`
 	// CPU, Memory and Resources are a pod's size, to be fitted on the nodes that On selects.
-	CPU, Memory, Resources, On string
-	WasteBy                    capacity.WasteBy
+	CPU       string           `schema:"cpu"`
+	Memory    string           `schema:"memory"`
+	Resources string           `schema:"resources"`
+	On        string           `schema:"on"`
+	WasteBy   capacity.WasteBy `schema:"wasteBy"`
 }
 
 // Capacity is the answer. Loss and Room are nil unless asked for.
@@ -58,9 +61,6 @@ type Room struct {
 
 // Capacity sums the cluster up. For a bad question it returns the error with the parts that it could answer.
 func (s *Service) Capacity(ctx context.Context, caller access.Caller, q CapacityQuery) (*Capacity, error) {
-	if err := requireWholeCluster(caller); err != nil {
-		return nil, err
-	}
 	nodes := s.from.Model.Nodes()
 	readings := s.from.Usage.Readings()
 	sees, pending := caller.Scope.Namespaces.Matcher(), s.from.Model.Unscheduled()
@@ -133,9 +133,4 @@ func (s *Service) resourcesNotOffered(size capacity.PodSize, nodes []*cluster.No
 		}
 	}
 	return warnings
-}
-
-// Devices counts those of the nodes in the caller's scope.
-func (s *Service) Devices(caller access.Caller) devices.Inventory {
-	return narrow(caller, devices.Count(s.from.Model, s.visibleNodes(caller), caller.Scope.Nodes().MatchesAll()))
 }

@@ -29,21 +29,25 @@ func whileStoreAnswers[T any](scope *store.Scope, stream Stream[T]) Stream[T] {
 	}
 }
 
-// Changes streams an empty tag at once, and then the tag of each edition in which the named node has changed, or with
-// no name any node. Changes outside the caller's scope are not announced.
-func (s *Service) Changes(caller access.Caller, node string) Stream[string] {
+// Changes streams an empty tag at once, and then the tag of each edition in which the named node has changed, or with no name anything.
+func (s *Service) Changes(_ access.Caller, node string) Stream[string] {
+	return s.changesTo(nodeSet{name: node})
+}
+
+// changesTo announces no change to another node.
+func (s *Service) changesTo(followed nodeSet) Stream[string] {
 	return func(ctx context.Context, send func(tag string) error) error {
-		if node == "" && caller.Scope.Nodes().MatchesAll() {
+		if followed.isAll() {
 			return s.from.Editions.Follow(ctx, func(int64) bool { return true }, send)
 		}
-		last := s.fingerprintOf(caller, node)
+		last := s.fingerprintOf(followed)
 		return s.from.Editions.Follow(ctx, func(edition int64) bool {
 			// A page about a quiet node doesn't refresh, and is still being viewed.
-			if s.from.Model.Node(node) != nil {
-				s.from.Drainable.Viewed(node)
+			if s.from.Model.Node(followed.name) != nil {
+				s.from.Drainable.Viewed(followed.name)
 			}
-			current, err := s.fingerprints.Get(ctx, fingerprintKey{edition, node, caller.Scope}, func(context.Context) (*fingerprint, error) {
-				return s.fingerprintOf(caller, node), nil
+			current, err := s.fingerprints.Get(ctx, fingerprintKey{edition, followed}, func(context.Context) (*fingerprint, error) {
+				return s.fingerprintOf(followed), nil
 			})
 			if err != nil || current.equal(last) {
 				return false
@@ -88,25 +92,18 @@ type nodeFingerprint struct {
 // fingerprintKey lets all who follow the same nodes share one fingerprint for each edition.
 type fingerprintKey struct {
 	edition int64
-	node    string
-	scope   access.Scope
+	nodes   nodeSet
 }
 
-func (s *Service) fingerprintOf(caller access.Caller, name string) *fingerprint {
-	var followed []*cluster.Node
-	if name == "" {
-		followed = s.visibleNodes(caller)
-	} else if node, err := s.visibleNode(caller, name); err == nil {
-		followed = []*cluster.Node{node}
-	}
+func (s *Service) fingerprintOf(followed nodeSet) *fingerprint {
 	freshness := s.from.Model.Freshness()
 	// A narrowed value is a new one each time, and so would always differ.
 	join := s.newJoin(access.Scope{})
 	f := &fingerprint{synced: freshness.Synced, stale: freshness.Stale, store: s.from.Store.Health(), readings: join.readings}
-	if name != "" {
-		f.lastEntry = s.from.Timeline.Latest(name)
+	if followed.name != "" {
+		f.lastEntry = s.from.Timeline.Latest(followed.name)
 	}
-	for _, node := range followed {
+	for _, node := range followed.in(s.from.Model) {
 		row := join.lazy(node)
 		f.nodes = append(f.nodes, nodeFingerprint{node, row.drain(), row.drainability(), row.disks()})
 	}

@@ -43,7 +43,7 @@ func (s *Service) DeletedNode(ctx context.Context, caller access.Caller, name, a
 	if err != nil {
 		return nil, err
 	}
-	if last == nil || !caller.Scope.Nodes().Matches(&last.Node.ObjectMeta) {
+	if last == nil {
 		return nil, cluster.NoSuchNode(phrase.Clip(name, 253))
 	}
 	found := &DeletedNode{DeletedNode: narrow(caller, *last), State: cluster.NewNodeState(last.Node), HasSuccessor: s.from.Model.Node(name) != nil}

@@ -17,24 +17,27 @@ import (
 
 // DrainQuery selects drains. An empty field matches all.
 type DrainQuery struct {
-	Node  string
-	State drain.State
+	Node  string      `schema:"node"`
+	State drain.State `schema:"state"`
 	// Since leaves out the drains that started before it.
-	Since time.Time
+	Since time.Time `schema:"-"`
 }
 
-func (s *Service) drainHeadings(caller access.Caller, q DrainQuery) []store.Heading {
-	inScope, firstID := s.inScope(caller), store.IDFloor(q.Since)
+func (s *Service) drainHeadings(q DrainQuery) []store.Heading {
+	firstID := store.IDFloor(q.Since)
 	return s.from.Drains.Headings(func(d store.Heading) bool {
-		return d.ID >= firstID && (q.Node == "" || q.Node == d.Subject) && (q.State == "" || string(q.State) == d.State) && inScope(d.Subject)
+		return d.ID >= firstID && (q.Node == "" || q.Node == d.Subject) && (q.State == "" || string(q.State) == d.State)
 	})
 }
 
 // Drains returns a page of the matching drains, newest first, and how many there are in all.
 // If the store can't be read, it returns the recent ones with the error.
 func (s *Service) Drains(ctx context.Context, caller access.Caller, q DrainQuery, page Page) (summaries []*drain.Summary, total int, err error) {
-	all := s.drainHeadings(caller, q)
-	summaries, err = s.from.Drains.Summaries(ctx, page.IDs(all))
+	return s.pageOfDrains(ctx, caller, s.drainHeadings(q), page)
+}
+
+func (s *Service) pageOfDrains(ctx context.Context, caller access.Caller, all []store.Heading, page Page) ([]*drain.Summary, int, error) {
+	summaries, err := s.from.Drains.Summaries(ctx, page.IDs(all))
 	return visibleSummaries(caller, summaries), len(all), err
 }
 
@@ -49,7 +52,7 @@ func (s *Service) summariesOrRecent(ctx context.Context, caller access.Caller, i
 
 // EachDrain is Drains for the whole records, which it reads one at a time.
 func (s *Service) EachDrain(ctx context.Context, caller access.Caller, q DrainQuery, page Page, visit func(*drain.Drain)) (total int, err error) {
-	all := s.drainHeadings(caller, q)
+	all := s.drainHeadings(q)
 	for _, id := range page.IDs(all) {
 		d, err := s.Drain(ctx, caller, id)
 		// One that was removed after it was listed, or is damaged, doesn't hide the others.
@@ -66,9 +69,6 @@ func (s *Service) EachDrain(ctx context.Context, caller access.Caller, q DrainQu
 
 // RunningDrain returns the drain that runs on a node, or nil.
 func (s *Service) RunningDrain(caller access.Caller, node string) *drain.Summary {
-	if !s.inScope(caller)(node) {
-		return nil
-	}
 	return narrow(caller, s.from.Drains.RunningOn(node))
 }
 
@@ -78,18 +78,15 @@ func (s *Service) Drain(ctx context.Context, caller access.Caller, id string) (*
 	if err != nil {
 		return nil, err
 	}
-	return s.VisibleDrain(caller, d)
+	return s.VisibleDrain(caller, d), nil
 }
 
 // VisibleDrain returns what the caller may see of a drain, such as the one that a change has returned.
-func (s *Service) VisibleDrain(caller access.Caller, d *drain.Drain) (*drain.Drain, error) {
-	if !s.inScope(caller)(d.Node) {
-		return nil, fault.New(fault.NotFound, "drain-not-found", "There is no drain %q among the nodes that you may see.", d.ID)
-	}
+func (s *Service) VisibleDrain(caller access.Caller, d *drain.Drain) *drain.Drain {
 	if isTenant(caller) {
-		return d.Narrow(s.from.Model, caller.Scope.Namespaces.Matcher()), nil
+		return d.Narrow(s.from.Model, caller.Scope.Namespaces.Matcher())
 	}
-	return d, nil
+	return d
 }
 
 // DrainReport is a drain with its latest events.
@@ -165,12 +162,6 @@ func (s *Service) forecastProtected(d *drain.Drain) (forecasts []rules.Headline)
 func (s *Service) DrainEvents(ctx context.Context, caller access.Caller, id string, after int64) (Stream[drain.Event], error) {
 	if err := s.from.Drains.CheckExists(ctx, id); err != nil {
 		return nil, err
-	}
-	// Only a limited scope needs the record, so other callers' streams open while the store is down.
-	if !caller.Scope.Nodes().MatchesAll() {
-		if _, err := s.Drain(ctx, caller, id); err != nil {
-			return nil, err
-		}
 	}
 	return whileStoreAnswers(s.from.Store, func(ctx context.Context, send func(drain.Event) error) error {
 		return s.from.Drains.Stream(ctx, id, after, func(event drain.Event) error { return send(narrow(caller, event)) })

@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/access/embeds"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/cluster/usage"
 	"github.com/nodeyard/nodeyard/services/drain"
@@ -26,8 +27,8 @@ import (
 
 var (
 	admin = access.Caller{Name: "ana", Role: access.Admin, SignedIn: true}
-	// limited has every permission, so that only its scope can be why it is refused.
-	limited = access.Caller{Name: "lee", Role: access.Admin, SignedIn: true, Scope: access.Scope{NodeSelector: corev1.LabelHostname + "=inside"}}
+	// linkToInside selects one of the two nodes of newService.
+	linkToInside = embeds.Spec{LabelSelector: corev1.LabelHostname + "=inside"}
 )
 
 // newService has the nodes inside and outside, each with a running drain whose ID is its name.

@@ -17,17 +17,19 @@ import (
 // NodeQuery selects and orders nodes. Its zero value is all of them, by name.
 type NodeQuery struct {
 	// Text is words to find in a node's name, addresses, roles, zone, pool and versions, or a label selector.
-	Text          string
-	LabelSelector string
+	Text          string `schema:"q"`
+	LabelSelector string `schema:"labelSelector"`
 	// PodSelector keeps the nodes that run a matching pod.
-	PodSelector      string
-	Status           string
-	Role, Zone, Pool string
-	Drainable        string
+	PodSelector string `schema:"podSelector"`
+	Status      string `schema:"status"`
+	Role        string `schema:"role"`
+	Zone        string `schema:"zone"`
+	Pool        string `schema:"pool"`
+	Drainable   string `schema:"drainable"`
 	// Sort is a column; a leading "-" reverses it.
-	Sort string
+	Sort string `schema:"sort"`
 	// Columns are the keys of the added columns.
-	Columns string
+	Columns string `schema:"columns"`
 }
 
 // Filtered reports whether the query leaves any node out.

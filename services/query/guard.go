@@ -9,15 +9,12 @@ import (
 
 // Members lists the members of the control plane and of etcd, missing ones too.
 func (s *Service) Members(caller access.Caller) ([]disruption.MemberStatus, error) {
-	if err := requireWholeCluster(caller); err != nil {
-		return nil, err
-	}
 	return s.from.Guard().MemberStatuses(), nil
 }
 
 // CordonWarnings are the guard's about cordoning some nodes together. Only a caller who may cordon gets any.
 func (s *Service) CordonWarnings(caller access.Caller, nodes ...string) []rules.Finding {
-	if s.requirePermission(caller, access.Operate) != nil {
+	if s.policy.Check(caller, access.Operate) != nil {
 		return nil
 	}
 	return s.from.Guard().Warnings(nodes...)
@@ -25,7 +22,7 @@ func (s *Service) CordonWarnings(caller access.Caller, nodes ...string) []rules.
 
 // AddCordonWarnings gives each row those of its node.
 func (s *Service) AddCordonWarnings(caller access.Caller, rows []Row) {
-	if s.requirePermission(caller, access.Operate) != nil {
+	if s.policy.Check(caller, access.Operate) != nil {
 		return
 	}
 	guard := s.from.Guard()
@@ -36,8 +33,5 @@ func (s *Service) AddCordonWarnings(caller access.Caller, rows []Row) {
 
 // DownObjections are the guard's against taking a host down.
 func (s *Service) DownObjections(caller access.Caller, host hosts.View) (disruption.Objections, error) {
-	if err := requireWholeCluster(caller); err != nil {
-		return disruption.Objections{}, err
-	}
 	return s.from.Hosts.DownObjections(host), nil
 }

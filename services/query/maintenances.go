@@ -14,18 +14,12 @@ import (
 
 // Maintenances returns a page of the maintenances, newest first, and how many there are in all.
 func (s *Service) Maintenances(ctx context.Context, caller access.Caller, page Page) (list []*maintenance.Maintenance, total int, err error) {
-	if err := requireWholeCluster(caller); err != nil {
-		return nil, 0, err
-	}
 	list, total, err = s.from.Maintenances.List(ctx, page)
 	return narrowEach(caller, list), total, err
 }
 
 // Maintenance returns one maintenance. Don't change it.
 func (s *Service) Maintenance(ctx context.Context, caller access.Caller, id string) (*maintenance.Maintenance, error) {
-	if err := requireWholeCluster(caller); err != nil {
-		return nil, err
-	}
 	m, err := s.from.Maintenances.Get(ctx, id)
 	if err != nil {
 		return nil, err
@@ -76,9 +70,6 @@ func (s *Service) MaintenanceReport(ctx context.Context, caller access.Caller, i
 
 // PreviewMaintenance returns the order of the nodes and each one's plan.
 func (s *Service) PreviewMaintenance(ctx context.Context, caller access.Caller, request maintenance.Request) (*maintenance.Preview, error) {
-	if err := requireWholeCluster(caller); err != nil {
-		return nil, err
-	}
 	preview, err := s.from.Maintenances.Preview(ctx, request)
 	if err != nil {
 		return nil, err
@@ -93,9 +84,6 @@ func (s *Service) PreviewMaintenance(ctx context.Context, caller access.Caller, 
 
 // Marks lists what maintenances that the store doesn't know have left on nodes.
 func (s *Service) Marks(caller access.Caller) ([]maintenance.Marks, error) {
-	if err := requireWholeCluster(caller); err != nil {
-		return nil, err
-	}
 	return s.from.Maintenances.Marks(), nil
 }
 
@@ -123,9 +111,6 @@ func (s *Service) MaintenanceForecast(_ access.Caller, m *maintenance.Maintenanc
 
 // MaintenancesUnderWay lists those that are not over and have a node of the preview. Don't change them.
 func (s *Service) MaintenancesUnderWay(caller access.Caller, preview *maintenance.Preview) ([]*maintenance.Maintenance, error) {
-	if err := requireWholeCluster(caller); err != nil {
-		return nil, err
-	}
 	previewed := preview.NodeNames()
 	return slices.DeleteFunc(narrowEach(caller, s.from.Maintenances.UnderWay()), func(m *maintenance.Maintenance) bool {
 		return !slices.ContainsFunc(m.Nodes, func(n maintenance.Node) bool { return previewed.Has(n.Name) })

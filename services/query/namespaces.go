@@ -32,10 +32,8 @@ func (s *Service) Namespaces(caller access.Caller) []*Namespace {
 			}
 		}
 	}
-	if requireWholeCluster(caller) == nil {
-		count(s.from.Model.Unscheduled(), false)
-	}
-	for _, node := range s.visibleNodes(caller) {
+	count(s.from.Model.Unscheduled(), false)
+	for _, node := range s.from.Model.Nodes() {
 		count(node.Pods, node.Ready())
 	}
 	return slices.SortedFunc(maps.Values(byName), func(a, b *Namespace) int { return strings.Compare(a.Name, b.Name) })

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/cluster/capacity"
 	"github.com/nodeyard/nodeyard/services/cluster/devices"
@@ -50,9 +51,16 @@ func (d *NodeDetail) OtherTenants() *capacity.Namespace {
 	return nil
 }
 
+func (s *Service) findNode(name string) (*cluster.Node, error) {
+	if node := s.from.Model.Node(name); node != nil {
+		return node, nil
+	}
+	return nil, cluster.NoSuchNode(phrase.Clip(name, 253))
+}
+
 // Node returns one node from memory, and has its pods' usage and its disks fetched from now on.
 func (s *Service) Node(caller access.Caller, name string) (*NodeDetail, error) {
-	node, err := s.visibleNode(caller, name)
+	node, err := s.findNode(name)
 	if err != nil {
 		return nil, err
 	}
@@ -139,8 +147,8 @@ func (s *Service) NodeReport(ctx context.Context, caller access.Caller, name, sp
 }
 
 // LastHeartbeat reads the lease of a node that isn't Ready. For any other it is nil.
-func (s *Service) LastHeartbeat(ctx context.Context, caller access.Caller, node *cluster.Node) *nodes.Heartbeat {
-	if node.Ready() || !caller.Scope.Nodes().Matches(&node.ObjectMeta) {
+func (s *Service) LastHeartbeat(ctx context.Context, _ access.Caller, node *cluster.Node) *nodes.Heartbeat {
+	if node.Ready() {
 		return nil
 	}
 	return new(s.from.Nodes.LastHeartbeat(ctx, node.NodeState))
@@ -148,7 +156,7 @@ func (s *Service) LastHeartbeat(ctx context.Context, caller access.Caller, node 
 
 // NodeEvents returns a node's latest Events, newest first.
 func (s *Service) NodeEvents(ctx context.Context, caller access.Caller, name string) ([]nodes.Event, error) {
-	if _, err := s.visibleNode(caller, name); err != nil {
+	if _, err := s.findNode(name); err != nil {
 		return nil, err
 	}
 	return s.nodeEvents(ctx, caller, name, s.from.Timeline.PresentLifetime(name))
@@ -174,7 +182,7 @@ func (s *Service) visibleEvents(caller access.Caller, events []nodes.Event) []no
 
 // NodeHistory returns a node's last hour, day, week or month.
 func (s *Service) NodeHistory(ctx context.Context, caller access.Caller, name, span string) (usage.History, error) {
-	if _, err := s.visibleNode(caller, name); err != nil {
+	if _, err := s.findNode(name); err != nil {
 		return usage.History{}, err
 	}
 	return s.nodeHistory(ctx, name, span, s.from.Timeline.PresentLifetime(name))

@@ -3,6 +3,8 @@ package query
 import (
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/cluster/capacity"
@@ -30,8 +32,12 @@ type Listing struct {
 	drainable *cache.Cache
 }
 
-// Nodes lists the nodes that match, of those that the caller may see.
+// Nodes lists the nodes that match, in the order that is asked for.
 func (s *Service) Nodes(caller access.Caller, q NodeQuery) (*Listing, error) {
+	return s.listing(caller, s.from.Model.Nodes(), q)
+}
+
+func (s *Service) listing(caller access.Caller, visible []*cluster.Node, q NodeQuery) (*Listing, error) {
 	filters, err := q.filters(caller.Scope.Namespaces)
 	if err != nil {
 		return nil, err
@@ -41,13 +47,12 @@ func (s *Service) Nodes(caller access.Caller, q NodeQuery) (*Listing, error) {
 		return nil, err
 	}
 	join := s.newJoin(caller.Scope)
-	visible := s.visibleNodes(caller)
 	all := s.summaryOfAll(visible, join.readings)
 	summary := NodeSummary{
 		Totals: all.totals, InScope: len(visible), Roles: all.roles, Zones: all.zones, Pools: all.pools,
 		UsageHint: join.readings.Hint, Columns: columns, HasDisks: s.from.Disks.Enabled(),
 	}
-	matching := slices.DeleteFunc(slices.Clone(visible), func(node *cluster.Node) bool { return !passesAll(filters, join.lazy(node)) })
+	matching := lo.Filter(visible, func(node *cluster.Node, _ int) bool { return passesAll(filters, join.lazy(node)) })
 	if len(matching) < len(visible) {
 		summary.Totals = capacity.Sum(matching, join.readings)
 	}

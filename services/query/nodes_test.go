@@ -9,13 +9,13 @@ import (
 	"github.com/nodeyard/nodeyard/services/query"
 )
 
-// Any query is answered, or refused as the user's to fix, and none reaches past its scope.
+// Any query is answered, or refused as the user's to fix, and none reaches past an embed link's nodes.
 func FuzzQuery(f *testing.F) {
 	s, _ := newService(f)
 	f.Add("side", "a in (b,c),!d", "app=web", "-cpu", "os,label:a/b,resource:pods", "zone")
 	f.Add("a=(", ",", "\xff", "label:", "resource:", "/")
 	f.Fuzz(func(t *testing.T, text, labelSelector, podSelector, sort, columns, groupBy string) {
-		listing, err := s.Nodes(limited, query.NodeQuery{Text: text, LabelSelector: labelSelector, PodSelector: podSelector, Sort: sort, Columns: columns})
+		listing, err := s.Embed(linkToInside).Nodes(query.NodeQuery{Text: text, LabelSelector: labelSelector, PodSelector: podSelector, Sort: sort, Columns: columns})
 		if err == nil {
 			if len(listing.Nodes) > 1 || len(listing.Nodes) == 1 && listing.Nodes[0].Name != "inside" {
 				t.Errorf("it lists %v", listing.Nodes)

@@ -21,7 +21,7 @@ func (s *Service) OnboardingSetup(access.Caller) OnboardingSetup {
 
 // Onboarding returns a host's latest run. Its output is only for callers who may manage hosts.
 func (s *Service) Onboarding(ctx context.Context, caller access.Caller, host string) (onboard.Onboarding, error) {
-	if err := s.requirePermission(caller, access.ManageHosts); err != nil {
+	if err := s.policy.Check(caller, access.ManageHosts); err != nil {
 		return onboard.Onboarding{}, err
 	}
 	return s.from.Onboard.Get(ctx, caller, host)

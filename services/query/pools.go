@@ -18,10 +18,10 @@ type Pool struct {
 	Nodes          int
 }
 
-// Pools lists those of the nodes that the caller may see.
+// Pools lists the pools of the nodes.
 func (s *Service) Pools(caller access.Caller) []Pool {
 	var pools []Pool
-	for _, pool := range capacity.Pools(s.visibleNodes(caller)) {
+	for _, pool := range capacity.Pools(s.from.Model.Nodes()) {
 		pools = append(pools, Pool{pool.Name, pool.Selector, len(pool.Nodes)})
 	}
 	return pools
@@ -31,7 +31,7 @@ func (s *Service) Pools(caller access.Caller) []Pool {
 // and so does one that selects a node already.
 func (s *Service) PoolOrSelector(caller access.Caller, text string) string {
 	if selector, err := cluster.ParseSelector("label selector", text); err == nil {
-		if slices.ContainsFunc(s.visibleNodes(caller), func(node *cluster.Node) bool { return selector.Matches(labels.Set(node.Labels)) }) {
+		if slices.ContainsFunc(s.from.Model.Nodes(), func(node *cluster.Node) bool { return selector.Matches(labels.Set(node.Labels)) }) {
 			return text
 		}
 	}
@@ -44,9 +44,9 @@ func (s *Service) PoolOrSelector(caller access.Caller, text string) string {
 }
 
 // nodeNamesIn is empty, and not nil, if the pool has no node.
-func (s *Service) nodeNamesIn(caller access.Caller, pool string) sets.Set[string] {
+func (s *Service) nodeNamesIn(pool string) sets.Set[string] {
 	names := sets.New[string]()
-	for _, node := range s.visibleNodes(caller) {
+	for _, node := range s.from.Model.Nodes() {
 		if node.Pool() == pool {
 			names.Insert(node.Name)
 		}

@@ -2,7 +2,6 @@ package query
 
 import (
 	"context"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -16,9 +15,6 @@ import (
 
 // Plan says what draining some nodes together would do.
 func (s *Service) Plan(ctx context.Context, caller access.Caller, names []string, options rules.Options) (*plan.Plan, error) {
-	if err := requireWholeCluster(caller); err != nil {
-		return nil, err
-	}
 	planned, err := plan.MakeContext(ctx, s.from.Model, names, options.SelectingIn(caller.Scope.Namespaces.List()))
 	if err != nil {
 		return nil, err
@@ -42,7 +38,7 @@ func (s *Service) PreviewEviction(caller access.Caller, nodeName string, evictio
 	if err := s.policy.Check(caller, access.Evict); err != nil {
 		return EvictionPreview{}, err
 	}
-	node, err := s.visibleNode(caller, nodeName)
+	node, err := s.findNode(nodeName)
 	if err != nil {
 		return EvictionPreview{}, err
 	}
@@ -69,14 +65,12 @@ func (s *Service) PreviewBulk(caller access.Caller, bulk nodes.Bulk) ([]nodes.Po
 	if err := bulk.Check(); err != nil {
 		return nil, err
 	}
-	inScope := s.inScope(caller)
-	names := slices.DeleteFunc(slices.Clone(bulk.Nodes), func(name string) bool { return !inScope(name) })
-	return s.visibleDeletions(caller, names, bulk.Edit)
+	return s.visibleDeletions(caller, bulk.Nodes, bulk.Edit)
 }
 
 // PreviewTaints lists the pods that replacing a node's taints would have Kubernetes delete.
 func (s *Service) PreviewTaints(caller access.Caller, name string, wanted []corev1.Taint) ([]nodes.PodDeletion, error) {
-	node, err := s.visibleNode(caller, name)
+	node, err := s.findNode(name)
 	if err != nil {
 		return nil, err
 	}

@@ -71,7 +71,7 @@ type Sources struct {
 // Page asks for a part of a list that is read from the store.
 type Page = store.Page
 
-// Service answers queries. Every exported method takes the caller.
+// Service answers queries. Every exported method takes the caller, or an embed link's spec.
 type Service struct {
 	from           Sources
 	policy         access.Policy

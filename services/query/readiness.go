@@ -19,11 +19,12 @@ const NoOwner = "(none)"
 // ReadinessQuery narrows the readiness report. Any field may be empty.
 type ReadinessQuery struct {
 	// LabelSelector picks the nodes that are to be drained.
-	LabelSelector    string
-	Namespace, Owner string
-	Severity         readiness.Severity
+	LabelSelector string             `schema:"labelSelector"`
+	Namespace     string             `schema:"namespace"`
+	Owner         string             `schema:"owner"`
+	Severity      readiness.Severity `schema:"severity"`
 	// TargetVersion adds the kubelets that a control plane of that version would not support.
-	TargetVersion string
+	TargetVersion string `schema:"targetVersion"`
 }
 
 func (q ReadinessQuery) matches(row *readiness.Row) bool {
@@ -41,7 +42,7 @@ type Readiness struct {
 func (s *Service) Readiness(caller access.Caller, q ReadinessQuery) (Readiness, error) {
 	selector, selectorErr := cluster.ParseSelector("label selector", q.LabelSelector)
 	target, targetErr := readiness.ParseTarget(q.TargetVersion)
-	if err := cmp.Or(requireWholeCluster(caller), selectorErr, targetErr, fault.CheckChoice("severity", q.Severity, readiness.Severities)); err != nil {
+	if err := cmp.Or(selectorErr, targetErr, fault.CheckChoice("severity", q.Severity, readiness.Severities)); err != nil {
 		return Readiness{}, err
 	}
 	nodes := slices.DeleteFunc(slices.Clone(s.from.Model.Nodes()), func(node *cluster.Node) bool { return !selector.Matches(labels.Set(node.Labels)) })

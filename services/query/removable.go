@@ -18,15 +18,15 @@ const searchTime = 7 * time.Second
 
 // RemovableQuery asks which nodes could go. Both may be empty.
 type RemovableQuery struct {
-	LabelSelector string
+	LabelSelector string `schema:"labelSelector"`
 	// Headroom is node or zone.
-	Headroom string
+	Headroom string `schema:"headroom"`
 }
 
 // Removable refuses a stale model, since a proof from that would prove nothing.
 func (s *Service) Removable(ctx context.Context, caller access.Caller, q RemovableQuery) (*removable.Answer, error) {
 	selector, err := cluster.ParseSelector("label selector", q.LabelSelector)
-	if err = cmp.Or(requireWholeCluster(caller), err, fault.CheckChoice("headroom", q.Headroom, []string{"node", "zone"}), s.from.Model.Freshness().Err()); err != nil {
+	if err = cmp.Or(err, fault.CheckChoice("headroom", q.Headroom, []string{"node", "zone"}), s.from.Model.Freshness().Err()); err != nil {
 		return nil, err
 	}
 	question := removable.Question{Selector: selector, ZoneHeadroom: q.Headroom == "zone"}

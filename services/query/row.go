@@ -33,7 +33,7 @@ func (r Row) Totals() *capacity.Totals { return capacity.Of(r.Node, r.Used) }
 
 // Row returns one node.
 func (s *Service) Row(caller access.Caller, name string) (Row, error) {
-	node, err := s.visibleNode(caller, name)
+	node, err := s.findNode(name)
 	if err != nil {
 		return Row{}, err
 	}

@@ -32,8 +32,8 @@ type WorkloadMatch struct {
 
 // Search finds nodes and workloads in every cluster, by words or by a label selector. An empty text finds nothing.
 func (f *Fleet) Search(ctx context.Context, caller access.Caller, text string) ([]Matches, error) {
-	if err := requireWholeCluster(caller); err != nil || strings.TrimSpace(text) == "" {
-		return nil, err
+	if strings.TrimSpace(text) == "" {
+		return nil, nil
 	}
 	found, problems := make([]Matches, len(f.members)), make([]error, len(f.members))
 	f.visitAll(ctx, caller, func(at int, v *visitor) {
@@ -51,8 +51,8 @@ func (f *Fleet) Search(ctx context.Context, caller access.Caller, text string) (
 
 // Search is that of Fleet for this cluster alone.
 func (s *Service) Search(ctx context.Context, caller access.Caller, text string) (Matches, error) {
-	if err := requireWholeCluster(caller); err != nil || strings.TrimSpace(text) == "" {
-		return Matches{}, err
+	if strings.TrimSpace(text) == "" {
+		return Matches{}, nil
 	}
 	return (&visitor{s, caller, true}).search(ctx, text)
 }

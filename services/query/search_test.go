@@ -51,9 +51,6 @@ func TestNamespacesCountTheirPods(t *testing.T) {
 	if got := s.Namespaces(admin); len(got) != 1 || *got[0] != (query.Namespace{Name: clustertest.Namespace, Pods: 3, NotReady: 1}) {
 		t.Errorf("the namespaces are %+v", got)
 	}
-	if got := s.Namespaces(limited); len(got) != 0 {
-		t.Errorf("a caller who may see no such node gets %+v", got)
-	}
 }
 
 func TestAFieldForASelectorTakesAPoolsName(t *testing.T) {

@@ -27,21 +27,24 @@ const (
 
 // TimelineQuery selects entries, as a user has typed it. An empty field matches all.
 type TimelineQuery struct {
-	Node, Namespace, Workload string
+	Node string `schema:"node"`
 	// Pool stands for the nodes that are in it now.
-	Pool string
+	Pool      string `schema:"pool"`
+	Namespace string `schema:"namespace"`
+	Workload  string `schema:"workload"`
 	// Kind has one or more, separated by commas.
-	Kind string
+	Kind string `schema:"kind"`
 	// Since and Until are times, or how long ago.
-	Since, Until string
+	Since string `schema:"since"`
+	Until string `schema:"until"`
 	// Before is the Older of the previous page.
-	Before string
+	Before string `schema:"before"`
 }
 
 func (s *Service) parseTimelineQuery(caller access.Caller, q TimelineQuery, now time.Time) (parsed timeline.Query, err error) {
 	parsed = timeline.Query{Node: q.Node, Namespace: q.Namespace, Workload: q.Workload, Namespaces: caller.Scope.Namespaces.List()}
 	if q.Pool != "" {
-		parsed.Nodes = s.nodeNamesIn(caller, q.Pool)
+		parsed.Nodes = s.nodeNamesIn(q.Pool)
 	}
 	if q.Workload != "" && !strings.Contains(q.Workload, "/") {
 		return parsed, badParameter("workload must have its kind, as in Deployment/web, not %q.", q.Workload)
@@ -103,7 +106,7 @@ func (s *Service) narrowEntries(caller access.Caller, entries []timeline.Entry) 
 // TimelineEntries returns a page of the matching entries, newest first, and how many there are in all.
 func (s *Service) TimelineEntries(ctx context.Context, caller access.Caller, q TimelineQuery, page Page) ([]timeline.Entry, int, error) {
 	parsed, err := s.parseTimelineQuery(caller, q, time.Now())
-	if err := cmp.Or(requireWholeCluster(caller), err); err != nil {
+	if err != nil {
 		return nil, 0, err
 	}
 	entries, total, err := s.from.Timeline.Search(ctx, parsed, page)
@@ -119,8 +122,6 @@ type TimelineRows struct {
 
 func (s *Service) timelineRows(ctx context.Context, caller access.Caller, q timeline.Query, limit int) (TimelineRows, error) {
 	found, err := s.from.Timeline.Rows(ctx, q, limit)
-	inScope := s.inScope(caller)
-	found.Rows = slices.DeleteFunc(found.Rows, func(row timeline.Row) bool { return !inScope(row[0].Node) })
 	rows := TimelineRows{Rows: found, OfFormerNodes: sets.New[int64]()}
 	for i, row := range found.Rows {
 		found.Rows[i] = s.narrowEntries(caller, row)
@@ -143,7 +144,7 @@ type Timeline struct {
 // Timeline includes the gaps in the time that is asked for, whatever the other filters.
 func (s *Service) Timeline(ctx context.Context, caller access.Caller, q TimelineQuery) (page Timeline, err error) {
 	parsed, err := s.parseTimelineQuery(caller, q, time.Now())
-	if err := cmp.Or(requireWholeCluster(caller), err); err != nil {
+	if err != nil {
 		return page, err
 	}
 	parsed.WithGaps = true

@@ -67,9 +67,10 @@ func nextDisruption(pods []*cluster.Pod, turns map[string]maintenance.Turn) (nex
 // WorkloadQuery finds workloads. Its zero value finds all of a tenant's, and none for a caller who sees all namespaces.
 type WorkloadQuery struct {
 	// Text is words to find in the namespace, the workload or a pod's name, or else a label selector.
-	Text string
+	Text string `schema:"q"`
 	// Namespace must match exactly. PodSelector keeps the pods that match it.
-	Namespace, PodSelector string
+	Namespace   string `schema:"namespace"`
+	PodSelector string `schema:"podSelector"`
 }
 
 // IsZero reports whether nothing is searched for.
@@ -102,7 +103,7 @@ func (s *Service) Workloads(ctx context.Context, caller access.Caller, q Workloa
 // findWorkloads looks through so many of the latest drains.
 func (s *Service) findWorkloads(ctx context.Context, caller access.Caller, q WorkloadQuery, maxDrains int) ([]*Workload, error) {
 	words, selector, err := q.split()
-	if err = cmp.Or(requireWholeCluster(caller), err); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	if len(words) == 0 && q.Namespace == "" && selector.Empty() && !isTenant(caller) {
@@ -115,7 +116,7 @@ func (s *Service) findWorkloads(ctx context.Context, caller access.Caller, q Wor
 	for _, pod := range pods {
 		search.match(keys.of(pod), pod.Name)
 	}
-	drains := s.drainHeadings(caller, DrainQuery{})
+	drains := s.drainHeadings(DrainQuery{})
 	for part := range slices.Chunk(drains[:min(len(drains), maxDrains)], summariesPerRead) {
 		summaries, err := s.summariesOrRecent(ctx, caller, store.IDs(part))
 		if err != nil {

@@ -23,9 +23,9 @@ type PlanPage struct {
 	Form form.DrainForm
 	// Running is the drain that is under way on the node, or nil.
 	Running *drain.Summary
-	// LatestDrain is the ID of the node's latest drain, or empty. By it a form that is sent twice finds the drain that it has started.
-	LatestDrain string
-	Problem     string
+	// WasDrained is set if a drain of the node is on record.
+	WasDrained bool
+	Problem    string
 }
 
 func (p PlanPage) node() string { return p.Plan.Nodes[0].Name }

@@ -31,7 +31,6 @@ type HostsPage struct {
 // HostPage is one host.
 type HostPage struct {
 	query.HostReport
-	TokenForm hosts.TokenForm
 }
 
 func describeStatus(status hosts.Status) (tone, text string) {

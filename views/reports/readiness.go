@@ -3,7 +3,6 @@ package reports
 
 import (
 	"cmp"
-	"net/url"
 
 	"github.com/nodeyard/nodeyard/services/planning/readiness"
 	"github.com/nodeyard/nodeyard/services/query"
@@ -41,17 +40,10 @@ func NewReadinessPage(q query.ReadinessQuery, found query.Readiness, number, siz
 
 var severityTones = map[readiness.Severity]string{readiness.Blocks: "bad", readiness.Outage: "warn", readiness.Loss: "warn", readiness.Slows: "muted"}
 
-// ReadinessPath adds the filters of the report to a path.
-func ReadinessPath(path string, q query.ReadinessQuery) string {
-	return ui.WithQuery(path, url.Values{
-		"labelSelector": {q.LabelSelector}, "namespace": {q.Namespace}, "owner": {q.Owner}, "severity": {string(q.Severity)}, "targetVersion": {q.TargetVersion},
-	})
-}
-
 func (p ReadinessPage) markdownPathOf(group ReadinessGroup) string {
 	q := p.Query
 	q.Owner = cmp.Or(group.Owner, query.NoOwner)
-	return ReadinessPath("/api/v1/readiness.md", q)
+	return ui.WithFilters("/api/v1/readiness.md", q)
 }
 
 // readinessRowID lets an opened snippet stay open while the page refreshes.

@@ -52,13 +52,13 @@ func (p SearchPage) results(ctx context.Context) (results []searchResult) {
 	// The shortest come first, so that a pool with exactly this name is never cut off.
 	byLength := func(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }
 	for _, name := range firstResults(slices.SortedFunc(maps.Keys(poolSizes), byLength)) {
-		add(ui.WithQuery("/", url.Values{"pool": {name}}), name, "pool of "+phrase.Count(poolSizes[name], "node"))
+		add(ui.WithFilters("/", query.NodeQuery{Pool: name}), name, "pool of "+phrase.Count(poolSizes[name], "node"))
 	}
 	for _, node := range firstResults(p.Matches.Nodes) {
 		add(ui.NodePath(node.Name), node.Name, ui.JoinWithDots("node", nodeviews.KindOf(node)))
 	}
 	if p.Matches.NodeCount > resultsOfAKind {
-		add(ui.WithQuery("/", url.Values{"q": {p.Text}}), fmt.Sprint("All ", p.Matches.NodeCount, " nodes that match"), "list")
+		add(ui.WithFilters("/", query.NodeQuery{Text: p.Text}), fmt.Sprint("All ", p.Matches.NodeCount, " nodes that match"), "list")
 	}
 	for _, w := range firstResults(p.Matches.Workloads) {
 		add(ui.WorkloadPath(w.Namespace, w.Name), w.Name, ui.JoinWithDots(w.Namespace, phrase.Count(w.Pods, "pod")))

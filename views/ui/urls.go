@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/a-h/templ"
+	"github.com/gorilla/schema"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/query"
@@ -77,15 +78,20 @@ func FormerNodePath(name string, at time.Time) string {
 }
 
 // TimelinePath is the timeline with its filters.
-func TimelinePath(q query.TimelineQuery) string {
-	return WithQuery("/timeline", url.Values{
-		"node": {q.Node}, "pool": {q.Pool}, "namespace": {q.Namespace}, "workload": {q.Workload}, "kind": {q.Kind}, "since": {q.Since}, "until": {q.Until}, "before": {q.Before},
-	})
-}
+func TimelinePath(q query.TimelineQuery) string { return WithFilters("/timeline", q) }
 
 // WorkloadSearchPath is a search for workloads.
 func WorkloadSearchPath(namespace, text string) string {
-	return WithQuery("/workloads", url.Values{"namespace": {namespace}, "q": {text}})
+	return WithFilters("/workloads", query.WorkloadQuery{Namespace: namespace, Text: text})
+}
+
+var encoder = schema.NewEncoder()
+
+// WithFilters adds the fields of a query to a path, by their schema tags.
+func WithFilters[Q any](path string, filters Q) string {
+	values := url.Values{}
+	_ = encoder.Encode(filters, values) // A query has only texts.
+	return WithQuery(path, values)
 }
 
 // WithQuery adds the parameters that are not empty to a path.

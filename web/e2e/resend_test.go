@@ -75,9 +75,10 @@ func TestADoubleClickOnBringUpLeadsToTheHost(t *testing.T) {
 	ana.Post("/api/v1/hosts/"+node+"/down", "").Is(http.StatusAccepted)
 	ana.AwaitMove(node, hosts.TransitionSucceeded, "is deleted")
 
-	leadsToOnePage(ana, "/hosts/"+node+"/up", nil)
+	form := ana.Get("/hosts/" + node).Form("#bring-up")
+	leadsToOnePage(ana, "/hosts/"+node+"/up", form)
 	ana.AwaitMove(node, hosts.TransitionSucceeded, "has its labels and taints back")
-	ana.Submit("/hosts/"+node+"/up", nil).Is(http.StatusSeeOther)
+	ana.Submit("/hosts/"+node+"/up", form).Is(http.StatusSeeOther)
 }
 
 func TestADoubleClickOrBackLeadsToTheWorkUnderWay(t *testing.T) {

@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/subtle"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -20,9 +19,8 @@ import (
 )
 
 const (
-	maxLinks         = 1000
-	prunedPerCreate  = 100
-	maxFormKeyLength = 64
+	maxLinks        = 1000
+	prunedPerCreate = 100
 )
 
 var errNoLink = fault.New(fault.Unauthenticated, "link-invalid", "This link has expired, was revoked, or never existed. Ask a Nodeyard admin for a new one.")
@@ -34,7 +32,6 @@ type Link struct {
 	By      string    `json:"by"`
 	Created time.Time `json:"created"`
 	Expires time.Time `json:"expires"`
-	FormKey string    `json:"formKey,omitempty"`
 }
 
 // Service makes, checks and revokes links.
@@ -89,7 +86,7 @@ func (s *Service) List() []Link {
 // Create makes a link.
 func (s *Service) Create(ctx context.Context, caller access.Caller, request Request) (Link, error) {
 	now := time.Now().UTC()
-	link := Link{ID: store.NewID(now), By: caller.Name, Created: now, FormKey: phrase.Clip(request.FormKey, maxFormKeyLength)}
+	link := Link{ID: store.NewID(now), By: caller.Name, Created: now}
 	change := audit.Change{
 		Action: "create-embed", Target: "embed/" + link.ID,
 		Detail: fmt.Sprintf("View %s of %q.", cmp.Or(request.View, Nodes), request.Subject()),
@@ -114,17 +111,10 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request Requ
 	return link, err
 }
 
-// ErrRepeated refuses a form that has made its link already.
-var ErrRepeated = fault.New(fault.Conflict, "embed-repeated", "This form has already made its link.")
-
 // add conflicts if another replica has added a link that this one doesn't show yet.
 func (s *Service) add(ctx context.Context, link Link) error {
 	ops := []store.TxnOp{s.links.NoneWrittenAfter(s.mirror.Revision()), s.links.Put(link.ID, link)}
-	links := s.List()
-	switch {
-	case slices.ContainsFunc(links, link.repeats):
-		return ErrRepeated
-	case len(links) >= maxLinks:
+	if len(s.List()) >= maxLinks {
 		return fault.New(fault.Conflict, "too-many-links", "There are %d embed links, which is the limit. Revoke one first.", maxLinks)
 	}
 	// Each new link clears out a few expired ones, so they never pile up.
@@ -133,11 +123,6 @@ func (s *Service) add(ctx context.Context, link Link) error {
 		ops = append(ops, s.links.Delete(old.ID))
 	}
 	return s.commit(ctx, ops...)
-}
-
-func (l Link) repeats(earlier Link) bool {
-	sameRequest := l.Spec == earlier.Spec && l.Expires.Sub(l.Created) == earlier.Expires.Sub(earlier.Created)
-	return l.FormKey != "" && l.FormKey == earlier.FormKey && sameRequest
 }
 
 // Revoke ends a link, and with it the sockets that it opened.

@@ -58,8 +58,6 @@ type Request struct {
 	// HideTenants is true if nil. It takes the place of the Spec's.
 	HideTenants *bool `json:"hideTenants"`
 	TTLSeconds  int64 `json:"ttlSeconds"`
-	// FormKey, if set, is the same each time that one form is sent. The same request with the same key makes one link.
-	FormKey string `json:"-"`
 }
 
 // Check refuses a bad request, and returns its spec with the defaults filled in.
@@ -97,9 +95,9 @@ func (s Spec) Check() (Spec, error) {
 	return s, nil
 }
 
-// Caller is whoever holds a link with this spec: not signed in, and limited to its nodes or its namespace.
+// Caller is whoever holds a link with this spec: not signed in, and limited to its namespace. query.EmbedReader limits the nodes.
 func (s Spec) Caller() access.Caller {
-	scope := access.Scope{NodeName: s.Node, NodeSelector: s.LabelSelector, HidesPeople: s.HideTenants}
+	scope := access.Scope{HidesPeople: s.HideTenants}
 	switch {
 	case s.View == Workloads:
 		scope.Namespaces = access.OnlyNamespaces(s.Namespace)

@@ -62,7 +62,7 @@ func (r *run) provide(ctx context.Context, step RecipeStep, s *script, log *tran
 	case AgentBinary:
 		s.upload = r.binary
 	case AgentToken:
-		token, err := r.hosts.IssueToken(ctx, r.caller, r.Host)
+		token, err := r.hosts.IssueToken(ctx, r.caller, r.Host, "")
 		_, secret, _ := strings.Cut(token, ":")
 		log.hide(secret)
 		s.variables = append(s.variables, variable{"AGENT_TOKEN", token})

@@ -27,7 +27,10 @@ func (p *Pages) confirmEdit(c echo.Context) error {
 	page := readEditForm(c)
 	// Nothing is typed yet, so only the selection is checked: a cordon takes nothing else.
 	selection := nodes.Bulk{Nodes: page.Nodes, Action: nodes.Cordoning}
-	if err := cmp.Or(p.Policy.Check(auth.Caller(c), page.Action.Needs()), selection.Check()); err != nil {
+	if err := p.Policy.Check(auth.Caller(c), page.Action.Needs()); err != nil {
+		return err
+	}
+	if err := selection.Check(); err != nil {
 		return err
 	}
 	return p.showEdit(c, page, nil)

@@ -134,7 +134,7 @@ func messageOf(err error) string {
 	return fault.From(err).Message
 }
 
-// CodeNotJoined is that of the error for a cluster that has not answered since the server's start.
+// CodeNotJoined is the code of the error for a cluster that has not answered since the server's start.
 const CodeNotJoined = "cluster-not-joined"
 
 // Problem renders any error as a page.

@@ -4,16 +4,14 @@ import (
 	"context"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/nodeyard/nodeyard/services/query"
 )
 
 // each never returns nil, so that an empty list is [] and not null.
 func each[S, T any](items []S, convert func(S) T) []T {
-	converted := make([]T, len(items))
-	for i, item := range items {
-		converted[i] = convert(item)
-	}
-	return converted
+	return lo.Map(items, func(item S, _ int) T { return convert(item) })
 }
 
 // orNull is nil for a zero value.

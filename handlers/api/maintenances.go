@@ -82,7 +82,7 @@ type MaintainedNode struct {
 	AsExpected *bool `json:"asExpected"`
 	// Log is the end of the action's output. Only an admin who gets one maintenance is given it.
 	Log *string `json:"log"`
-	// FailedAt is null unless it has failed. Findings are those of the plan that has failed it, which going ahead accepts.
+	// FailedAt is null unless it has failed. Findings come from the plan that has failed the node, which going ahead accepts.
 	FailedAt *time.Time `json:"failedAt"`
 	Findings []Finding  `json:"findings"`
 }

@@ -55,7 +55,7 @@ type NodeDetail struct {
 	Conditions      []corev1.NodeCondition `json:"conditions"`
 	Devices         []Devices              `json:"devices"`
 	AttachedVolumes []string               `json:"attachedVolumes"`
-	// OtherAttachedVolumes counts those of other tenants. Their pods are in the last of Namespaces, which is named "other tenants".
+	// OtherAttachedVolumes counts the volumes of other tenants. Their pods are in the last of Namespaces, which is named "other tenants".
 	OtherAttachedVolumes int `json:"otherAttachedVolumes"`
 	// LastHeartbeat is read only for a node that isn't ready.
 	LastHeartbeat *time.Time `json:"lastHeartbeat"`

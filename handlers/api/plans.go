@@ -22,7 +22,7 @@ type Plan struct {
 	Budgets        []BudgetUse  `json:"budgets"`
 	Receivers      []Receiver   `json:"receivers"`
 	TimeoutSeconds int64        `json:"timeoutSeconds"`
-	// OtherPods counts those of other tenants, which Pods leaves out.
+	// OtherPods counts the pods of other tenants, which Pods leaves out.
 	OtherPods int `json:"otherPods"`
 }
 

@@ -33,7 +33,7 @@ type Group struct {
 	Totals
 }
 
-// Loss is what follows if some nodes vanish. Estimated counts those of the moved pods whose fit is not proved.
+// Loss is what follows if some nodes vanish. Estimated counts the moved pods whose fit is not proved.
 type Loss struct {
 	Nodes     int          `json:"nodes"`
 	Moved     int          `json:"moved"`
@@ -42,7 +42,7 @@ type Loss struct {
 	Unknown   []PlannedPod `json:"unknown"`
 	Estimated int          `json:"estimated"`
 	Warnings  []Reason     `json:"warnings"`
-	// OtherPods counts those of other tenants, which the three lists leave out.
+	// OtherPods counts the pods of other tenants, which the three lists leave out.
 	OtherPods OtherLosses `json:"otherPods"`
 }
 

@@ -38,7 +38,7 @@ type Stranded struct {
 	Free      Amounts             `json:"free"`
 }
 
-// Devices is those of one resource and model. Free includes the unschedulable ones.
+// Devices counts the devices of one resource and model. Free includes the unschedulable ones.
 type Devices struct {
 	Resource      corev1.ResourceName `json:"resource"`
 	Model         *string             `json:"model"`

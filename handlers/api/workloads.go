@@ -53,7 +53,7 @@ type WorkloadUsage struct {
 	Requests Amounts `json:"requests"`
 }
 
-// Restarts counts those of the containers of a workload's present pods.
+// Restarts counts the restarts of the containers of a workload's present pods.
 type Restarts struct {
 	Count      int        `json:"count"`
 	Last       *time.Time `json:"last"`

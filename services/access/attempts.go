@@ -31,7 +31,7 @@ type Attempts struct {
 	addresses *lru.Cache
 }
 
-// failures are those of one address. A token that is sent again is no guess, so a script that retries one shuts nobody else out.
+// failures are the failed sign-ins from one address. A token that is sent again is no guess, so a script that retries one shuts nobody else out.
 type failures struct {
 	guesses, all *rate.Limiter
 	// wrong are its latest guesses.

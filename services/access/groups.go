@@ -6,6 +6,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodeyard/nodeyard/services/base/fault"
@@ -24,7 +25,7 @@ type Groups string
 
 // NewGroups sorts the names, and leaves out empty ones and those with a control character.
 func NewGroups(names ...string) Groups {
-	printable := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == "" || strings.ContainsFunc(name, unicode.IsControl) })
+	printable := lo.Reject(names, func(name string, _ int) bool { return name == "" || strings.ContainsFunc(name, unicode.IsControl) })
 	return Groups(strings.Join(sets.List(sets.New(printable...)), "\n"))
 }
 
@@ -74,7 +75,7 @@ func errNoRole(name string) error {
 
 // externalGroups are those that a provider or a proxy names. Whoever can make a group there must not get Kubernetes' own.
 func externalGroups(names []string) (Groups, error) {
-	groups := NewGroups(slices.DeleteFunc(slices.Clone(names), func(name string) bool { return strings.HasPrefix(name, SystemPrefix) })...)
+	groups := NewGroups(lo.Reject(names, func(name string, _ int) bool { return strings.HasPrefix(name, SystemPrefix) })...)
 	if len(groups) > maxGroupsLength {
 		return "", fault.New(fault.Forbidden, "too-many-groups", "The names of your groups take more than %d KiB. Ask an admin to have fewer sent to Nodeyard.", maxGroupsLength>>10)
 	}

@@ -38,7 +38,10 @@ func (p Proxy) Caller(r *http.Request) (Caller, error) {
 	}
 	name := r.Header.Get(p.UserHeader)
 	groups, err := externalGroups(listed)
-	if err = cmp.Or(checkExternalUser(name), err); err != nil {
+	if err := checkExternalUser(name); err != nil {
+		return Caller{}, err
+	}
+	if err != nil {
 		return Caller{}, err
 	}
 	role, mapped := p.Roles.roleOf(groups.List())

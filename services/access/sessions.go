@@ -1,7 +1,6 @@
 package access
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"time"
@@ -108,7 +107,10 @@ func (s *Sessions) beginAs(ctx context.Context, name string, groups []string) (s
 		return s.begin(content)
 	}
 	all, err := externalGroups(groups)
-	if err = cmp.Or(checkExternalUser(name), err); err != nil {
+	if err := checkExternalUser(name); err != nil {
+		return "", err
+	}
+	if err != nil {
 		return "", err
 	}
 	if len(all) <= maxGroupsInCookie {

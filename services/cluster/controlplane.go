@@ -36,7 +36,7 @@ func (r ControlPlaneRoles) Covers(other ControlPlaneRoles) bool {
 	return (r.ControlPlane || !other.ControlPlane) && (r.Etcd || !other.Etcd)
 }
 
-// ControlPlaneRoles are the node's.
+// ControlPlaneRoles are the roles that make the node a member of the control plane or of etcd.
 func (n *NodeState) ControlPlaneRoles() ControlPlaneRoles { return n.controlPlane }
 
 // ControlPlane reports whether the node is a member of the control plane or of etcd.

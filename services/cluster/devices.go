@@ -14,7 +14,7 @@ import (
 // ResourceSlice is some of the devices that a DRA driver offers.
 type ResourceSlice struct {
 	Driver, Pool string
-	// Generation is the pool's. Slices of an older one are about to be deleted.
+	// Generation is the generation of the pool. Slices of an older one are about to be deleted.
 	Generation int64
 	Devices    []Device
 }

@@ -31,7 +31,7 @@ const (
 	ByHealth      HoldKind = "health"
 )
 
-// Holder is the automation that a hold belongs to, and that alone releases it. It is zero for a person's.
+// Holder is the automation that a hold belongs to, and that alone releases it. It is zero for a person's hold.
 type Holder struct {
 	Kind HoldKind `json:"kind"`
 	ID   string   `json:"id,omitempty"`
@@ -51,7 +51,7 @@ type Hold struct {
 	Reason string    `json:"reason,omitempty"`
 	Since  time.Time `json:"since,omitzero"`
 	Holder Holder    `json:"holder,omitzero"`
-	// ID is the drain's.
+	// ID is the ID of the drain.
 	ID string `json:"id,omitempty"`
 	// ClaimedUntil keeps other drains off the node. A running drain renews it.
 	ClaimedUntil time.Time `json:"claimedUntil,omitzero"`

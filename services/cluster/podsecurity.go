@@ -16,7 +16,7 @@ import (
 type securityExtras struct {
 	// profiles are the AppArmor and seccomp annotations.
 	profiles map[string]string
-	// volumes are those of a type that some level forbids.
+	// volumes are the pod's volumes of a type that some level forbids.
 	volumes []corev1.Volume
 }
 

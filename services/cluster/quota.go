@@ -37,7 +37,7 @@ type ContainerDefaults corev1.ResourceRequirements
 // QuotasIn returns a namespace's quotas, by name.
 func (r *relatedObjects) QuotasIn(namespace string) []*Quota { return r.quotas.group(namespace) }
 
-// ContainerDefaultsIn returns those of each of a namespace's LimitRanges.
+// ContainerDefaultsIn returns the defaults of each of a namespace's LimitRanges.
 func (r *relatedObjects) ContainerDefaultsIn(namespace string) []*ContainerDefaults {
 	return r.limitRanges.group(namespace)
 }

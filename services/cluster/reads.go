@@ -29,7 +29,7 @@ func (m *Model) Nodes() []*Node {
 	return m.nodes
 }
 
-// ControlPlaneNodes returns those of the nodes, by name. Don't change the slice.
+// ControlPlaneNodes returns the nodes that are members of the control plane or of etcd, by name. Don't change the slice.
 func (m *Model) ControlPlaneNodes() []*NodeState {
 	m.mu.Lock()
 	defer m.mu.Unlock()

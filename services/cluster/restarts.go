@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Restarts counts those of all of a pod's containers.
+// Restarts counts the restarts of all of a pod's containers.
 type Restarts struct {
 	Count int
 	// Last is when the latest of them ended its container, and Reason why, such as OOMKilled. Both are zero if the kubelet no longer knows.

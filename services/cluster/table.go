@@ -98,7 +98,7 @@ func (t *table[V]) all() (values []*V) {
 	return values
 }
 
-// names returns those of a group's values, in no order.
+// names returns the names of a group's values, in no order.
 func (t *table[V]) names(group string) []string {
 	t.mu.RLock()
 	defer t.mu.RUnlock()

@@ -26,7 +26,7 @@ type Workload struct {
 	NodeAffinity *nodeaffinity.RequiredNodeAffinity
 	// Template makes its next pod. It is nil when it wants none.
 	Template *Spec
-	// Labels are the template's. They are kept only if TemplateMayHaveChanged.
+	// Labels are the labels of the pod template. They are kept only if TemplateMayHaveChanged.
 	Labels *Labels
 	// Revision is the StatefulSet revision of its next pod.
 	Revision string

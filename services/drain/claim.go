@@ -20,29 +20,29 @@ func (d *Drain) claimOnNode(known disruption.KnownDrains) disruption.Claim {
 
 // claimIsDue holds once a third of the claim's time has passed.
 func (s *step) claimIsDue() bool {
-	return s.claimedUntil.Sub(s.now) <= s.config.ClaimFor*2/3 && !s.now.Before(s.notBefore)
+	return s.state.claimedUntil.Sub(s.now) <= s.observed.config.ClaimFor*2/3 && !s.now.Before(s.state.notBefore)
 }
 
 func (s *step) requestClaim() {
 	verb := placeClaim
-	if s.Cordoned {
+	if s.state.Cordoned {
 		verb = renewClaim
 	}
-	s.request = nodeRequest{verb: verb, until: s.now.Add(s.config.ClaimFor)}
+	s.actions.request = nodeRequest{verb: verb, until: s.now.Add(s.observed.config.ClaimFor)}
 }
 
 func (s *step) applyClaimReply() error {
-	if fault.Is(s.reply.err, fault.NotFound) {
-		return s.errNodeDeleted()
+	if fault.Is(s.observed.reply.err, fault.NotFound) {
+		return s.state.errNodeDeleted()
 	}
-	if s.reply.err != nil {
-		s.notBefore = s.now.Add(rereadAfter)
-		return s.reply.err
+	if s.observed.reply.err != nil {
+		s.state.notBefore = s.now.Add(rereadAfter)
+		return s.observed.reply.err
 	}
-	s.claimedUntil, s.claimVersion = s.reply.until, s.reply.version
-	if !s.Cordoned {
-		s.Cordoned = true
-		s.setMessage(msgCordoned.With(phrase.Text(s.Node)))
+	s.state.claimedUntil, s.state.claimVersion = s.observed.reply.until, s.observed.reply.version
+	if !s.state.Cordoned {
+		s.state.Cordoned = true
+		s.setMessage(msgCordoned.With(phrase.Text(s.state.Node)))
 	}
 	return nil
 }

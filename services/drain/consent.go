@@ -24,7 +24,7 @@ func (s *Service) BindConsent(ctx context.Context, caller access.Caller, what st
 	return visible.Bind(what, asked)
 }
 
-// checkMayForceOut asks what marking the node out of service does, since the risk is the same. The pods are those of one node.
+// checkMayForceOut asks what marking the node out of service does, since the risk is the same. All the pods are on one node.
 func (s *Service) checkMayForceOut(ctx context.Context, caller access.Caller, pods []*cluster.Pod) error {
 	if len(pods) == 0 {
 		return nil

@@ -65,21 +65,21 @@ type budgetView struct {
 // dispatch asks for every removal that is due. A blocked pod takes no request slot while it waits.
 func (s *step) dispatch(node *cluster.Node) {
 	group, room := s.currentGroup(node), s.parallelRoom()
-	spending := sets.New(slices.Collect(maps.Values(s.inFlight))...)
-	for i := range s.Pods {
-		entry := &s.Pods[i]
-		if len(s.inFlight)+len(s.removals) >= maxInFlight {
+	spending := sets.New(slices.Collect(maps.Values(s.observed.inFlight))...)
+	for i := range s.state.Pods {
+		entry := &s.state.Pods[i]
+		if len(s.observed.inFlight)+len(s.actions.removals) >= maxInFlight {
 			return
 		}
-		if s.inFlight.has(entry.UID) || !entry.Remains() || entry.EvictionGroup > group || s.windowHoldsBack(entry) {
+		if s.observed.inFlight.has(entry.UID) || !entry.Remains() || entry.EvictionGroup > group || s.windowHoldsBack(entry) {
 			continue
 		}
 		// The API server spends the budget before it checks the UID, so check it here first.
-		pod := s.model.Pod(entry.UID)
+		pod := s.observed.model.Pod(entry.UID)
 		if pod == nil || !s.needsRemoval(entry, pod) || room <= 0 && pod.Active() {
 			continue
 		}
-		if s.policy.LacksConsentToForceOut(s.model, node, pod) {
+		if s.observed.policy.LacksConsentToForceOut(s.observed.model, node, pod) {
 			s.holdBackForcedOut(entry)
 			continue
 		}
@@ -100,7 +100,7 @@ func (s *step) needsRemoval(entry *Pod, pod *cluster.Pod) bool {
 		return (entry.State == Pending || entry.State == Blocked) && !entry.Restart.Sent
 	}
 	// Asking again shortens the wait of a pod that was already terminating.
-	grace := s.policy.GracePeriodSeconds
+	grace := s.observed.policy.GracePeriodSeconds
 	return entry.State == Terminating && !entry.Evicted && !entry.restarts() && grace != nil && *grace < pod.Deletion.GraceSeconds
 }
 
@@ -113,8 +113,8 @@ func (s *step) holdBackForcedOut(entry *Pod) {
 
 // budgetSpentBy returns the budget that evicting the pod counts against, or nil.
 func (s *step) budgetSpentBy(pod *cluster.Pod) *cluster.Budget {
-	budgets := s.model.BudgetsOf(pod.PodMeta)
-	if len(budgets) != 1 || s.policy.DisableEviction || rules.BypassesBudget(pod, budgets[0]) {
+	budgets := s.observed.model.BudgetsOf(pod.PodMeta)
+	if len(budgets) != 1 || s.observed.policy.DisableEviction || rules.BypassesBudget(pod, budgets[0]) {
 		return nil
 	}
 	return budgets[0]
@@ -130,29 +130,29 @@ func viewOf(pod *cluster.Pod, budget *cluster.Budget) budgetView {
 
 // retryIsDue holds after the backoff, and at once when the budget that refused has opened.
 func (s *step) retryIsDue(pod *cluster.Pod, budget *cluster.Budget) bool {
-	last := s.attempts[pod.UID]
+	last := s.state.attempts[pod.UID]
 	open := budget == nil || budget.Processed && budget.DisruptionsAllowed > 0
 	return !s.now.Before(last.retryAt) || last.byBudget && open && viewOf(pod, budget) != last.sentUnder
 }
 
 func (s *step) requestRemoval(entry *Pod, pod *cluster.Pod, budget *cluster.Budget) removal {
 	if entry.Owner != nil && pod.Deletion == nil && !entry.restarts() {
-		entry.Before = currentMark(s.model, entry.Owner)
+		entry.Before = currentMark(s.observed.model, entry.Owner)
 	}
-	last := s.attempts[pod.UID]
+	last := s.state.attempts[pod.UID]
 	last.sentUnder = viewOf(pod, budget)
-	s.attempts[pod.UID] = last
+	s.state.attempts[pod.UID] = last
 
-	request := removal{pod: pod, evictionVersion: s.EvictionVersion, grace: s.policy.GracePeriodSeconds, restart: entry.Restart}
+	request := removal{pod: pod, evictionVersion: s.state.EvictionVersion, grace: s.observed.policy.GracePeriodSeconds, restart: entry.Restart}
 	if budget != nil {
 		request.budget = budget.Key()
 	}
-	s.removals = append(s.removals, request)
+	s.actions.removals = append(s.actions.removals, request)
 	return request
 }
 
 func (s *step) applyAnswer(a answer) {
-	entry := s.entryOf(a.pod.UID)
+	entry := s.state.entryOf(a.pod.UID)
 	switch {
 	case a.obstacle != nil:
 		s.applyObstacle(entry, *a.obstacle)
@@ -167,14 +167,14 @@ func (s *step) applyAnswer(a answer) {
 
 func (s *step) applyObstacle(entry *Pod, o obstacle) {
 	limit := controller.MaxDelay
-	if o.byBudget && s.model.Readable(cluster.Budgets) {
+	if o.byBudget && s.observed.model.Readable(cluster.Budgets) {
 		limit = maxBudgetDelay
 	}
-	last := s.attempts[entry.UID]
+	last := s.state.attempts[entry.UID]
 	last.failures++
 	last.byBudget = o.byBudget
 	last.retryAt = s.now.Add(max(controller.Backoff(last.failures, limit), o.retryAfter))
-	s.attempts[entry.UID] = last
+	s.state.attempts[entry.UID] = last
 
 	if o.message.IsZero() || entry.State == Terminating {
 		return
@@ -189,16 +189,16 @@ func (s *step) applyObstacle(entry *Pod, o obstacle) {
 
 // parallelRoom is how many more running pods maxParallel lets go.
 func (s *step) parallelRoom() int {
-	if s.policy.MaxParallel == 0 {
-		return len(s.Pods)
+	if s.observed.policy.MaxParallel == 0 {
+		return len(s.state.Pods)
 	}
-	return s.policy.MaxParallel - s.countPods(s.takesParallelPlace)
+	return s.observed.policy.MaxParallel - s.state.countPods(s.takesParallelPlace)
 }
 
 // takesParallelPlace holds until a pod's replacement is Ready. If that can't happen while
 // the node is cordoned, or can't be seen, it holds only until the pod has stopped.
 func (s *step) takesParallelPlace(p *Pod) bool {
-	if s.inFlight.has(p.UID) {
+	if s.observed.inFlight.has(p.UID) {
 		return true
 	}
 	if _, followed := p.Owner.Resource(); followed && p.expectsReplacement() && !p.Pinned {

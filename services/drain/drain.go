@@ -164,7 +164,7 @@ type Event struct {
 	State   State          `json:"state"`
 	Message phrase.Message `json:"message,omitzero"`
 	Pod     *Pod           `json:"pod,omitempty"`
-	// WithoutNames is as a Drain's.
+	// WithoutNames means what Drain.WithoutNames does.
 	WithoutNames string `json:"withoutNames,omitempty"`
 }
 

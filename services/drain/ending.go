@@ -20,7 +20,7 @@ type ending struct {
 }
 
 func (s *step) timeOut(outage error) {
-	why := msgTimedOut.With(phrase.Duration(s.Deadline.Sub(s.Started) - s.Waited))
+	why := msgTimedOut.With(phrase.Duration(s.state.Deadline.Sub(s.state.Started) - s.state.Waited))
 	if outage != nil {
 		why = phrase.Join(why, msgError.With(phrase.Text(outage.Error())))
 	}
@@ -29,27 +29,27 @@ func (s *step) timeOut(outage error) {
 
 // abort ends a drain that can't go on. One that has not touched the node is a refusal of the request.
 func (s *step) abort(cause *fault.Error) {
-	if s.Cordoned {
+	if s.state.Cordoned {
 		s.beginEnding(Failed, msgError.With(phrase.Text(cause.Message)))
 		return
 	}
-	s.Refusal = &Refusal{Code: cause.Code, Forbidden: cause.Kind == fault.Forbidden}
+	s.state.Refusal = &Refusal{Code: cause.Code, Forbidden: cause.Kind == fault.Forbidden}
 	s.finish(Failed, msgError.With(phrase.Text(cause.Message)))
 }
 
 func (s *step) beginEnding(outcome State, why phrase.Message) {
-	s.ending = &ending{outcome: outcome, why: why, since: s.now}
+	s.state.ending = &ending{outcome: outcome, why: why, since: s.now}
 	s.awaitAnswers()
 }
 
 func (s *step) continueEnding() {
-	switch s.reply.verb {
+	switch s.observed.reply.verb {
 	case readNode:
 		if fault.Is(s.applyFreshRead(), fault.Unavailable) {
 			s.finishEnding(msgAsLastSeen)
 			return
 		}
-		s.request = nodeRequest{verb: releaseClaim, timeout: answerWait}
+		s.actions.request = nodeRequest{verb: releaseClaim, timeout: answerWait}
 	case releaseClaim:
 		// An error doesn't matter: the hold may be gone, and otherwise the claim lapses.
 		s.finishEnding()
@@ -59,16 +59,16 @@ func (s *step) continueEnding() {
 }
 
 func (s *step) awaitAnswers() {
-	if len(s.inFlight) > 0 && s.now.Sub(s.ending.since) < answerWait {
+	if len(s.observed.inFlight) > 0 && s.now.Sub(s.state.ending.since) < answerWait {
 		return
 	}
-	for i := range s.Pods {
-		if entry := &s.Pods[i]; s.inFlight.has(entry.UID) {
+	for i := range s.state.Pods {
+		if entry := &s.state.Pods[i]; s.observed.inFlight.has(entry.UID) {
 			s.setPodStatus(entry, podStatus{Blocked, msgUnanswered, msgCheckPod})
 		}
 	}
-	if s.Cordoned {
-		s.request = nodeRequest{verb: readNode, timeout: answerWait}
+	if s.state.Cordoned {
+		s.actions.request = nodeRequest{verb: readNode, timeout: answerWait}
 	} else {
 		s.finishEnding()
 	}
@@ -76,17 +76,17 @@ func (s *step) awaitAnswers() {
 
 func (s *step) finishEnding(notes ...phrase.Message) {
 	var remaining, unreplaced, causes []string
-	for i := range s.Pods {
-		entry := &s.Pods[i]
+	for i := range s.state.Pods {
+		entry := &s.state.Pods[i]
 		if entry.Remains() {
 			s.setPodStatus(entry, entry.statusAtEnd())
 			remaining = append(remaining, entry.Key()+": "+entry.Message.String())
-		} else if s.awaitsNewNode(entry) || s.policy.WaitForReplacements && (entry.awaitsReplacement() || entry.Result.Cause == causeJobFailed) {
+		} else if s.awaitsNewNode(entry) || s.observed.policy.WaitForReplacements && (entry.awaitsReplacement() || entry.Result.Cause == causeJobFailed) {
 			unreplaced = append(unreplaced, entry.Key())
 			causes = append(causes, entry.Result.Message.String())
 		}
 	}
-	last := phrase.Join(s.ending.why, phrase.Join(notes...))
+	last := phrase.Join(s.state.ending.why, phrase.Join(notes...))
 	if len(remaining) > 0 {
 		left := msgPodsLeft.With(phrase.Number(len(remaining)), phrase.Private(phrase.List(remaining, " ")))
 		last = phrase.Join(last, left)
@@ -95,7 +95,7 @@ func (s *step) finishEnding(notes ...phrase.Message) {
 		why := phrase.List(slices.Compact(causes), " ")
 		last = phrase.Join(last, msgUnreplaced.With(phrase.Private(phrase.List(unreplaced, ", ")), phrase.Private(why), phrase.Number(len(unreplaced))))
 	}
-	s.finish(s.ending.outcome, last)
+	s.finish(s.state.ending.outcome, last)
 }
 
 // statusAtEnd gives a pod that remains a cause and a next step.
@@ -116,9 +116,9 @@ func (p *Pod) statusAtEnd() podStatus {
 }
 
 func (s *step) finish(outcome State, last phrase.Message) {
-	s.State, s.Ended = outcome, s.now
-	s.Message = last
-	s.WaitingSince, s.WindowClosedSince, s.Restored = time.Time{}, time.Time{}, false
-	s.Following = s.anyPod((*Pod).unresolved)
+	s.state.State, s.state.Ended = outcome, s.now
+	s.state.Message = last
+	s.state.WaitingSince, s.state.WindowClosedSince, s.state.Restored = time.Time{}, time.Time{}, false
+	s.state.Following = s.state.anyPod((*Pod).unresolved)
 	s.addEvent(last)
 }

@@ -12,14 +12,14 @@ const maxMessageLength = 700
 // Each visible change to a drain adds an event. Both are stored in one commit, so the history has no gaps.
 
 func (s *step) setMessage(message phrase.Message) {
-	if message != s.Message {
-		s.Message = message
+	if message != s.state.Message {
+		s.state.Message = message
 		s.addEvent(message)
 	}
 }
 
 func (s *step) addPod(entry Pod) {
-	s.Pods = append(s.Pods, entry)
+	s.state.Pods = append(s.state.Pods, entry)
 	s.addPodEvent(&entry, entry.Message)
 }
 
@@ -35,8 +35,8 @@ func (s *step) addPodEvent(entry *Pod, message phrase.Message) {
 	if message == entry.Message {
 		message = phrase.Message{}
 	}
-	s.Seq++
-	s.events = append(s.events, Event{Seq: s.Seq, Time: s.now, State: s.State, Message: message, Pod: new(*entry)})
+	s.state.Seq++
+	s.actions.events = append(s.actions.events, Event{Seq: s.state.Seq, Time: s.now, State: s.state.State, Message: message, Pod: new(*entry)})
 }
 
 // Text puts the event into words.
@@ -48,8 +48,8 @@ func (e Event) Text() string {
 }
 
 func (s *step) addEvent(message phrase.Message) {
-	s.Seq++
-	s.events = append(s.events, Event{Seq: s.Seq, Time: s.now, State: s.State, Message: message})
+	s.state.Seq++
+	s.actions.events = append(s.actions.events, Event{Seq: s.state.Seq, Time: s.now, State: s.state.State, Message: message})
 }
 
 // podStatus is a pod's state, why it is in it, and what a person can do.

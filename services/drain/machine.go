@@ -101,14 +101,14 @@ type nodeReply struct {
 
 // advance is the drain's state machine. It does no I/O, and leaves its arguments unchanged.
 func advance(current state, observed observation, now time.Time) (state, actions) {
-	s := &step{state: current, observation: observed, now: now.UTC()}
-	s.Pods, s.seen, s.attempts = slices.Clone(s.Pods), s.seen.Clone(), maps.Clone(s.attempts)
-	s.policy.Now = s.now
+	s := &step{state: current, observed: observed, now: now.UTC()}
+	s.state.Pods, s.state.seen, s.state.attempts = slices.Clone(s.state.Pods), s.state.seen.Clone(), maps.Clone(s.state.attempts)
+	s.observed.policy.Now = s.now
 	s.applyConsent()
-	for _, answer := range s.answers {
+	for _, answer := range s.observed.answers {
 		s.applyAnswer(answer)
 	}
-	if s.ending != nil {
+	if s.state.ending != nil {
 		s.continueEnding()
 	} else {
 		s.proceed()
@@ -118,35 +118,35 @@ func advance(current state, observed observation, now time.Time) (state, actions
 
 // step is one call of advance.
 type step struct {
-	state
-	observation
-	actions
-	now time.Time
+	state    state
+	observed observation
+	actions  actions
+	now      time.Time
 }
 
 func (s *step) proceed() {
-	if s.awaitsResume && s.cancelledBy == "" {
+	if s.observed.awaitsResume && s.observed.cancelledBy == "" {
 		s.suspend()
 		return
 	}
-	if s.Restored && s.cancelledBy == "" {
+	if s.state.Restored && s.observed.cancelledBy == "" {
 		s.resume()
 	}
 	s.trackWindow()
 	node, err := s.inspect()
-	if s.Emptied && isNodeGone(err) {
-		s.NodeDeleted, s.Volumes = true, nil
+	if s.state.Emptied && isNodeGone(err) {
+		s.state.NodeDeleted, s.state.Volumes = true, nil
 		s.addEvent(msgNodeDeleted)
 		err = nil
 		s.inspectWithoutNode()
 	}
-	if s.State != Running || s.ending != nil || s.request.verb != "" {
+	if s.state.State != Running || s.state.ending != nil || s.actions.request.verb != "" {
 		return
 	}
 	switch {
 	case err != nil && !fault.Is(err, fault.Unavailable):
 		s.abort(fault.From(err))
-	case s.overdue() && (node == nil || s.anyRemains() || !s.awaited().IsZero()):
+	case s.overdue() && (node == nil || s.state.anyRemains() || !s.awaited().IsZero()):
 		s.timeOut(err)
 	case err != nil:
 		s.setMessage(phrase.Join(msgAwaitsCluster, msgError.With(phrase.Text(err.Error()))))
@@ -157,29 +157,29 @@ func (s *step) proceed() {
 
 // inspect brings the record up to date. It returns the node if pods may be removed from it.
 func (s *step) inspect() (*cluster.Node, error) {
-	switch s.reply.verb {
+	switch s.observed.reply.verb {
 	case placeClaim, renewClaim:
 		if err := s.applyClaimReply(); err != nil {
 			return nil, err
 		}
 		return s.inspectModel()
 	case readNode:
-		return s.model.Node(s.Node), s.judgeFreshRead()
+		return s.observed.model.Node(s.state.Node), s.judgeFreshRead()
 	case releaseClaim:
 		// The write fails unless the hold is still in place, which makes it a last check too.
-		if s.reply.err == nil {
+		if s.observed.reply.err == nil {
 			s.finish(Succeeded, s.successMessage())
 		}
-		return s.model.Node(s.Node), s.reply.err
+		return s.observed.model.Node(s.state.Node), s.observed.reply.err
 	}
 	switch {
-	case s.cancelledBy != "":
-		s.beginEnding(Cancelled, msgCancelled.With(phrase.Person(s.cancelledBy)))
-	case s.holderExpired:
-		s.beginEnding(Failed, msgHolderExpired.With(phrase.Text(string(s.Holder.Kind))))
-	case s.outage != nil:
-		return nil, s.outage
-	case s.NodeDeleted:
+	case s.observed.cancelledBy != "":
+		s.beginEnding(Cancelled, msgCancelled.With(phrase.Person(s.observed.cancelledBy)))
+	case s.observed.holderExpired:
+		s.beginEnding(Failed, msgHolderExpired.With(phrase.Text(string(s.state.Holder.Kind))))
+	case s.observed.outage != nil:
+		return nil, s.observed.outage
+	case s.state.NodeDeleted:
 		s.inspectWithoutNode()
 	case s.claimIsDue():
 		s.requestClaim()
@@ -192,22 +192,22 @@ func (s *step) inspect() (*cluster.Node, error) {
 // inspectModel reads the node from the model, and asks for a fresh read before any verdict.
 // It returns no node and no error while the claim is not in force, or the model doesn't show it yet.
 func (s *step) inspectModel() (*cluster.Node, error) {
-	if s.now.After(s.claimedUntil) || s.model.NodeVersion() < s.claimVersion {
+	if s.now.After(s.state.claimedUntil) || s.observed.model.NodeVersion() < s.state.claimVersion {
 		return nil, nil
 	}
-	node := s.model.Node(s.Node)
+	node := s.observed.model.Node(s.state.Node)
 	if node == nil {
-		return nil, s.errNodeDeleted()
+		return nil, s.state.errNodeDeleted()
 	}
-	if err := s.claimOnNode(s.known).CheckHeld(node.NodeState, s.now); err != nil {
+	if err := s.state.claimOnNode(s.observed.known).CheckHeld(node.NodeState, s.now); err != nil {
 		return nil, err
 	}
 	unconfirmed := s.observePods(node, false)
-	s.Emptied = s.Emptied && !s.anyRemains()
-	newlyEmpty := !s.Emptied && !s.anyRemains()
-	if (unconfirmed || newlyEmpty || s.settled()) && s.now.After(s.notBefore) {
-		s.notBefore = s.now.Add(rereadAfter)
-		s.request = nodeRequest{verb: readNode, timeout: readTimeout}
+	s.state.Emptied = s.state.Emptied && !s.state.anyRemains()
+	newlyEmpty := !s.state.Emptied && !s.state.anyRemains()
+	if (unconfirmed || newlyEmpty || s.settled()) && s.now.After(s.state.notBefore) {
+		s.state.notBefore = s.now.Add(rereadAfter)
+		s.actions.request = nodeRequest{verb: readNode, timeout: readTimeout}
 	} else {
 		s.setMessage(s.progressMessage())
 	}
@@ -219,21 +219,21 @@ func (s *step) judgeFreshRead() error {
 	if err := s.applyFreshRead(); err != nil {
 		return err
 	}
-	s.Emptied = !s.anyRemains()
+	s.state.Emptied = !s.state.anyRemains()
 	switch {
 	case !s.settled():
 		s.setMessage(s.progressMessage())
 	case s.cannotSucceed():
 		s.beginEnding(Failed, msgHopeless)
 	default:
-		s.request = nodeRequest{verb: releaseClaim, timeout: readTimeout}
+		s.actions.request = nodeRequest{verb: releaseClaim, timeout: readTimeout}
 	}
 	return nil
 }
 
 // cannotSucceed is for a drain that has settled.
 func (s *step) cannotSucceed() bool {
-	return s.anyRemains() || s.policy.WaitForReplacements && s.countCause(causeJobFailed) > 0
+	return s.state.anyRemains() || s.observed.policy.WaitForReplacements && s.state.countCause(causeJobFailed) > 0
 }
 
 // inspectWithoutNode goes on after the Node was deleted. A fresh read had shown it empty, so only the replacements are left to follow.
@@ -250,18 +250,18 @@ func (s *step) inspectWithoutNode() {
 }
 
 func (s *step) applyFreshRead() error {
-	if fault.Is(s.reply.err, fault.NotFound) {
-		return s.errNodeDeleted()
+	if fault.Is(s.observed.reply.err, fault.NotFound) {
+		return s.state.errNodeDeleted()
 	}
-	if s.reply.err != nil {
-		return s.reply.err
+	if s.observed.reply.err != nil {
+		return s.observed.reply.err
 	}
-	if s.reply.node.UID == s.NodeUID {
-		s.observePods(s.reply.node, true)
+	if s.observed.reply.node.UID == s.state.NodeUID {
+		s.observePods(s.observed.reply.node, true)
 	}
-	return s.claimOnNode(s.known).CheckHeld(s.reply.node.NodeState, s.now)
+	return s.state.claimOnNode(s.observed.known).CheckHeld(s.observed.reply.node.NodeState, s.now)
 }
 
 func (s *step) overdue() bool {
-	return !s.Deadline.IsZero() && !s.TimeoutPaused() && s.now.After(s.Deadline)
+	return !s.state.Deadline.IsZero() && !s.state.TimeoutPaused() && s.now.After(s.state.Deadline)
 }

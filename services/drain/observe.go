@@ -28,8 +28,8 @@ func (s *step) newEntry(pod *cluster.Pod, arrived bool) Pod {
 	decision := s.decide(pod)
 	if rules.IsReplaced(pod) && !rules.RunsOnce(pod) {
 		entry.Owner, entry.JobIndex = pod.Owner, pod.JobIndex()
-		entry.MayReturn = scheduling.IgnoresCordon(s.model, pod)
-		entry.Before = currentMark(s.model, pod.Owner)
+		entry.MayReturn = scheduling.IgnoresCordon(s.observed.model, pod)
+		entry.Before = currentMark(s.observed.model, pod.Owner)
 	}
 	entry.Unowned = pod.Active() && entry.Owner == nil
 	s.observeFacts(&entry, pod)
@@ -37,7 +37,7 @@ func (s *step) newEntry(pod *cluster.Pod, arrived bool) Pod {
 		entry.Restart = Restart{Deployment: decision.Restart.Name, UID: decision.Restart.UID, At: s.now, Before: decision.Restart.RestartedAt}
 	}
 	switch {
-	case s.config.Self == types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}:
+	case s.observed.config.Self == types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}:
 		entry.EvictionGroup = ownGroup
 	case pod.Spec.Critical() && pod.Active():
 		entry.EvictionGroup = criticalGroup
@@ -48,12 +48,12 @@ func (s *step) newEntry(pod *cluster.Pod, arrived bool) Pod {
 
 // decide also holds back a pod whose work would be lost, if that has come about since the plan.
 func (s *step) decide(pod *cluster.Pod) rules.Decision {
-	decision := s.policy.Decide(s.model, pod)
+	decision := s.observed.policy.Decide(s.observed.model, pod)
 	if decision.Action != rules.Evict || !rules.IsReplaced(pod) || !rules.RunsToEnd(pod) {
 		return decision
 	}
-	finding, _ := s.policy.Forecast(s.model, []*cluster.Pod{pod}).Of(pod)
-	if finding.LosesWork() && s.policy.Judge(s.model, pod, finding).Severity == rules.Obstacle {
+	finding, _ := s.observed.policy.Forecast(s.observed.model, []*cluster.Pod{pod}).Of(pod)
+	if finding.LosesWork() && s.observed.policy.Judge(s.observed.model, pod, finding).Severity == rules.Obstacle {
 		decision.Action, decision.Findings = rules.NeedsConsent, append(decision.Findings, finding)
 	}
 	return decision
@@ -64,8 +64,8 @@ func (s *step) observeFacts(entry *Pod, pod *cluster.Pod) {
 	if entry.Evicted {
 		return
 	}
-	entry.LeftOut = s.policy.LeavesOut(s.model, pod)
-	if _, protected := s.policy.ProtectionOf(pod); protected {
+	entry.LeftOut = s.observed.policy.LeavesOut(s.observed.model, pod)
+	if _, protected := s.observed.policy.ProtectionOf(pod); protected {
 		entry.Protected = true
 	}
 	// A kubelet also gives a deleted pod a last phase, which says nothing of its work.
@@ -103,21 +103,21 @@ func (s *step) observePods(node *cluster.Node, fresh bool) (unconfirmed bool) {
 	for _, pod := range node.Pods {
 		unmatched[pod.UID] = pod
 		if !fresh {
-			s.seen.Insert(pod.UID)
+			s.state.seen.Insert(pod.UID)
 		}
 	}
-	for i := range s.Pods {
-		entry := &s.Pods[i]
+	for i := range s.state.Pods {
+		entry := &s.state.Pods[i]
 		pod := unmatched[entry.UID]
 		delete(unmatched, entry.UID)
 		// The model may still show a pod that a fresh read found gone.
-		if s.inFlight.has(entry.UID) || entry.State == Gone && !fresh || pod == nil && !entry.Remains() {
+		if s.observed.inFlight.has(entry.UID) || entry.State == Gone && !fresh || pod == nil && !entry.Remains() {
 			continue
 		}
 		switch {
 		case pod != nil:
 			s.observePod(node, entry, pod)
-		case fresh || s.seen.Has(entry.UID):
+		case fresh || s.state.seen.Has(entry.UID):
 			s.markGone(node, entry)
 		default:
 			unconfirmed = true
@@ -170,18 +170,18 @@ func (s *step) terminatingStatus(node *cluster.Node, entry *Pod, pod *cluster.Po
 }
 
 func (s *step) evictedStatus(pod *cluster.Pod) podStatus {
-	return podStatus{state: Terminating, message: msgStopping.With(s.evictedOrDeleted(), phrase.Duration(s.policy.Grace(pod)))}
+	return podStatus{state: Terminating, message: msgStopping.With(s.evictedOrDeleted(), phrase.Duration(s.observed.policy.Grace(pod)))}
 }
 
 func (s *step) evictedOrDeleted() phrase.Argument {
-	if s.policy.DisableEviction {
+	if s.observed.policy.DisableEviction {
 		return phrase.Nested(msgDeleted)
 	}
 	return phrase.Nested(msgEvicted)
 }
 
 func (s *step) hasNoGracePeriod() bool {
-	return s.policy.GracePeriodSeconds != nil && *s.policy.GracePeriodSeconds == 0
+	return s.observed.policy.GracePeriodSeconds != nil && *s.observed.policy.GracePeriodSeconds == 0
 }
 
 func (s *step) markGone(node *cluster.Node, entry *Pod) {
@@ -200,14 +200,14 @@ func (s *step) markGone(node *cluster.Node, entry *Pod) {
 		message = msgRemovedAndGone.With(s.evictedOrDeleted())
 	}
 	entry.GoneAt = s.now
-	entry.Result = observeResult(s.model, entry, s.now)
+	entry.Result = observeResult(s.observed.model, entry, s.now)
 	s.setPodStatus(entry, podStatus{state: Gone, message: message})
 }
 
 // addArrival adds a pod that came after the drain began, under the same rules as the rest.
 func (s *step) addArrival(pod *cluster.Pod) {
 	entry := s.newEntry(pod, true)
-	tooMany := s.countPods(func(p *Pod) bool { return p.Arrived }) >= maxArrivals
+	tooMany := s.state.countPods(func(p *Pod) bool { return p.Arrived }) >= maxArrivals
 	if entry.State == Skipped && tooMany {
 		return
 	}
@@ -222,25 +222,25 @@ func (s *step) addArrival(pod *cluster.Pod) {
 
 func (s *step) keepsComingBack(arrival *Pod) bool {
 	// A rollout is restarted only once.
-	if arrival.restarts() && s.anyPod(func(p *Pod) bool { return p.Restart.UID == arrival.Restart.UID }) {
+	if arrival.restarts() && s.state.anyPod(func(p *Pod) bool { return p.Restart.UID == arrival.Restart.UID }) {
 		return true
 	}
 	sameWorkload := func(p *Pod) bool {
 		return p.Namespace == arrival.Namespace && cmp.Or(p.Workload, p.Name) == cmp.Or(arrival.Workload, arrival.Name)
 	}
-	original := s.countPods(func(p *Pod) bool { return sameWorkload(p) && !p.Arrived })
-	returned := s.countPods(func(p *Pod) bool { return sameWorkload(p) && p.Arrived })
+	original := s.state.countPods(func(p *Pod) bool { return sameWorkload(p) && !p.Arrived })
+	returned := s.state.countPods(func(p *Pod) bool { return sameWorkload(p) && p.Arrived })
 	return returned >= (maxPasses-1)*max(original, 1)
 }
 
 func (s *step) observeReplacements() {
-	finder := newReplacementFinder(s.model, s.pairings, &s.Drain, true)
-	for i := range s.Pods {
-		entry := &s.Pods[i]
+	finder := newReplacementFinder(s.observed.model, s.observed.pairings, &s.state.Drain, true)
+	for i := range s.state.Pods {
+		entry := &s.state.Pods[i]
 		before := *entry
 		entry.Replacement = finder.replacementOf(entry)
 		if entry.leaving() {
-			entry.Result = observeResult(s.model, entry, s.now)
+			entry.Result = observeResult(s.observed.model, entry, s.now)
 		}
 		switch {
 		case entry.Replacement != nil && (before.Replacement == nil || *before.Replacement != *entry.Replacement):

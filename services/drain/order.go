@@ -35,7 +35,7 @@ func (s *step) holdsUpLaterGroups(entry *Pod, node *cluster.Node) bool {
 // stalled reports whether a pod has been refused, or has not stopped in time.
 func (s *step) stalled(entry *Pod) bool {
 	if entry.State == Terminating {
-		pod := s.model.Pod(entry.UID)
+		pod := s.observed.model.Pod(entry.UID)
 		return pod != nil && pod.Deletion != nil && s.now.Sub(pod.Deletion.Due) > overdueAfter
 	}
 	return entry.State == Blocked
@@ -44,8 +44,8 @@ func (s *step) stalled(entry *Pod) bool {
 // currentGroup is the latest group whose pods may go: the earliest that holds up the others and has not stalled.
 func (s *step) currentGroup(node *cluster.Node) int {
 	moving, stalled := ownGroup, ownGroup
-	for i := range s.Pods {
-		entry := &s.Pods[i]
+	for i := range s.state.Pods {
+		entry := &s.state.Pods[i]
 		if !s.holdsUpLaterGroups(entry, node) {
 			continue
 		}
@@ -56,13 +56,13 @@ func (s *step) currentGroup(node *cluster.Node) int {
 		}
 	}
 	if stalled >= moving {
-		s.stalledSince = time.Time{}
+		s.state.stalledSince = time.Time{}
 		return moving
 	}
-	if s.stalledSince.IsZero() {
-		s.stalledSince = s.now
+	if s.state.stalledSince.IsZero() {
+		s.state.stalledSince = s.now
 	}
-	if s.now.Sub(s.stalledSince) < stallWait {
+	if s.now.Sub(s.state.stalledSince) < stallWait {
 		return stalled
 	}
 	return moving

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -44,7 +45,7 @@ func TestMaxParallelCountsPodsUntilTheyAreReplaced(t *testing.T) {
 
 	d := r.start(rules.Options{AllowUnreplaced: true, MaxParallel: 2, WaitForReplacements: true})
 	d = r.await(d, "two replacements are Pending with the scheduler's reason", func(d *drain.Drain) bool {
-		pending := slices.DeleteFunc(slices.Clone(d.Pods), func(p drain.Pod) bool {
+		pending := lo.Reject(d.Pods, func(p drain.Pod, _ int) bool {
 			return p.Replacement == nil || p.Replacement.State != drain.Unscheduled || !hasAll(p.Replacement.Message.String(), "nodes are available")
 		})
 		return len(pending) == 2 && hasAll(d.Message.String(), "only 2 pods may go at a time")

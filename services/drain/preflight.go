@@ -2,8 +2,8 @@ package drain
 
 import (
 	"context"
-	"slices"
 
+	"github.com/samber/lo"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -50,7 +50,7 @@ func (s *Service) checkOwnPermissions(ctx context.Context, by access.Caller, pol
 }
 
 func podsToRemove(model *cluster.Model, policy rules.Policy, node *cluster.Node) []*cluster.Pod {
-	return slices.DeleteFunc(slices.Clone(node.Pods), func(pod *cluster.Pod) bool { return policy.Decide(model, pod).Action == rules.Skip })
+	return lo.Reject(node.Pods, func(pod *cluster.Pod, _ int) bool { return policy.Decide(model, pod).Action == rules.Skip })
 }
 
 // CheckSize refuses a node with more pods than a drain can hold.

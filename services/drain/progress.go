@@ -36,45 +36,45 @@ func (d *Drain) entryOf(uid types.UID) *Pod {
 
 // settled reports whether waiting can change nothing more.
 func (s *step) settled() bool {
-	if s.HeldForWindow() {
+	if s.state.HeldForWindow() {
 		return false
 	}
-	if !s.anyRemains() {
+	if !s.state.anyRemains() {
 		return s.awaited().IsZero() && !s.awaitsVolumes() && !s.awaitsOutcomes()
 	}
 	// Once a pod is stuck the drain will fail, so protected pods and those of a later group are left running.
 	stuck, stuckGroup := false, ownGroup
-	for i := range s.Pods {
-		if s.Pods[i].State == Stuck {
-			stuck, stuckGroup = true, min(stuckGroup, s.Pods[i].EvictionGroup)
+	for i := range s.state.Pods {
+		if s.state.Pods[i].State == Stuck {
+			stuck, stuckGroup = true, min(stuckGroup, s.state.Pods[i].EvictionGroup)
 		}
 	}
-	return len(s.inFlight) == 0 && !s.anyPod(func(p *Pod) bool {
+	return len(s.observed.inFlight) == 0 && !s.state.anyPod(func(p *Pod) bool {
 		return p.State == Terminating || p.Remains() && p.State != Stuck && (p.State != Waiting || !stuck) && p.EvictionGroup <= stuckGroup
 	})
 }
 
 // awaited says what an empty node must still wait for before it counts as drained, or nothing.
 func (s *step) awaited() phrase.Message {
-	if s.anyPod(s.mayYetReturn) {
+	if s.state.anyPod(s.mayYetReturn) {
 		return msgAwaitsLanding
 	}
-	if s.policy.WaitForReplacements && s.anyPod((*Pod).awaitsReplacement) {
+	if s.observed.policy.WaitForReplacements && s.state.anyPod((*Pod).awaitsReplacement) {
 		return msgAwaitsReplacements
 	}
-	if s.anyPod(s.awaitsNewNode) {
+	if s.state.anyPod(s.awaitsNewNode) {
 		return msgAwaitsNewNodes
 	}
 	return phrase.Message{}
 }
 
 func (s *step) awaitsNewNode(p *Pod) bool {
-	return s.policy.WaitForNewNodes && p.AtRisk && !p.Pinned && p.awaitsReplacement()
+	return s.observed.policy.WaitForNewNodes && p.AtRisk && !p.Pinned && p.awaitsReplacement()
 }
 
 // awaitsOutcomes lets the drain's last words name a Job that fails or a pod that stays Pending. Pods that are certain to fit are not waited for.
 func (s *step) awaitsOutcomes() bool {
-	return !s.overdue() && s.anyPod(func(p *Pod) bool {
+	return !s.overdue() && s.state.anyPod(func(p *Pod) bool {
 		undecided := p.Result.Cause == causeStarting && (p.Replacement == nil || p.Replacement.Node == "")
 		return p.AtRisk && p.State == Gone && undecided && s.now.Sub(p.GoneAt) < outcomeWait
 	})
@@ -88,18 +88,18 @@ func (s *step) mayYetReturn(p *Pod) bool {
 
 // returnedUnlisted reports whether the model shows a replacement on the node that came after the node's pods were read.
 func (s *step) returnedUnlisted(replacement *Replacement) bool {
-	return replacement.State == Returned && !s.anyPod(func(p *Pod) bool { return p.UID == replacement.UID })
+	return replacement.State == Returned && !s.state.anyPod(func(p *Pod) bool { return p.UID == replacement.UID })
 }
 
 func (s *step) progressMessage() phrase.Message {
 	switch {
-	case s.HeldForWindow():
+	case s.state.HeldForWindow():
 		return msgWindowClosed
-	case s.anyPod(func(p *Pod) bool { return p.State == Pending }) && s.parallelRoom() <= 0 && len(s.inFlight) == 0:
+	case s.state.anyPod(func(p *Pod) bool { return p.State == Pending }) && s.parallelRoom() <= 0 && len(s.observed.inFlight) == 0:
 		return s.parallelMessage()
-	case !s.WaitingSince.IsZero() && s.anyPod(func(p *Pod) bool { return p.Remains() && p.State != Waiting }):
+	case !s.state.WaitingSince.IsZero() && s.state.anyPod(func(p *Pod) bool { return p.Remains() && p.State != Waiting }):
 		return phrase.Join(s.describeRemoval(), s.waitMessage())
-	case !s.WaitingSince.IsZero():
+	case !s.state.WaitingSince.IsZero():
 		return s.waitMessage()
 	}
 	return s.describeStage()
@@ -107,7 +107,7 @@ func (s *step) progressMessage() phrase.Message {
 
 func (s *step) describeStage() phrase.Message {
 	switch {
-	case s.anyRemains():
+	case s.state.anyRemains():
 		return s.describeRemoval()
 	case !s.awaited().IsZero():
 		return phrase.Join(msgPodsGone, s.awaited())
@@ -120,7 +120,7 @@ func (s *step) describeStage() phrase.Message {
 }
 
 func (s *step) describeRemoval() phrase.Message {
-	if s.anyPod(func(p *Pod) bool { return p.State == Blocked }) && !s.anyPod(func(p *Pod) bool { return p.State == Terminating }) {
+	if s.state.anyPod(func(p *Pod) bool { return p.State == Blocked }) && !s.state.anyPod(func(p *Pod) bool { return p.State == Terminating }) {
 		return msgHeldUp
 	}
 	return msgRemoving
@@ -128,32 +128,32 @@ func (s *step) describeRemoval() phrase.Message {
 
 func (s *step) parallelMessage() phrase.Message {
 	var awaited []string
-	for i := range s.Pods {
-		if entry := &s.Pods[i]; s.takesParallelPlace(entry) {
+	for i := range s.state.Pods {
+		if entry := &s.state.Pods[i]; s.takesParallelPlace(entry) {
 			awaited = append(awaited, entry.Key())
 		}
 	}
-	return phrase.Join(msgAtMaxParallel.With(phrase.Number(s.policy.MaxParallel)), msgNextFollows.With(phrase.Private(phrase.List(awaited, ", "))))
+	return phrase.Join(msgAtMaxParallel.With(phrase.Number(s.observed.policy.MaxParallel)), msgNextFollows.With(phrase.Private(phrase.List(awaited, ", "))))
 }
 
 func (s *step) successMessage() phrase.Message {
-	removed := s.countPods(func(p *Pod) bool { return p.State == Gone })
-	leftOut := s.anyPod(func(p *Pod) bool { return p.LeftOut })
-	unconfirmed := s.countUnconfirmed()
+	removed := s.state.countPods(func(p *Pod) bool { return p.State == Gone })
+	leftOut := s.state.anyPod(func(p *Pod) bool { return p.LeftOut })
+	unconfirmed := s.state.countUnconfirmed()
 	state := msgDrained
 	switch {
 	case unconfirmed > 0:
 		state = msgNotReporting
-	case s.NodeDeleted:
+	case s.state.NodeDeleted:
 		state = msgDrainedAndDeleted
 	case leftOut:
 		state = msgSelectedPodsGone
 	}
 	counts := msgRemoved.With(phrase.Number(removed))
-	if skipped := len(s.Pods) - removed; skipped > 0 {
+	if skipped := len(s.state.Pods) - removed; skipped > 0 {
 		counts = msgRemovedAndSkipped.With(phrase.Number(removed), phrase.Number(skipped))
 	}
-	parts := []phrase.Message{state.With(phrase.Text(s.Node), phrase.Nested(counts))}
+	parts := []phrase.Message{state.With(phrase.Text(s.state.Node), phrase.Nested(counts))}
 	if leftOut {
 		parts = append(parts, msgLeftOut)
 	}
@@ -162,10 +162,10 @@ func (s *step) successMessage() phrase.Message {
 	} else if s.hasNoGracePeriod() && removed > 0 {
 		parts = append(parts, msgNoGracePeriod)
 	}
-	if len(s.Volumes) > 0 {
-		parts = append(parts, stillAttached(s.Volumes), msgCheckDriver)
+	if len(s.state.Volumes) > 0 {
+		parts = append(parts, stillAttached(s.state.Volumes), msgCheckDriver)
 	}
-	if removed > 0 && !s.model.Readable(cluster.Attachments) {
+	if removed > 0 && !s.observed.model.Readable(cluster.Attachments) {
 		parts = append(parts, msgAttachmentsUnknown)
 	}
 	return phrase.Join(parts...)

@@ -2,9 +2,9 @@ package drain
 
 import (
 	"context"
-	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -19,32 +19,32 @@ import (
 
 // applyConsent takes up the protected pods that a person has said to evict now.
 func (s *step) applyConsent() {
-	s.Consent = s.Consent.With(rules.LossProtection, s.evictProtected...)
-	s.policy.Consent = s.Consent
+	s.state.Consent = s.state.Consent.With(rules.LossProtection, s.observed.evictProtected...)
+	s.observed.policy.Consent = s.state.Consent
 }
 
 // WaitingFor lists the protected pods that the drain waits for.
 func (d *Drain) WaitingFor() []Pod {
-	return slices.DeleteFunc(slices.Clone(d.Pods), func(p Pod) bool { return p.State != Waiting })
+	return lo.Filter(d.Pods, func(p Pod, _ int) bool { return p.State == Waiting })
 }
 
 // trackWait notes since when the drain waits for protected pods. The default timeout stands still meanwhile.
 func (s *step) trackWait() {
-	waiting := s.HeldForWindow() || s.anyPod(func(p *Pod) bool { return p.State == Waiting })
+	waiting := s.state.HeldForWindow() || s.state.anyPod(func(p *Pod) bool { return p.State == Waiting })
 	switch {
-	case waiting && s.WaitingSince.IsZero():
-		s.WaitingSince = s.now
-	case !waiting && !s.WaitingSince.IsZero():
-		if s.TimeoutPaused() {
-			s.putOffDeadline(s.now.Sub(s.WaitingSince))
+	case waiting && s.state.WaitingSince.IsZero():
+		s.state.WaitingSince = s.now
+	case !waiting && !s.state.WaitingSince.IsZero():
+		if s.state.TimeoutPaused() {
+			s.putOffDeadline(s.now.Sub(s.state.WaitingSince))
 		}
-		s.WaitingSince = time.Time{}
+		s.state.WaitingSince = time.Time{}
 	}
 }
 
 func (s *step) putOffDeadline(by time.Duration) {
-	s.Deadline = s.Deadline.Add(by)
-	s.Waited += by
+	s.state.Deadline = s.state.Deadline.Add(by)
+	s.state.Waited += by
 }
 
 // TimeoutPaused reports whether the drain waits for its window, or for protected pods with no timeout that was asked for.
@@ -54,10 +54,10 @@ func (d *Drain) TimeoutPaused() bool {
 
 func (s *step) waitMessage() phrase.Message {
 	var names []string
-	for _, entry := range s.WaitingFor() {
+	for _, entry := range s.state.WaitingFor() {
 		names = append(names, entry.Key())
 	}
-	return msgAwaitsProtected.With(phrase.Time(s.WaitingSince), phrase.Number(len(names)), phrase.Private(phrase.List(names, ", ")))
+	return msgAwaitsProtected.With(phrase.Time(s.state.WaitingSince), phrase.Number(len(names)), phrase.Private(phrase.List(names, ", ")))
 }
 
 // EvictProtected has a drain evict protected pods that it waits for. The consent covers the named pods alone.

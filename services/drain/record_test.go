@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/utils/clock"
 
 	"github.com/nodeyard/nodeyard/services/base/fault"
@@ -77,7 +78,7 @@ func TestTwoAdminsAtOnceGetOneDrain(t *testing.T) {
 				asking.Go(func() { _, results[i] = []*rig{first, second}[i%2].try(rules.Options{}) })
 			}
 			asking.Wait()
-			refusals := slices.DeleteFunc(slices.Clone(results), func(err error) bool { return err == nil || fault.From(err).Code != "drain-running" })
+			refusals := lo.Reject(results, func(err error, _ int) bool { return err == nil || fault.From(err).Code != "drain-running" })
 			if len(refusals) != 5 || !slices.Contains(results, nil) || len(first.holds()) != 1 {
 				t.Errorf("got %v, and holds %+v", results, first.holds())
 			}

@@ -76,7 +76,7 @@ type replacementFinder struct {
 	node string
 	// search allows new pairs; else only the known ones are refreshed.
 	search bool
-	// paired are this drain's replacements, and pairings has those of all drains.
+	// paired are this drain's replacements, and pairings has the replacements of all drains.
 	paired   sets.Set[types.UID]
 	pairings *pairings
 	// original are the pods that the drain began with.

@@ -50,7 +50,7 @@ func (s *step) restartWasUndone(entry *Pod, pod *cluster.Pod) bool {
 	if entry.Restart.Generation == 0 || entry.NonRetryable {
 		return false
 	}
-	deployment := s.model.DeploymentOf(pod.PodMeta)
+	deployment := s.observed.model.DeploymentOf(pod.PodMeta)
 	return deployment != nil && deployment.Generation >= entry.Restart.Generation && deployment.RestartedAt == entry.Restart.Before
 }
 

@@ -12,8 +12,8 @@ import (
 
 // suspend touches nothing: since the backup, the drain may have been cancelled and the node put back to work.
 func (s *step) suspend() {
-	s.Restored = true
-	if s.Holder == (cluster.Holder{}) {
+	s.state.Restored = true
+	if s.state.Holder == (cluster.Holder{}) {
 		s.setMessage(msgRestored)
 	} else {
 		s.setMessage(msgRestoredWithHolder)
@@ -22,11 +22,11 @@ func (s *step) suspend() {
 
 // resume gives the drain its whole timeout again.
 func (s *step) resume() {
-	s.Restored = false
-	if !s.Deadline.IsZero() && !s.TimeoutPaused() {
-		timeout := s.Deadline.Sub(s.Started) - s.Waited
-		s.Waited = s.now.Sub(s.Started)
-		s.Deadline = s.now.Add(timeout)
+	s.state.Restored = false
+	if !s.state.Deadline.IsZero() && !s.state.TimeoutPaused() {
+		timeout := s.state.Deadline.Sub(s.state.Started) - s.state.Waited
+		s.state.Waited = s.now.Sub(s.state.Started)
+		s.state.Deadline = s.now.Add(timeout)
 	}
 	s.setMessage(msgResumed)
 }

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
@@ -87,7 +88,9 @@ func (r *rig) service() *drain.Service {
 	r.model, r.nodes = model, nodes.New(conn, model, operation.Executor{Audit: log})
 	owner, err := disruption.New(ctx, r.store, model, nil, operation.Executor{}, clock.RealClock{})
 	labtest.Must(t, err)
-	r.drains, err = drain.New(ctx, r.config, r.store, conn, model, r.nodes, owner, operation.Executor{Audit: log})
+	r.drains, err = drain.New(ctx, r.config, drain.Deps{
+		Store: r.store, Conn: conn, Model: model, Nodes: r.nodes, Disruptions: owner, Operations: operation.Executor{Audit: log},
+	})
 	labtest.Must(t, err)
 	labtest.Background(t, follow, log.Run, owner.Run, r.drains.Run)
 	r.act()
@@ -120,7 +123,7 @@ func isEviction(request *http.Request) bool { return strings.HasSuffix(request.U
 func (r *rig) asked(prefix string) int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return len(slices.DeleteFunc(slices.Clone(r.evictions), func(name string) bool { return !strings.HasPrefix(name, prefix) }))
+	return len(lo.Filter(r.evictions, func(name string, _ int) bool { return strings.HasPrefix(name, prefix) }))
 }
 
 func (r *rig) try(options rules.Options) (*drain.Drain, error) {

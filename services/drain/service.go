@@ -61,12 +61,20 @@ type Service struct {
 	archivedSummaries store.Collection[*Summary]
 }
 
+// Deps are what the service is built on.
+type Deps struct {
+	Store       *store.Scope
+	Conn        *cluster.Connection
+	Model       *cluster.Model
+	Nodes       *nodes.Service
+	Disruptions *disruption.Service
+	Operations  operation.Executor
+}
+
 // New loads the stored drains. Run follows them, and Controller advances them.
-func New(ctx context.Context, config Config, scope *store.Scope, conn *cluster.Connection, model *cluster.Model,
-	editor *nodes.Service, disruptions *disruption.Service, operations operation.Executor,
-) (*Service, error) {
-	s := &Service{config: config, conn: conn, model: model, nodes: editor, disruption: disruptions, operations: operations, store: scope}
-	model.SetOwnPod(config.Self)
+func New(ctx context.Context, config Config, deps Deps) (*Service, error) {
+	s := &Service{config: config, conn: deps.Conn, model: deps.Model, nodes: deps.Nodes, disruption: deps.Disruptions, operations: deps.Operations, store: deps.Store}
+	deps.Model.SetOwnPod(config.Self)
 	return s, s.openRecords(ctx)
 }
 
@@ -93,7 +101,7 @@ func (s *Service) SawPodsStop(ctx context.Context, id string) (bool, error) {
 	return len(found) > 0 && !found[0].Unconfirmed, err
 }
 
-// RunningID is that of the drain that runs on a node, or empty.
+// RunningID returns the ID of the drain that runs on a node, or empty.
 func (s *Service) RunningID(node string) string {
 	if running := s.RunningOn(node); running != nil {
 		return running.ID

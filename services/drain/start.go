@@ -102,20 +102,20 @@ func (s *Service) Prepare(ctx context.Context, by access.Caller, request Request
 
 // begin returns a drain's first record and events.
 func begin(d Drain, node *cluster.Node, planned *plan.Plan, observed observation, now time.Time) (Drain, []Event) {
-	s := &step{state: state{Drain: d}, observation: observed, now: now.UTC()}
-	s.Node, s.NodeUID = node.Name, node.UID
-	s.Options, s.Consent = s.policy.Options, s.policy.Consent
-	s.State, s.Started = Running, s.now
-	removed := podsToRemove(s.model, s.policy, node)
-	if timeout := s.policy.Timeout(removed); timeout > 0 {
-		s.Deadline = s.now.Add(timeout)
+	s := &step{state: state{Drain: d}, observed: observed, now: now.UTC()}
+	s.state.Node, s.state.NodeUID = node.Name, node.UID
+	s.state.Options, s.state.Consent = s.observed.policy.Options, s.observed.policy.Consent
+	s.state.State, s.state.Started = Running, s.now
+	removed := podsToRemove(s.observed.model, s.observed.policy, node)
+	if timeout := s.observed.policy.Timeout(removed); timeout > 0 {
+		s.state.Deadline = s.now.Add(timeout)
 	}
 	s.setMessage(msgAsked.With(phrase.Person(d.By), phrase.Text(node.Name), phrase.Number(len(removed))))
 	for _, pod := range node.Pods {
 		s.addPod(s.newEntry(pod, false))
 	}
 	s.applyPlan(planned)
-	return s.Drain, s.events
+	return s.state.Drain, s.actions.events
 }
 
 // applyPlan notes what the plan expects of each pod. A node or a pod that is too new for the model goes without.
@@ -126,8 +126,8 @@ func (s *step) applyPlan(planned *plan.Plan) {
 		byUID[pod.UID] = pod
 		lastWave = max(lastWave, pod.Wave)
 	}
-	for i := range s.Pods {
-		entry := &s.Pods[i]
+	for i := range s.state.Pods {
+		entry := &s.state.Pods[i]
 		pod := byUID[entry.UID]
 		if pod == nil {
 			continue

@@ -14,7 +14,7 @@ type Summary struct {
 	By      string         `json:"by"`
 	Reason  string         `json:"reason,omitempty"`
 	Message phrase.Message `json:"message"`
-	// WithoutNames is as a Drain's.
+	// WithoutNames means what Drain.WithoutNames does.
 	WithoutNames string `json:"withoutNames,omitempty"`
 	State        State  `json:"state"`
 	// Headline says how it ended, and Harmed whether a workload is the worse for it. Both may change while Following is set.

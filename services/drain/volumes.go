@@ -15,26 +15,26 @@ func (s *step) observeVolumes(node *cluster.Node) {
 	inUse := sets.New[string]()
 	for _, pod := range node.Pods {
 		for _, name := range pod.ClaimNames() {
-			if claim := s.model.Claim(pod.Namespace, name); claim != nil {
+			if claim := s.observed.model.Claim(pod.Namespace, name); claim != nil {
 				inUse.Insert(claim.Volume)
 			}
 		}
 	}
 	var unused []string
-	for _, attachment := range s.model.AttachmentsOn(s.Node) {
+	for _, attachment := range s.observed.model.AttachmentsOn(s.state.Node) {
 		if attachment.Attached && !inUse.Has(attachment.Volume) {
 			unused = append(unused, attachment.Volume)
 		}
 	}
-	if s.anyRemains() {
-		s.VolumesSince = time.Time{}
-	} else if s.VolumesSince.IsZero() {
-		s.VolumesSince = s.now
+	if s.state.anyRemains() {
+		s.state.VolumesSince = time.Time{}
+	} else if s.state.VolumesSince.IsZero() {
+		s.state.VolumesSince = s.now
 	}
-	if slices.Equal(unused, s.Volumes) {
+	if slices.Equal(unused, s.state.Volumes) {
 		return
 	}
-	s.Volumes = unused
+	s.state.Volumes = unused
 	if len(unused) == 0 {
 		s.addEvent(msgDetached)
 	} else {
@@ -47,5 +47,5 @@ func stillAttached(volumes []string) phrase.Message {
 }
 
 func (s *step) awaitsVolumes() bool {
-	return len(s.Volumes) > 0 && s.now.Sub(s.VolumesSince) < s.config.VolumeWait && !s.overdue()
+	return len(s.state.Volumes) > 0 && s.now.Sub(s.state.VolumesSince) < s.observed.config.VolumeWait && !s.overdue()
 }

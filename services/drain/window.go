@@ -12,20 +12,20 @@ func (d *Drain) HeldForWindow() bool { return !d.WindowClosedSince.IsZero() }
 // Else a Job that ends at noon would set off evictions, and then a reboot.
 func (s *step) trackWindow() {
 	switch {
-	case s.windowClosed && !s.HeldForWindow() && len(s.WaitingFor()) > 0:
-		s.WindowClosedSince = s.now
+	case s.observed.windowClosed && !s.state.HeldForWindow() && len(s.state.WaitingFor()) > 0:
+		s.state.WindowClosedSince = s.now
 		s.setMessage(msgWindowClosed)
-	case !s.windowClosed && s.HeldForWindow():
+	case !s.observed.windowClosed && s.state.HeldForWindow():
 		// trackWait puts the default timeout off.
-		if s.Options.TimeoutSeconds != nil && !s.Deadline.IsZero() {
-			s.putOffDeadline(s.now.Sub(s.WindowClosedSince))
+		if s.state.Options.TimeoutSeconds != nil && !s.state.Deadline.IsZero() {
+			s.putOffDeadline(s.now.Sub(s.state.WindowClosedSince))
 		}
-		s.WindowClosedSince = time.Time{}
+		s.state.WindowClosedSince = time.Time{}
 		s.setMessage(msgWindowOpened)
 	}
 }
 
 // windowHoldsBack lets a pod go that a person has said to evict now.
 func (s *step) windowHoldsBack(entry *Pod) bool {
-	return s.HeldForWindow() && !slices.Contains(s.evictProtected, entry.UID)
+	return s.state.HeldForWindow() && !slices.Contains(s.observed.evictProtected, entry.UID)
 }

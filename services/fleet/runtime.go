@@ -177,7 +177,10 @@ func (b *builder) drains(ctx context.Context) (err error) {
 	}
 	config := b.config.Drains
 	config.Chat, config.Clock = b.chat, b.clock
-	if b.Drains, err = drain.New(ctx, config, b.Store, b.conn, b.Model, b.Nodes, b.Disruptions, b.Operations); err != nil {
+	b.Drains, err = drain.New(ctx, config, drain.Deps{
+		Store: b.Store, Conn: b.conn, Model: b.Model, Nodes: b.Nodes, Disruptions: b.Disruptions, Operations: b.Operations,
+	})
+	if err != nil {
 		return err
 	}
 	b.start(b.Disruptions.Run, b.Drains.Run)
@@ -197,7 +200,10 @@ func (b *builder) maintenances(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if b.Maintenances, err = maintenance.New(ctx, config, b.Store, b.Model, b.Nodes, b.Disruptions, b.Drains, actions, b.Operations); err != nil {
+	b.Maintenances, err = maintenance.New(ctx, config, maintenance.Deps{
+		Store: b.Store, Model: b.Model, Nodes: b.Nodes, Disruptions: b.Disruptions, Drains: b.Drains, Actions: actions, Operations: b.Operations,
+	})
+	if err != nil {
 		return err
 	}
 	b.start(b.Maintenances.Run)
@@ -218,17 +224,26 @@ func (b *builder) conditions(ctx context.Context) error {
 func (b *builder) hosts(ctx context.Context) (err error) {
 	config := b.config.Hosts
 	config.Clock = b.clock
-	if b.Hosts, err = hosts.New(ctx, config, b.Store, b.conn, b.Model, b.Nodes, b.Disruptions, b.Drains, b.Operations); err != nil {
+	b.Hosts, err = hosts.New(ctx, config, hosts.Deps{
+		Store: b.Store, Conn: b.conn, Model: b.Model, Nodes: b.Nodes, Disruptions: b.Disruptions, Drains: b.Drains, Operations: b.Operations,
+	})
+	if err != nil {
 		return err
 	}
 	autoCordon := b.config.AutoCordon
 	autoCordon.Clock = b.clock
-	if b.AutoCordon, err = autocordon.New(ctx, autoCordon, b.Store, b.Model, b.Nodes, b.Disruptions, b.Hosts, b.Audit); err != nil {
+	b.AutoCordon, err = autocordon.New(ctx, autoCordon, autocordon.Deps{
+		Store: b.Store, Model: b.Model, Nodes: b.Nodes, Disruptions: b.Disruptions, Hosts: b.Hosts, Audit: b.Audit,
+	})
+	if err != nil {
 		return err
 	}
 	onboarding := b.config.Onboard
 	onboarding.Clock = b.clock
-	if b.Onboard, err = onboard.New(ctx, onboarding, b.Store, b.conn, b.Model, b.Hosts, b.Operations); err != nil {
+	b.Onboard, err = onboard.New(ctx, onboarding, onboard.Deps{
+		Store: b.Store, Conn: b.conn, Model: b.Model, Hosts: b.Hosts, Operations: b.Operations,
+	})
+	if err != nil {
 		return err
 	}
 	b.start(b.Hosts.Run, b.AutoCordon.Run, b.Onboard.Run)

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -23,7 +24,7 @@ func (s *Service) Orphans() []*cluster.Node {
 			hosted.Insert(node.Name)
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(s.model.Nodes()), func(n *cluster.Node) bool { return hosted.Has(n.Name) })
+	return lo.Reject(s.model.Nodes(), func(n *cluster.Node, _ int) bool { return hosted.Has(n.Name) })
 }
 
 // Adopt makes a host of each named Node, or with no names of each Node that has none. The Nodes stay as they are.

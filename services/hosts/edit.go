@@ -29,7 +29,7 @@ func checkFree(spec inventory.Spec, owners map[string]string) error {
 	return nil
 }
 
-// Create adds a host. The consent is as a Patch's.
+// Create adds a host. The consent means what Patch.Consent does.
 func (s *Service) Create(ctx context.Context, caller access.Caller, draft inventory.Draft, consent rules.Consent) error {
 	return s.operations.Do(ctx, caller, access.ManageHosts, hostChange("create-host", draft.Name, ""), func(ctx context.Context) error {
 		spec, err := draft.ApplyTo(inventory.Spec{})

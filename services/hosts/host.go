@@ -48,7 +48,7 @@ const (
 	Offline       Status = "offline"
 )
 
-// Statuses lists them all.
+// Statuses lists every status.
 var Statuses = []Status{NotInstalled, Installing, InstallFailed, Running, Unknown, Offline}
 
 const rolePrefix = "node-role.kubernetes.io/"

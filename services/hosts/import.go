@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -68,7 +69,7 @@ func (r ImportResult) Count(effect Effect) (count int) {
 	return count
 }
 
-// Deletions are those of all hosts.
+// Deletions are the pods that are deleted, on all hosts.
 func (r ImportResult) Deletions() (deletions []nodes.PodDeletion) {
 	for _, host := range r.Hosts {
 		deletions = append(deletions, host.Deletions...)
@@ -235,7 +236,7 @@ func overwrittenLabels(node *cluster.Node, patch nodes.LabelPatch, fromHost labe
 
 // stageAndCommit writes the hosts where no reader looks, then makes them all count with one write of the head.
 func (t *transaction) stageAndCommit(ctx context.Context, result []Imported) error {
-	changed := slices.DeleteFunc(slices.Clone(result), func(i Imported) bool { return i.Effect == Unchanged })
+	changed := lo.Reject(result, func(i Imported, _ int) bool { return i.Effect == Unchanged })
 	if len(changed) == 0 {
 		return nil
 	}

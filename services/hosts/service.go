@@ -61,23 +61,32 @@ type Service struct {
 	nodeAddressChanges    background.Signal
 }
 
+// Deps are what the service is built on.
+type Deps struct {
+	Store       *store.Scope
+	Conn        *cluster.Connection
+	Model       *cluster.Model
+	Nodes       *nodes.Service
+	Disruptions *disruption.Service
+	Drains      *drain.Service
+	Operations  operation.Executor
+}
+
 // New loads the hosts. Run follows them, and the controllers act on them.
-func New(ctx context.Context, config Config, scope *store.Scope, conn *cluster.Connection, model *cluster.Model,
-	editor *nodes.Service, disruptions *disruption.Service, drains *drain.Service, operations operation.Executor,
-) (_ *Service, err error) {
+func New(ctx context.Context, config Config, deps Deps) (_ *Service, err error) {
 	s := &Service{
-		config: config, conn: conn, model: model, nodes: editor, disruption: disruptions, drains: drains, operations: operations, store: scope,
-		records: recordsIn(scope),
-		reports: store.NewCollection[Report](scope, "host-reports", 1),
+		config: config, conn: deps.Conn, model: deps.Model, nodes: deps.Nodes, disruption: deps.Disruptions, drains: deps.Drains, operations: deps.Operations, store: deps.Store,
+		records: recordsIn(deps.Store),
+		reports: store.NewCollection[Report](deps.Store, "host-reports", 1),
 	}
-	model.OnChange(s.observeCluster)
+	deps.Model.OnChange(s.observeCluster)
 	if s.mirror, err = store.NewMirror(ctx, s.records, func(r record) *record { return &r }); err != nil {
 		return nil, err
 	}
 	if s.reportMirror, err = store.NewMirror(ctx, s.reports, func(r Report) *Report { return &r }); err != nil {
 		return nil, err
 	}
-	s.leases, err = store.NewLeases(ctx, scope, "host-pulses")
+	s.leases, err = store.NewLeases(ctx, deps.Store, "host-pulses")
 	return s, err
 }
 

@@ -39,7 +39,9 @@ func newFixture(t *testing.T) *fixture {
 	scope := storetest.Scope(t)
 	log := audit.New(audit.Config{Keep: time.Hour, Clock: f.clock}, scope)
 	var err error
-	f.Service, err = New(t.Context(), Config{Timeout: time.Minute, Clock: f.clock}, scope, nil, f.cluster.Model, nodes.New(nil, f.cluster.Model, operation.Executor{}), nil, nil, operation.Executor{Audit: log})
+	f.Service, err = New(t.Context(), Config{Timeout: time.Minute, Clock: f.clock}, Deps{
+		Store: scope, Model: f.cluster.Model, Nodes: nodes.New(nil, f.cluster.Model, operation.Executor{}), Operations: operation.Executor{Audit: log},
+	})
 	labtest.Must(t, err)
 	labtest.Background(t, f.Run, log.Run)
 	return f

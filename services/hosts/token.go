@@ -21,7 +21,7 @@ func HashToken(token string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// minSeedLength is that of 128 random bits as text.
+// minSeedLength is the length of 128 random bits as text.
 const minSeedLength = 26
 
 // TokenFrom derives a token from a random seed, so that a page can show the same one again though only its hash is stored.

@@ -1,7 +1,6 @@
 package hosts
 
 import (
-	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -88,7 +87,13 @@ func (s *Service) startTransition(ctx context.Context, caller access.Caller, nam
 	return s.operations.Do(ctx, caller, access.ManageHosts, change, func(ctx context.Context) error {
 		return s.Amend(ctx, name, func(h *Host) ([]store.TxnOp, error) {
 			before := s.view(s.snapshot(), new(*h))
-			if err := cmp.Or(h.CheckIdle(), s.model.Freshness().Err(), checkNotAutoscaled(before.Node)); err != nil {
+			if err := h.CheckIdle(); err != nil {
+				return nil, err
+			}
+			if err := s.model.Freshness().Err(); err != nil {
+				return nil, err
+			}
+			if err := checkNotAutoscaled(before.Node); err != nil {
 				return nil, err
 			}
 			h.Transition = Transition{Up: up, State: TransitionRunning, Message: "Starting.", By: caller.Name, ByGroups: caller.Groups, Reason: r.Reason, Started: s.config.Clock.Now().UTC()}

@@ -78,7 +78,7 @@ func (v View) Status() Status {
 	return Running
 }
 
-// Conditions merges the agent's and Kubernetes'.
+// Conditions merges the conditions that the agent and Kubernetes report.
 func (v View) Conditions() (conditions []Condition) {
 	add := func(source, name string, status corev1.ConditionStatus, message string) {
 		conditions = append(conditions, Condition{name, source, status, message})

@@ -72,7 +72,7 @@ func (m *Maintenance) findAction(config Config) (action.Action, error) {
 
 // runsActionPod reports whether an earlier pod may still do something to the node.
 func (s *step) runsActionPod(node *cluster.Node) bool {
-	return node != nil && node.Ready() && slices.ContainsFunc(node.Pods, func(pod *cluster.Pod) bool { return s.model.IsActionPod(pod) && !pod.Finished() })
+	return node != nil && node.Ready() && slices.ContainsFunc(node.Pods, func(pod *cluster.Pod) bool { return s.observed.model.IsActionPod(pod) && !pod.Finished() })
 }
 
 func (n *Node) hasRebooted(node *cluster.Node) bool {
@@ -80,7 +80,7 @@ func (n *Node) hasRebooted(node *cluster.Node) bool {
 }
 
 func (s *step) awaitAction(n *Node, node *cluster.Node) {
-	a, err := s.findAction(s.config)
+	a, err := s.state.findAction(s.observed.config)
 	switch {
 	case n.Work.Run.Step == action.Reboot && n.hasRebooted(node):
 		s.awaitReadyAfterReboot(n, node)
@@ -98,7 +98,7 @@ func (s *step) mayBeginActionStep(n *Node, node *cluster.Node) bool {
 	if !s.stillHeld(n, node) || !s.recheckSafety(n, node) {
 		return false
 	}
-	if s.State == Paused {
+	if s.state.State == Paused {
 		n.Message, n.Delayed = msgActionHeld, true
 		return false
 	}
@@ -112,7 +112,7 @@ func (s *step) mayBeginActionStep(n *Node, node *cluster.Node) bool {
 		return false
 	}
 	// Once the script has run, the node is finished whatever fires.
-	return n.Work.Run.Step != "" || s.alertsAllowWork(n, n.Since) && len(s.outputs) < maxOutputsPerCommit
+	return n.Work.Run.Step != "" || s.alertsAllowWork(n, n.Since) && len(s.actions.outputs) < maxOutputsPerCommit
 }
 
 func (s *step) beginActionStep(n *Node, node *cluster.Node, a action.Action) {
@@ -121,19 +121,19 @@ func (s *step) beginActionStep(n *Node, node *cluster.Node, a action.Action) {
 	}
 	if n.Work.Run.Step == "" {
 		n.Work.Run.Step, n.Work.HasOutput = a.FirstStep(), false
-		s.outputs = append(s.outputs, output{node: n.Name})
+		s.actions.outputs = append(s.actions.outputs, output{node: n.Name})
 	}
-	n.Work.Run.Pod, n.Work.Run.BootID = action.PodName(s.ID, n.Name, n.Work.Try, n.Work.Run.Step), node.Status.NodeInfo.BootID
+	n.Work.Run.Pod, n.Work.Run.BootID = action.PodName(s.state.ID, n.Name, n.Work.Try, n.Work.Run.Step), node.Status.NodeInfo.BootID
 	s.enter(n, Waiting, starting(n.Work.Run.Step))
-	s.audit("action-"+string(n.Work.Run.Step), n.Name, audit.Accepted, fmt.Sprintf("Action %s, in pod %s/%s.", s.Action, s.config.Actions.Namespace, n.Work.Run.Pod))
+	s.audit("action-"+string(n.Work.Run.Step), n.Name, audit.Accepted, fmt.Sprintf("Action %s, in pod %s/%s.", s.state.Action, s.observed.config.Actions.Namespace, n.Work.Run.Pod))
 }
 
 func starting(step action.Step) phrase.Message { return msgStarting.With(phrase.Text(string(step))) }
 
 func (s *step) followPod(n *Node, node *cluster.Node, a action.Action) {
-	last := s.pods[n.Work.Run.Pod]
+	last := s.observed.pods[n.Work.Run.Pod]
 	if !last.inFlight && s.now.Sub(last.asked) >= readPodEvery {
-		s.requests = append(s.requests, request{syncPod, *n})
+		s.actions.requests = append(s.actions.requests, request{syncPod, *n})
 	}
 	if !s.storeOutput(n, last.value.Output) {
 		return
@@ -179,10 +179,10 @@ func (s *step) storeOutput(n *Node, text string) (stored bool) {
 	if text == "" || sum == n.Work.Run.Output {
 		return true
 	}
-	if len(s.outputs) >= maxOutputsPerCommit {
+	if len(s.actions.outputs) >= maxOutputsPerCommit {
 		return false
 	}
-	s.outputs = append(s.outputs, output{n.Name, n.Work.Run.Step, text})
+	s.actions.outputs = append(s.actions.outputs, output{n.Name, n.Work.Run.Step, text})
 	n.Work.Run.Output, n.Work.HasOutput = sum, true
 	return true
 }

@@ -25,9 +25,9 @@ const (
 // awaitNoAlerts reports whether Prometheus has just said that nothing fires. Only a question asked from since on counts.
 // Otherwise objection says what it last answered, and says nothing if that is still to be seen.
 func (s *step) awaitNoAlerts(n *Node, since time.Time) (healthy bool, objection phrase.Message) {
-	last := s.alerts
+	last := s.observed.alerts
 	if last.asked.IsZero() || last.asked.Before(since) {
-		s.askAlerts = !last.inFlight
+		s.actions.askAlerts = !last.inFlight
 		return false, objection
 	}
 	objection = s.objectionOfAlerts(n)
@@ -35,19 +35,19 @@ func (s *step) awaitNoAlerts(n *Node, since time.Time) (healthy bool, objection 
 		return true, objection
 	}
 	if !last.inFlight && s.now.Sub(last.asked) >= askAlertsEvery {
-		s.askAlerts = true
+		s.actions.askAlerts = true
 	}
 	return false, objection
 }
 
 func (s *step) objectionOfAlerts(n *Node) phrase.Message {
-	if s.alerts.err != nil {
-		return msgAlertsUnknown.With(phrase.Private(phrase.Sentence(phrase.Clip(s.alerts.err.Error(), 300))))
+	if s.observed.alerts.err != nil {
+		return msgAlertsUnknown.With(phrase.Private(phrase.Sentence(phrase.Clip(s.observed.alerts.err.Error(), 300))))
 	}
-	firing := slices.Clone(s.alerts.value)
-	for i := range s.Nodes {
-		other := &s.Nodes[i]
-		if node := s.model.Node(other.Name); node != nil && (other == n || other.takenOut()) {
+	firing := slices.Clone(s.observed.alerts.value)
+	for i := range s.state.Nodes {
+		other := &s.state.Nodes[i]
+		if node := s.observed.model.Node(other.Name); node != nil && (other == n || other.takenOut()) {
 			firing = slices.DeleteFunc(firing, func(alert alerts.Alert) bool { return alert.IsAbout(node.Node) })
 		}
 	}
@@ -63,28 +63,28 @@ func (s *step) objectionOfAlerts(n *Node) phrase.Message {
 
 // alertsAllowCordon reports whether a queued node may be taken. It waits for as long as it takes.
 func (s *step) alertsAllowCordon(n *Node, _ *cluster.Node) bool {
-	if !s.AlertGate {
+	if !s.state.AlertGate {
 		return true
 	}
 	healthy, objection := s.awaitNoAlerts(n, s.lastReturn())
 	if objection.IsZero() {
-		s.alertsSince, s.alertsAnnounced = time.Time{}, false
+		s.state.alertsSince, s.state.alertsAnnounced = time.Time{}, false
 		return healthy
 	}
 	s.wait = Wait{Code: WaitAlerts, Message: phrase.Join(msgTakesNoNode, objection)}
 	n.Queueing.GateAsked = time.Time{} // The gate URL is not asked meanwhile, so its deadline begins anew.
-	s.alertsSince = cmp.Or(s.alertsSince, s.now)
-	if !s.alertsAnnounced && s.now.Sub(s.alertsSince) >= announceAlertsAfter {
-		s.alertsAnnounced = true
-		s.messages = append(s.messages, needsPersonUnlessItEnds+s.wait.Message.String())
+	s.state.alertsSince = cmp.Or(s.state.alertsSince, s.now)
+	if !s.state.alertsAnnounced && s.now.Sub(s.state.alertsSince) >= announceAlertsAfter {
+		s.state.alertsAnnounced = true
+		s.actions.messages = append(s.actions.messages, needsPersonUnlessItEnds+s.wait.Message.String())
 	}
 	return false
 }
 
 // lastReturn is when a node last came back. An earlier answer can't show what the work on it has caused.
 func (s *step) lastReturn() (last time.Time) {
-	for i := range s.Nodes {
-		if n := &s.Nodes[i]; !n.Taken.IsZero() && !n.takenOut() {
+	for i := range s.state.Nodes {
+		if n := &s.state.Nodes[i]; !n.Taken.IsZero() && !n.takenOut() {
 			last = later(last, n.Since)
 		}
 	}
@@ -93,7 +93,7 @@ func (s *step) lastReturn() (last time.Time) {
 
 // alertsAllowWork reports whether the work on a node that was drained at a time may begin. If that takes long, it gives the node back.
 func (s *step) alertsAllowWork(n *Node, drained time.Time) bool {
-	if !s.AlertGate || n.Waivers.Has(StepAlertsAfterDrain) {
+	if !s.state.AlertGate || n.Waivers.Has(StepAlertsAfterDrain) {
 		return true
 	}
 	healthy, objection := s.awaitNoAlerts(n, drained)
@@ -106,7 +106,7 @@ func (s *step) alertsAllowWork(n *Node, drained time.Time) bool {
 	}
 	n.Message, n.Delayed = phrase.Join(msgWorkNotBegun, objection), true
 	s.wait = Wait{Code: WaitAlerts, Message: aboutNode(n, n.Message)}
-	if s.now.Sub(drained) > min(giveBackAfter, s.returnTimeout()) {
+	if s.now.Sub(drained) > min(giveBackAfter, s.state.returnTimeout()) {
 		n.Queueing.AlertReturns++
 		s.giveBack(n, objection)
 	}

@@ -19,34 +19,34 @@ const (
 const needsPersonUnlessItEnds = "needs a person, unless this ends by itself. "
 
 func (s *step) announce(what announcement, text string) {
-	s.Announced = what
-	s.messages = append(s.messages, text)
+	s.state.Announced = what
+	s.actions.messages = append(s.actions.messages, text)
 }
 
 // announceStart is called for each node that is taken, and speaks of the first in each window.
 func (s *step) announceStart(n *Node) {
-	if s.Announced == announcedStarted {
+	if s.state.Announced == announcedStarted {
 		return
 	}
 	text := fmt.Sprintf("has started, for %s. It drains %s first.", s.describeWork(), n.Name)
-	if s.Announced == announcedWindowClosed {
-		text = fmt.Sprintf("has started again, with %s. It drains %s next.", s.describeProgress(), n.Name)
+	if s.state.Announced == announcedWindowClosed {
+		text = fmt.Sprintf("has started again, with %s. It drains %s next.", s.state.describeProgress(), n.Name)
 	}
 	s.announce(announcedStarted, text)
 }
 
 // announceBusy is for a drain that waits for protected pods. With defer, that is begun only when no other node is left to try.
 func (s *step) announceBusy(n *Node) {
-	if s.OnBlocked == Defer && !n.Queueing.BusyAnnounced {
+	if s.state.OnBlocked == Defer && !n.Queueing.BusyAnnounced {
 		n.Queueing.BusyAnnounced = true
-		s.messages = append(s.messages, needsPersonUnlessItEnds+s.wait.Message.String())
+		s.actions.messages = append(s.actions.messages, needsPersonUnlessItEnds+s.wait.Message.String())
 	}
 }
 
 func (s *step) describeWork() string {
-	text := phrase.Count(s.Count(Queued, Draining), "node")
-	if s.AfterDrain == RunAction {
-		text = "the action " + s.Action + " on " + text
+	text := phrase.Count(s.state.Count(Queued, Draining), "node")
+	if s.state.AfterDrain == RunAction {
+		text = "the action " + s.state.Action + " on " + text
 	}
 	return text
 }
@@ -61,5 +61,5 @@ func (s *step) announceDrained(n *Node, d *drain.Summary) {
 	if d.Unconfirmed {
 		drained = n.Name + ": " + d.Headline
 	}
-	s.messages = append(s.messages, "needs a person: "+drained+" Do the work, then confirm.")
+	s.actions.messages = append(s.actions.messages, "needs a person: "+drained+" Do the work, then confirm.")
 }

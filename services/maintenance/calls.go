@@ -45,7 +45,7 @@ func (c call) isFor(n *Node) bool { return c.madeIn == n.State() && c.try == n.W
 
 // lastCall returns the latest call, if one was made in the node's present state.
 func (s *step) lastCall(n *Node) (last call, called bool) {
-	if last, found := s.calls[n.Name]; found && last.isFor(n) {
+	if last, found := s.observed.calls[n.Name]; found && last.isFor(n) {
 		return last, true
 	}
 	return call{}, false
@@ -53,7 +53,7 @@ func (s *step) lastCall(n *Node) (last call, called bool) {
 
 func (s *step) callIfDue(v verb, n *Node, last call) {
 	if !last.inFlight && s.now.Sub(last.ended) >= callEvery {
-		s.requests = append(s.requests, request{v, *n})
+		s.actions.requests = append(s.actions.requests, request{v, *n})
 	}
 }
 
@@ -78,7 +78,7 @@ func (s *step) awaitWebhook(n *Node) {
 // awaitGateURLToStart reports whether the gate URL agrees that a queued node may be taken. A waiver lasts for one drain.
 func (s *step) awaitGateURLToStart(n *Node, _ *cluster.Node) (agrees bool) {
 	waiver, _ := n.Waivers.Of(StepGate)
-	if s.config.GateURL == "" || waiver.At.After(n.Taken) {
+	if s.observed.config.GateURL == "" || waiver.At.After(n.Taken) {
 		return true
 	}
 	n.Queueing.GateAsked = cmp.Or(n.Queueing.GateAsked, s.now)
@@ -86,8 +86,8 @@ func (s *step) awaitGateURLToStart(n *Node, _ *cluster.Node) (agrees bool) {
 		n.Queueing.GateAsked = time.Time{}
 		return true
 	}
-	if n.Is(Queued) && s.now.Sub(n.Queueing.GateAsked) > s.returnTimeout() {
-		s.fail(n, msgGateTimedOut.With(phrase.Duration(s.returnTimeout())), n.Message)
+	if n.Is(Queued) && s.now.Sub(n.Queueing.GateAsked) > s.state.returnTimeout() {
+		s.fail(n, msgGateTimedOut.With(phrase.Duration(s.state.returnTimeout())), n.Message)
 	}
 	s.wait = Wait{Code: WaitGate, Message: aboutNode(n, n.Message)}
 	return false

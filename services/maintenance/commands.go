@@ -85,7 +85,7 @@ type instruction struct {
 // applyCommand is the part of the state machine that people drive. Like advance, it does no I/O.
 func applyCommand(m Maintenance, given instruction, observed observation, now time.Time) (Maintenance, []audit.Entry, error) {
 	s := newStep(state{Maintenance: m}, observed, now)
-	n := s.node(given.Node)
+	n := s.state.node(given.Node)
 	if n == nil && (given.Node != "" || !slices.Contains([]Command{Pause, Resume, Cancel}, given.Command)) {
 		return m, nil, m.CheckHas(given.Node)
 	}
@@ -105,9 +105,9 @@ func applyCommand(m Maintenance, given instruction, observed observation, now ti
 	}
 	switch given.Command {
 	case Pause:
-		s.PausedBy = given.by
+		s.state.PausedBy = given.by
 	case Cancel:
-		s.CancelledBy = given.by
+		s.state.CancelledBy = given.by
 	case Resume:
 		s.resume()
 	case Retry:
@@ -120,14 +120,14 @@ func applyCommand(m Maintenance, given instruction, observed observation, now ti
 		s.proceed(n, given.by)
 	}
 	s.updateState()
-	return s.Maintenance, s.entries, nil
+	return s.state.Maintenance, s.actions.entries, nil
 }
 
 func (s *step) resume() {
-	s.PausedBy, s.LastReconciled = "", s.now
-	s.Interrupted, s.Restored = false, false
-	for i := range s.Nodes {
-		switch n := &s.Nodes[i]; {
+	s.state.PausedBy, s.state.LastReconciled = "", s.now
+	s.state.Interrupted, s.state.Restored = false, false
+	for i := range s.state.Nodes {
+		switch n := &s.state.Nodes[i]; {
 		case n.Failure != nil:
 			s.retry(n)
 		case n.Is(Draining) && s.drainFailed(n):
@@ -142,7 +142,7 @@ func (s *step) resume() {
 
 // drainFailed holds for a drain that stopped itself during an interruption.
 func (s *step) drainFailed(n *Node) bool {
-	d := s.drain(n.Drain)
+	d := s.observed.drain(n.Drain)
 	return d != nil && d.State == drain.Failed
 }
 

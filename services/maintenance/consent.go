@@ -23,7 +23,7 @@ type Obstacle struct {
 	Object types.UID  `json:"object"`
 	Loss   rules.Loss `json:"loss"`
 	Code   rules.Code `json:"code"`
-	// Namespace, Name and UID are the pod's.
+	// Namespace, Name and UID identify the pod.
 	Namespace string    `json:"namespace"`
 	Name      string    `json:"name"`
 	UID       types.UID `json:"uid"`

@@ -42,7 +42,7 @@ func (m *Maintenance) Queue() []*Node {
 // anyBehind reports whether a node waits behind this one whose turn may go better: one that has not been looked at since
 // a node was last finished. With orBusy, one that only needs patience counts too. Those ahead have just been passed over.
 func (s *step) anyBehind(n *Node, orBusy bool) bool {
-	finished, queue := s.Count(Done, Skipped, Complied), s.Queue()
+	finished, queue := s.state.Count(Done, Skipped, Complied), s.state.Queue()
 	return slices.ContainsFunc(queue[slices.Index(queue, n)+1:], func(other *Node) bool {
 		worthALook := other.Queueing.Deferral.Number == 0 || other.Queueing.Deferral.Finished < finished || orBusy && other.Queueing.Deferral.Busy
 		return other.Is(Queued) && worthALook && s.couldStart(other)
@@ -55,17 +55,17 @@ func (s *step) couldStart(n *Node) bool {
 }
 
 func (s *step) moveToBack(n *Node, busy bool, why phrase.Message) {
-	last := slices.MaxFunc(s.Nodes, func(a, b Node) int { return cmp.Compare(a.Queueing.Deferral.Number, b.Queueing.Deferral.Number) })
+	last := slices.MaxFunc(s.state.Nodes, func(a, b Node) int { return cmp.Compare(a.Queueing.Deferral.Number, b.Queueing.Deferral.Number) })
 	if n.Queueing.Deferral.Number == 0 {
 		s.audit("maintenance-deferred", n.Name, audit.Succeeded, why.String())
 	}
-	n.Queueing.Deferral = Deferral{Number: last.Queueing.Deferral.Number + 1, Finished: s.Count(Done, Skipped, Complied), Busy: busy}
+	n.Queueing.Deferral = Deferral{Number: last.Queueing.Deferral.Number + 1, Finished: s.state.Count(Done, Skipped, Complied), Busy: busy}
 	n.Message = phrase.Join(msgMovedToBack, why)
 }
 
 // deferOrFail asks for a person only when no other node is left to try.
 func (s *step) deferOrFail(n *Node, why phrase.Message) {
-	if s.OnBlocked == Defer && s.anyBehind(n, true) {
+	if s.state.OnBlocked == Defer && s.anyBehind(n, true) {
 		s.moveToBack(n, false, why)
 		return
 	}
@@ -80,7 +80,7 @@ func (s *step) deferIfBusy(n *Node, p *plan.Plan) (deferred bool) {
 			protected = append(protected, pod.Key())
 		}
 	}
-	if s.OnBlocked != Defer || len(protected) == 0 || !s.anyBehind(n, false) {
+	if s.state.OnBlocked != Defer || len(protected) == 0 || !s.anyBehind(n, false) {
 		return false
 	}
 	s.moveToBack(n, true, msgBusy.With(phrase.Private(phrase.List(protected, ", "))))
@@ -98,7 +98,7 @@ func (s *step) requeue(n *Node) {
 	why := n.Recovery.GivenBack
 	n.Recovery.GivenBack = phrase.Message{}
 	s.enter(n, Queued, why)
-	if s.OnBlocked == Defer {
+	if s.state.OnBlocked == Defer {
 		s.moveToBack(n, false, why)
 	}
 }

@@ -25,7 +25,7 @@ const (
 
 // checkPlan plans the node again, together with those that are being drained.
 func (s *step) checkPlan(n *Node, _ *cluster.Node) (passed bool) {
-	p, err := plan.MakeWith(s.model, append(s.draining(), n.Name), s.policy(n, s.now))
+	p, err := plan.MakeWith(s.observed.model, append(s.draining(), n.Name), s.state.policy(n, s.now))
 	if err != nil {
 		s.holdBack(n, quoteError(err), nil)
 		return false
@@ -38,23 +38,23 @@ func (s *step) checkPlan(n *Node, _ *cluster.Node) (passed bool) {
 		s.holdBack(n, phrase.Join(verdict, quote(p.FirstFinding().Message())), p.Losses)
 		return false
 	}
-	delete(s.blockedSince, n.Name)
+	delete(s.state.blockedSince, n.Name)
 	return !s.deferIfBusy(n, p)
 }
 
 // draining names the nodes that are being drained, and still exist.
 func (s *step) draining() []string {
-	return slices.DeleteFunc(s.names(Draining), func(name string) bool { return s.model.Node(name) == nil })
+	return slices.DeleteFunc(s.state.names(Draining), func(name string) bool { return s.observed.model.Node(name) == nil })
 }
 
 // holdBack fails or defers a node that stays blocked. While other nodes are under way, they may be all that blocks it.
 func (s *step) holdBack(n *Node, why phrase.Message, losses rules.Losses) {
-	if s.anyUnderWay() || s.blockedSince[n.Name].IsZero() {
-		s.blockedSince[n.Name] = s.now
+	if s.state.anyUnderWay() || s.state.blockedSince[n.Name].IsZero() {
+		s.state.blockedSince[n.Name] = s.now
 	}
 	n.Message = why
-	if s.now.Sub(s.blockedSince[n.Name]) > blockedFor {
-		delete(s.blockedSince, n.Name)
+	if s.now.Sub(s.state.blockedSince[n.Name]) > blockedFor {
+		delete(s.state.blockedSince, n.Name)
 		s.deferOrFail(n, why)
 	}
 	n.noteObstacles(losses)
@@ -75,8 +75,8 @@ func (s *step) beginDrain(n *Node, node *cluster.Node) (passed bool) {
 	n.Taken, n.Delayed = s.now, false
 	n.Before = cmp.Or(n.Before, factsOf(node))
 	n.Work.BootID = node.Status.NodeInfo.BootID
-	n.Recovery.Expected = addExpectations(s.model, n.Recovery.Expected, node)
-	s.startDrain = r.prepared.Ops
+	n.Recovery.Expected = addExpectations(s.observed.model, n.Recovery.Expected, node)
+	s.actions.startDrain = r.prepared.Ops
 	s.audit("drain", n.Name, audit.Accepted, "Drain "+n.Drain+".")
 	s.announceStart(n)
 	return true
@@ -98,7 +98,7 @@ func (s *step) noteDrainRefused(n *Node, err error) {
 }
 
 func (s *step) awaitDrain(n *Node, node *cluster.Node) (passed bool) {
-	switch d := s.drain(n.Drain); {
+	switch d := s.observed.drain(n.Drain); {
 	case d == nil:
 		if s.now.Sub(n.Since) > drainShowsWithin {
 			s.fail(n, msgDrainUnknown)
@@ -107,7 +107,7 @@ func (s *step) awaitDrain(n *Node, node *cluster.Node) (passed bool) {
 		s.followDrain(n, node, d)
 	case d.State == drain.Succeeded:
 		return s.endDrain(n, d)
-	case d.State == drain.Failed && s.OnBlocked == Defer && n.Queueing.DrainReturns == 0 && s.anyBehind(n, true):
+	case d.State == drain.Failed && s.state.OnBlocked == Defer && n.Queueing.DrainReturns == 0 && s.anyBehind(n, true):
 		n.Queueing.DrainReturns++
 		s.giveBack(n, phrase.Join(msgDrainFailed, d.Message))
 	default:
@@ -124,19 +124,19 @@ func (s *step) followDrain(n *Node, node *cluster.Node, d *drain.Summary) {
 		s.wait = Wait{Code: WaitProtectedPods, Message: aboutNode(n, d.Message)}
 		s.announceBusy(n)
 	}
-	if s.scheduleOpen && !d.HeldForWindow && s.Announced == announcedWindowClosed {
+	if s.scheduleOpen && !d.HeldForWindow && s.state.Announced == announcedWindowClosed {
 		s.announceStart(n)
 	}
 }
 
 func (s *step) endDrain(n *Node, d *drain.Summary) (ended bool) {
 	// Others begin the work once they see the node waiting, so the alert gate comes first.
-	othersDoTheWork := s.AfterDrain == Confirm || s.AfterDrain == Reboot
+	othersDoTheWork := s.state.AfterDrain == Confirm || s.state.AfterDrain == Reboot
 	if othersDoTheWork && !s.alertsAllowWork(n, d.Ended) {
 		return false
 	}
 	s.enter(n, Waiting)
-	if s.AfterDrain == Confirm && !s.objections(n).Any() {
+	if s.state.AfterDrain == Confirm && !s.objections(n).Any() {
 		s.announceDrained(n, d)
 	}
 	return true
@@ -144,7 +144,7 @@ func (s *step) endDrain(n *Node, d *drain.Summary) (ended bool) {
 
 // describeDrain says "Drained." only if the drain has seen every pod stop.
 func (s *step) describeDrain(n *Node) phrase.Message {
-	switch d := s.drain(n.Drain); {
+	switch d := s.observed.drain(n.Drain); {
 	case n.Drain == "":
 		return msgNotDrained
 	case d != nil && d.Unconfirmed:

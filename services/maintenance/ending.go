@@ -8,16 +8,16 @@ import (
 )
 
 func (s *step) finish() {
-	s.State, s.Ended = Succeeded, s.now
+	s.state.State, s.state.Ended = Succeeded, s.now
 	var cancelled phrase.Message
-	if s.CancelledBy != "" {
-		s.State, cancelled = Cancelled, msgCancelledBy.With(phrase.Person(s.CancelledBy))
+	if s.state.CancelledBy != "" {
+		s.state.State, cancelled = Cancelled, msgCancelledBy.With(phrase.Person(s.state.CancelledBy))
 	}
 	harm, stillOut := s.noteHarm(), s.noteStillOut()
-	s.Outcome = phrase.Join(harm, cancelled, s.counts(), naming(msgUnmet, s.Unmet()), naming(msgActionsWaived, s.actionsWaived()), stillOut)
-	s.audit("maintenance-ended", "", audit.Outcome(s.State), s.Outcome.String())
-	s.entries[len(s.entries)-1].Harmed = len(s.HarmedOn) > 0
-	s.messages = append(s.messages, "ended as "+string(s.State)+". "+s.Outcome.String())
+	s.state.Outcome = phrase.Join(harm, cancelled, s.state.counts(), naming(msgUnmet, s.state.Unmet()), naming(msgActionsWaived, s.state.actionsWaived()), stillOut)
+	s.audit("maintenance-ended", "", audit.Outcome(s.state.State), s.state.Outcome.String())
+	s.actions.entries[len(s.actions.entries)-1].Harmed = len(s.state.HarmedOn) > 0
+	s.actions.messages = append(s.actions.messages, "ended as "+string(s.state.State)+". "+s.state.Outcome.String())
 }
 
 // naming says nothing if there are no nodes to name.
@@ -59,9 +59,9 @@ func (m *Maintenance) actionWaiver(n *Node) (Waiver, bool) {
 // noteHarm records the nodes whose drains harmed a workload, and returns their headlines. Those have only counts.
 func (s *step) noteHarm() phrase.Message {
 	var headlines []string
-	for _, n := range s.Nodes {
-		if d := s.drain(n.Drain); d != nil && d.Harmed {
-			s.HarmedOn = append(s.HarmedOn, n.Name)
+	for _, n := range s.state.Nodes {
+		if d := s.observed.drain(n.Drain); d != nil && d.Harmed {
+			s.state.HarmedOn = append(s.state.HarmedOn, n.Name)
 			headlines = append(headlines, n.Name+": "+d.Headline)
 		}
 	}
@@ -74,13 +74,13 @@ func (s *step) noteHarm() phrase.Message {
 // noteStillOut records and names the nodes that are still out, whoever has cordoned them.
 func (s *step) noteStillOut() phrase.Message {
 	var cordoned, notReady []string
-	for _, n := range s.Nodes {
-		if node := s.model.Node(n.Name); node != nil && node.Cordoned() {
+	for _, n := range s.state.Nodes {
+		if node := s.observed.model.Node(n.Name); node != nil && node.Cordoned() {
 			cordoned = append(cordoned, n.Name)
 		} else if node != nil && !node.Ready() {
 			notReady = append(notReady, n.Name)
 		}
 	}
-	s.StillOut = slices.Concat(cordoned, notReady)
+	s.state.StillOut = slices.Concat(cordoned, notReady)
 	return phrase.Join(naming(msgStillCordoned, cordoned), naming(msgStillNotReady, notReady))
 }

@@ -93,7 +93,7 @@ func (m *Maintenance) limitNow() int {
 // endWork lets the node recover, or first has its result checked.
 func (s *step) endWork(n *Node, message ...phrase.Message) {
 	n.Work.Stage = WorkEnded
-	if s.Expect.IsZero() {
+	if s.state.Expect.IsZero() {
 		s.enter(n, Recovering, message...)
 	} else {
 		s.enter(n, Waiting, message...)
@@ -103,7 +103,7 @@ func (s *step) endWork(n *Node, message ...phrase.Message) {
 // checkResult keeps a node cordoned unless it has what is expected.
 func (s *step) checkResult(n *Node, node *cluster.Node) (passed bool) {
 	n.After = factsOf(node)
-	mismatches := s.Expect.Mismatches(n.After)
+	mismatches := s.state.Expect.Mismatches(n.After)
 	readyFor := s.now.Sub(later(n.Since, node.Readiness.LastTransitionTime.Time))
 	switch {
 	case len(mismatches) == 0:
@@ -111,7 +111,7 @@ func (s *step) checkResult(n *Node, node *cluster.Node) (passed bool) {
 	case node.Ready() && readyFor > reportsWithin, s.isLate(n):
 		s.fail(n, msgMismatch.With(phrase.Text(strings.Join(mismatches, ", and "))))
 	default:
-		n.Message = msgAwaitsVersions.With(phrase.Text(s.Expect.String()))
+		n.Message = msgAwaitsVersions.With(phrase.Text(s.state.Expect.String()))
 	}
 	return len(mismatches) == 0
 }

@@ -3,6 +3,7 @@ package maintenance
 import (
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -45,7 +46,7 @@ func addExpectations(model *cluster.Model, expected []Expectation, node *cluster
 func readyPods(model *cluster.Model, e Expectation, node *cluster.Node) (ready int) {
 	pods := model.PodsOwnedBy(e.Owner.UID)
 	if e.isDaemonSet() {
-		pods = slices.DeleteFunc(slices.Clone(node.Pods), func(p *cluster.Pod) bool { return p.Owner == nil || p.Owner.UID != e.Owner.UID })
+		pods = lo.Reject(node.Pods, func(p *cluster.Pod, _ int) bool { return p.Owner == nil || p.Owner.UID != e.Owner.UID })
 	} else if e.Deployment != "" {
 		pods = model.DeploymentPods(e.Namespace, e.Deployment)
 	}

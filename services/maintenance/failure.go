@@ -13,7 +13,7 @@ func (s *step) retry(n *Node) {
 	if n.Work.Stage != WorkEnded {
 		n.Work.Stage = WorkPending
 	}
-	isStillDrained := n.Drain != "" && node != nil && node.HeldBy(s.holder())
+	isStillDrained := n.Drain != "" && node != nil && node.HeldBy(s.state.holder())
 	switch {
 	case n.Phase == Recovering:
 		s.enter(n, Recovering)
@@ -37,7 +37,7 @@ func (s *step) isOnlyLate(n *Node, node *cluster.Node) bool {
 	case node == nil:
 		return false
 	case n.Work.Stage == WorkEnded:
-		return s.complies(node) || !node.Ready()
+		return s.state.complies(node) || !node.Ready()
 	}
 	return n.Work.Run.Step == action.Reboot && (n.hasRebooted(node) || n.Work.Run.Created && !node.Ready())
 }

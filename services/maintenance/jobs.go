@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/nodeyard/nodeyard/services/base/outbound"
 	"github.com/nodeyard/nodeyard/services/maintenance/action"
 	"github.com/nodeyard/nodeyard/services/maintenance/alerts"
@@ -40,11 +42,7 @@ func (j *jobResults) addTo(observed *observation) {
 }
 
 func copyValues[T any](pointers map[string]*T) map[string]T {
-	values := make(map[string]T, len(pointers))
-	for key, pointer := range pointers {
-		values[key] = *pointer
-	}
-	return values
+	return lo.MapValues(pointers, func(pointer *T, _ string) T { return *pointer })
 }
 
 // forget is called only once the step is stored, so that a commit that fails doesn't repeat the work.

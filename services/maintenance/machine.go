@@ -95,9 +95,9 @@ func advance(current state, observed observation, now time.Time) (state, actions
 
 // step is one call of advance, or one command.
 type step struct {
-	state
-	observation
-	actions
+	state        state
+	observed     observation
+	actions      actions
 	now          time.Time
 	scheduleOpen bool
 	// turnStep is the step of the node that is being reconciled.
@@ -107,10 +107,10 @@ type step struct {
 }
 
 func newStep(current state, observed observation, now time.Time) *step {
-	s := &step{state: current, observation: observed, now: now.UTC()}
-	s.Nodes, s.scheduleOpen = slices.Clone(current.Nodes), s.schedule().isOpen(s.now)
-	s.blockedSince = map[string]time.Time{}
-	maps.Copy(s.blockedSince, current.blockedSince)
+	s := &step{state: current, observed: observed, now: now.UTC()}
+	s.state.Nodes, s.scheduleOpen = slices.Clone(current.Nodes), s.state.schedule().isOpen(s.now)
+	s.state.blockedSince = map[string]time.Time{}
+	maps.Copy(s.state.blockedSince, current.blockedSince)
 	return s
 }
 
@@ -122,63 +122,63 @@ const (
 )
 
 func (s *step) run() {
-	away := s.now.Sub(s.LastReconciled)
-	if !s.Interrupted && s.CancelledBy == "" && away > s.config.Interruption && !s.onlyAwaitsSchedule() {
-		s.interrupt()
-		s.announcePause("", s.Status().String())
+	away := s.now.Sub(s.state.LastReconciled)
+	if !s.state.Interrupted && s.state.CancelledBy == "" && away > s.observed.config.Interruption && !s.onlyAwaitsSchedule() {
+		s.state.interrupt()
+		s.announcePause("", s.state.Status().String())
 	}
-	if s.Interrupted && s.CancelledBy == "" {
+	if s.state.Interrupted && s.state.CancelledBy == "" {
 		return
 	}
-	if s.outage != nil {
+	if s.observed.outage != nil {
 		s.updateState()
-		s.HeldUpBy = msgAwaitsCluster
+		s.state.HeldUpBy = msgAwaitsCluster
 		return
 	}
-	if away > s.config.Interruption/heartbeatsPerInterruption {
-		s.LastReconciled = s.now
+	if away > s.observed.config.Interruption/heartbeatsPerInterruption {
+		s.state.LastReconciled = s.now
 	}
-	for i := range s.Nodes {
-		if len(s.entries) >= maxEntriesPerStep {
+	for i := range s.state.Nodes {
+		if len(s.actions.entries) >= maxEntriesPerStep {
 			s.updateState()
 			return
 		}
-		s.reconcileNode(&s.Nodes[i])
+		s.reconcileNode(&s.state.Nodes[i])
 	}
 	s.updateState()
-	s.taints = s.taintEdits()
+	s.actions.taints = s.taintEdits()
 	switch {
-	case len(s.taints) > 0:
+	case len(s.actions.taints) > 0:
 		s.report(s.taintObstacle())
-	case !slices.ContainsFunc(s.Nodes, func(n Node) bool { return n.reserved() }):
+	case !slices.ContainsFunc(s.state.Nodes, func(n Node) bool { return n.reserved() }):
 		s.finish()
-	case s.State == Running:
+	case s.state.State == Running:
 		s.report(s.startNextNode())
 	}
 }
 
 // report records what holds the maintenance up, and tells the chat of a new obstacle.
 func (s *step) report(obstacle phrase.Message) {
-	if !obstacle.IsZero() && obstacle != s.announcedObstacle {
-		s.announcedObstacle = obstacle
-		s.messages = append(s.messages, "needs a person. "+obstacle.String())
+	if !obstacle.IsZero() && obstacle != s.state.announcedObstacle {
+		s.state.announcedObstacle = obstacle
+		s.actions.messages = append(s.actions.messages, "needs a person. "+obstacle.String())
 	}
 	s.updateState()
-	s.HeldUpBy = obstacle
-	if s.State == Running && obstacle.IsZero() {
-		s.WaitingFor = s.wait
+	s.state.HeldUpBy = obstacle
+	if s.state.State == Running && obstacle.IsZero() {
+		s.state.WaitingFor = s.wait
 	}
 }
 
 // updateState also restarts the deadline of work that a pause has held back, however the pause has ended.
 func (s *step) updateState() {
-	wasPaused := s.State == Paused
-	s.deriveState()
-	if !wasPaused || s.State == Paused {
+	wasPaused := s.state.State == Paused
+	s.state.deriveState()
+	if !wasPaused || s.state.State == Paused {
 		return
 	}
-	for i := range s.Nodes {
-		if n := &s.Nodes[i]; s.awaitsOurStart(n) {
+	for i := range s.state.Nodes {
+		if n := &s.state.Nodes[i]; s.state.awaitsOurStart(n) {
 			n.Since = s.now
 		}
 	}
@@ -186,10 +186,10 @@ func (s *step) updateState() {
 
 // ask returns the reply to a request about a node. If there is none for the node's present state, it makes the request.
 func (s *step) ask(v verb, n *Node) (r reply, answered bool) {
-	if r := s.replies[n.Name]; r.verb == v && r.node.Since.Equal(n.Since) {
+	if r := s.observed.replies[n.Name]; r.verb == v && r.node.Since.Equal(n.Since) {
 		return r, true
 	}
-	s.requests = append(s.requests, request{v, *n})
+	s.actions.requests = append(s.actions.requests, request{v, *n})
 	return reply{}, false
 }
 
@@ -198,14 +198,14 @@ func (s *step) announcePause(node, why string) {
 	if node != "" {
 		why = node + ": " + why
 	}
-	s.messages = append(s.messages, "is paused. "+why)
+	s.actions.messages = append(s.actions.messages, "is paused. "+why)
 }
 
 // audit adds an entry about a node, or with none about the maintenance.
 func (s *step) audit(action, node string, outcome audit.Outcome, detail string) {
-	detail = strings.TrimSpace("Maintenance " + s.ID + ", started by " + s.By + ". " + detail)
-	change := audit.Change{Action: action, Target: cmp.Or(node, target(s.ID)), Reason: s.Reason, Detail: detail}
-	s.entries = append(s.entries, audit.NewEntry(s.now, audit.Automation, change, outcome))
+	detail = strings.TrimSpace("Maintenance " + s.state.ID + ", started by " + s.state.By + ". " + detail)
+	change := audit.Change{Action: action, Target: cmp.Or(node, target(s.state.ID)), Reason: s.state.Reason, Detail: detail}
+	s.actions.entries = append(s.actions.entries, audit.NewEntry(s.now, audit.Automation, change, outcome))
 }
 
 // target is how the audit log names a maintenance.

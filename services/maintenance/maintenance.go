@@ -79,7 +79,7 @@ type Maintenance struct {
 	OnBlocked OnBlocked     `json:"onBlocked,omitempty"`
 	AlertGate bool          `json:"alertGate,omitempty"`
 	Expect    Versions      `json:"expect,omitzero"`
-	// ActionDigest is that of the action when the maintenance was asked for.
+	// ActionDigest is the digest that the action had when the maintenance was asked for.
 	Action       string `json:"action,omitempty"`
 	ActionDigest string `json:"actionDigest,omitempty"`
 

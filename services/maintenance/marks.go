@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
@@ -28,7 +29,7 @@ func (s *Service) MarksOn(node *cluster.Node) []string {
 	return disruption.ForeignMaintenances(node.NodeState, s.known)
 }
 
-// Marks lists them by maintenance.
+// Marks lists the marks of each unknown maintenance.
 func (s *Service) Marks() (all []Marks) {
 	marked := map[string][]string{}
 	for _, node := range s.model.Nodes() {
@@ -53,7 +54,7 @@ func (s *Service) ClearMarks(ctx context.Context, caller access.Caller, id, reas
 		} else if !fault.Is(err, fault.NotFound) {
 			return err
 		}
-		marked := slices.DeleteFunc(slices.Clone(s.model.Nodes()), func(node *cluster.Node) bool { return !slices.Contains(s.MarksOn(node), id) })
+		marked := lo.Filter(s.model.Nodes(), func(node *cluster.Node, _ int) bool { return slices.Contains(s.MarksOn(node), id) })
 		if len(marked) == 0 {
 			return fault.New(fault.NotFound, "marks-not-found", "No node has the marks of a maintenance %q.", phrase.Clip(id, 64))
 		}

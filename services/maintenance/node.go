@@ -163,7 +163,7 @@ func (n *Node) FailedAt() time.Time {
 	return n.Since
 }
 
-// Obstacles are those of the node's failure, if it has one.
+// Obstacles is empty unless the node has failed.
 func (n *Node) Obstacles() []Obstacle { return lo.FromPtr(n.Failure).Obstacles }
 
 func (n *Node) finished() bool { return n.Is(Done, Skipped, Complied) }

@@ -18,7 +18,7 @@ func (n *Node) downForOtherReasons(guard disruption.Guard) bool {
 
 // objections asks whether the node may be out beside the others that are.
 func (s *step) objections(n *Node) disruption.Objections {
-	return s.guard.With(s.reservation(s.config.Interruption)).Check(disruption.Request{Holder: s.holder(), Node: n.Name})
+	return s.observed.guard.With(s.state.reservation(s.observed.config.Interruption)).Check(disruption.Request{Holder: s.state.holder(), Node: n.Name})
 }
 
 // objectionOf is not private, since the guard speaks only of nodes.
@@ -28,8 +28,8 @@ func objectionOf(objections disruption.Objections) phrase.Message {
 
 // currentZone is the nodes from the first unfinished one to the end of its zone.
 func (s *step) currentZone() []*Node {
-	left := slices.DeleteFunc(s.Queue(), (*Node).finished)
-	if s.OnBlocked == Defer {
+	left := slices.DeleteFunc(s.state.Queue(), (*Node).finished)
+	if s.state.OnBlocked == Defer {
 		// A node that is not Ready must not keep its zone current, or the later zones would wait for it.
 		slices.SortStableFunc(left, func(a, b *Node) int { return cmp.Compare(s.urgency(a), s.urgency(b)) })
 	}
@@ -60,8 +60,8 @@ func (s *step) startNextNode() (obstacle phrase.Message) {
 	}
 	var down []string
 	unavailable := sets.New[string]()
-	for i := range s.Nodes {
-		if n := &s.Nodes[i]; n.downForOtherReasons(s.guard) {
+	for i := range s.state.Nodes {
+		if n := &s.state.Nodes[i]; n.downForOtherReasons(s.observed.guard) {
 			down = append(down, n.Name)
 		} else if n.takenOut() {
 			unavailable.Insert(n.Name)
@@ -69,7 +69,7 @@ func (s *step) startNextNode() (obstacle phrase.Message) {
 	}
 	unavailable.Insert(down...)
 
-	if s.limitNow() < s.Limit && s.anyUnderWay() {
+	if s.state.limitNow() < s.state.Limit && s.state.anyUnderWay() {
 		return phrase.Message{}
 	}
 	for _, n := range s.currentZone() {
@@ -77,8 +77,8 @@ func (s *step) startNextNode() (obstacle phrase.Message) {
 		if !n.Is(Queued) || node == nil {
 			continue
 		}
-		if len(unavailable) > s.Limit || len(unavailable) == s.Limit && !unavailable.Has(n.Name) {
-			obstacle = msgLimitUsedUp.With(phrase.Number(s.Limit), nodeNames(down))
+		if len(unavailable) > s.state.Limit || len(unavailable) == s.state.Limit && !unavailable.Has(n.Name) {
+			obstacle = msgLimitUsedUp.With(phrase.Number(s.state.Limit), nodeNames(down))
 			continue
 		}
 		switch objections := s.objections(n); {
@@ -98,7 +98,7 @@ func (s *step) startNextNode() (obstacle phrase.Message) {
 			return phrase.Message{}
 		}
 	}
-	if s.anyUnderWay() {
+	if s.state.anyUnderWay() {
 		return phrase.Message{}
 	}
 	return obstacle

@@ -49,8 +49,8 @@ func (s *step) uncordon(n *Node) {
 
 // awaitRecovery waits for the node and its workloads, then for the soak time, then for the gate URL. One deadline covers all three.
 func (s *step) awaitRecovery(n *Node, node *cluster.Node) (passed bool) {
-	soak := time.Duration(s.SoakSeconds) * time.Second
-	switch missing := unrecovered(s.model, n.Recovery.Expected, node); {
+	soak := time.Duration(s.state.SoakSeconds) * time.Second
+	switch missing := unrecovered(s.observed.model, n.Recovery.Expected, node); {
 	case !missing.IsZero():
 		n.Recovery.HealthySince = time.Time{}
 		n.Message = phrase.Join(n.Recovery.GivenBack, missing)
@@ -59,7 +59,7 @@ func (s *step) awaitRecovery(n *Node, node *cluster.Node) (passed bool) {
 	default:
 		s.awaitSoak(n, node, soak)
 	}
-	if limit := s.returnTimeout() + soak; n.Is(Recovering) && s.now.Sub(n.Since) > limit {
+	if limit := s.state.returnTimeout() + soak; n.Is(Recovering) && s.now.Sub(n.Since) > limit {
 		s.fail(n, msgNotRecovered.With(phrase.Duration(limit)), n.Message)
 	}
 	return n.Is(Done)
@@ -71,7 +71,7 @@ func (s *step) awaitSoak(n *Node, node *cluster.Node, soak time.Duration) {
 		n.Message = msgSoaking.With(phrase.Duration(soak))
 		return
 	}
-	if s.config.GateURL != "" && !s.awaitGateURL(n) {
+	if s.observed.config.GateURL != "" && !s.awaitGateURL(n) {
 		return
 	}
 	if node == nil {
@@ -83,7 +83,7 @@ func (s *step) awaitSoak(n *Node, node *cluster.Node, soak time.Duration) {
 
 // complete records what the node has now.
 func (s *step) complete(n *Node, message phrase.Message) {
-	if waiver, waived := s.actionWaiver(n); waived {
+	if waiver, waived := s.state.actionWaiver(n); waived {
 		message = phrase.Join(msgActionWaived.With(phrase.Person(waiver.By)), message)
 	}
 	s.enter(n, Done, message)

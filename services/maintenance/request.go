@@ -61,7 +61,16 @@ func (s *Service) resolve(r Request, now time.Time) (*Maintenance, []*cluster.No
 		SoakSeconds: r.SoakSeconds, ReturnSeconds: cmp.Or(r.ReturnTimeoutSeconds, defaultReturn),
 		OnBlocked: r.OnBlocked, AlertGate: r.AlertGate, Expect: r.Expect,
 	}
-	if err = cmp.Or(err, s.check(r), m.setSchedule(r, now), m.setAction(r, s.config.Actions)); err != nil {
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := s.check(r); err != nil {
+		return nil, nil, err
+	}
+	if err := m.setSchedule(r, now); err != nil {
+		return nil, nil, err
+	}
+	if err := m.setAction(r, s.config.Actions); err != nil {
 		return nil, nil, err
 	}
 	selected, err := s.selection(r)

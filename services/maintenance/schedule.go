@@ -75,8 +75,8 @@ func (m *Maintenance) waitForSchedule(now, start time.Time) Wait {
 // onlyAwaitsSchedule reports whether time without a reconcile has done no harm: no node is out, and the maintenance was not
 // due yet or has a window. Without one, a start that was missed by far would come at an hour that nobody chose.
 func (s *step) onlyAwaitsSchedule() bool {
-	stillTimely := s.HasWindow() || s.now.Before(s.NotBefore.Add(s.config.Interruption))
-	return stillTimely && !slices.ContainsFunc(s.Nodes, func(n Node) bool { return n.takenOut() })
+	stillTimely := s.state.HasWindow() || s.now.Before(s.state.NotBefore.Add(s.observed.config.Interruption))
+	return stillTimely && !slices.ContainsFunc(s.state.Nodes, func(n Node) bool { return n.takenOut() })
 }
 
 // awaitSchedule reports whether the schedule is open. If not, it says so, unless the last nodes are being finished.
@@ -84,25 +84,25 @@ func (s *step) awaitSchedule() (open bool) {
 	if s.scheduleOpen {
 		return true
 	}
-	if s.Count(Queued) > 0 || slices.ContainsFunc(s.Nodes, s.heldForWindow) {
-		start, _ := s.schedule().nextStart(s.now, 0)
+	if s.state.Count(Queued) > 0 || slices.ContainsFunc(s.state.Nodes, s.heldForWindow) {
+		start, _ := s.state.schedule().nextStart(s.now, 0)
 		s.waitUntil(start)
 	}
 	return false
 }
 
 func (s *step) heldForWindow(n Node) bool {
-	d := s.drain(n.Drain)
+	d := s.observed.drain(n.Drain)
 	return n.Is(Draining) && d != nil && d.HeldForWindow
 }
 
 // awaitTimeToFinish reports whether the node is likely to be finished before the window closes.
 func (s *step) awaitTimeToFinish(n *Node, node *cluster.Node) (inTime bool) {
-	if !s.HasWindow() || n.Waivers.Has(StepWindow) {
+	if !s.state.HasWindow() || n.Waivers.Has(StepWindow) {
 		return true
 	}
-	length := s.estimator(s.config).likelyDuration(node)
-	start, fits := s.schedule().nextStart(s.now, length)
+	length := s.state.estimator(s.observed.config).likelyDuration(node)
+	start, fits := s.state.schedule().nextStart(s.now, length)
 	switch {
 	case !fits:
 		s.fail(n, windowTooShort(n.Name, length))
@@ -119,29 +119,29 @@ func windowTooShort(node string, length time.Duration) phrase.Message {
 }
 
 func (s *step) waitUntil(start time.Time) {
-	s.wait = s.waitForSchedule(s.now, start)
+	s.wait = s.state.waitForSchedule(s.now, start)
 	s.forgetGateWaits()
-	stillBusy := slices.ContainsFunc(s.Nodes, func(n Node) bool { return n.takenOut() && !s.heldForWindow(n) })
+	stillBusy := slices.ContainsFunc(s.state.Nodes, func(n Node) bool { return n.takenOut() && !s.heldForWindow(n) })
 	switch {
-	case s.Announced == "":
+	case s.state.Announced == "":
 		s.announce(announcedScheduled, fmt.Sprintf("is scheduled, for %s. %s", s.describeWork(), s.wait.Message))
-	case s.Announced == announcedStarted && !stillBusy:
-		s.announce(announcedWindowClosed, fmt.Sprintf("has stopped until its next window, with %s. %s%s", s.describeProgress(), s.wait.Message, s.describeHeld()))
+	case s.state.Announced == announcedStarted && !stillBusy:
+		s.announce(announcedWindowClosed, fmt.Sprintf("has stopped until its next window, with %s. %s%s", s.state.describeProgress(), s.wait.Message, s.describeHeld()))
 	}
 }
 
 // forgetGateWaits keeps the time between two windows, in which neither gate is asked, from counting as theirs.
 func (s *step) forgetGateWaits() {
-	s.alertsSince, s.alertsAnnounced = time.Time{}, false
-	for i := range s.Nodes {
-		if n := &s.Nodes[i]; n.Is(Queued) {
+	s.state.alertsSince, s.state.alertsAnnounced = time.Time{}, false
+	for i := range s.state.Nodes {
+		if n := &s.state.Nodes[i]; n.Is(Queued) {
 			n.Queueing.GateAsked = time.Time{}
 		}
 	}
 }
 
 func (s *step) describeHeld() (text string) {
-	for _, n := range s.Nodes {
+	for _, n := range s.state.Nodes {
 		if s.heldForWindow(n) {
 			text += " " + n.Name + " stays cordoned, since its drain was waiting for protected pods."
 		}

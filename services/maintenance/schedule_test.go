@@ -2,11 +2,11 @@ package maintenance
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodeyard/nodeyard/services/base/window"
@@ -21,7 +21,7 @@ func (s *simulation) nightly(start, end string) {
 }
 
 func (s *simulation) heard(words string) (times int) {
-	return len(slices.DeleteFunc(slices.Clone(s.said), func(said string) bool { return !strings.Contains(said, words) }))
+	return len(lo.Filter(s.said, func(said string, _ int) bool { return strings.Contains(said, words) }))
 }
 
 func TestWhenAScheduledMaintenanceTakesNodes(t *testing.T) {

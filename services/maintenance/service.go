@@ -42,16 +42,25 @@ type Service struct {
 	outputs store.Collection[string]
 }
 
+// Deps are what the service is built on.
+type Deps struct {
+	Store       *store.Scope
+	Model       *cluster.Model
+	Nodes       *nodes.Service
+	Disruptions *disruption.Service
+	Drains      *drain.Service
+	Actions     *action.Runner
+	Operations  operation.Executor
+}
+
 // New loads the stored maintenances. Run follows them, and Controller advances them.
-func New(ctx context.Context, config Config, scope *store.Scope, model *cluster.Model,
-	editor *nodes.Service, disruptions *disruption.Service, drains *drain.Service, actions *action.Runner, operations operation.Executor,
-) (*Service, error) {
-	records, err := openRecords(ctx, scope)
-	scope.TrimWhenFull(records)
-	model.SetActionNamespace(config.Actions.Namespace)
+func New(ctx context.Context, config Config, deps Deps) (*Service, error) {
+	records, err := openRecords(ctx, deps.Store)
+	deps.Store.TrimWhenFull(records)
+	deps.Model.SetActionNamespace(config.Actions.Namespace)
 	return &Service{
-		config: config, model: model, nodes: editor, disruption: disruptions, drains: drains, operations: operations,
-		client: outbound.Client(config.TokenFile), actions: actions, store: scope, records: records, outputs: outputsIn(scope),
+		config: config, model: deps.Model, nodes: deps.Nodes, disruption: deps.Disruptions, drains: deps.Drains, operations: deps.Operations,
+		client: outbound.Client(config.TokenFile), actions: deps.Actions, store: deps.Store, records: records, outputs: outputsIn(deps.Store),
 	}, err
 }
 

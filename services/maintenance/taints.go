@@ -16,16 +16,16 @@ type taintEdit struct {
 
 // taintEdits lists what it takes for the taints to match the queue.
 func (s *step) taintEdits() (edits []taintEdit) {
-	taint := disruption.MaintenanceTaint(s.ID)
-	for i := range s.Nodes {
-		n := &s.Nodes[i]
-		node := s.model.Node(n.Name)
+	taint := disruption.MaintenanceTaint(s.state.ID)
+	for i := range s.state.Nodes {
+		n := &s.state.Nodes[i]
+		node := s.observed.model.Node(n.Name)
 		if node == nil {
 			continue
 		}
 		// It stays until the drain's cordon has taken over. Between two windows it would crowd the day's pods onto the other nodes.
 		wanted := n.Phase == Queued && s.scheduleOpen || n.Is(Draining) && !node.Cordoned()
-		if wanted == slices.Contains(node.Spec.Taints, taint) || wanted && disruption.CheckNoForeignMaintenance(node.NodeState, s.known) != nil {
+		if wanted == slices.Contains(node.Spec.Taints, taint) || wanted && disruption.CheckNoForeignMaintenance(node.NodeState, s.observed.known) != nil {
 			continue
 		}
 		edits = append(edits, taintEdit{n.Name, wanted})
@@ -34,8 +34,8 @@ func (s *step) taintEdits() (edits []taintEdit) {
 }
 
 func (s *step) taintObstacle() phrase.Message {
-	if s.taintErr == nil || fault.Is(s.taintErr, fault.Unavailable) {
+	if s.observed.taintErr == nil || fault.Is(s.observed.taintErr, fault.Unavailable) {
 		return phrase.Message{}
 	}
-	return phrase.Join(msgTaintRefused, quoteError(s.taintErr))
+	return phrase.Join(msgTaintRefused, quoteError(s.observed.taintErr))
 }

@@ -71,12 +71,12 @@ func (s *step) reconcileNode(n *Node) {
 	case n.finished() && n.Holding:
 		s.uncordon(n)
 	case n.finished():
-	case s.CancelledBy != "" && !isBeingUncordoned:
+	case s.state.CancelledBy != "" && !isBeingUncordoned:
 		s.skip(n, msgSkippedByCancel)
 	case node == nil && n.Phase != Recovering:
 		s.noteDeleted(n)
 	case n.Is(Queued):
-		s.skipIfComplying(n, node, s.now)
+		s.state.skipIfComplying(n, node, s.now)
 	case n.Failure == nil:
 		s.takeTurn(n, node)
 	}
@@ -84,7 +84,7 @@ func (s *step) reconcileNode(n *Node) {
 
 // current is nil if the node was deleted, also if another has since taken its name.
 func (s *step) current(n *Node) *cluster.Node {
-	if node := s.model.Node(n.Name); node != nil && node.UID == n.UID {
+	if node := s.observed.model.Node(n.Name); node != nil && node.UID == n.UID {
 		return node
 	}
 	return nil

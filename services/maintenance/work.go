@@ -13,11 +13,11 @@ func (s *step) awaitWork(n *Node, node *cluster.Node) (passed bool) {
 	switch {
 	case n.Work.Stage == WorkEnded:
 		return true
-	case s.AfterDrain == None:
+	case s.state.AfterDrain == None:
 		s.endWork(n)
-	case s.AfterDrain == RunAction:
+	case s.state.AfterDrain == RunAction:
 		s.awaitAction(n, node)
-	case s.AfterDrain == Reboot && node.Status.NodeInfo.BootID != n.Work.BootID:
+	case s.state.AfterDrain == Reboot && node.Status.NodeInfo.BootID != n.Work.BootID:
 		s.awaitReadyAfterReboot(n, node)
 	case s.stillHeld(n, node):
 		s.awaitOthersWork(n, node)
@@ -34,20 +34,20 @@ func (m *Maintenance) awaitsOurStart(n *Node) bool {
 
 // stillHeld fails a node that someone has uncordoned.
 func (s *step) stillHeld(n *Node, node *cluster.Node) bool {
-	held := node.HeldBy(s.holder())
+	held := node.HeldBy(s.state.holder())
 	if !held {
 		s.fail(n, msgUncordonedEarly)
 	}
 	return held
 }
 
-func (s *step) isLate(n *Node) bool { return s.now.Sub(n.Since) > s.returnTimeout() }
+func (s *step) isLate(n *Node) bool { return s.now.Sub(n.Since) > s.state.returnTimeout() }
 
 // awaitOrFail says what the node waits for, and fails it if that has taken too long.
 func (s *step) awaitOrFail(n *Node, what phrase.Message) {
 	n.Message = what
 	if s.isLate(n) {
-		s.fail(n, msgLate.With(phrase.Duration(s.returnTimeout())), what)
+		s.fail(n, msgLate.With(phrase.Duration(s.state.returnTimeout())), what)
 	}
 }
 
@@ -66,16 +66,16 @@ func (s *step) awaitOthersWork(n *Node, node *cluster.Node) {
 	if !webhookMayHaveBegun && node.Ready() && !s.recheckSafety(n, node) {
 		return
 	}
-	switch webhookIsNext := s.AfterDrain == Webhook && !webhookMayHaveBegun; {
-	case s.AfterDrain == Confirm:
+	switch webhookIsNext := s.state.AfterDrain == Webhook && !webhookMayHaveBegun; {
+	case s.state.AfterDrain == Confirm:
 		n.Message = phrase.Join(s.describeDrain(n), msgAwaitsConfirmation)
-	case webhookIsNext && s.State == Paused:
+	case webhookIsNext && s.state.State == Paused:
 		n.Message, n.Delayed = phrase.Join(s.describeDrain(n), msgWebhookHeld), true
 	case webhookIsNext && n.Work.Stage == WorkPending && !s.alertsAllowWork(n, n.Since):
 		return
 	case s.isLate(n):
-		s.fail(n, msgLate.With(phrase.Duration(s.returnTimeout())))
-	case s.AfterDrain == Reboot:
+		s.fail(n, msgLate.With(phrase.Duration(s.state.returnTimeout())))
+	case s.state.AfterDrain == Reboot:
 		n.Message = phrase.Join(s.describeDrain(n), msgAwaitsReboot)
 	case n.Work.Stage == WebhookAccepted:
 		n.Message = msgWebhookAccepted
@@ -91,8 +91,8 @@ func (s *step) recheckSafety(n *Node, node *cluster.Node) (safe bool) {
 		s.fail(n, msgNoWorkYet, objectionOf(objections))
 		return false
 	}
-	policy := s.policy(n, s.now)
-	if n.Drain == "" || !slices.ContainsFunc(node.Pods, func(pod *cluster.Pod) bool { return policy.Awaits(s.model, pod) }) {
+	policy := s.state.policy(n, s.now)
+	if n.Drain == "" || !slices.ContainsFunc(node.Pods, func(pod *cluster.Pod) bool { return policy.Awaits(s.observed.model, pod) }) {
 		return true
 	}
 	r, answered := s.ask(checkDrained, n)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
@@ -88,7 +89,7 @@ func (s *Service) PodDeletions(names []string, edit Edit) (deletions []PodDeleti
 		if node == nil {
 			continue
 		}
-		added := slices.DeleteFunc(slices.Clone(edit.AddTaints), func(t corev1.Taint) bool {
+		added := lo.Reject(edit.AddTaints, func(t corev1.Taint, _ int) bool {
 			return t.Effect != corev1.TaintEffectNoExecute || slices.ContainsFunc(node.Spec.Taints, equalsTaint(t))
 		})
 		before := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: node.Labels}}

@@ -1,7 +1,6 @@
 package nodes
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -111,7 +110,10 @@ func checkPair(kind, key, value string) error {
 var effects = []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}
 
 func checkAddedTaint(taint corev1.Taint, earlier []corev1.Taint) error {
-	if err := cmp.Or(checkPair("taint", taint.Key, taint.Value), checkEffect(taint)); err != nil {
+	if err := checkPair("taint", taint.Key, taint.Value); err != nil {
+		return err
+	}
+	if err := checkEffect(taint); err != nil {
 		return err
 	}
 	if IsSystemTaint(taint.Key) {

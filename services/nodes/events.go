@@ -31,7 +31,7 @@ type Event struct {
 // RepeatsAudit reports whether the Event stands for an entry of the audit log.
 func (e Event) RepeatsAudit() bool { return e.Reason == auditEventReason }
 
-// kubernetesReasons are those of the kubelet's and the node controller's Events that speak of the node alone.
+// kubernetesReasons are the reasons of the kubelet's and the node controller's Events that speak of the node alone.
 var kubernetesReasons = sets.New(
 	"Starting", "RegisteredNode", "RemovingNode", "Rebooted", "Shutdown", "NodeReady", "NodeNotReady", "NodeSchedulable", "NodeNotSchedulable",
 	"NodeAllocatableEnforced", "NodeHasSufficientMemory", "NodeHasInsufficientMemory", "NodeHasNoDiskPressure", "NodeHasDiskPressure",

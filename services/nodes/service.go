@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	// FieldManager is that of all of Nodeyard's changes to a Node but its cordons.
+	// FieldManager is the field manager of all of Nodeyard's changes to a Node but its cordons.
 	FieldManager = "nodeyard"
 	editTimeout  = 8 * time.Second
 	catchUpWait  = 2 * time.Second

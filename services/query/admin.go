@@ -1,7 +1,6 @@
 package query
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"time"
@@ -25,8 +24,17 @@ func (s *Service) AuditEntries(ctx context.Context, caller access.Caller, q Audi
 	now := time.Now()
 	since, sinceErr := parseMoment("since", q.Since, now)
 	until, untilErr := parseMoment("until", q.Until, now)
-	if err := cmp.Or(s.policy.Check(caller, access.ReadAudit), fault.CheckLength("search", q.Text, cluster.MaxSelectorLength), sinceErr, untilErr); err != nil {
+	if err := s.policy.Check(caller, access.ReadAudit); err != nil {
 		return nil, 0, err
+	}
+	if err := fault.CheckLength("search", q.Text, cluster.MaxSelectorLength); err != nil {
+		return nil, 0, err
+	}
+	if sinceErr != nil {
+		return nil, 0, sinceErr
+	}
+	if untilErr != nil {
+		return nil, 0, untilErr
 	}
 	if !until.IsZero() && !since.Before(until) {
 		return nil, 0, nil

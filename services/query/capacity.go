@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nodeyard/nodeyard/services/access"
@@ -110,7 +111,7 @@ func (s *Service) room(q CapacityQuery) (*Room, error) {
 		return nil, err
 	}
 	planner := plan.NewPlanner(s.from.Model)
-	matching := slices.DeleteFunc(slices.Clone(planner.Nodes()), func(node *cluster.Node) bool { return !selector.Matches(labels.Set(node.Labels)) })
+	matching := lo.Filter(planner.Nodes(), func(node *cluster.Node, _ int) bool { return selector.Matches(labels.Set(node.Labels)) })
 	free := devices.NewCounter(s.from.Model).Free
 	room := &Room{Room: planner.RoomFor(size.Requests, selector, free), Size: size, MatchingNodes: len(matching), Warnings: size.Doubts(matching)}
 	switch {

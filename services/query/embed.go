@@ -57,7 +57,7 @@ func (r EmbedReader) SelectsNoNode() bool {
 	return r.spec.LabelSelector != "" && len(r.visibleNodes()) == 0
 }
 
-// Nodes lists those of the link's nodes that match.
+// Nodes lists the link's nodes that match.
 func (r EmbedReader) Nodes(q NodeQuery) (*Listing, error) {
 	return r.service.listing(r.holder, r.visibleNodes(), q)
 }
@@ -70,19 +70,19 @@ func (r EmbedReader) Node() (*NodeDetail, error) {
 	return r.service.Node(r.holder, r.spec.Node)
 }
 
-// Devices counts those of the link's nodes. Devices that belong to no one node count only if the link has all nodes.
+// Devices counts the devices of the link's nodes. Devices that belong to no one node count only if the link has all nodes.
 func (r EmbedReader) Devices() devices.Inventory {
 	return narrow(r.holder, devices.Count(r.service.from.Model, r.visibleNodes(), r.nodes.isAll()))
 }
 
-// Drains has those of deleted nodes only if the link has all nodes.
+// Drains includes the drains of deleted nodes only if the link has all nodes.
 func (r EmbedReader) Drains(ctx context.Context, page Page) (summaries []*drain.Summary, total int, err error) {
 	names := lo.KeyBy(r.visibleNodes(), func(node *cluster.Node) string { return node.Name })
 	headings := r.service.from.Drains.Headings(func(d store.Heading) bool { return r.nodes.isAll() || names[d.Subject] != nil })
 	return r.service.pageOfDrains(ctx, r.holder, headings, page)
 }
 
-// Workloads reports on those of the link's namespace.
+// Workloads reports on the workloads in the link's namespace.
 func (r EmbedReader) Workloads(ctx context.Context, page Page) (reports []WorkloadReport, total int, err error) {
 	return r.service.WorkloadReports(ctx, r.holder, WorkloadQuery{Namespace: r.spec.Namespace, PodSelector: r.spec.PodSelector}, page)
 }

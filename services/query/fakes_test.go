@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
@@ -77,7 +78,7 @@ func (f *fakeDrains) Headings(keep func(store.Heading) bool) (kept []store.Headi
 }
 
 func (f *fakeDrains) Summaries(_ context.Context, ids []string) ([]*drain.Summary, error) {
-	return slices.DeleteFunc(slices.Clone(f.summaries), func(d *drain.Summary) bool { return !slices.Contains(ids, d.ID) }), nil
+	return lo.Filter(f.summaries, func(d *drain.Summary, _ int) bool { return slices.Contains(ids, d.ID) }), nil
 }
 
 func (f *fakeDrains) RunningOn(node string) *drain.Summary {

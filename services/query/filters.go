@@ -1,7 +1,6 @@
 package query
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -73,7 +72,10 @@ func (q NodeQuery) filters(namespaces access.Namespaces) ([]filter, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(fault.CheckChoice("status", q.Status, slices.Sorted(maps.Keys(statusFilters))), fault.CheckChoice("drainable", q.Drainable, verdicts)); err != nil {
+	if err := fault.CheckChoice("status", q.Status, slices.Sorted(maps.Keys(statusFilters))); err != nil {
+		return nil, err
+	}
+	if err := fault.CheckChoice("drainable", q.Drainable, verdicts); err != nil {
 		return nil, err
 	}
 

@@ -9,8 +9,8 @@ import (
 	"github.com/nodeyard/nodeyard/services/base/background"
 )
 
-// patienceForOne bounds how long one cluster's reviews and reads hold up an answer about all.
-const patienceForOne = time.Second
+// timeoutPerCluster bounds how long one cluster's reviews and reads hold up an answer about all.
+const timeoutPerCluster = time.Second
 
 // Member is one of a server's clusters.
 type Member interface {
@@ -34,7 +34,7 @@ type Fleet struct{ members []Member }
 // NewFleet takes the home cluster first.
 func NewFleet(members []Member) *Fleet { return &Fleet{members: members} }
 
-// Clusters lists them for a caller who has a role.
+// Clusters lists the server's clusters for a caller who has a role.
 func (f *Fleet) Clusters(caller access.Caller) (clusters []Cluster) {
 	if caller.Role == "" {
 		return nil
@@ -45,7 +45,7 @@ func (f *Fleet) Clusters(caller access.Caller) (clusters []Cluster) {
 	return clusters
 }
 
-// Status is that of the cluster with a context's name, or zero.
+// Status returns the status of the cluster with a context's name, or zero.
 func (f *Fleet) Status(_ access.Caller, context string) Status {
 	for _, member := range f.members {
 		if member.Describe().Context == context {
@@ -115,7 +115,7 @@ func (s *Service) review(ctx context.Context, caller access.Caller) *visitor {
 	select {
 	case v := <-answer:
 		return v
-	case <-time.After(patienceForOne):
+	case <-time.After(timeoutPerCluster):
 		return unreviewed
 	}
 }

@@ -30,7 +30,7 @@ func (s *Service) Host(caller access.Caller, name string) (hosts.View, error) {
 type HostReport struct {
 	hosts.View
 	Advice []autocordon.Advice
-	// Drain is that of its latest down, or nil.
+	// Drain is the drain of the host's latest down, or nil.
 	Drain *drain.Summary
 }
 
@@ -62,7 +62,7 @@ func (s *Service) CountNodesWithoutHost(access.Caller) int { return len(s.from.H
 // Endpoint is the address that a host's passing check publishes.
 type Endpoint struct{ Host, Check, Address string }
 
-// Endpoints lists those of the matching hosts that are running.
+// Endpoints lists the endpoints of the matching hosts that are running.
 func (s *Service) Endpoints(caller access.Caller, q hosts.Query) ([]Endpoint, error) {
 	q.Status = string(hosts.Running)
 	running, err := s.Hosts(caller, q)

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
@@ -37,7 +39,7 @@ type NodeDetail struct {
 	Devices    devices.Inventory
 	// Attached are the volumes attached to the node.
 	Attached []*cluster.Volume
-	// OtherAttached counts those of other tenants, which Attached leaves out.
+	// OtherAttached counts the volumes of other tenants, which Attached leaves out.
 	OtherAttached int
 	// AttachedUnknown is set if Nodeyard may not list VolumeAttachments.
 	AttachedUnknown bool
@@ -169,7 +171,7 @@ func (s *Service) nodeEvents(ctx context.Context, caller access.Caller, name str
 		return nil, err
 	}
 	since := lifetime.PredecessorRemoved.Truncate(time.Second)
-	return s.visibleEvents(caller, slices.DeleteFunc(slices.Clone(events), func(e nodes.Event) bool { return e.Time.Before(since) })), nil
+	return s.visibleEvents(caller, lo.Reject(events, func(e nodes.Event, _ int) bool { return e.Time.Before(since) })), nil
 }
 
 // visibleEvents keeps those that repeat the audit log only for callers who may read that.

@@ -68,7 +68,7 @@ func (v *visitor) summarize(ctx context.Context) *Summary {
 	if blockers, err := v.CheckedReadiness(v.caller, ReadinessQuery{Severity: readiness.Blocks}); err == nil {
 		summary.Blockers = new(len(blockers.Rows))
 	}
-	ctx, cancel := context.WithTimeout(ctx, patienceForOne)
+	ctx, cancel := context.WithTimeout(ctx, timeoutPerCluster)
 	defer cancel()
 	if _, count, err := v.TimelineEntries(ctx, v.caller, RecentDisruptions, Page{Limit: 1}); err == nil && v.from.Timeline.IsRecording() {
 		summary.Disruptions = &count

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -42,10 +43,16 @@ type Readiness struct {
 func (s *Service) Readiness(caller access.Caller, q ReadinessQuery) (Readiness, error) {
 	selector, selectorErr := cluster.ParseSelector("label selector", q.LabelSelector)
 	target, targetErr := readiness.ParseTarget(q.TargetVersion)
-	if err := cmp.Or(selectorErr, targetErr, fault.CheckChoice("severity", q.Severity, readiness.Severities)); err != nil {
+	if selectorErr != nil {
+		return Readiness{}, selectorErr
+	}
+	if targetErr != nil {
+		return Readiness{}, targetErr
+	}
+	if err := fault.CheckChoice("severity", q.Severity, readiness.Severities); err != nil {
 		return Readiness{}, err
 	}
-	nodes := slices.DeleteFunc(slices.Clone(s.from.Model.Nodes()), func(node *cluster.Node) bool { return !selector.Matches(labels.Set(node.Labels)) })
+	nodes := lo.Filter(s.from.Model.Nodes(), func(node *cluster.Node, _ int) bool { return selector.Matches(labels.Set(node.Labels)) })
 	report, sees := *s.from.Drainable.Report(), caller.Scope.Namespaces.Matcher()
 	report.Rows = keepRows(report.Rows, func(row *readiness.Row) bool { return sees(row.Namespace) && q.matches(row) })
 	if !selector.Empty() {
@@ -86,7 +93,7 @@ func rowsOn(rows []readiness.Row, nodes []*cluster.Node) []readiness.Row {
 		names.Insert(node.Name)
 	}
 	for i := range rows {
-		rows[i].Nodes = slices.DeleteFunc(slices.Clone(rows[i].Nodes), func(name string) bool { return !names.Has(name) })
+		rows[i].Nodes = lo.Filter(rows[i].Nodes, func(name string, _ int) bool { return names.Has(name) })
 	}
 	return keepRows(rows, func(row *readiness.Row) bool { return len(row.Nodes) > 0 })
 }

@@ -1,7 +1,6 @@
 package query
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -26,7 +25,13 @@ type RemovableQuery struct {
 // Removable refuses a stale model, since a proof from that would prove nothing.
 func (s *Service) Removable(ctx context.Context, caller access.Caller, q RemovableQuery) (*removable.Answer, error) {
 	selector, err := cluster.ParseSelector("label selector", q.LabelSelector)
-	if err = cmp.Or(err, fault.CheckChoice("headroom", q.Headroom, []string{"node", "zone"}), s.from.Model.Freshness().Err()); err != nil {
+	if err != nil {
+		return nil, err
+	}
+	if err := fault.CheckChoice("headroom", q.Headroom, []string{"node", "zone"}); err != nil {
+		return nil, err
+	}
+	if err := s.from.Model.Freshness().Err(); err != nil {
 		return nil, err
 	}
 	question := removable.Question{Selector: selector, ZoneHeadroom: q.Headroom == "zone"}

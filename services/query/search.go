@@ -49,7 +49,7 @@ func (f *Fleet) Search(ctx context.Context, caller access.Caller, text string) (
 	return found, nil
 }
 
-// Search is that of Fleet for this cluster alone.
+// Search is Fleet.Search for this cluster alone.
 func (s *Service) Search(ctx context.Context, caller access.Caller, text string) (Matches, error) {
 	if strings.TrimSpace(text) == "" {
 		return Matches{}, nil

@@ -26,7 +26,7 @@ type WorkloadReport struct {
 	Survival  plan.Survival
 	Readiness readiness.Report
 	Readings  *usage.Readings
-	// Disruptions are those of its pods, also of the ones that are gone.
+	// Disruptions are the timeline's entries about the workload's pods, also of the ones that are gone.
 	Disruptions Excerpt
 }
 

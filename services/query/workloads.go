@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -47,7 +48,7 @@ type PlannedDisruption struct {
 
 // nextDisruption takes a turn that has a time before one that has none.
 func nextDisruption(pods []*cluster.Pod, turns map[string]maintenance.Turn) (next *PlannedDisruption) {
-	affected := slices.DeleteFunc(slices.Clone(pods), func(pod *cluster.Pod) bool { return turns[pod.Node].Maintenance == nil || !pod.Active() })
+	affected := lo.Reject(pods, func(pod *cluster.Pod, _ int) bool { return turns[pod.Node].Maintenance == nil || !pod.Active() })
 	for _, pod := range affected {
 		turn := turns[pod.Node]
 		if next == nil || !turn.Starts.IsZero() && (next.Starts.IsZero() || turn.Starts.Before(next.Starts)) {

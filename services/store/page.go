@@ -16,13 +16,13 @@ func (p Page) Bounds(total int) (from, to int) {
 	return from, min(from+p.Limit, total)
 }
 
-// IDs returns those of the page's headings.
+// IDs returns the IDs of the page's headings.
 func (p Page) IDs(headings []Heading) []string {
 	from, to := p.Bounds(len(headings))
 	return IDs(headings[from:to])
 }
 
-// IDs returns those of all headings.
+// IDs returns the IDs of all headings.
 func IDs(headings []Heading) []string {
 	ids := make([]string, len(headings))
 	for i, heading := range headings {

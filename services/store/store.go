@@ -142,7 +142,7 @@ func (s *Store) Close() {
 	}
 }
 
-// Size is that of the embedded server's database, in bytes, and 0 for an external one.
+// Size is the size of the embedded server's database, in bytes, and 0 for an external one.
 func (s *Store) Size() int64 {
 	if !s.embedded() {
 		return 0

@@ -46,7 +46,7 @@ const (
 	Gap Kind = "gap"
 )
 
-// Kinds lists them all.
+// Kinds lists every kind of entry.
 var Kinds = []Kind{
 	NodeAdded, NodeRemoved, NodeReady, NodeNotReady, Rebooted, Upgraded, Cordoned, Uncordoned, Tainted, Untainted, Pressure, PressureEnded,
 	Evicted, Preempted, ShutDown, Deleted, OOMKilled, DrainStarted, DrainEnded, MaintenanceStarted, MaintenanceEnded, Gap,
@@ -99,7 +99,7 @@ type Entry struct {
 	// AfterGap is set if it was not seen as it happened.
 	AfterGap bool `json:"afterGap,omitempty"`
 
-	// Identity is the same on every replica that observes it. Run is that of the container's last OOM kill.
+	// Identity is the same on every replica that observes it. Run is the container's run that was last killed for lack of memory.
 	Identity Identity `json:"identity,omitempty"`
 	Run      int32    `json:"run,omitempty"`
 }

@@ -32,7 +32,7 @@ type indexedSegment struct {
 	rows  []indexRow
 	// kinds has each row's position in Kinds.
 	kinds []uint8
-	// ends has those of its gaps and crash loops by their position, in Unix milliseconds.
+	// ends has the end times of the segment's gaps and crash loops by their position, in Unix milliseconds.
 	ends map[int]int64
 	// version differs whenever one of its entries does.
 	version int
@@ -93,7 +93,7 @@ func (x index) firstSegmentAfter(at time.Time) (number int64) {
 // Query selects entries. An empty field matches all.
 type Query struct {
 	Node, Namespace, Workload string
-	// Nodes has those of a pool. Nil stands for all.
+	// Nodes has the names of a pool's nodes. Nil stands for all.
 	Nodes        sets.Set[string]
 	Kinds        []Kind
 	Since, Until time.Time

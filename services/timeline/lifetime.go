@@ -20,7 +20,7 @@ type Lifetime struct {
 	removedAt time.Time
 }
 
-// lifetimeOf is that of the node which had a name at a time, or with the zero time of the latest.
+// lifetimeOf returns the lifetime of the node that had a name at a time. The zero time stands for the latest such node.
 // What happens to a node's pods after its deletion still belongs to it.
 func (s *Service) lifetimeOf(name string, at time.Time) (lifetime Lifetime) {
 	turns := slices.Collect(s.index().matches(s.kept(Query{Node: name, Kinds: []Kind{NodeAdded, NodeRemoved}})))
@@ -38,7 +38,7 @@ func (s *Service) lifetimeOf(name string, at time.Time) (lifetime Lifetime) {
 	return lifetime
 }
 
-// PresentLifetime is that of a node which exists, also before its joining has been written.
+// PresentLifetime returns the lifetime of a node which exists, also before its joining has been written.
 func (s *Service) PresentLifetime(name string) Lifetime {
 	lifetime := s.lifetimeOf(name, time.Time{})
 	if lifetime.Removal != 0 {

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -121,17 +122,13 @@ func (c nodeChange) taints() (entries []Entry) {
 		}
 		entries = append(entries, entry)
 	}
-	for _, taint := range missingFrom(c.after.Taints, c.before.Taints) {
+	for _, taint := range lo.Without(c.before.Taints, c.after.Taints...) {
 		add(Untainted, msgUntainted, taint)
 	}
-	for _, taint := range missingFrom(c.before.Taints, c.after.Taints) {
+	for _, taint := range lo.Without(c.after.Taints, c.before.Taints...) {
 		add(Tainted, msgTainted, taint)
 	}
 	return entries
-}
-
-func missingFrom[T comparable](list, candidates []T) []T {
-	return slices.DeleteFunc(slices.Clone(candidates), func(candidate T) bool { return slices.Contains(list, candidate) })
 }
 
 // replaced is false for a kubelet's first report.
@@ -160,10 +157,10 @@ func (c nodeChange) upgrade() []Entry {
 }
 
 func (c nodeChange) pressures() (entries []Entry) {
-	for _, condition := range missingFrom(c.before.Pressures, c.after.Pressures) {
+	for _, condition := range lo.Without(c.after.Pressures, c.before.Pressures...) {
 		entries = append(entries, Entry{Kind: Pressure, What: msgPressure.With(phrase.Text(string(condition)))})
 	}
-	for _, condition := range missingFrom(c.after.Pressures, c.before.Pressures) {
+	for _, condition := range lo.Without(c.before.Pressures, c.after.Pressures...) {
 		entries = append(entries, Entry{Kind: PressureEnded, What: msgPressureEnded.With(phrase.Text(string(condition)))})
 	}
 	return entries

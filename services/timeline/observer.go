@@ -41,7 +41,7 @@ type observation struct {
 	caughtUp bool
 }
 
-// gap begins what was found after one. from is zero at the process's start.
+// gap records that nobody was watching. The entries that follow it were found by comparing states. from is zero at the process's start.
 type gap struct{ from time.Time }
 
 type nodeSighting struct {

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
@@ -132,7 +133,7 @@ func endByKubelet(d *cluster.Disruption) (kind Kind, what phrase.Message) {
 
 // newOOMKills returns those that an earlier version of the pod, which may be nil, did not show.
 func newOOMKills(before, after *cluster.Pod) []cluster.OOMKill {
-	return slices.DeleteFunc(slices.Clone(after.OOMKills()), func(kill cluster.OOMKill) bool {
+	return lo.Reject(after.OOMKills(), func(kill cluster.OOMKill, _ int) bool {
 		return slices.ContainsFunc(before.OOMKills(), func(known cluster.OOMKill) bool { return known.Container == kill.Container && known.Run >= kill.Run })
 	})
 }

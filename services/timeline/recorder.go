@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -248,7 +249,7 @@ func (r *recorder) takeNode(ctx context.Context, one observation) error {
 	after.Version, after.Changed = cluster.Version(node), one.seen
 	// A silent kubelet's pressures are unknown, and have not been seen to end.
 	if after.Ready == corev1.ConditionUnknown {
-		after.Pressures = slices.Concat(before.Pressures, missingFrom(before.Pressures, after.Pressures))
+		after.Pressures = slices.Concat(before.Pressures, lo.Without(after.Pressures, before.Pressures...))
 	}
 	// A listed node is current whatever its version, which goes back when a cluster is restored.
 	isOutdated := known && !one.node.listed && after.Version <= before.Version

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
@@ -62,5 +64,5 @@ func (h history) Ends(context.Context) (ends []time.Time, _ error) {
 }
 
 func (h history) RemoveBefore(ctx context.Context, cutoff time.Time) error {
-	return h.remove(ctx, slices.DeleteFunc(slices.Clone(h.older()), func(s *indexedSegment) bool { return !s.last().Before(cutoff) }))
+	return h.remove(ctx, lo.Filter(h.older(), func(s *indexedSegment, _ int) bool { return s.last().Before(cutoff) }))
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodeyard/nodeyard/services/store"
@@ -123,7 +124,7 @@ func (s *Service) decode(segments map[string]rawSegment, matches []match, into m
 	}
 }
 
-// Latest is that of a node's last entry, or zero if it has no recent one. It tells a live page when to refresh.
+// Latest is the Version of a node's last entry, or zero if it has no recent one. It tells a live page when to refresh.
 func (s *Service) Latest(node string) Version {
 	const recentSegments = 20
 	newest := s.index()
@@ -152,7 +153,7 @@ func (s *Service) Marks(q Query, limit int) (marks []Mark) {
 
 // LastGap is when the latest gap among some entries began, or zero. A before of 0 has no end.
 func (s *Service) LastGap(from, before int64) time.Time {
-	lasting := slices.DeleteFunc(slices.Clone(s.index()), func(segment *indexedSegment) bool { return segment.ends == nil })
+	lasting := lo.Reject(s.index(), func(segment *indexedSegment, _ int) bool { return segment.ends == nil })
 	for m := range lasting.matches(s.kept(Query{Kinds: []Kind{Gap}, From: from, Before: before})) {
 		return m.time()
 	}

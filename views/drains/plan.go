@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodeyard/nodeyard/services/base/phrase"
@@ -80,7 +81,7 @@ func othersLoseWork(f rules.Finding) bool {
 
 // GateWarningsOf picks the guard's objections from a plan.
 func GateWarningsOf(p *plan.Plan) []rules.Finding {
-	return slices.DeleteFunc(slices.Clone(p.Warnings), func(f rules.Finding) bool {
+	return lo.Reject(p.Warnings, func(f rules.Finding, _ int) bool {
 		return f.Code != rules.LastSchedulable && f.Code != rules.MemberOut
 	})
 }

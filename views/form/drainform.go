@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/views/ui"
 )
@@ -46,7 +48,7 @@ func DrainFormOf(reason string, options rules.Options) DrainForm {
 	return f
 }
 
-// Options turns the form into a drain's options. With an error, which is that of the first bad field, they lack the bad fields.
+// Options turns the form into a drain's options. The error names the first bad field, and the options then lack every bad field.
 func (f DrainForm) Options() (options rules.Options, err error) {
 	for _, option := range rules.AllOptions {
 		problem := f.check(option)
@@ -111,14 +113,14 @@ func (f DrainForm) HasAdvanced() bool {
 
 // OptionsIn lists a section's options of some kinds.
 func OptionsIn(section rules.Section, kinds ...rules.OptionKind) []rules.Option {
-	return slices.DeleteFunc(slices.Clone(rules.AllOptions), func(option rules.Option) bool {
+	return lo.Reject(rules.AllOptions, func(option rules.Option, _ int) bool {
 		return option.Section != section || !slices.Contains(kinds, option.Kind)
 	})
 }
 
 // OptionsNamed lists the one option that has the name.
 func OptionsNamed(name string) []rules.Option {
-	return slices.DeleteFunc(slices.Clone(rules.AllOptions), func(option rules.Option) bool { return option.Name != name })
+	return lo.Filter(rules.AllOptions, func(option rules.Option, _ int) bool { return option.Name == name })
 }
 
 // PlanPath is the confirmation of a node's drain, with its form filled in.

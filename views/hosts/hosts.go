@@ -4,6 +4,7 @@ package hosts
 import (
 	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodeyard/nodeyard/services/cluster/allocation"
@@ -130,9 +131,5 @@ func (p HostPage) canGoDown() bool {
 func (p HostPage) canGoUp() bool { return p.CheckIdle() == nil && p.WasTakenDown() }
 
 func texts[T ~string](values []T) []string {
-	converted := make([]string, len(values))
-	for i, value := range values {
-		converted[i] = string(value)
-	}
-	return converted
+	return lo.Map(values, func(value T, _ int) string { return string(value) })
 }

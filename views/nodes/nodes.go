@@ -25,7 +25,7 @@ import (
 type NodeList struct {
 	Query   query.NodeQuery
 	Summary *query.NodeSummary
-	// Rows and Paging are the table's.
+	// Rows and Paging are set for the table, and not for the map.
 	Rows   []query.Row
 	Paging ui.Paging
 	// Map shows Groups instead.

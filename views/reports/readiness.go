@@ -13,7 +13,7 @@ import (
 type ReadinessPage struct {
 	query.Readiness
 	Query query.ReadinessQuery
-	// Groups are those of the owners that have a row on this page.
+	// Groups has a group for each owner with a row on this page.
 	Groups []ReadinessGroup
 	Paging ui.Paging
 }

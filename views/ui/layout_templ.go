@@ -299,7 +299,7 @@ func Layout(p Page) templ.Component {
 	})
 }
 
-// PoolsID is that of the list from which a selector's field offers the pools.
+// PoolsID is the ID of the list from which a selector's field offers the pools.
 const PoolsID = "pools"
 
 func poolList() templ.Component {

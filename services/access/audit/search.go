@@ -52,7 +52,7 @@ type search struct {
 	revision      int64
 	words         []string
 	withoutDetail bool
-	// ids are those of the time that was asked for.
+	// ids are the IDs within the time that was asked for.
 	ids store.Range
 }
 

@@ -83,7 +83,7 @@ func (p *portalSecret) current(now time.Time) ([]byte, error) {
 	return p.value, p.err
 }
 
-// signedClaims are those of a portal's link.
+// signedClaims are the claims in a portal's link.
 type signedClaims struct {
 	Spec
 	jwt.RegisteredClaims

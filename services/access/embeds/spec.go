@@ -34,7 +34,7 @@ const (
 	Devices   View = "devices"
 )
 
-// Views lists them all.
+// Views lists every view.
 var Views = []View{Nodes, Map, Totals, Node, Drains, Workloads, Devices}
 
 // Spec is all that a link can ever show.
@@ -55,7 +55,7 @@ type Spec struct {
 // Request asks for a link. With no TTLSeconds it lasts 30 days.
 type Request struct {
 	Spec
-	// HideTenants is true if nil. It takes the place of the Spec's.
+	// HideTenants is true if nil. It takes the place of Spec.HideTenants.
 	HideTenants *bool `json:"hideTenants"`
 	TTLSeconds  int64 `json:"ttlSeconds"`
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/cluster/usage"
 )
@@ -57,7 +59,7 @@ func groupByPool(nodes []*cluster.Node, readings *usage.Readings) (groups []Grou
 		groups = append(groups, Group{Name: pool.Name, Selector: pool.Selector, Nodes: pool.Nodes, Totals: Sum(pool.Nodes, readings)})
 		keys.Add(pool.Nodes[0].PoolLabel())
 	}
-	if without := slices.DeleteFunc(slices.Clone(nodes), func(node *cluster.Node) bool { return node.Pool() != "" }); len(without) > 0 {
+	if without := lo.Filter(nodes, func(node *cluster.Node, _ int) bool { return node.Pool() == "" }); len(without) > 0 {
 		selector := "!" + cmp.Or(strings.Join(keys, ",!"), cluster.PlainPoolLabel)
 		groups = append(groups, Group{Name: noGroup, Selector: selector, Nodes: without, Totals: Sum(without, readings)})
 	}

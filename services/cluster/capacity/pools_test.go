@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -31,7 +32,7 @@ func TestEachNodeIsGroupedByItsOwnProvidersPool(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		selected := slices.DeleteFunc(slices.Clone(c.Nodes()), func(node *cluster.Node) bool { return !selector.Matches(labels.Set(node.Labels)) })
+		selected := lo.Filter(c.Nodes(), func(node *cluster.Node, _ int) bool { return selector.Matches(labels.Set(node.Labels)) })
 		if !slices.Equal(selected, group.Nodes) {
 			t.Errorf("%s selects other nodes than those of %s", group.Selector, group.Name)
 		}

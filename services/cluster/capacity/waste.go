@@ -23,7 +23,7 @@ const (
 	WasteByWorkload  WasteBy = "workload"
 )
 
-// WasteGroupings lists them all.
+// WasteGroupings lists every grouping.
 var WasteGroupings = []WasteBy{WasteByNamespace, WasteByOwner, WasteByWorkload}
 
 // WasteName names a row. It has only the fields of its grouping, except that a workload has all three.
@@ -43,7 +43,7 @@ type Waste struct {
 	Used, MeasuredRequests allocation.Amounts
 	// Peak is the most that one pod was seen to use.
 	Peak allocation.Amounts
-	// From, Until and Samples are those of the workload with the largest gap, since that is what the row mostly shows.
+	// From, Until and Samples come from the workload with the largest gap, since that is what the row mostly shows.
 	From, Until time.Time
 	Samples     int
 	largestGap  float64

@@ -14,7 +14,7 @@ import (
 
 // Stock is the devices of one resource and model.
 type Stock struct {
-	// Resource is the name that pods request, or else the DRA driver's. Model may be empty.
+	// Resource is the name that pods request, or else the name of the DRA driver. Model may be empty.
 	Resource corev1.ResourceName
 	Model    string
 	// Free includes the Unschedulable ones, which are tainted, or on a node that is cordoned or not Ready.

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -23,8 +22,11 @@ type Send func(context.Context, heartbeat.Beat) error
 // NewSender returns the Send for a server. caFile, if set, replaces the system's authorities.
 func NewSender(server, tokenFile, caFile string) (Send, error) {
 	_, badToken := textfile.ReadToken(tokenFile)
-	if err := cmp.Or(outbound.CheckURL("--server", server), badToken); err != nil {
+	if err := outbound.CheckURL("--server", server); err != nil {
 		return nil, err
+	}
+	if badToken != nil {
+		return nil, badToken
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	client := outbound.Client("")

@@ -104,13 +104,21 @@ type Service struct {
 	changes background.Signal
 }
 
+// Deps are what the service is built on.
+type Deps struct {
+	Store       *store.Scope
+	Model       *cluster.Model
+	Nodes       *nodes.Service
+	Disruptions *disruption.Service
+	Hosts       *hosts.Service
+	Audit       *audit.Log
+}
+
 // New loads the service. Run keeps its advice current, and Controller acts on failures.
-func New(ctx context.Context, config Config, scope *store.Scope, model *cluster.Model,
-	editor *nodes.Service, disruptions *disruption.Service, inventory *hosts.Service, log *audit.Log,
-) (_ *Service, err error) {
+func New(ctx context.Context, config Config, deps Deps) (_ *Service, err error) {
 	s := &Service{
-		config: config, model: model, nodes: editor, disruption: disruptions, hosts: inventory, audit: log,
-		store: scope, episodes: store.NewCollection[episode](scope, "health", 1),
+		config: config, model: deps.Model, nodes: deps.Nodes, disruption: deps.Disruptions, hosts: deps.Hosts, audit: deps.Audit,
+		store: deps.Store, episodes: store.NewCollection[episode](deps.Store, "health", 1),
 	}
 	s.advice.Store(&[]Advice{})
 	s.mirror, err = store.NewMirror(ctx, s.episodes, store.Whole)

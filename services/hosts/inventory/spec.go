@@ -38,7 +38,7 @@ const (
 	Gateway Role = "gateway"
 )
 
-// Roles lists them all, in the order in which a host has them.
+// Roles lists every role, in the order in which a host has them.
 var Roles = []Role{Compute, Manage, Storage, Gateway}
 
 // Spec is a host as it was entered. CPU is in millicores and Memory in bytes; 0 is not given.

@@ -32,7 +32,7 @@ type SSH struct {
 	// Address is the host's internal IP if it is empty. The port is 22 unless it has one.
 	Address string `json:"address"`
 	User    string `json:"user"`
-	// Password is also sudo's.
+	// Password is also given to sudo.
 	Password   string `json:"password"`
 	PrivateKey string `json:"privateKey"`
 	Passphrase string `json:"passphrase"`

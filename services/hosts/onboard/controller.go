@@ -126,7 +126,7 @@ func (s *Service) commandFor(o Onboarding) command {
 	return command{}
 }
 
-// storeEnd stores a run's last state together with its host's.
+// storeEnd stores a run's last state together with its host's record.
 func (s *Service) storeEnd(ctx context.Context, o Onboarding, stored store.Entry[Onboarding], conditions ...store.TxnOp) error {
 	o.Serial = stored.Value.Serial + 1
 	change := audit.Change{Action: "onboard-ended", Target: hosts.Target(o.Host), Detail: "Recipe " + o.Recipe + ", started by " + o.By + ". " + o.Message}

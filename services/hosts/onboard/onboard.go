@@ -61,7 +61,7 @@ type Step struct {
 	State  StepState `json:"state"`
 	Log    string    `json:"log"`
 	Digest string    `json:"digest"`
-	// TokenHash is that of the agent's token that the step last installed, if any.
+	// TokenHash is the hash of the agent's token that the step last installed, if any.
 	TokenHash string `json:"tokenHash,omitempty"`
 }
 

@@ -94,7 +94,13 @@ var recipeName = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,62}$`)
 func readRecipe(folder fs.FS, name string, others []Recipe) (recipe Recipe, err error) {
 	content, unread := fs.ReadFile(folder, name)
 	text, err := textfile.Decode(content)
-	if err = cmp.Or(unread, err, textfile.ParseYAML(text, &recipe)); err != nil {
+	if unread != nil {
+		return recipe, unread
+	}
+	if err != nil {
+		return recipe, err
+	}
+	if err := textfile.ParseYAML(text, &recipe); err != nil {
 		return recipe, err
 	}
 	var places struct {

@@ -1,7 +1,6 @@
 package onboard
 
 import (
-	"cmp"
 	"context"
 	"net/netip"
 
@@ -62,21 +61,28 @@ type Service struct {
 	open *openRuns
 }
 
+// Deps are what the service is built on.
+type Deps struct {
+	Store      *store.Scope
+	Conn       *cluster.Connection
+	Model      *cluster.Model
+	Hosts      *hosts.Service
+	Operations operation.Executor
+}
+
 // New loads the stored runs. Run follows them, and the controllers carry them out.
-func New(ctx context.Context, config Config, scope *store.Scope, conn *cluster.Connection, model *cluster.Model,
-	inventory *hosts.Service, operations operation.Executor,
-) (_ *Service, err error) {
+func New(ctx context.Context, config Config, deps Deps) (_ *Service, err error) {
 	s := &Service{
-		config: config, conn: conn, model: model, hosts: inventory, operations: operations, store: scope, open: newOpenRuns(),
-		commands: store.NewCollection[command](scope, "onboarding-orders", 1),
+		config: config, conn: deps.Conn, model: deps.Model, hosts: deps.Hosts, operations: deps.Operations, store: deps.Store, open: newOpenRuns(),
+		commands: store.NewCollection[command](deps.Store, "onboarding-orders", 1),
 	}
-	if s.records, err = store.NewJournal(ctx, scope, journal); err != nil {
+	if s.records, err = store.NewJournal(ctx, deps.Store, journal); err != nil {
 		return nil, err
 	}
 	if s.commandMirror, err = store.NewMirror(ctx, s.commands, store.Whole); err != nil {
 		return nil, err
 	}
-	s.leases, err = store.NewLeases(ctx, scope, "onboarding-leases")
+	s.leases, err = store.NewLeases(ctx, deps.Store, "onboarding-leases")
 	return s, err
 }
 
@@ -99,7 +105,10 @@ func (s *Service) Recipes() []Recipe { return s.config.Recipes }
 // Get returns a host's latest run. Its output is for admins alone.
 func (s *Service) Get(ctx context.Context, caller access.Caller, name string) (Onboarding, error) {
 	host, err := s.hosts.Get(name)
-	if err = cmp.Or(s.operations.Policy.Check(caller, access.ManageHosts), err); err != nil {
+	if err := s.operations.Policy.Check(caller, access.ManageHosts); err != nil {
+		return Onboarding{}, err
+	}
+	if err != nil {
 		return Onboarding{}, err
 	}
 	record, err := s.records.Get(ctx, host.ID)

@@ -139,7 +139,10 @@ func (r *run) begin(ctx context.Context, hostKey string) error {
 		if h.ID != r.HostID || h.HostKey != "" && h.HostKey != hostKey {
 			err = fault.New(fault.Conflict, "host-changed", "%s was changed meanwhile. Try again.", r.Host)
 		}
-		if err = cmp.Or(err, h.CheckIdle()); err != nil {
+		if err != nil {
+			return nil, err
+		}
+		if err := h.CheckIdle(); err != nil {
 			return nil, err
 		}
 		r.Before = h.Install

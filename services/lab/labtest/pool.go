@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -130,7 +131,7 @@ func (p *Pool) AwaitStarted(app string, count int) {
 func (p *Pool) awaitCounted(budget *policyv1.PodDisruptionBudget) {
 	p.T.Helper()
 	pods := p.Pods(budget.Spec.Selector.MatchLabels["app"])
-	ready := slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool { return !lab.IsReady(&pod) })
+	ready := lo.Filter(pods, func(pod corev1.Pod, _ int) bool { return lab.IsReady(&pod) })
 	Eventually(p.T, "budget "+budget.Name+" has counted its pods", func() bool {
 		now, err := p.Client.PolicyV1().PodDisruptionBudgets(p.Name).Get(p.T.Context(), budget.Name, metav1.GetOptions{})
 		return err == nil && now.Status.ObservedGeneration > 0 && int(now.Status.ExpectedPods) == len(pods) && int(now.Status.CurrentHealthy) == len(ready)

@@ -88,7 +88,10 @@ func Load(dir string) (Catalog, error) {
 		path := filepath.Join(dir, name)
 		var a Action
 		err := textfile.ReadYAML(path, &a)
-		if err = cmp.Or(err, catalog.checkNew(a)); err != nil {
+		if err != nil {
+			return nil, fault.New(fault.Invalid, "bad-action", "The action %s can't be used: %s.", path, strings.TrimSuffix(err.Error(), "."))
+		}
+		if err := catalog.checkNew(a); err != nil {
 			return nil, fault.New(fault.Invalid, "bad-action", "The action %s can't be used: %s.", path, strings.TrimSuffix(err.Error(), "."))
 		}
 		catalog = append(catalog, a)

@@ -50,7 +50,7 @@ type Runner struct {
 	pods typedcorev1.PodInterface
 }
 
-// NewRunner returns nil if actions are off. With no image, it takes that of Nodeyard's own pod.
+// NewRunner returns nil if actions are off. With no image, it takes the image of Nodeyard's own pod.
 func NewRunner(ctx context.Context, config Config, conn *cluster.Connection, own types.NamespacedName) (_ *Runner, err error) {
 	if config.Namespace == "" {
 		return nil, nil

@@ -15,7 +15,7 @@ import (
 type Claim struct {
 	Node    string
 	NodeUID types.UID
-	// Hold is what is written to the node, apart from the expiry. Its ID is the drain's.
+	// Hold is what is written to the node, apart from the expiry. The hold has the drain's ID.
 	Hold  cluster.Hold
 	Known KnownDrains
 }

@@ -97,7 +97,7 @@ func (g Guard) judge(r Request) (objections Objections, reliedOn []string) {
 	if node == nil || !node.Ready() {
 		return objections, reliedOn
 	}
-	if isSchedulableBut(node, r.Holder) {
+	if isCordonedByNoOneElse(node, r.Holder) {
 		standIn, waitsFor := g.standIn(node, r.Holder)
 		if standIn != "" {
 			reliedOn = append(reliedOn, standIn)
@@ -129,8 +129,8 @@ func isOtherMaintenance(holder, own cluster.Holder) bool {
 	return holder.Kind == cluster.ByMaintenance && holder != own
 }
 
-// isSchedulableBut reports whether nothing but an automation's own holds keeps a node cordoned.
-func isSchedulableBut(node *cluster.NodeState, own cluster.Holder) bool {
+// isCordonedByNoOneElse reports whether nothing but an automation's own holds keeps a node cordoned.
+func isCordonedByNoOneElse(node *cluster.NodeState, own cluster.Holder) bool {
 	return !slices.ContainsFunc(node.Holds, func(hold cluster.Hold) bool { return own == cluster.Holder{} || hold.Holder != own })
 }
 

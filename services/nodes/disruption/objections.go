@@ -3,6 +3,8 @@ package disruption
 import (
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
@@ -32,7 +34,7 @@ func (o Objections) PeerNames() (names []string) {
 
 // Despite leaves out the peers whose absence an admin has accepted.
 func (o Objections) Despite(accepted []string) Objections {
-	o.Peers = slices.DeleteFunc(slices.Clone(o.Peers), func(peer MemberStatus) bool { return slices.Contains(accepted, peer.Name) })
+	o.Peers = lo.Reject(o.Peers, func(peer MemberStatus, _ int) bool { return slices.Contains(accepted, peer.Name) })
 	return o
 }
 

@@ -86,7 +86,7 @@ func (s *Service) Release(holder cluster.Holder) store.TxnOp {
 	return s.reservations.Delete(reservationKey(holder))
 }
 
-// Holders lists those of a kind that have a reservation.
+// Holders lists the holders of a kind that have a reservation.
 func (s *Service) Holders(kind cluster.HoldKind) (holders []cluster.Holder) {
 	for _, r := range s.reservationMirror.Select(func(r Reservation) bool { return r.Holder.Kind == kind }) {
 		holders = append(holders, r.Holder)

@@ -52,7 +52,7 @@ func NewCache(model *cluster.Model) *Cache {
 // ByNode returns each node's latest result. Don't change it.
 func (c *Cache) ByNode() map[string]Drainability { return *c.byNode.Load() }
 
-// Report returns the last refresh's.
+// Report returns the readiness report of the last refresh.
 func (c *Cache) Report() *readiness.Report { return c.report.Load() }
 
 // Changes signals each result that differs from the one before.

@@ -13,7 +13,7 @@ type Drainability struct {
 	NeedsOnlyConsent bool
 	// Reason describes the first finding, if there is one.
 	Reason
-	// namespace is that finding's. own is the reason for those who see that namespace, and anonymous for those who don't.
+	// namespace is the namespace of that finding. own is the reason for those who see that namespace, and anonymous for those who don't.
 	namespace      string
 	own, anonymous Reason
 }

@@ -3,6 +3,8 @@ package plan
 import (
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/planning/scheduling"
 )
@@ -36,7 +38,7 @@ func (p *Planner) findDeadlocks(plan *Plan, cordoned *scheduling.Snapshot) {
 }
 
 func noneFitsWhileHeld(fork *scheduling.Snapshot, all, first, held []*Pod) bool {
-	leaving := slices.DeleteFunc(slices.Clone(all), func(pod *Pod) bool { return slices.Contains(held, pod) })
+	leaving := lo.Reject(all, func(pod *Pod, _ int) bool { return slices.Contains(held, pod) })
 	simulation := evict(fork, leaving)
 	markDoubtful(leaving, simulation)
 	simulation.Prove()

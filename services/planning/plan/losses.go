@@ -1,8 +1,7 @@
 package plan
 
 import (
-	"slices"
-
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -53,7 +52,7 @@ func (p *Planner) planFresh(node *cluster.Node, policy rules.Policy) *Plan {
 	}
 	// A pod that is too new for the model has no fit, but what it would lose is known.
 	newer := *node
-	newer.Pods = slices.DeleteFunc(slices.Clone(node.Pods), func(pod *cluster.Pod) bool { return planned.Has(pod.UID) })
+	newer.Pods = lo.Reject(node.Pods, func(pod *cluster.Pod, _ int) bool { return planned.Has(pod.UID) })
 	ofNewer := &Plan{Policy: policy, Pods: p.decide([]*cluster.Node{&newer}, policy)}
 	p.judgeLosses(ofNewer)
 	plan.Losses = append(plan.Losses, ofNewer.Losses...)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -39,7 +40,7 @@ func (g *generator) podsOn(node string) []*corev1.Pod {
 func isPending(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" }
 
 func countReady(pods []*corev1.Pod) int {
-	return len(slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !lab.IsReady(pod) }))
+	return len(lo.Filter(pods, func(pod *corev1.Pod, _ int) bool { return lab.IsReady(pod) }))
 }
 
 func undecided(pod *corev1.Pod) bool {

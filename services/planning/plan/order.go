@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -32,7 +33,7 @@ func (p *Planner) isReplacedPromptly(pod *Pod) bool {
 
 // markDoubtful tells the simulation which replacements depend on more than their own pod's eviction. It takes the same pods as evict did.
 func markDoubtful(pods []*Pod, simulation *scheduling.Simulation) {
-	replaced := slices.DeleteFunc(slices.Clone(pods), func(pod *Pod) bool { return !pod.Replaced })
+	replaced := lo.Filter(pods, func(pod *Pod, _ int) bool { return pod.Replaced })
 	for i, pod := range replaced {
 		earlier := pod.predecessor
 		if pod.mayNotBeMade() || earlier != nil && !slices.Contains(replaced, earlier) {

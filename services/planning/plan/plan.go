@@ -104,7 +104,7 @@ func (p *Pod) Stranded() bool {
 	return p.Has(rules.FitsNowhere) || p.Has(rules.Crowded) || p.Has(rules.NoRoomBeside)
 }
 
-// Severity is that of the pod's most severe Finding.
+// Severity is the severity of the pod's most severe Finding.
 func (p *Pod) Severity() rules.Severity {
 	severity := rules.Note
 	for _, finding := range p.Findings {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
@@ -160,7 +162,7 @@ func setResults(pods []*Pod, simulation *scheduling.Simulation) {
 
 // review applies the drainability rules that need the whole plan, and the pods' fits.
 func (p *Planner) review(plan *Plan) {
-	leaving := slices.DeleteFunc(slices.Clone(plan.Pods), func(pod *Pod) bool { return !pod.Evicted() })
+	leaving := lo.Filter(plan.Pods, func(pod *Pod, _ int) bool { return pod.Evicted() })
 	removals := make([]rules.Removal, len(leaving))
 	for i, pod := range leaving {
 		pod.Budgets = p.budgetsOf(pod.PodMeta)

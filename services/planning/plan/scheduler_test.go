@@ -58,7 +58,9 @@ func newBench(t *testing.T, l *lab.Lab) *bench {
 	labtest.Must(t, err)
 	operations := operation.Executor{Audit: log}
 	config := drain.Config{Keep: time.Hour, ClaimFor: time.Minute, Clock: clock.RealClock{}}
-	drains, err := drain.New(ctx, config, scope, conn, model, nodes.New(conn, model, operations), owner, operations)
+	drains, err := drain.New(ctx, config, drain.Deps{
+		Store: scope, Conn: conn, Model: model, Nodes: nodes.New(conn, model, operations), Disruptions: owner, Operations: operations,
+	})
 	labtest.Must(t, err)
 	labtest.Background(t, follow, log.Run, owner.Run, drains.Run, func(ctx context.Context) {
 		scope.Lead(ctx, func() bool { return true }, func(ctx context.Context, term *store.Term) {

@@ -22,13 +22,13 @@ type Loss struct {
 	// judged, and nothing restarts the Lost ones.
 	Moved                  int
 	Stranded, Unsure, Lost []*Pod
-	// Estimated counts those of Moved that only one simulated placement backs, because there were too many to prove.
+	// Estimated counts the pods of Moved that only one simulated placement backs, because there were too many to prove.
 	Estimated int
 	// Others counts the pods that Narrow has left out of those three.
 	Others struct{ Stranded, Unsure, Lost int }
 	// Warnings are about the cluster as a whole.
 	Warnings []rules.Finding
-	// Requests and Allocatable are those of the usable nodes that are left.
+	// Requests and Allocatable are summed over the usable nodes that are left.
 	Requests, Allocatable allocation.Amounts
 }
 

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"math/bits"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -41,7 +41,7 @@ func generate(random *rand.Rand) fixture {
 			next.Template.Spec.NodeSelector = labels.Set{corev1.LabelTopologyZone: "0"}
 		}
 		wanted := f.NewPod(next.Pod()).Spec
-		open := slices.DeleteFunc(slices.Clone(f.Nodes()), func(node *cluster.Node) bool {
+		open := lo.Reject(f.Nodes(), func(node *cluster.Node, _ int) bool {
 			free := node.Allocatable.Minus(node.Requests)
 			return free.CPU < wanted.Requests.CPU || free.Memory < wanted.Requests.Memory || !labels.SelectorFromSet(wanted.NodeSelector).Matches(labels.Set(node.Labels))
 		})

@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
@@ -34,7 +35,7 @@ type Answer struct {
 	// Nodes are by name, and so are the other candidates in Kept.
 	Nodes []*cluster.Node
 	Kept  []Kept
-	// Allocatable is that of Nodes, and MovedPods counts their pods that would be made again elsewhere.
+	// Allocatable is summed over Nodes, and MovedPods counts their pods that would be made again elsewhere.
 	Allocatable allocation.Amounts
 	MovedPods   int
 	// Complete is false if the time ran out before each candidate had been tried.
@@ -47,7 +48,7 @@ type Answer struct {
 // Find searches until it is done or ctx ends, and returns what it has proved by then.
 func Find(ctx context.Context, model *cluster.Model, q Question) *Answer {
 	s := search{Prover: NewProver(ctx, model, q.ZoneHeadroom)}
-	candidates := slices.DeleteFunc(slices.Clone(s.planner.Nodes()), func(node *cluster.Node) bool { return !q.Selector.Matches(labels.Set(node.Labels)) })
+	candidates := lo.Filter(s.planner.Nodes(), func(node *cluster.Node, _ int) bool { return q.Selector.Matches(labels.Set(node.Labels)) })
 	ordered := slices.SortedStableFunc(slices.Values(candidates), easiestFirst)
 	answer := &Answer{DevicesUnreadable: !model.Readable(cluster.ResourceSlices)}
 	if shortfall, found := s.headroom.Today(); found && !s.stopped() {
@@ -123,7 +124,7 @@ func (s search) takeUnpinned(candidates []*cluster.Node, count int) (taken, rest
 // exchange takes each node out of the set in turn, and keeps the result if that lets two or more others in.
 func (s search) exchange(best attempt, candidates []*cluster.Node) attempt {
 	for i := 0; i < len(best.nodes) && !s.stopped(); i++ {
-		outside := slices.DeleteFunc(slices.Clone(candidates), func(node *cluster.Node) bool { return slices.Contains(best.nodes, node) })
+		outside := lo.Reject(candidates, func(node *cluster.Node, _ int) bool { return slices.Contains(best.nodes, node) })
 		next := s.grow(slices.Delete(slices.Clone(best.nodes), i, i+1), append(outside, best.nodes[i]))
 		if len(next.nodes) > len(best.nodes) && !s.stopped() {
 			return s.exchange(next, candidates)

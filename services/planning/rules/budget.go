@@ -45,7 +45,7 @@ type budgetDemand struct {
 	// pods are all that spend the budget, and notReplaced counts those that will not run elsewhere.
 	pods        []*cluster.Pod
 	notReplaced int
-	// removals are those of the whole plan.
+	// removals has every removal of the plan.
 	removals []Removal
 	// refused is set once the API server has refused to evict the pod.
 	refused bool

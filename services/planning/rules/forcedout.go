@@ -10,7 +10,7 @@ import (
 // ForcedPods goes with ForcedOut.
 type ForcedPods struct {
 	Pods []*cluster.Pod
-	// Others counts those of other tenants, which Pods leaves out.
+	// Others counts the pods of other tenants, which Pods leaves out.
 	Others int
 }
 

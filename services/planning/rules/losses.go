@@ -20,7 +20,7 @@ type PodLoss struct {
 	Finding Finding
 }
 
-// Losses are those of a plan, or of a maintenance's steps.
+// Losses lists the losses of a plan, or of a maintenance's steps.
 type Losses []PodLoss
 
 // LossesOf picks the losses from a pod's Findings.

@@ -22,7 +22,7 @@ type Option struct {
 	Label, Help string
 	// DefaultLabel describes the default, and OffLabel an OptOut that is off.
 	DefaultLabel, OffLabel string
-	// Choices are those of a OneOf. The first is the default.
+	// Choices are the values that a OneOf takes. The first is the default.
 	Choices []Choice
 }
 

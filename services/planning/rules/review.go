@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
@@ -112,7 +113,7 @@ func (r *Review) budgetsSpentBy(removal Removal) []*cluster.Budget {
 	if removal.Ready {
 		return removal.Budgets
 	}
-	return slices.DeleteFunc(slices.Clone(removal.Budgets), func(budget *cluster.Budget) bool { return BypassesBudget(removal.Pod, budget) })
+	return lo.Reject(removal.Budgets, func(budget *cluster.Budget, _ int) bool { return BypassesBudget(removal.Pod, budget) })
 }
 
 func (r *Review) spend(budget *cluster.Budget, removal Removal) {

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodeyard/nodeyard/services/cluster/allocation"
@@ -90,8 +91,8 @@ func (s *Simulation) hasAmpleRoom(group *replicaGroup, outage *outageKind) bool 
 		return false
 	}
 	f := s.newFilter(group, pessimistic)
-	byNode := slices.DeleteFunc(slices.Clone(f.spreads), func(spread *spreadState) bool { return spread.topologyKey != corev1.LabelHostname })
-	wider := slices.DeleteFunc(slices.Clone(f.spreads), func(spread *spreadState) bool { return spread.topologyKey == corev1.LabelHostname })
+	byNode := lo.Filter(f.spreads, func(spread *spreadState, _ int) bool { return spread.topologyKey == corev1.LabelHostname })
+	wider := lo.Reject(f.spreads, func(spread *spreadState, _ int) bool { return spread.topologyKey == corev1.LabelHostname })
 	arriving, bounded := f.countConflicts(byNode)
 	displaced, boundedInOutage := outage.countConflicts(f, byNode)
 	if !bounded || !boundedInOutage || len(wider) > 1 {

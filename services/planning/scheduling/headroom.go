@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/nodeyard/nodeyard/services/cluster"
 )
 
@@ -31,7 +33,7 @@ type fitCount struct{ proved, placed int }
 func (s *Snapshot) NewHeadroom(moves func(*cluster.Pod) bool, zones bool) *Headroom {
 	var pods []*cluster.Pod
 	for _, node := range s.nodes {
-		pods = append(pods, slices.DeleteFunc(slices.Clone(node.Pods), func(pod *cluster.Pod) bool { return !moves(pod) })...)
+		pods = append(pods, lo.Filter(node.Pods, func(pod *cluster.Pod, _ int) bool { return moves(pod) })...)
 	}
 	h := &Headroom{snapshot: s, groupOf: make(map[*cluster.Pod]*replicaGroup, len(pods))}
 	for i, group := range s.Simulate(pods).groupOf {
@@ -159,7 +161,7 @@ type removal struct {
 	*Headroom
 	simulation *Simulation
 	pods       []*cluster.Pod
-	// ample caches hasRoom, and tight has those of the pods for which it is false.
+	// ample caches hasRoom, and tight has the pods for which it is false.
 	ample map[groupInOutage]bool
 	tight map[*outageKind][]*cluster.Pod
 }
@@ -190,7 +192,7 @@ func (r *removal) hasRoom(group *replicaGroup, kind *outageKind) bool {
 
 func (r *removal) tightPods(kind *outageKind) []*cluster.Pod {
 	if _, cached := r.tight[kind]; !cached {
-		r.tight[kind] = slices.DeleteFunc(slices.Clone(r.pods), func(pod *cluster.Pod) bool { return r.hasRoom(r.groupOf[pod], kind) })
+		r.tight[kind] = lo.Reject(r.pods, func(pod *cluster.Pod, _ int) bool { return r.hasRoom(r.groupOf[pod], kind) })
 	}
 	return r.tight[kind]
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
@@ -52,7 +53,7 @@ func (n *namespacePods) having(wanted label) []*podGroup {
 	valueOf := func(group *podGroup) string { return group.meta.Labels.Get(wanted.key) }
 	sorted, cached := n.sortedBy[wanted.key]
 	if !cached {
-		sorted = slices.DeleteFunc(slices.Clone(n.groups), func(group *podGroup) bool { return !group.meta.Labels.Has(wanted.key) })
+		sorted = lo.Filter(n.groups, func(group *podGroup, _ int) bool { return group.meta.Labels.Has(wanted.key) })
 		slices.SortFunc(sorted, func(a, b *podGroup) int { return cmp.Compare(valueOf(a), valueOf(b)) })
 		n.sortedBy[wanted.key] = sorted
 	}

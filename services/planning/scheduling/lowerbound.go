@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
@@ -95,7 +96,7 @@ func (f *filter) alwaysHasNode(siblings int) bool {
 			exact = spread
 		}
 	}
-	others := slices.DeleteFunc(slices.Clone(f.spreads), func(spread *spreadState) bool { return spread == exact })
+	others := lo.Reject(f.spreads, func(spread *spreadState, _ int) bool { return spread == exact })
 	competition := f.newCompetition(siblings, others)
 	keepsNode := func(nodes []*nodeInfo) bool { return competition.leavesOneOf(f.feasibleNodes(nodes, others)) }
 	if exact == nil {

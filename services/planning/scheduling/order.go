@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// lastWave is that of the pods that don't go ahead.
+	// lastWave is the wave of the pods that don't go ahead.
 	lastWave = math.MaxInt
 	// maxOrderedGroups bounds the groups that are tried for a wave, and maxOrders the orders that are compared.
 	maxOrderedGroups = 8

@@ -25,7 +25,7 @@ type Result struct {
 // Reason is why a Fit is not Yes.
 type Reason struct {
 	Cause Cause
-	// Name is that of the node, scheduler, resource, claim or volume that the Cause mentions.
+	// Name is the name of the node, scheduler, resource, claim or volume that the Cause mentions.
 	Name string
 	// Preemptor goes with OthersMayPreempt.
 	Preemptor *cluster.Pod

@@ -4,10 +4,11 @@ package bench_test
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/samber/lo"
 
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
@@ -30,7 +31,7 @@ func BenchmarkShapes(b *testing.B) {
 	nodes, err := strconv.Atoi((*sizes)[strings.LastIndex(*sizes, ",")+1:])
 	labtest.Must(b, err)
 	var figures table
-	for _, shape := range slices.DeleteFunc(slices.Clone(lab.Shapes), func(s lab.Shape) bool { return s.Name == lab.SharedTemplates.Name }) {
+	for _, shape := range lo.Reject(lab.Shapes, func(s lab.Shape, _ int) bool { return s.Name == lab.SharedTemplates.Name }) {
 		b.Run(shape.Name, func(b *testing.B) {
 			l := labtest.Own(b, lab.Options{Name: "crowd", APIServerOnly: true, Still: true, Metrics: true})
 			_, err := l.SeedCrowd(b.Context(), nodes, shape)

@@ -8,44 +8,44 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+	"github.com/samber/lo"
+
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
 	"github.com/nodeyard/nodeyard/web/e2e/harness"
 )
 
-const module = "github.com/nodeyard/nodeyard/"
-
-var (
-	// packageRow matches a row of the architecture page's table of packages, which lists them lowest first.
-	packageRow  = regexp.MustCompile("(?m)^\\| (`[a-z].*`) \\| (.*) \\|$")
-	packageName = regexp.MustCompile("`([a-z/]+)`")
+const (
+	module   = "github.com/nodeyard/nodeyard/"
+	maxRooms = 16
 )
 
-// documentedPackages returns the table's packages in order, and those that it calls pure.
-func documentedPackages(t *testing.T) (order, pure []string) {
+var roomRow = regexp.MustCompile("(?m)^\\| `([a-z]+)/` \\|")
+
+// documentedRooms are the folders of services in the architecture page's table, which lists them lowest first.
+func documentedRooms(t *testing.T) []string {
 	page, err := os.ReadFile(harness.InProject("docs/architecture.md"))
 	labtest.Must(t, err)
-	for _, row := range packageRow.FindAllStringSubmatch(string(page), -1) {
-		for _, name := range packageName.FindAllStringSubmatch(row[1], -1) {
-			order = append(order, name[1])
-			if strings.HasSuffix(row[2], "; pure") {
-				pure = append(pure, name[1])
-			}
-		}
+	return lo.Map(roomRow.FindAllStringSubmatch(string(page), -1), func(row []string, _ int) string { return "services/" + row[1] })
+}
+
+func TestTheArchitecturePageListsTheFoldersOfServices(t *testing.T) {
+	entries, err := os.ReadDir(harness.InProject("services"))
+	labtest.Must(t, err)
+	folders := lo.Map(entries, func(entry os.DirEntry, _ int) string { return "services/" + entry.Name() })
+	if diff := cmp.Diff(slices.Sorted(slices.Values(documentedRooms(t))), folders); diff != "" {
+		t.Errorf("the page and the folders differ:\n%s", diff)
 	}
-	return order, pure
+	if len(folders) > maxRooms {
+		t.Errorf("services has %d entries, which is too many to read as the architecture", len(folders))
+	}
 }
 
 func TestImportsRunAsTheArchitecturePageSays(t *testing.T) {
-	order, pure := documentedPackages(t)
-	for _, name := range order {
-		if _, err := os.Stat(harness.InProject(name)); err != nil {
-			t.Errorf("the architecture page lists %s, which doesn't exist", name)
-		}
-	}
-	// The main package has the empty name. A subpackage without a row has its parent's.
-	order = append(order, "")
+	// The main package has the empty name.
+	order := append(documentedRooms(t), "static", "views", "handlers", "web", "")
 	rank := func(name string) int {
-		return slices.IndexFunc(order, func(listed string) bool { return name == listed || strings.HasPrefix(name, listed+"/") })
+		return slices.IndexFunc(order, func(folder string) bool { return isIn(name, folder) })
 	}
 	listed, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}}/ {{join .Imports " "}}`, module+"...").Output()
 	labtest.Must(t, err)
@@ -57,28 +57,31 @@ func TestImportsRunAsTheArchitecturePageSays(t *testing.T) {
 			t.Errorf("the architecture page lacks %s", name)
 		}
 		for _, imported := range imports[1:] {
-			own, ours := strings.CutPrefix(imported, "./")
-			reachesStore := own == "services/store" || own == "services/store/controller" || own == "services/access/audit" || own == "services/access/operation"
-			if ours && rank(own) > rank(name) || reachesStore && slices.Contains(pure, name) || forbidden(name, imported) {
+			imported, ours := strings.CutPrefix(imported, "./")
+			if ours && rank(imported) > rank(name) || isForbidden(name, imported) {
 				t.Errorf("%s must not import %s", name, imported)
 			}
 		}
 	}
 }
 
-func forbidden(name, imported string) bool {
-	has := func(parts ...string) bool {
-		return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(imported, part) })
-	}
+func isIn(name string, folders ...string) bool {
+	return slices.ContainsFunc(folders, func(folder string) bool { return name == folder || strings.HasPrefix(name, folder+"/") })
+}
+
+// isForbidden has the rules that the order of the folders doesn't give.
+func isForbidden(name, imported string) bool {
 	switch {
-	case strings.HasPrefix(name, "services/") && has("labstack/echo", "a-h/templ", "gorilla/websocket"):
-		return true
-	case strings.HasPrefix(name, "services/lab"):
-		return has("./") && !has("./services/lab")
-	case name == "services/access/audit" && has("./services/access"):
-		return true
-	case has("go.etcd.io"):
+	case isIn(imported, "github.com/labstack/echo", "github.com/a-h/templ", "github.com/gorilla/websocket"):
+		return isIn(name, "services")
+	case isIn(imported, "services/lab"):
+		return !isIn(name, "services/lab", "services/demo", "web/e2e")
+	case isIn(imported, "services/demo"):
+		return !isIn(name, "web/cli")
+	case isIn(name, "services/lab"):
+		return isIn(imported, "services")
+	case isIn(imported, "go.etcd.io"):
 		return name != "services/store"
 	}
-	return has("./services/lab") && name != ""
+	return false
 }

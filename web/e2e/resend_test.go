@@ -40,7 +40,9 @@ func TestADoubleClickMakesOneLink(t *testing.T) {
 	pool, _ := harness.NewPool(t, labtest.Bare)
 	ana := harness.Serve(t, pool.Kubeconfig).As(harness.Admin)
 	for _, total := range []string{`"total":1`, `"total":2`} {
-		leadsToOnePage(ana, "/embeds", ana.Get("/embeds").Form("#embed-form"))
+		form := ana.Get("/embeds").Form("#embed-form")
+		form.Set("view", "nodes")
+		leadsToOnePage(ana, "/embeds", form)
 		ana.Get("/api/v1/embeds").Is(http.StatusOK, total)
 	}
 }

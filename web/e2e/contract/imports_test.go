@@ -81,7 +81,7 @@ func isForbidden(name, imported string) bool {
 	case isIn(name, "services/lab"):
 		return isIn(imported, "services")
 	case isIn(imported, "go.etcd.io"):
-		return name != "services/store"
+		return name != "services/store" && name != "web/e2e/harness"
 	}
 	return false
 }

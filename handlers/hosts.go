@@ -27,7 +27,7 @@ func (p *Pages) hostList(c echo.Context) error {
 		return err
 	}
 	caller := auth.Caller(c)
-	page := hostviews.HostsPage{Query: params.Query[hosts.Query](c), NodesWithoutHost: p.Query.CountNodesWithoutHost(caller), Advice: p.Query.Advice(caller)}
+	page := hostviews.ListPage{Query: params.Query[hosts.Query](c), NodesWithoutHost: p.Query.CountNodesWithoutHost(caller), Advice: p.Query.Advice(caller)}
 	found, err := p.Query.Hosts(caller, page.Query)
 	page.Hosts, page.Paging = ui.PageOf(found, number, rowsPerPage)
 	page.Problem = messageOf(err)

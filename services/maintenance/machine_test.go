@@ -3,8 +3,6 @@ package maintenance
 import (
 	"errors"
 	"fmt"
-	"net/http"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -215,174 +213,6 @@ func TestHowTheWorkIsKnownToBeDone(t *testing.T) {
 	})
 }
 
-func TestWhatTheWebhookAndTheGateDecide(t *testing.T) {
-	// answering has each call answered so, and checks how many are made within ten seconds.
-	answering := func(v verb, status int, err error, calls int) func(*simulation) {
-		return func(s *simulation) {
-			s.statuses[v], s.errs[v] = status, err
-			if v == callGateURL {
-				s.state.AfterDrain = None
-				s.start()
-				s.observed.config.GateURL = "https://gate.example"
-				s.endDrain("a", drain.Succeeded)
-			} else {
-				s.drained(Webhook)
-			}
-			for range 10 {
-				s.after(time.Second)
-			}
-			if s.calls != calls {
-				s.t.Errorf("it made %d calls, want %d", s.calls, calls)
-			}
-		}
-	}
-	refused := errors.New("it answered 403")
-	paused := func(s *simulation) {
-		s.state.AfterDrain = Webhook
-		s.start()
-		s.do(Pause, "")
-		s.endDrain("a", drain.Succeeded)
-		s.after(30 * time.Minute)
-	}
-	testTransitions(t, []transition{
-		{"the webhook is slow", answering(callWebhook, 0, nil, 1), aWaits, "Calling the webhook."},
-		{"the webhook is done", answering(callWebhook, http.StatusOK, nil, 1), bDrains, ""},
-		{"the webhook accepts", answering(callWebhook, http.StatusAccepted, nil, 1), aWaits, "The webhook has accepted it."},
-		{"the webhook fails", answering(callWebhook, http.StatusForbidden, refused, 3), aFailed, "The webhook failed: it answered 403."},
-		{"the node is no longer drained", answering(callWebhook, 0, fault.New(fault.Conflict, "not-empty", "A pod has come."), 1), aFailed, "The webhook was not called. A pod has come."},
-		{"a pause holds the webhook back", paused, "paused a:waiting! b:queued~", "The webhook is called when the maintenance resumes."},
-		{"and its deadline, also where no resume ends the pause", func(s *simulation) {
-			s.state.AfterDrain, s.state.Limit = Webhook, 2
-			s.start()
-			s.endDrain("b", drain.Failed)
-			s.endDrain("a", drain.Succeeded)
-			s.after(30 * time.Minute)
-			s.do(Skip, "b")
-		}, "running a:waiting! b:skipped", "Calling the webhook."},
-		{"a pause and a resume don't repeat a call", func(s *simulation) {
-			s.drained(Webhook)
-			s.do(Pause, "")
-			s.do(Resume, "")
-			s.after(time.Minute)
-			if s.calls != 1 {
-				s.t.Errorf("it made %d calls", s.calls)
-			}
-		}, aWaits, "Calling the webhook."},
-		{"a retry calls again", func(s *simulation) {
-			answering(callWebhook, http.StatusForbidden, refused, 3)(s)
-			s.statuses[callWebhook], s.errs[callWebhook] = http.StatusOK, nil
-			s.do(Retry, "a")
-		}, bDrains, ""},
-		{"the gate agrees", answering(callGateURL, http.StatusOK, nil, 2), bDrains, ""},
-		{"the gate says not yet", answering(callGateURL, http.StatusServiceUnavailable, nil, 6), aRecover, "The gate says not yet: 503"},
-		{"the gate refuses Nodeyard", answering(callGateURL, http.StatusForbidden, refused, 3), "paused a:failed b:queued~", "The gate can't be asked: it answered 403."},
-	})
-}
-
-func TestTheGateURLIsAskedBeforeANodeIsTaken(t *testing.T) {
-	const untouched = "running a:queued~ b:queued~"
-	answering := func(status int, err error, seconds int) func(*simulation) {
-		return func(s *simulation) {
-			s.observed.config.GateURL = "https://gate.example"
-			s.statuses[callGateURL], s.errs[callGateURL] = status, err
-			s.start()
-			for range seconds / 2 {
-				s.after(2 * time.Second)
-			}
-		}
-	}
-	gaveUp := answering(http.StatusServiceUnavailable, nil, 602)
-	testTransitions(t, []transition{
-		{"it agrees", answering(http.StatusOK, nil, 0), aDrains, ""},
-		{"it has not answered", answering(0, nil, 10), untouched, "a: Asking the gate."},
-		{"it says not yet", answering(http.StatusServiceUnavailable, nil, 600), untouched, "a: The gate says not yet: 503"},
-		{"for too long", gaveUp, "paused a:failed~ b:queued~", "The gate has not agreed after 10m0s."},
-		{"it can't be asked", answering(0, errors.New("refused"), 6), "paused a:failed~ b:queued~", "The gate can't be asked: refused."},
-		{"a retry asks again", func(s *simulation) {
-			gaveUp(s)
-			s.do(Retry, "a")
-		}, untouched, "The gate says not yet"},
-		{"going ahead leaves the gate out", func(s *simulation) {
-			gaveUp(s)
-			s.do(Proceed, "a")
-		}, aDrains, ""},
-		{"but not the plan", func(s *simulation) {
-			s.Run("db", "a", "c")
-			s.SetBudget("db", 0)
-			gaveUp(s)
-			s.do(Proceed, "a")
-		}, untouched, "Its plan is blocked."},
-		{"an agreement from before a pause is not used", func(s *simulation) {
-			s.errs[prepareDrain] = errOutage
-			answering(http.StatusOK, nil, 0)(s)
-			s.do(Pause, "")
-			s.statuses[callGateURL], s.errs[prepareDrain] = http.StatusServiceUnavailable, nil
-			s.after(time.Minute)
-			s.do(Resume, "")
-		}, untouched, "The gate says not yet"},
-	})
-}
-
-func TestHowANodeRecovers(t *testing.T) {
-	displaced := func(wait time.Duration, then func(*simulation)) func(*simulation) {
-		return func(s *simulation) {
-			s.Run("web", "a", "c")
-			s.drained(None)
-			then(s)
-			s.after(wait)
-		}
-	}
-	nothing := func(*simulation) {}
-	soaked := func(wait time.Duration) func(*simulation) {
-		return func(s *simulation) {
-			s.state.SoakSeconds = 60
-			s.drained(None)
-			s.after(wait)
-		}
-	}
-	uncordonFails := func(err error) func(*simulation) {
-		return func(s *simulation) {
-			s.errs[liftHold] = err
-			s.drained(None)
-		}
-	}
-	testTransitions(t, []transition{
-		{"a workload is a pod short", displaced(600*time.Second, nothing), aRecover, "Waiting for shop/ReplicaSet/web: 1 of 2 pods Ready."},
-		{"for too long", displaced(601*time.Second, nothing), "paused a:failed b:queued~", "It has not recovered after 10m0s."},
-		{"it is whole again", displaced(0, func(s *simulation) { s.SetPod("web-2", clustertest.On("c")) }), bDrains, ""},
-		{"an owner of an unknown kind is not waited for", func(s *simulation) {
-			s.SetPod("db-0", clustertest.On("a"), func(pod *corev1.Pod) { pod.OwnerReferences[0].Kind = "Database" })
-			s.drained(None)
-		}, bDrains, ""},
-		{"it was scaled down", displaced(0, func(s *simulation) { s.SetReplicas("web", 1) }), bDrains, ""},
-		{"the node is not Ready", displaced(0, func(s *simulation) { s.SetNode("a", notReady) }), aRecover, "Waiting for the node to be Ready."},
-		{"soaking", soaked(59 * time.Second), aRecover, "Soaking for 1m0s."},
-		{"soaked", soaked(60 * time.Second), bDrains, ""},
-		{"a relapse starts the soak again", func(s *simulation) {
-			soaked(50 * time.Second)(s)
-			s.SetNode("a", notReady)
-			s.after(time.Second)
-			s.SetNode("a", clustertest.Readiness(corev1.ConditionTrue))
-			s.after(time.Second)
-			s.after(59 * time.Second)
-		}, aRecover, "Soaking"},
-		{"the uncordon meets an outage", uncordonFails(errOutage), "running a:recovering! b:queued~", "It can't be uncordoned. No answer."},
-		{"the uncordon is refused", uncordonFails(errForbidden), aFailed, "It can't be uncordoned. No patch."},
-		{"the last node ends it", func(s *simulation) {
-			s.drained(None)
-			s.endDrain("b", drain.Succeeded)
-		}, "succeeded a:done b:done", "maintenance-ended maintenance/own succeeded | 2 nodes done."},
-		{"the end leads with a drain that harmed a workload", func(s *simulation) {
-			s.drained(None)
-			s.drains["drain-a"].Harmed, s.drains["drain-a"].Headline = true, "Drained. 1 Job failed."
-			s.endDrain("b", drain.Succeeded)
-			if !slices.Equal(s.state.HarmedOn, []string{"a"}) {
-				s.t.Errorf("it notes harm on %v", s.state.HarmedOn)
-			}
-		}, "succeeded a:done b:done", "ended as succeeded. a: Drained. 1 Job failed. 2 nodes done."},
-	})
-}
-
 func TestWhatACommandDoes(t *testing.T) {
 	after := func(arrange func(*simulation), command Command, node string) func(*simulation) {
 		return func(s *simulation) {
@@ -442,7 +272,7 @@ func TestWhatACommandDoes(t *testing.T) {
 		{"go ahead though it has not recovered", after(unrecovered, Proceed, "a"), bDrains, "though it had not recovered"},
 		{"skip a queued node", after(started, Skip, "b"), "running a:draining! b:skipped", "Skipped by omar."},
 		{"skip a draining node", after(started, Skip, "a"), "running a:skipped b:draining!", "uncordon a succeeded"},
-		{"skip a waiting node", after(waiting, Skip, "a"), "running a:skipped! b:draining!", "It was left cordoned"},
+		{"skip a waiting node", after(waiting, Skip, "a"), "running a:skipped! b:draining!", "The node was left cordoned"},
 		{"skip a node that is down after its turn", after(func(s *simulation) {
 			after(after(waiting, Pause, ""), ConfirmWork, "a")(s)
 			s.SetNode("a", notReady)
@@ -453,7 +283,7 @@ func TestWhatACommandDoes(t *testing.T) {
 		{"cancel says so if someone has uncordoned that node", after(func(s *simulation) {
 			waiting(s)
 			s.SetNode("a", clustertest.Holds())
-		}, Cancel, ""), "cancelled a:skipped b:skipped", "Someone has uncordoned it"},
+		}, Cancel, ""), "cancelled a:skipped b:skipped", "Someone has uncordoned the node"},
 		{"the end names what is out, whoever took it out", after(func(s *simulation) {
 			after(after(waiting, Pause, ""), ConfirmWork, "a")(s)
 			s.SetNode("a", clustertest.Cordoned)

@@ -140,8 +140,8 @@ var (
 	msgNotRecovered       = phrase.Define("maintenance.notRecovered", "It has not recovered after {0}.")
 	msgNodeDeleted        = phrase.Fixed("maintenance.nodeDeleted", "The node was deleted.")
 	msgSkippedByCancel    = phrase.Fixed("maintenance.skippedByCancel", "The maintenance was cancelled.")
-	msgLeftCordoned       = phrase.Fixed("maintenance.leftCordoned", "It was left cordoned, since work on it may be under way.")
-	msgUncordonedByOthers = phrase.Fixed("maintenance.uncordonedByOthers", "Someone has uncordoned it, though work on it may be under way.")
+	msgLeftCordoned       = phrase.Fixed("maintenance.leftCordoned", "The node was left cordoned, since work on it may be under way.")
+	msgUncordonedByOthers = phrase.Fixed("maintenance.uncordonedByOthers", "Someone has uncordoned the node, though work on it may be under way.")
 	msgDetailsWithheld    = phrase.Fixed("maintenance.detailsWithheld", "It needs a person. Why is shown only to those who may list pods in all namespaces.")
 )
 

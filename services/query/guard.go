@@ -8,7 +8,7 @@ import (
 )
 
 // Members lists the members of the control plane and of etcd, missing ones too.
-func (s *Service) Members(caller access.Caller) ([]disruption.MemberStatus, error) {
+func (s *Service) Members(_ access.Caller) ([]disruption.MemberStatus, error) {
 	return s.from.Guard().MemberStatuses(), nil
 }
 
@@ -32,6 +32,6 @@ func (s *Service) AddCordonWarnings(caller access.Caller, rows []Row) {
 }
 
 // DownObjections are the guard's against taking a host down.
-func (s *Service) DownObjections(caller access.Caller, host hosts.View) (disruption.Objections, error) {
+func (s *Service) DownObjections(_ access.Caller, host hosts.View) (disruption.Objections, error) {
 	return s.from.Hosts.DownObjections(host), nil
 }

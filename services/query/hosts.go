@@ -81,7 +81,7 @@ func (s *Service) Endpoints(caller access.Caller, q hosts.Query) ([]Endpoint, er
 }
 
 // Advice lists the nodes that fail a check.
-func (s *Service) Advice(caller access.Caller) []autocordon.Advice {
+func (s *Service) Advice(_ access.Caller) []autocordon.Advice {
 	return s.adviceWhere(func(string) bool { return true })
 }
 

@@ -83,7 +83,7 @@ func (s *Service) PreviewMaintenance(ctx context.Context, caller access.Caller, 
 }
 
 // Marks lists what maintenances that the store doesn't know have left on nodes.
-func (s *Service) Marks(caller access.Caller) ([]maintenance.Marks, error) {
+func (s *Service) Marks(_ access.Caller) ([]maintenance.Marks, error) {
 	return s.from.Maintenances.Marks(), nil
 }
 

@@ -183,7 +183,7 @@ func (s *Service) visibleEvents(caller access.Caller, events []nodes.Event) []no
 }
 
 // NodeHistory returns a node's last hour, day, week or month.
-func (s *Service) NodeHistory(ctx context.Context, caller access.Caller, name, span string) (usage.History, error) {
+func (s *Service) NodeHistory(ctx context.Context, _ access.Caller, name, span string) (usage.History, error) {
 	if _, err := s.findNode(name); err != nil {
 		return usage.History{}, err
 	}

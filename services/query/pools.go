@@ -19,7 +19,7 @@ type Pool struct {
 }
 
 // Pools lists the pools of the nodes.
-func (s *Service) Pools(caller access.Caller) []Pool {
+func (s *Service) Pools(_ access.Caller) []Pool {
 	var pools []Pool
 	for _, pool := range capacity.Pools(s.from.Model.Nodes()) {
 		pools = append(pools, Pool{pool.Name, pool.Selector, len(pool.Nodes)})

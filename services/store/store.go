@@ -62,7 +62,7 @@ func (s *Size) UnmarshalText(text []byte) error {
 	if err != nil {
 		return fmt.Errorf("%q is not a number of MiB", text)
 	}
-	*s = Size(mebibytes << 20) //nolint:gosec // The number has at most 40 bits.
+	*s = Size(mebibytes << 20)
 	return nil
 }
 

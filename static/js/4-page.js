@@ -43,6 +43,11 @@ for (const type of ["click", "focusin"]) {
   });
 }
 
+// Going back to a preview that was posted would show the browser's own error page.
+if (document.querySelector("form[data-previews]") && new URLSearchParams(location.search).has("dryRun")) {
+  history.replaceState(null, "", document.body.dataset.source);
+}
+
 // A preview follows its form.
 document.addEventListener("input", ({ target }) => {
   const form = target instanceof Element ? target.closest("form[data-previews]") : null;

@@ -466,7 +466,7 @@ func ConfirmEvict(p EvictPage) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 41, " is not Ready, so the pod stays Terminating until its kubelet is back.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 41, " is not Ready, so the pod stays Terminating until its kubelet is back or the node is marked out of service. A StatefulSet starts no other pod until then.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -525,7 +525,7 @@ func ConfirmEvict(p EvictPage) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-			} else if rules.IsReplaced(p.Pod) {
+			} else if rules.IsReplaced(p.Pod) && p.NodeIsReady {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 46, "<p id=\"replacement\">")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

@@ -639,7 +639,7 @@ func receivers(list []*plan.Receiver) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			for _, name := range ui.CpuAndMemory {
+			for _, name := range ui.CPUAndMemory {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 47, "<th scope=\"col\">")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -701,7 +701,7 @@ func receivers(list []*plan.Receiver) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				for _, name := range ui.CpuAndMemory {
+				for _, name := range ui.CPUAndMemory {
 					before, after := ui.Requested(r.Node, name), afterMove(r, name)
 					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 54, "<td class=\"wide-cell\" data-label=\"")
 					if templ_7745c5c3_Err != nil {

@@ -18,8 +18,8 @@ import (
 	"github.com/nodeyard/nodeyard/views/ui"
 )
 
-// HostsPage is the inventory.
-type HostsPage struct {
+// ListPage is the inventory.
+type ListPage struct {
 	Query  hosts.Query
 	Hosts  []hosts.View
 	Paging ui.Paging

@@ -134,7 +134,7 @@ func AdviceNotices(advice []autocordon.Advice) templ.Component {
 }
 
 // Hosts lists the inventory.
-func Hosts(p HostsPage) templ.Component {
+func Hosts(p ListPage) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

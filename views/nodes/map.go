@@ -14,7 +14,7 @@ var heatThresholds = []float64{30, 60, ui.HighPercent, ui.FullPercent}
 
 // tileClass colours a node by the fuller of CPU and memory.
 func tileClass(node *cluster.Node) string {
-	cpu, memory := ui.Requested(node, ui.CpuAndMemory[0]), ui.Requested(node, ui.CpuAndMemory[1])
+	cpu, memory := ui.Requested(node, ui.CPUAndMemory[0]), ui.Requested(node, ui.CPUAndMemory[1])
 	class := "tile heat-unknown"
 	if cpu.Known() && memory.Known() {
 		heat := 0
@@ -33,7 +33,7 @@ func tileClass(node *cluster.Node) string {
 }
 
 func tileShares(node *cluster.Node) string {
-	return fmt.Sprintf("CPU %s · Mem %s", ui.Requested(node, ui.CpuAndMemory[0]), ui.Requested(node, ui.CpuAndMemory[1]))
+	return fmt.Sprintf("CPU %s · Mem %s", ui.Requested(node, ui.CPUAndMemory[0]), ui.Requested(node, ui.CPUAndMemory[1]))
 }
 
 func tileState(node *cluster.Node) string {

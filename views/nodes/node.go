@@ -44,7 +44,7 @@ func (p NodePage) eventsProblem() string {
 func (p NodePage) resources() []capacity.Resource {
 	return slices.DeleteFunc(p.Totals().Resources(), func(r capacity.Resource) bool {
 		// Kubelets list every size of huge page, mostly with none.
-		return r.Capacity == 0 && r.Requests == allocation.Share{} && !slices.Contains(ui.CpuAndMemory, r.Name)
+		return r.Capacity == 0 && r.Requests == allocation.Share{} && !slices.Contains(ui.CPUAndMemory, r.Name)
 	})
 }
 

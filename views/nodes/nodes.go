@@ -153,7 +153,7 @@ func (l NodeList) offeredColumns() []query.Column {
 		return offered
 	}
 	for _, r := range l.Summary.Totals.Resources() {
-		if r.Capacity > 0 && r.Name != corev1.ResourcePods && !slices.Contains(ui.CpuAndMemory, r.Name) {
+		if r.Capacity > 0 && r.Name != corev1.ResourcePods && !slices.Contains(ui.CPUAndMemory, r.Name) {
 			offered = append(offered, query.ResourceColumn(r.Name))
 		}
 	}

@@ -584,7 +584,7 @@ func lossAnswer(loss *plan.Loss) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		for _, name := range ui.CpuAndMemory {
+		for _, name := range ui.CPUAndMemory {
 			var templ_7745c5c3_Var26 string
 			templ_7745c5c3_Var26, templ_7745c5c3_Err = templ.JoinStringErrs(" ")
 			if templ_7745c5c3_Err != nil {

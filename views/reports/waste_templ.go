@@ -326,7 +326,7 @@ func wasteRow(w *capacity.Waste) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		for _, name := range ui.CpuAndMemory {
+		for _, name := range ui.CPUAndMemory {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 29, "<td class=\"gauge-cell waste-cell\" data-label=\"")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

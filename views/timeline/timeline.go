@@ -72,7 +72,7 @@ func nodePathOf(rows query.TimelineRows, e timeline.Entry) string {
 }
 
 func describeFolded(row timeline.Row) string {
-	return phrase.Count(len(row), "pod") + " within " + ui.FormatDuration(row[0].Time.Sub(row[len(row)-1].Time))
+	return phrase.Count(len(row), "pod") + " within " + ui.FormatDuration(max(row[0].Time.Sub(row[len(row)-1].Time), time.Second))
 }
 
 func olderPath(q query.TimelineQuery, older int64) string {

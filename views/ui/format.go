@@ -122,8 +122,8 @@ func DescribeResource(r capacity.Resource) string {
 	return ResourceTitle(r.Name) + ": requests " + PartOfWhole(r.Name, r.Requests) + " (" + r.Requests.String() + ")" + used + limits
 }
 
-// CpuAndMemory are the two resources that tables have columns for.
-var CpuAndMemory = []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory}
+// CPUAndMemory are the two resources that tables have columns for.
+var CPUAndMemory = []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory}
 
 // FormatAmounts lists amounts of resources, each in its unit.
 func FormatAmounts(requests allocation.Amounts) string {

@@ -339,7 +339,7 @@ func GaugeCells(t *capacity.Totals) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		for _, name := range CpuAndMemory {
+		for _, name := range CPUAndMemory {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 25, "<td class=\"gauge-cell\" data-label=\"")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -485,7 +485,7 @@ func Totals(t *capacity.Totals) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		for _, name := range CpuAndMemory {
+		for _, name := range CPUAndMemory {
 			r := t.Resource(name)
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 36, "<div class=\"card\"><dt>")
 			if templ_7745c5c3_Err != nil {

@@ -281,7 +281,7 @@ func workloadFacts(r query.WorkloadReport) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		for _, name := range ui.CpuAndMemory {
+		for _, name := range ui.CPUAndMemory {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 18, "<dt>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

@@ -118,3 +118,17 @@ func TestADoubleClickOrBackLeadsToTheWorkUnderWay(t *testing.T) {
 		t.Error("a new form starts no new drain")
 	}
 }
+
+func TestBackAfterAPostedPreviewShowsTheForm(t *testing.T) {
+	pool, node := harness.NewPool(t, labtest.Bare)
+	pool.Node()
+	s, b := harness.Serve(t, pool.Kubeconfig), harness.OpenBrowser(t)
+	b.SignIn(s.URL+"/nodes/"+node+"/drain", harness.Admin)
+	b.Until("window.beforePreview = true")
+	b.Click("#drain-buttons [formnovalidate]")
+	b.Until("!window.beforePreview && document.readyState === 'complete'")
+	b.Click("#start-drain")
+	b.Until("location.pathname.startsWith('/drains/') && document.readyState === 'complete'")
+	b.Until("setTimeout(() => history.back())")
+	b.Sees("#drain-form", "Confirm")
+}

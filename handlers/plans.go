@@ -11,7 +11,6 @@ import (
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/planning/plan"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/query"
 	drainviews "github.com/nodeyard/nodeyard/views/drains"
@@ -40,11 +39,11 @@ func (p *Pages) confirmDrain(c echo.Context) error {
 // showDrainForm plans with the fields that can be used. The page names the others.
 func (p *Pages) showDrainForm(c echo.Context, typed form.DrainForm, refusal error) error {
 	name := c.Param("name")
-	planned, err := p.planOf(c, name, typed)
+	options, badField := typed.Options()
+	planned, err := p.Query.Plan(c.Request().Context(), auth.Caller(c), []string{name}, options)
 	if err != nil {
 		return err
 	}
-	_, badField := typed.Options()
 	frame := p.frame(c)
 	frame.Here = form.PlanPath(name, typed)
 	page := drainviews.PlanPage{Plan: planned, Form: typed, Running: p.Query.RunningDrain(auth.Caller(c), name), Problem: messageOf(refusal)}
@@ -52,11 +51,6 @@ func (p *Pages) showDrainForm(c echo.Context, typed form.DrainForm, refusal erro
 	_, earlierDrains, _ := p.Query.Drains(c.Request().Context(), auth.Caller(c), query.DrainQuery{Node: name}, query.Page{})
 	page.WasDrained = earlierDrains > 0
 	return renderIn(c, frame, StatusOf(cmp.Or(refusal, badField)), drainviews.ConfirmDrain(page))
-}
-
-func (p *Pages) planOf(c echo.Context, name string, form form.DrainForm) (*plan.Plan, error) {
-	options, _ := form.Options() // The page shows the bad fields.
-	return p.Query.Plan(c.Request().Context(), auth.Caller(c), []string{name}, options)
 }
 
 // startDrain starts a drain and leads to its page.

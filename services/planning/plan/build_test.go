@@ -59,6 +59,7 @@ func (g *generator) chooseNodes() []string {
 		g.cordon(last)
 	case g.chance(15): //nolint:gocritic // Each call draws a new random number.
 		labtest.Must(g.T, g.PowerOff(g.T.Context(), last, time.Now()))
+		g.poweredOff = last
 		g.awaitTaint(last, corev1.TaintNodeUnreachable)
 		// The node controller does this too, but at a moment of its own.
 		for _, pod := range g.podsOn(last) {

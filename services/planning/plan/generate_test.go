@@ -30,6 +30,8 @@ type generator struct {
 	objects   []runtime.Object
 	// fewRuns makes Jobs and run-once pods rare, since each keeps its node from being removed.
 	fewRuns bool
+	// poweredOff names the node whose kubelet is silent, if there is one.
+	poweredOff string
 }
 
 // trait gives an app one of the scheduler's required rules.

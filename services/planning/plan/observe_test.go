@@ -31,7 +31,12 @@ func (g *generator) podsMatching(selector labels.Set) []*corev1.Pod {
 	return pods
 }
 
-func (g *generator) pods(w *workload) []*corev1.Pod { return g.podsMatching(labels.Set{"app": w.Name}) }
+// pods leaves out a deleted pod on the node that is powered off. A Job that fails deletes all of its pods, and no kubelet ends that one.
+func (g *generator) pods(w *workload) []*corev1.Pod {
+	return lo.Reject(g.podsMatching(labels.Set{"app": w.Name}), func(pod *corev1.Pod, _ int) bool {
+		return pod.DeletionTimestamp != nil && g.poweredOff != "" && pod.Spec.NodeName == g.poweredOff
+	})
+}
 
 func (g *generator) podsOn(node string) []*corev1.Pod {
 	return slices.DeleteFunc(g.podsMatching(nil), func(pod *corev1.Pod) bool { return pod.Spec.NodeName != node })
@@ -105,7 +110,8 @@ func (g *generator) wantedPods(w *workload) int {
 	}
 	job, err := g.informers.Batch().V1().Jobs().Lister().Jobs(g.Name).Get(w.Name)
 	labtest.Must(g.T, err)
-	if slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool { return c.Type == batchv1.JobFailed }) {
+	// FailureTarget comes at once. Failed comes only when the last pod has stopped.
+	if slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool { return c.Type == batchv1.JobFailureTarget }) {
 		return 0
 	}
 	if failed := job.Status.FailedIndexes; failed != nil && *failed != "" {

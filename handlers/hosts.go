@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"strconv"
 	"strings"
 
 	"github.com/labstack/echo/v4"
@@ -16,6 +15,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/hosts"
 	"github.com/nodeyard/nodeyard/services/hosts/inventory"
+	"github.com/nodeyard/nodeyard/views/form"
 	hostviews "github.com/nodeyard/nodeyard/views/hosts"
 	"github.com/nodeyard/nodeyard/views/ui"
 )
@@ -64,12 +64,23 @@ func (p *Pages) hostForm(c echo.Context) error {
 	return p.render(c, http.StatusOK, hostviews.EditHost(form))
 }
 
+// typedHost is the host's form as it is sent. A missing version conflicts.
+type typedHost struct {
+	Version    int64    `schema:"version"`
+	Name       string   `schema:"name"`
+	InternalIP string   `schema:"internalIP"`
+	ExternalIP string   `schema:"externalIP"`
+	Roles      []string `schema:"roles"`
+	Labels     string   `schema:"labels"`
+	CPU        string   `schema:"cpu"`
+	Memory     string   `schema:"memory"`
+}
+
 func readHostForm(c echo.Context) hostviews.HostForm {
-	text := func(field string) *string { return new(c.FormValue(field)) }
-	version, _ := strconv.ParseInt(c.FormValue("version"), 10, 64) // A missing one conflicts.
-	return hostviews.HostForm{Version: version, Fields: inventory.Fields{
-		Name: cmp.Or(c.Param("name"), c.FormValue("name")), InternalIP: text("internalIP"), ExternalIP: text("externalIP"),
-		Roles: new(strings.Join(c.Request().PostForm["roles"], " ")), Labels: text("labels"), CPU: text("cpu"), Memory: text("memory"),
+	typed := form.Decode[typedHost](formValues(c))
+	return hostviews.HostForm{Version: typed.Version, Fields: inventory.Fields{
+		Name: cmp.Or(c.Param("name"), typed.Name), InternalIP: &typed.InternalIP, ExternalIP: &typed.ExternalIP,
+		Roles: new(strings.Join(typed.Roles, " ")), Labels: &typed.Labels, CPU: &typed.CPU, Memory: &typed.Memory,
 	}}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/nodeyard/nodeyard/handlers/auth"
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/hosts/onboard"
+	"github.com/nodeyard/nodeyard/views/form"
 	hostviews "github.com/nodeyard/nodeyard/views/hosts"
 )
 
@@ -37,25 +38,38 @@ func (p *Pages) showOnboardForm(c echo.Context, form hostviews.OnboardForm, refu
 	return p.render(c, StatusOf(refusal), hostviews.Onboard(form))
 }
 
+// typedLogin is the onboarding's form as it is sent.
+type typedLogin struct {
+	Recipe     string `schema:"recipe"`
+	Address    string `schema:"address"`
+	User       string `schema:"user"`
+	HostKey    string `schema:"hostKey"`
+	Password   string `schema:"password"`
+	PrivateKey string `schema:"privateKey"`
+	Passphrase string `schema:"passphrase"`
+	Agent      bool   `schema:"agent"`
+}
+
 // startOnboarding asks for credentials only once the host's key is on the page, and never sends them back.
 func (p *Pages) startOnboarding(c echo.Context) error {
+	typed := form.Decode[typedLogin](formValues(c))
 	login := onboard.SSH{
-		Address: strings.TrimSpace(c.FormValue("address")), User: strings.TrimSpace(c.FormValue("user")), HostKey: c.FormValue("hostKey"),
-		Password: c.FormValue("password"), PrivateKey: strings.TrimSpace(c.FormValue("privateKey")), Passphrase: c.FormValue("passphrase"), Agent: c.FormValue("agent") == "true",
+		Address: strings.TrimSpace(typed.Address), User: strings.TrimSpace(typed.User), HostKey: typed.HostKey,
+		Password: typed.Password, PrivateKey: strings.TrimSpace(typed.PrivateKey), Passphrase: typed.Passphrase, Agent: typed.Agent,
 	}
-	request := onboard.Request{Recipe: c.FormValue("recipe"), SSH: login}
+	request := onboard.Request{Recipe: typed.Recipe, SSH: login}
 	_, err := p.Onboard.Start(c.Request().Context(), auth.Caller(c), c.Param("name"), request)
 	if err == nil {
 		return p.redirect(c, onboardingPath(c))
 	}
-	form := hostviews.OnboardForm{Recipe: request.Recipe, Address: login.Address, User: login.User, SeenKey: login.HostKey}
+	shown := hostviews.OnboardForm{Recipe: request.Recipe, Address: login.Address, User: login.User, SeenKey: login.HostKey}
 	if seen, ok := errors.AsType[*onboard.SeenKeyError](err); ok && fault.Is(err, fault.NeedsConsent) {
-		form.SeenKey = seen.Fingerprint
+		shown.SeenKey = seen.Fingerprint
 		if login.HostKey == "" {
 			err = nil // Showing the key is the wizard's next step, and no error.
 		}
 	}
-	return p.showOnboardForm(c, form, err)
+	return p.showOnboardForm(c, shown, err)
 }
 
 func onboardingPath(c echo.Context) string { return hostPath(c) + "/onboarding" }

@@ -7,30 +7,22 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gorilla/schema"
 	"github.com/labstack/echo/v4"
 	"github.com/samber/lo"
 
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
+	"github.com/nodeyard/nodeyard/views/form"
 )
 
-var decoder = func() *schema.Decoder {
-	d := schema.NewDecoder()
-	d.IgnoreUnknownKeys(true)
-	return d
-}()
-
 // Decode fills a struct of texts by its schema tags. It trims each value, and joins those of one name with commas.
-func Decode[T any](values url.Values) (decoded T) {
+func Decode[T any](values url.Values) T {
 	joined := url.Values{}
-	for name, given := range values {
-		trimmed := lo.Map(given, func(text string, _ int) string { return strings.TrimSpace(text) })
-		joined.Set(name, strings.Join(lo.Compact(trimmed), ","))
+	for name, given := range form.Trimmed(values) {
+		joined.Set(name, strings.Join(lo.Compact(given), ","))
 	}
-	_ = decoder.Decode(&decoded, joined) // Any text fits a text field. The services check what it says.
-	return decoded
+	return form.Decode[T](joined)
 }
 
 // Query decodes the request's query.

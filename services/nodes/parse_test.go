@@ -1,8 +1,9 @@
 package nodes_test
 
 import (
-	"reflect"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
 
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/nodes"
@@ -32,7 +33,7 @@ func FuzzLabelsAndTaints(f *testing.F) {
 			if fault.Is(err, fault.Invalid) {
 				continue
 			}
-			if again, bad := parse(edit.String()); err != nil || bad != nil || !reflect.DeepEqual(again, edit) {
+			if again, bad := parse(edit.String()); err != nil || bad != nil || !cmp.Equal(again, edit) {
 				t.Errorf("%q reads as %q (%v), and that as %q (%v)", text, edit, err, again, bad)
 			}
 		}

@@ -4,11 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/google/go-cmp/cmp"
 
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
 	"github.com/nodeyard/nodeyard/services/store"
@@ -56,7 +57,7 @@ func writeJob(t *testing.T, s *store.Scope, j *jobs, entry store.Entry[job], val
 	next.Revision = commit(t, s, ops...)
 	labtest.Eventually(t, "the mirror has the write", func() bool {
 		mirrored, _ := j.Digest(entry.Key)
-		return reflect.DeepEqual(mirrored, value)
+		return cmp.Equal(mirrored, value)
 	})
 	return next
 }
@@ -85,12 +86,16 @@ func TestAfterAnyStepsEveryReaderHasWhatWasWritten(t *testing.T) {
 		next.Revision = commit(t, s, ops...)
 		j.WaitFor(t.Context(), next.Revision)
 		read := getJob(t, j, "a")
-		if mirrored, _ := j.Digest("a"); !reflect.DeepEqual(read.Value, value) || !reflect.DeepEqual(mirrored, value) {
-			t.Fatalf("step %d wrote %+v\nthe store has %+v\nthe mirror has %+v", i, value, read.Value, mirrored)
+		if diff := cmp.Diff(value, read.Value); diff != "" {
+			t.Fatalf("step %d (-written +store):\n%s", i, diff)
+		}
+		mirrored, _ := j.Digest("a")
+		if diff := cmp.Diff(value, mirrored); diff != "" {
+			t.Fatalf("step %d (-written +mirror):\n%s", i, diff)
 		}
 		entry = []store.Entry[job]{next, read}[i%2]
 	}
-	if loaded, _ := openJobs(t, s).Digest("a"); !reflect.DeepEqual(loaded, value) {
+	if loaded, _ := openJobs(t, s).Digest("a"); !cmp.Equal(loaded, value) {
 		t.Errorf("a new replica has %+v, want %+v", loaded, value)
 	}
 }
@@ -147,7 +152,7 @@ func TestAnArchivedRecordLeavesMemoryAndIsStillReadExpiredAndReplaced(t *testing
 		for id, value := range values {
 			heading, _ := replica.Heading(id)
 			_, inMemory := replica.Digest(id)
-			if heading != (store.Heading{ID: id, Ended: value.Ended}) || inMemory != (id == "recent" || id == "running") || !reflect.DeepEqual(getJob(t, replica, id).Value, value) {
+			if heading != (store.Heading{ID: id, Ended: value.Ended}) || inMemory != (id == "recent" || id == "running") || !cmp.Equal(getJob(t, replica, id).Value, value) {
 				t.Errorf("%s has the heading %+v, and in memory is %t", id, heading, inMemory)
 			}
 		}

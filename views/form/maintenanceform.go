@@ -2,6 +2,7 @@ package form
 
 import (
 	"cmp"
+	"maps"
 	"net/url"
 	"strings"
 
@@ -17,57 +18,64 @@ const ActionPrefix = "action:"
 
 // MaintenanceForm is the maintenance's form as it was typed.
 type MaintenanceForm struct {
-	DrainForm
+	DrainForm `schema:"-"`
 	ScheduleForm
-	Nodes                                     []string
-	LabelSelector, MaxUnavailable, AfterDrain string
-	Soak, ReturnTimeout                       string
-	Match                                     maintenance.Match
-	Expect                                    maintenance.Versions
-	// These are ticks, and are set unless empty.
-	DeferBlocked, AlertGate string
-}
 
-func (f *MaintenanceForm) ownTexts() map[string]*string {
-	return map[string]*string{
-		"labelSelector": &f.LabelSelector, "maxUnavailable": &f.MaxUnavailable, "afterDrain": &f.AfterDrain,
-		"soakSeconds": &f.Soak, "returnTimeoutSeconds": &f.ReturnTimeout,
-		"pool": &f.Match.Pool, "kernelVersion": &f.Match.KernelVersion, "osImage": &f.Match.OSImage, "kubeletVersion": &f.Match.KubeletVersion,
-		"expectKernelVersion": &f.Expect.KernelVersion, "expectOSImage": &f.Expect.OSImage, "expectKubeletVersion": &f.Expect.KubeletVersion,
-		"notBefore": &f.NotBefore, "timeZone": &f.TimeZone, "windowStart": &f.WindowStart, "windowEnd": &f.WindowEnd,
-		"deferBlocked": &f.DeferBlocked, "alertGate": &f.AlertGate,
-	}
+	Nodes          []string `schema:"node"`
+	LabelSelector  string   `schema:"labelSelector"`
+	Pool           string   `schema:"pool"`
+	KernelVersion  string   `schema:"kernelVersion"`
+	OSImage        string   `schema:"osImage"`
+	KubeletVersion string   `schema:"kubeletVersion"`
+
+	MaxUnavailable string `schema:"maxUnavailable"`
+	AfterDrain     string `schema:"afterDrain"`
+	Soak           string `schema:"soakSeconds"`
+	ReturnTimeout  string `schema:"returnTimeoutSeconds"`
+
+	ExpectKernelVersion  string `schema:"expectKernelVersion"`
+	ExpectOSImage        string `schema:"expectOSImage"`
+	ExpectKubeletVersion string `schema:"expectKubeletVersion"`
+
+	// These are ticks, and are set unless empty.
+	DeferBlocked string `schema:"deferBlocked"`
+	AlertGate    string `schema:"alertGate"`
 }
 
 // ReadMaintenanceForm reads the form from an address or a request's body.
 func ReadMaintenanceForm(values url.Values) MaintenanceForm {
-	f := MaintenanceForm{DrainForm: ReadDrainForm(values), ScheduleForm: ScheduleForm{Days: values["day"]}, Nodes: values["node"]}
-	for name, text := range f.ownTexts() {
-		*text = strings.TrimSpace(values.Get(name))
-	}
+	f := Decode[MaintenanceForm](Trimmed(values))
+	f.DrainForm = ReadDrainForm(values)
 	return f
 }
 
 // Path is the preview with the form filled in.
 func (f MaintenanceForm) Path() string {
 	values := f.values()
-	values["node"], values["day"] = f.Nodes, f.Days
-	for name, text := range f.ownTexts() {
-		values.Set(name, *text)
-	}
+	maps.Copy(values, ui.Encode(f))
 	return ui.WithQuery(ui.NewMaintenancePath, values)
+}
+
+// Match is the pool and the versions by which nodes are picked.
+func (f MaintenanceForm) Match() maintenance.Match {
+	return maintenance.Match{Pool: f.Pool, Versions: maintenance.Versions{KernelVersion: f.KernelVersion, OSImage: f.OSImage, KubeletVersion: f.KubeletVersion}}
+}
+
+// Expect is the versions that the work should give.
+func (f MaintenanceForm) Expect() maintenance.Versions {
+	return maintenance.Versions{KernelVersion: f.ExpectKernelVersion, OSImage: f.ExpectOSImage, KubeletVersion: f.ExpectKubeletVersion}
 }
 
 // SelectsNodes reports whether any way of picking nodes is filled in.
 func (f MaintenanceForm) SelectsNodes() bool {
-	return len(f.Nodes) > 0 || f.LabelSelector != "" || !f.Match.IsZero()
+	return len(f.Nodes) > 0 || f.LabelSelector != "" || !f.Match().IsZero()
 }
 
 // Request turns the form into a request.
 func (f MaintenanceForm) Request() (r maintenance.Request, err error) {
 	r = maintenance.Request{
-		Nodes: f.Nodes, LabelSelector: f.LabelSelector, Match: f.Match, Reason: f.Reason, AfterDrain: maintenance.AfterDrain(f.AfterDrain),
-		Window: f.window(), AlertGate: f.AlertGate != "", Expect: f.Expect,
+		Nodes: f.Nodes, LabelSelector: f.LabelSelector, Match: f.Match(), Reason: f.Reason, AfterDrain: maintenance.AfterDrain(f.AfterDrain),
+		Window: f.window(), AlertGate: f.AlertGate != "", Expect: f.Expect(),
 	}
 	if name, isAction := strings.CutPrefix(f.AfterDrain, ActionPrefix); isAction {
 		r.AfterDrain, r.Action = maintenance.RunAction, name

@@ -12,9 +12,11 @@ import (
 // ScheduleForm is when a maintenance may run, as it was typed.
 type ScheduleForm struct {
 	// NotBefore is by the clocks of TimeZone, as a browser's date field sends it.
-	NotBefore, TimeZone    string
-	WindowStart, WindowEnd string
-	Days                   []string
+	NotBefore   string   `schema:"notBefore"`
+	TimeZone    string   `schema:"timeZone"`
+	WindowStart string   `schema:"windowStart"`
+	WindowEnd   string   `schema:"windowEnd"`
+	Days        []string `schema:"day"`
 }
 
 func (f ScheduleForm) hasWindow() bool { return f.WindowStart+f.WindowEnd != "" || len(f.Days) > 0 }

@@ -42,11 +42,11 @@ func pickFields(p MaintenancePreviewPage) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = pickField("Pool", "pool", p.Form.Match.Pool, p.Choices.Pools).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = pickField("Pool", "pool", p.Form.Pool, p.Choices.Pools).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = pickField("Kubelet", "kubeletVersion", p.Form.Match.KubeletVersion, p.Choices.KubeletVersions).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = pickField("Kubelet", "kubeletVersion", p.Form.KubeletVersion, p.Choices.KubeletVersions).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -54,11 +54,11 @@ func pickFields(p MaintenancePreviewPage) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = pickField("Kernel", "kernelVersion", p.Form.Match.KernelVersion, p.Choices.KernelVersions).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = pickField("Kernel", "kernelVersion", p.Form.KernelVersion, p.Choices.KernelVersions).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = pickField("OS", "osImage", p.Form.Match.OSImage, p.Choices.OSImages).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = pickField("OS", "osImage", p.Form.OSImage, p.Choices.OSImages).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

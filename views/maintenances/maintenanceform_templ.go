@@ -678,7 +678,7 @@ func maintenanceForm(p MaintenancePreviewPage) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = expectFields(p.Form.Expect).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = expectFields(p.Form.Expect()).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -87,12 +87,15 @@ func WorkloadSearchPath(namespace, text string) string {
 
 var encoder = schema.NewEncoder()
 
-// WithFilters adds the fields of a query to a path, by their schema tags.
-func WithFilters[Q any](path string, filters Q) string {
+// Encode returns the fields of a query or a form, by their schema tags.
+func Encode[T any](fields T) url.Values {
 	values := url.Values{}
-	_ = encoder.Encode(filters, values) // A query has only texts.
-	return WithQuery(path, values)
+	_ = encoder.Encode(fields, values) // Each field is a text, or a list of texts.
+	return values
 }
+
+// WithFilters adds the fields of a query to a path.
+func WithFilters[Q any](path string, filters Q) string { return WithQuery(path, Encode(filters)) }
 
 // WithQuery adds the parameters that are not empty to a path.
 func WithQuery(path string, query url.Values) string {

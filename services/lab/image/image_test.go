@@ -9,10 +9,11 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
@@ -101,8 +102,8 @@ func TestTheDockerfileMakesTheSameImage(t *testing.T) {
 	labtest.Must(t, err)
 
 	config, copied := readLastStage(t, string(dockerfile))
-	if !reflect.DeepEqual(config, file.Config) {
-		t.Errorf("the Dockerfile sets %+v, and the image %+v", config, file.Config)
+	if diff := cmp.Diff(config, file.Config); diff != "" {
+		t.Errorf("the settings (-Dockerfile +image):\n%s", diff)
 	}
 	if files := listFiles(t, built); !slices.Equal(copied, files) {
 		t.Errorf("the Dockerfile copies %q, and the image has %q", copied, files)

@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"reflect"
 	"testing"
 	"time"
+
+	gocmp "github.com/google/go-cmp/cmp"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
@@ -178,7 +179,8 @@ func TestAReservationExpiresAndALockTakesOnlyItsOwnDrainsCancel(t *testing.T) {
 	}
 	labtest.Must(t, s.RequestCancel(t.Context(), "a", "drain", "ana"))
 	labtest.Must(t, s.RequestEviction(t.Context(), "a", "drain", []types.UID{"job"}))
-	if got, _ := replica(t, scope).LockOf("a"); !reflect.DeepEqual(got, disruption.NodeLock{DrainID: "drain", CancelledBy: "ana", EvictProtected: []types.UID{"job"}}) {
-		t.Errorf("the lock is %+v", got)
+	got, _ := replica(t, scope).LockOf("a")
+	if diff := gocmp.Diff(disruption.NodeLock{DrainID: "drain", CancelledBy: "ana", EvictProtected: []types.UID{"job"}}, got); diff != "" {
+		t.Errorf("the lock (-want +got):\n%s", diff)
 	}
 }

@@ -4,10 +4,12 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
-	"reflect"
 	"strings"
 	"testing"
+
 	"time"
+
+	"github.com/google/go-cmp/cmp"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -47,7 +49,7 @@ func TestEachJSONFieldHasTheOptionOfItsName(t *testing.T) {
 		}
 		want := maps.Clone(unset)
 		want[option.Name] = set[option.Name]
-		if got := jsonFields(t, options); !reflect.DeepEqual(got, want) || reflect.DeepEqual(got, unset) {
+		if got := jsonFields(t, options); !cmp.Equal(got, want) || cmp.Equal(got, unset) {
 			t.Errorf("setting %s gave %s, want %s", option.Name, got, want)
 		}
 	}

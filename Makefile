@@ -5,7 +5,7 @@ TOOLS := $(CURDIR)/.tools
 
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 
-.PHONY: build dist image test test-fast test-oldest test-machines test-install lint generate packages bench soak fuzz screenshots
+.PHONY: build dist image test test-fast test-edited test-oldest test-machines test-install lint generate packages bench soak fuzz screenshots
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o nodeyard .
@@ -29,8 +29,16 @@ test: packages $(TOOLS)/helm
 	go test -race -vet=off -count=1 -p 1 -parallel 4 -timeout 40m $(TESTFLAGS) ./...
 
 # Rules, state machines and parsers: no control plane, browser or other program. Go skips the packages that are unchanged.
+# Linking takes longer than these tests, so their binaries are kept. Each tree has a folder, since packages' names recur.
 test-fast:
-	go test -short -vet=off $(TESTFLAGS) ./...
+	set -e; for tree in services views handlers web; do \
+		go test -short -vet=off -ldflags=-s -o $(TOOLS)/tests/$$tree/ $(TESTFLAGS) ./$$tree/...; \
+	done
+
+# The same for the packages with uncommitted edits. It leaves out those that import them, which take minutes to build.
+test-edited: EDITED = $(wildcard $(shell git diff --name-only HEAD -- '*.go'; git ls-files --others --exclude-standard -- '*.go'))
+test-edited:
+	go test -short -vet=off $(TESTFLAGS) $(addprefix ./,$(sort $(dir $(EDITED))))
 
 # The main flows on the oldest Kubernetes that is supported.
 test-oldest: packages $(TOOLS)/helm

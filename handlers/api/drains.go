@@ -84,7 +84,7 @@ func drainOf(d *drain.Drain) Drain {
 		ID: d.ID, Node: d.Node, State: d.State, Message: d.Message.String(), By: d.By, Reason: d.Reason, Options: d.OptionsWithConsent(),
 		Started: d.Started, Deadline: timeOrNull(d.Deadline), Ended: timeOrNull(d.Ended),
 		Pods: each(d.ShownPods(), drainedPodOf), Volumes: append([]string{}, d.Volumes...), Seq: d.Seq,
-		Headline: orNull(d.Headline()), WaitingSince: timeOrNull(d.WaitingSince), Restored: d.Restored,
+		Headline: orNull(d.Headline().String()), WaitingSince: timeOrNull(d.WaitingSince), Restored: d.Restored,
 	}
 	out.OtherPods, out.OtherVolumes = len(d.Pods)-len(out.Pods), d.OtherVolumes
 	if d.TimeoutPaused() || d.Restored {

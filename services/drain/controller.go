@@ -168,18 +168,24 @@ func (r *reconciler) save(ctx context.Context, events []Event) (err error) {
 		r.stored.Revision, err = r.store.Commit(ctx, ops...)
 		return err
 	}
-	ended := audit.Change{Action: "drain-ended", Target: d.Node, Reason: d.Reason, Detail: d.Headline() + " Drain " + d.ID + ", started by " + d.By + ". " + d.Message.String()}
-	entry := audit.NewEntry(d.Ended, audit.Automation, ended, audit.Outcome(d.State))
+	r.stored.Revision, err = r.commitReport(ctx, ops, d, "drain-ended", d.Ended)
+	return err
+}
+
+// commitReport commits the operations together with an audit entry and a chat message about a drain that has ended.
+func (s *Service) commitReport(ctx context.Context, ops []store.TxnOp, d *Drain, action string, at time.Time) (revision int64, err error) {
+	change := audit.Change{Action: action, Target: d.Node, Reason: d.Reason, Detail: fmt.Sprintf("%s Drain %s, started by %s. %s", d.Headline(), d.ID, d.By, d.Message)}
+	entry := audit.NewEntry(at, audit.Automation, change, audit.Outcome(d.State))
 	entry.Harmed = d.Harmed()
 	// A maintenance or a host down reports on its own drains, but harm to a workload can't wait for that.
 	if d.Holder == (cluster.Holder{}) || d.Harmed() {
-		ops = append(ops, r.config.Chat.Post(d.Ended, fmt.Sprintf("%s The drain of %s by %s ended as %s. %s", d.Headline(), d.Node, d.By, d.State, d.Message), "/drains/"+d.ID))
+		ops = append(ops, s.config.Chat.Post(at, fmt.Sprintf("%s The drain of %s by %s ended as %s. %s", d.Headline(), d.Node, d.By, d.State, d.Message), "/drains/"+d.ID))
 	}
-	if r.stored.Revision, err = r.store.Commit(ctx, append(ops, r.operations.Audit.Put(entry))...); err != nil {
-		return err
+	if revision, err = s.store.Commit(ctx, append(ops, s.operations.Audit.Put(entry))...); err != nil {
+		return 0, err
 	}
-	r.operations.Audit.Announce(entry)
-	return nil
+	s.operations.Audit.Announce(entry)
+	return revision, nil
 }
 
 func (r *reconciler) send(ctx context.Context, request removal) {

@@ -133,8 +133,9 @@ type Pod struct {
 	// NonRetryable is set when the pod is stuck for another reason than consent.
 	NonRetryable bool `json:"hopeless,omitempty"`
 	// MayReturn is set if the cordon doesn't keep its replacement off the node.
-	MayReturn bool      `json:"mayReturn,omitempty"`
-	GoneAt    time.Time `json:"goneAt,omitzero"`
+	MayReturn bool `json:"mayReturn,omitempty"`
+	// GoneAt is when it was seen gone, or failed.
+	GoneAt time.Time `json:"goneAt,omitzero"`
 	// Unconfirmed is set if it went while the node's kubelet could not say that it had stopped.
 	Unconfirmed bool `json:"unconfirmed,omitempty"`
 
@@ -142,6 +143,10 @@ type Pod struct {
 	// Finished is set if it ended by itself, and Unowned if it ran and nothing would start it again.
 	Finished bool `json:"finished,omitempty"`
 	Unowned  bool `json:"unowned,omitempty"`
+	// Failed is set if its run failed by itself while the drain waited. It is then left on the node.
+	Failed bool `json:"failed,omitempty"`
+	// Unanswered is set if the drain ended before the API server had answered its eviction.
+	Unanswered bool `json:"unanswered,omitempty"`
 	// LeftOut is set if only the pod selector keeps it on the node.
 	LeftOut bool `json:"leftOut,omitempty"`
 	// JobIndex is its completion index in an Indexed Job.
@@ -153,7 +158,7 @@ type Pod struct {
 	Pinned bool `json:"pinned,omitempty"`
 	// AdmissionDoubt is why the plan expected that its replacement might be refused.
 	AdmissionDoubt string `json:"admissionDoubt,omitempty"`
-	// Result is set from its eviction on, but counts only once it is gone.
+	// Result is set from its eviction on, but counts only once it has ended.
 	Result Result `json:"result,omitzero"`
 }
 
@@ -174,4 +179,8 @@ func (p *Pod) Key() string { return p.Namespace + "/" + p.Name }
 // Remains reports whether the pod should go and has not.
 func (p *Pod) Remains() bool { return p.State != Gone && p.State != Skipped }
 
-func (p *Pod) leaving() bool { return p.State == Terminating || p.State == Gone }
+func (p *Pod) leaving() bool { return p.isStopping() || p.hasEnded() }
+
+func (p *Pod) isStopping() bool { return p.State == Terminating }
+
+func (p *Pod) hasEnded() bool { return p.State == Gone || p.Failed }

@@ -51,8 +51,12 @@ func (s *step) continueEnding() {
 		}
 		s.actions.request = nodeRequest{verb: releaseClaim, timeout: answerWait}
 	case releaseClaim:
-		// An error doesn't matter: the hold may be gone, and otherwise the claim lapses.
-		s.finishEnding()
+		// After an error the hold may be gone, and otherwise the claim lapses. Other work speaks of its own hold.
+		if s.observed.reply.err == nil && s.state.Holder.Kind == "" {
+			s.finishEnding(msgStaysCordoned.With(phrase.Text(s.state.Node)))
+		} else {
+			s.finishEnding()
+		}
 	default:
 		s.awaitAnswers()
 	}
@@ -64,6 +68,7 @@ func (s *step) awaitAnswers() {
 	}
 	for i := range s.state.Pods {
 		if entry := &s.state.Pods[i]; s.observed.inFlight.has(entry.UID) {
+			entry.Unanswered = true
 			s.setPodStatus(entry, podStatus{Blocked, msgUnanswered, msgCheckPod})
 		}
 	}
@@ -74,28 +79,37 @@ func (s *step) awaitAnswers() {
 	}
 }
 
-func (s *step) finishEnding(notes ...phrase.Message) {
-	var remaining, unreplaced, causes []string
+func (s *step) finishEnding(lastWords ...phrase.Message) {
+	var unreplaced, causes []string
 	for i := range s.state.Pods {
 		entry := &s.state.Pods[i]
 		if entry.Remains() {
 			s.setPodStatus(entry, entry.statusAtEnd())
-			remaining = append(remaining, entry.Key()+": "+entry.Message.String())
 		} else if s.awaitsNewNode(entry) || s.observed.policy.WaitForReplacements && (entry.awaitsReplacement() || entry.Result.Cause == causeJobFailed) {
 			unreplaced = append(unreplaced, entry.Key())
 			causes = append(causes, entry.Result.Message.String())
 		}
 	}
-	last := phrase.Join(s.state.ending.why, phrase.Join(notes...))
-	if len(remaining) > 0 {
-		left := msgPodsLeft.With(phrase.Number(len(remaining)), phrase.Private(phrase.List(remaining, " ")))
-		last = phrase.Join(last, left)
-	}
+	last := phrase.Join(s.state.ending.why, s.state.describeRemaining())
 	if len(unreplaced) > 0 {
 		why := phrase.List(slices.Compact(causes), " ")
 		last = phrase.Join(last, msgUnreplaced.With(phrase.Private(phrase.List(unreplaced, ", ")), phrase.Private(why), phrase.Number(len(unreplaced))))
 	}
-	s.finish(s.state.ending.outcome, last)
+	s.finish(s.state.ending.outcome, phrase.Join(last, phrase.Join(lastWords...)))
+}
+
+// describeRemaining says nothing if no pod remains.
+func (d *Drain) describeRemaining() phrase.Message {
+	var remaining []string
+	for i := range d.Pods {
+		if entry := &d.Pods[i]; entry.Remains() {
+			remaining = append(remaining, entry.Key()+": "+entry.Message.String())
+		}
+	}
+	if len(remaining) == 0 {
+		return phrase.Message{}
+	}
+	return msgPodsLeft.With(phrase.Number(len(remaining)), phrase.Private(phrase.List(remaining, " ")))
 }
 
 // statusAtEnd gives a pod that remains a cause and a next step.

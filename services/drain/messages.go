@@ -50,13 +50,38 @@ var (
 	msgAsLastSeen         = phrase.Fixed("drain.asLastSeen", "The pods are shown as they were last seen.")
 	msgPodsLeft           = phrase.DefineWithFallback("drain.podsLeft", "{0 pod} left on the node. {1}", "{0 pod} left on the node.")
 	msgUnreplaced         = phrase.DefineWithFallback("drain.unreplaced", "No Ready replacement for {0}. {1}", "No Ready replacement for {2 pod}.")
+	msgStaysCordoned      = phrase.Define("drain.staysCordoned", "{0} stays cordoned.")
+	msgGoneSince          = phrase.Define("drain.goneSince", "Gone since it ended: {0 pod}.")
 	msgIsRunning          = phrase.Fixed("drain.isRunning", "The drain is running.")
 	msgHasEnded           = phrase.Define("drain.hasEnded", "The drain has ended as {0}.")
 	msgStoredForTenants   = phrase.Define("drain.storedForTenants", "{0}")
 )
 
+// The parts of a headline.
+var (
+	msgLeadDrained     = phrase.Fixed("drain.lead.drained", "Drained.")
+	msgLeadCancelled   = phrase.Fixed("drain.lead.cancelled", "Cancelled.")
+	msgLeadFailed      = phrase.Fixed("drain.lead.failed", "Failed.")
+	msgLeadLeftOut     = phrase.Define("drain.lead.leftOut", "Not drained: the pod selector left {0 pod} on the node.")
+	msgLeadUnconfirmed = phrase.Define("drain.lead.unconfirmed", "Not confirmed stopped: {0 pod} removed from a node that was not reporting.")
+	msgCounts          = phrase.Define("drain.counts", "{0}.")
+	msgCountsLastSeen  = phrase.Define("drain.countsLastSeen", "When last seen: {0}.")
+
+	msgCountJobFailed  = phrase.DefineCount("drain.count.jobFailed", "Job failed", "Jobs failed")
+	msgCountPodFailed  = phrase.DefineCount("drain.count.podFailed", "pod failed", "pods failed")
+	msgCountLost       = phrase.DefineCount("drain.count.lost", "pod is lost", "pods are lost")
+	msgCountNotCreated = phrase.DefineCount("drain.count.notCreated", "pod was not made again", "pods were not made again")
+	msgCountPending    = phrase.DefineCount("drain.count.pending", "pod is Pending", "pods are Pending")
+	msgCountNeedsNode  = phrase.DefineCount("drain.count.needsNode", "pod returns with the node", "pods return with the node")
+	msgCountUnknown    = phrase.DefineCount("drain.count.unknown", "pod has no known replacement", "pods have no known replacement")
+	msgCountStarting   = phrase.DefineCount("drain.count.starting", "replacement is not Ready yet", "replacements are not Ready yet")
+	msgCountStopping   = phrase.DefineCount("drain.count.stopping", "pod is still stopping", "pods are still stopping")
+)
+
 // About one pod.
 var (
+	msgFailedByItself       = phrase.Fixed("drain.failedByItself", "It failed by itself.")
+	msgLeftForLogs          = phrase.Fixed("drain.leftForLogs", "It is left on the node, so that its logs can be read.")
 	msgUnanswered           = phrase.Fixed("drain.unanswered", "Its eviction was sent and had no answer yet, so it may still go.")
 	msgEndedBeforeItsGroup  = phrase.Fixed("drain.endedBeforeItsGroup", "Not evicted: it goes after the other pods, and the drain ended first.")
 	msgEndedWhileProtected  = phrase.Fixed("drain.endedWhileProtected", "Not evicted: it is protected, and had not finished.")

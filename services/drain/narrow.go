@@ -40,6 +40,7 @@ func (d *Drain) Narrow(model *cluster.Model, sees func(namespace string) bool) *
 func (p *Pod) withoutNames() Pod {
 	kept := Pod{
 		UID: p.UID, State: p.State, Evicted: p.Evicted, GoneAt: p.GoneAt, Unconfirmed: p.Unconfirmed, LeftOut: p.LeftOut,
+		Failed: p.Failed,
 		Result: Result{Cause: p.Result.Cause},
 	}
 	if p.Owner != nil {

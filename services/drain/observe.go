@@ -61,15 +61,19 @@ func (s *step) decide(pod *cluster.Pod) rules.Decision {
 
 // observeFacts notes what can change while a pod waits for its turn.
 func (s *step) observeFacts(entry *Pod, pod *cluster.Pod) {
-	if entry.Evicted {
+	if entry.Evicted || entry.Failed {
 		return
 	}
 	entry.LeftOut = s.observed.policy.LeavesOut(s.observed.model, pod)
 	if _, protected := s.observed.policy.ProtectionOf(pod); protected {
 		entry.Protected = true
 	}
+	wasRunning := !entry.Finished && (entry.Owner != nil || entry.Unowned)
+	switch {
+	case pod.Phase == corev1.PodFailed && pod.Deletion == nil && wasRunning && rules.RunsToEnd(pod):
+		entry.Failed, entry.GoneAt, entry.MayReturn = true, s.now, false
 	// A kubelet also gives a deleted pod a last phase, which says nothing of its work.
-	if pod.Finished() && (pod.Deletion == nil || pod.Phase == corev1.PodSucceeded && rules.RunsToEnd(pod)) {
+	case pod.Finished() && (pod.Deletion == nil || pod.Phase == corev1.PodSucceeded && rules.RunsToEnd(pod)):
 		entry.Finished, entry.Owner, entry.MayReturn = true, nil, false
 	}
 }
@@ -139,6 +143,8 @@ func (s *step) observePod(node *cluster.Node, entry *Pod, pod *cluster.Pod) {
 	decision := s.decide(pod)
 	answered := entry.Evicted || entry.NonRetryable || entry.Restart.Sent || entry.State == Blocked && decision.Action == rules.Evict
 	switch {
+	case entry.Failed:
+		s.setPodStatus(entry, podStatus{state: Skipped, message: phrase.Join(msgFailedByItself, msgLeftForLogs)})
 	case decision.Action == rules.Skip && !entry.Evicted:
 		s.setPodStatus(entry, podStatus{state: Skipped, message: quote(decision.Explanation())})
 	case pod.Deletion != nil && !entry.NonRetryable:
@@ -170,38 +176,45 @@ func (s *step) terminatingStatus(node *cluster.Node, entry *Pod, pod *cluster.Po
 }
 
 func (s *step) evictedStatus(pod *cluster.Pod) podStatus {
-	return podStatus{state: Terminating, message: msgStopping.With(s.evictedOrDeleted(), phrase.Duration(s.observed.policy.Grace(pod)))}
+	return podStatus{state: Terminating, message: msgStopping.With(s.state.evictedOrDeleted(), phrase.Duration(s.observed.policy.Grace(pod)))}
 }
 
-func (s *step) evictedOrDeleted() phrase.Argument {
-	if s.observed.policy.DisableEviction {
+func (d *Drain) evictedOrDeleted() phrase.Argument {
+	if d.Options.DisableEviction {
 		return phrase.Nested(msgDeleted)
 	}
 	return phrase.Nested(msgEvicted)
 }
 
-func (s *step) hasNoGracePeriod() bool {
-	return s.observed.policy.GracePeriodSeconds != nil && *s.observed.policy.GracePeriodSeconds == 0
+func (d *Drain) hasNoGracePeriod() bool {
+	return d.Options.GracePeriodSeconds != nil && *d.Options.GracePeriodSeconds == 0
 }
 
 func (s *step) markGone(node *cluster.Node, entry *Pod) {
-	entry.Unconfirmed = !entry.Finished && (node.OutOfService() || node.Readiness.Status == corev1.ConditionUnknown)
+	status := s.state.noteGone(node, entry, s.now)
+	entry.Result = observeResult(s.observed.model, entry, s.now)
+	s.setPodStatus(entry, status)
+}
+
+// noteGone returns the status of a pod that has just gone. The node is nil if it was deleted.
+func (d *Drain) noteGone(node *cluster.Node, entry *Pod, now time.Time) podStatus {
+	outOfService := node != nil && node.OutOfService()
+	kubeletSilent := node == nil || node.Readiness.Status == corev1.ConditionUnknown
+	entry.Unconfirmed, entry.GoneAt = !entry.Finished && (outOfService || kubeletSilent), now
 	message := msgGone
 	switch {
-	case entry.Evicted && s.hasNoGracePeriod():
-		message = msgGoneWithoutGrace.With(s.evictedOrDeleted())
-	case node.OutOfService():
+	case entry.Evicted && d.hasNoGracePeriod():
+		message = msgGoneWithoutGrace.With(d.evictedOrDeleted())
+	case outOfService:
 		message = msgGoneOutOfService
 	case entry.Unconfirmed:
 		message = msgGoneUnconfirmed
 	case entry.Restart.Sent:
 		message = msgGoneByRollout
 	case entry.Evicted:
-		message = msgRemovedAndGone.With(s.evictedOrDeleted())
+		message = msgRemovedAndGone.With(d.evictedOrDeleted())
 	}
-	entry.GoneAt = s.now
-	entry.Result = observeResult(s.observed.model, entry, s.now)
-	s.setPodStatus(entry, podStatus{state: Gone, message: message})
+	return podStatus{state: Gone, message: message}
 }
 
 // addArrival adds a pod that came after the drain began, under the same rules as the rest.
@@ -245,7 +258,7 @@ func (s *step) observeReplacements() {
 		switch {
 		case entry.Replacement != nil && (before.Replacement == nil || *before.Replacement != *entry.Replacement):
 			s.addPodEvent(entry, entry.Replacement.describe())
-		case entry.Result.Cause != before.Result.Cause && (entry.State == Gone || entry.Result.Cause == causeJobFailed):
+		case entry.Result.Cause != before.Result.Cause && (entry.hasEnded() || entry.Result.Cause == causeJobFailed):
 			s.addPodEvent(entry, entry.Result.Message)
 		}
 	}

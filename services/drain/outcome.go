@@ -1,12 +1,7 @@
 package drain
 
 import (
-	"fmt"
-	"strings"
 	"time"
-
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
@@ -38,6 +33,7 @@ type Cause string
 
 const (
 	causeJobFailed     Cause = "jobFailed"
+	causePodFailed     Cause = "podFailed"
 	causeNoController  Cause = "noController"
 	causeNotCreated    Cause = "notCreated"
 	causeUnschedulable Cause = "unschedulable"
@@ -53,21 +49,22 @@ const (
 var causes = []struct {
 	cause   Cause
 	outcome Outcome
-	// one and many count it in a headline. They are empty for what needs no mention.
-	one, many string
+	// counted is nil for what needs no mention in a headline.
+	counted func(int) phrase.Message
 	// final means that nothing seen later changes it.
 	final bool
 }{
-	{causeJobFailed, OutcomeLost, "Job failed", "Jobs failed", true},
-	{causeNoController, OutcomeLost, "pod is lost", "pods are lost", true},
-	{causeNotCreated, OutcomeNotReplaced, "pod was not made again", "pods were not made again", false},
-	{causeUnschedulable, OutcomePending, "pod is Pending", "pods are Pending", false},
-	{causeNeedsNode, OutcomeReturnsWithNode, "pod returns with the node", "pods return with the node", false},
-	{causeUnknown, OutcomeUnknown, "pod has no known replacement", "pods have no known replacement", false},
-	{causeStarting, OutcomePending, "replacement is not Ready yet", "replacements are not Ready yet", false},
-	{causeNotWanted, OutcomeNotReplaced, "", "", true},
-	{causeReady, OutcomeReplaced, "", "", true},
-	{causeFinished, OutcomeFinished, "", "", true},
+	{causeJobFailed, OutcomeLost, msgCountJobFailed, true},
+	{causePodFailed, OutcomeLost, msgCountPodFailed, true},
+	{causeNoController, OutcomeLost, msgCountLost, true},
+	{causeNotCreated, OutcomeNotReplaced, msgCountNotCreated, false},
+	{causeUnschedulable, OutcomePending, msgCountPending, false},
+	{causeNeedsNode, OutcomeReturnsWithNode, msgCountNeedsNode, false},
+	{causeUnknown, OutcomeUnknown, msgCountUnknown, false},
+	{causeStarting, OutcomePending, msgCountStarting, false},
+	{causeNotWanted, OutcomeNotReplaced, nil, true},
+	{causeReady, OutcomeReplaced, nil, true},
+	{causeFinished, OutcomeFinished, nil, true},
 }
 
 func (c Cause) rank() int {
@@ -87,7 +84,7 @@ type Result struct {
 	Message phrase.Message `json:"message,omitzero"`
 }
 
-// Outcome is empty until the pod is gone.
+// Outcome is empty until the pod is gone, or has failed.
 func (p *Pod) Outcome() Outcome {
 	if rank := p.result().Cause.rank(); rank >= 0 {
 		return causes[rank].outcome
@@ -101,7 +98,7 @@ func (p *Pod) OutcomeMessage() string { return p.result().Message.String() }
 // result also reads a record from before results were stored, of which only a Ready replacement is evidence.
 func (p *Pod) result() Result {
 	switch {
-	case p.State != Gone:
+	case !p.hasEnded():
 		return Result{}
 	case p.Result.Cause != "":
 		return p.Result
@@ -119,12 +116,14 @@ func observeResult(model *cluster.Model, p *Pod, now time.Time) Result {
 
 func resultInModel(model *cluster.Model, p *Pod) Result {
 	// Until the pod is gone, only the failure of its Job is final.
-	if p.Result.Cause == causeJobFailed || p.State == Gone && p.Result.Cause.final() {
+	if p.Result.Cause == causeJobFailed || p.hasEnded() && p.Result.Cause.final() {
 		return p.Result
 	}
 	switch {
 	case p.Finished:
 		return Result{causeFinished, msgHadFinished}
+	case p.Failed && p.Owner == nil:
+		return Result{causePodFailed, msgFailedByItself}
 	case p.Unowned && p.Protected && !p.Evicted:
 		return Result{causeUnknown, msgRemovedByOthers}
 	case p.Unowned:
@@ -194,60 +193,6 @@ func resultWithoutReplacement(model *cluster.Model, p *Pod) Result {
 		return Result{causeNotCreated, msgAwaitsOrdinal.With(phrase.Private(earlier))}
 	}
 	return Result{causeStarting, msgNotMadeYet.With(phrase.Private(p.Workload))}
-}
-
-// Headline says how a drain ended in a few words, the worst first. It is empty while the drain runs.
-// An outcome that could still change, and is no longer followed, is not given as the present.
-func (d *Drain) Headline() string {
-	var lead string
-	switch leftOut := d.countPods(func(p *Pod) bool { return p.LeftOut }); {
-	case d.State == Running:
-		return ""
-	case d.State == Succeeded && leftOut > 0:
-		lead = "Not drained: the pod selector left " + phrase.Count(leftOut, "pod") + " on the node."
-	case d.State == Succeeded && d.countUnconfirmed() > 0:
-		lead = "Not confirmed stopped: " + phrase.Count(d.countUnconfirmed(), "pod") + " removed from a node that was not reporting."
-	case d.State == Succeeded:
-		lead = "Drained."
-	case d.State == Cancelled:
-		lead = "Cancelled."
-	default:
-		lead = "Failed."
-	}
-	var counts []string
-	for _, c := range causes {
-		switch count := d.countCause(c.cause); {
-		case count == 1 && c.one != "":
-			counts = append(counts, "1 "+c.one)
-		case count > 1 && c.many != "":
-			counts = append(counts, fmt.Sprint(count, " ", c.many))
-		}
-	}
-	if len(counts) == 0 {
-		return lead
-	}
-	if d.anyPod(d.outdated) {
-		lead += " When last seen:"
-	}
-	return lead + " " + strings.Join(counts, ", ") + "."
-}
-
-func (d *Drain) countUnconfirmed() int {
-	return d.countPods(func(p *Pod) bool { return p.Unconfirmed })
-}
-
-// countCause counts the pods that are gone, or the Jobs that have failed. It goes by what was stored, so an older record counts nothing.
-func (d *Drain) countCause(cause Cause) int {
-	counted := sets.New[types.UID]()
-	for i := range d.Pods {
-		switch p := &d.Pods[i]; {
-		case p.Result.Cause == cause && cause == causeJobFailed:
-			counted.Insert(p.Owner.UID)
-		case p.Result.Cause == cause && p.State == Gone:
-			counted.Insert(p.UID)
-		}
-	}
-	return len(counted)
 }
 
 // Harmed reports whether the drain has left a workload worse off than by a restart: lost, not made again, or Pending.

@@ -136,7 +136,7 @@ func TestEachPodsOutcomeAndTheHeadline(t *testing.T) {
 		if d.Following {
 			d = followUp(d, s.Model, nil, s.now)
 		}
-		if d.Pods[0].Outcome() != c.outcome || d.Headline() != c.headline {
+		if d.Pods[0].Outcome() != c.outcome || d.Headline().String() != c.headline {
 			t.Errorf("%s: got %q, %q; want %q, %q", name, d.Pods[0].Outcome(), d.Headline(), c.outcome, c.headline)
 		}
 	}
@@ -149,7 +149,7 @@ func TestAnOutcomeIsFollowedUntilItIsFinalOrTimeIsUp(t *testing.T) {
 	if soon, late := followUp(s.state.Drain, s.Model, nil, s.now.Add(time.Minute)), followUp(s.state.Drain, s.Model, nil, s.now.Add(followFor)); !soon.Following || late.Following {
 		t.Errorf("following is %t after a minute, and %t when time is up", soon.Following, late.Following)
 	}
-	if headline := new(followUp(s.state.Drain, s.Model, nil, s.now.Add(followFor))).Headline(); headline != "Drained. When last seen: 1 replacement is not Ready yet." {
+	if headline := new(followUp(s.state.Drain, s.Model, nil, s.now.Add(followFor))).Headline().String(); headline != "Drained. When last seen: 1 replacement is not Ready yet." {
 		t.Errorf("when time is up the headline is %q", headline)
 	}
 	s.SetPod("web-1", clustertest.On("b"))

@@ -76,7 +76,7 @@ func (s *step) awaitsNewNode(p *Pod) bool {
 func (s *step) awaitsOutcomes() bool {
 	return !s.overdue() && s.state.anyPod(func(p *Pod) bool {
 		undecided := p.Result.Cause == causeStarting && (p.Replacement == nil || p.Replacement.Node == "")
-		return p.AtRisk && p.State == Gone && undecided && s.now.Sub(p.GoneAt) < outcomeWait
+		return (p.AtRisk && p.State == Gone || p.Failed) && undecided && s.now.Sub(p.GoneAt) < outcomeWait
 	})
 }
 
@@ -159,7 +159,7 @@ func (s *step) successMessage() phrase.Message {
 	}
 	if unconfirmed > 0 {
 		parts = append(parts, msgUnconfirmed.With(phrase.Number(unconfirmed)))
-	} else if s.hasNoGracePeriod() && removed > 0 {
+	} else if s.state.hasNoGracePeriod() && removed > 0 {
 		parts = append(parts, msgNoGracePeriod)
 	}
 	if len(s.state.Volumes) > 0 {

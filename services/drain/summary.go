@@ -18,14 +18,16 @@ type Summary struct {
 	WithoutNames string `json:"withoutNames,omitempty"`
 	State        State  `json:"state"`
 	// Headline says how it ended, and Harmed whether a workload is the worse for it. Both may change while Following is set.
-	Headline  string `json:"headline"`
-	Harmed    bool   `json:"harmed,omitempty"`
-	Following bool   `json:"-"`
+	Headline  phrase.Message `json:"headline"`
+	Harmed    bool           `json:"harmed,omitempty"`
+	Following bool           `json:"-"`
 	// Restored is set while it waits to be resumed.
 	Restored bool
 	// WaitsForProtected is set while it waits for protected pods, and HeldForWindow while it waits for its maintenance's window.
 	WaitsForProtected bool `json:"-"`
 	HeldForWindow     bool `json:"-"`
+	// Deadline is zero while it has no timeout, or that stands still.
+	Deadline time.Time `json:"-"`
 	// Partial is set if a pod selector leaves pods on the node, and Unconfirmed if pods went while its kubelet was silent.
 	Partial     bool      `json:"partial,omitempty"`
 	Unconfirmed bool      `json:"unconfirmed,omitempty"`
@@ -91,8 +93,11 @@ func (d Drain) Summary() *Summary {
 		Gone:        d.countPods(func(p *Pod) bool { return p.State == Gone }),
 		Held:        d.countPods(func(p *Pod) bool { return p.State == Blocked || p.State == Stuck }),
 	}
+	if !d.TimeoutPaused() {
+		s.Deadline = d.Deadline
+	}
 	for i := range d.Pods {
-		if pod := &d.Pods[i]; !pod.IsOthers() && (pod.leaving() || d.State == Running && pod.Remains()) {
+		if pod := &d.Pods[i]; !pod.IsOthers() && !pod.Failed && (pod.leaving() || d.State == Running && pod.Remains()) {
 			s.Moved = append(s.Moved, MovedPod{
 				Workload: pod.Namespace + "/" + cmp.Or(pod.Workload, "Pod/"+pod.Name), Pod: pod.Name, State: pod.State,
 				Evicted: pod.Evicted || pod.Restart.Sent, Returned: pod.Replacement != nil && pod.Replacement.Node == d.Node,

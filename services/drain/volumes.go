@@ -10,22 +10,26 @@ import (
 	"github.com/nodeyard/nodeyard/services/cluster"
 )
 
-// observeVolumes lists the volumes that are attached though no pod on the node uses them.
-func (s *step) observeVolumes(node *cluster.Node) {
+// UnusedVolumes lists the volumes that are attached to a node though no running pod on it uses them.
+func UnusedVolumes(model *cluster.Model, node *cluster.Node) (unused []string) {
 	inUse := sets.New[string]()
 	for _, pod := range node.Pods {
 		for _, name := range pod.ClaimNames() {
-			if claim := s.observed.model.Claim(pod.Namespace, name); claim != nil {
+			if claim := model.Claim(pod.Namespace, name); claim != nil && !pod.Finished() {
 				inUse.Insert(claim.Volume)
 			}
 		}
 	}
-	var unused []string
-	for _, attachment := range s.observed.model.AttachmentsOn(s.state.Node) {
+	for _, attachment := range model.AttachmentsOn(node.Name) {
 		if attachment.Attached && !inUse.Has(attachment.Volume) {
 			unused = append(unused, attachment.Volume)
 		}
 	}
+	return unused
+}
+
+func (s *step) observeVolumes(node *cluster.Node) {
+	unused := UnusedVolumes(s.observed.model, node)
 	if s.state.anyRemains() {
 		s.state.VolumesSince = time.Time{}
 	} else if s.state.VolumesSince.IsZero() {

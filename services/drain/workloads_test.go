@@ -76,7 +76,7 @@ func TestThePlanAndTheOutcomeOfAJobAreThoseOfTheRealController(t *testing.T) {
 	r.refused(evicting, fault.NeedsConsent, "allowUnreplaced", "This Job will fail")
 	evicting.AllowUnreplaced = true
 	d := r.ends(r.start(evicting), drain.Succeeded)
-	if headline := d.Headline(); !strings.HasPrefix(headline, "Drained. 4 Jobs failed") {
+	if headline := d.Headline().String(); !strings.HasPrefix(headline, "Drained. 4 Jobs failed") {
 		t.Errorf("the headline is %q", headline)
 	}
 	for name, want := range survives {
@@ -170,7 +170,7 @@ func TestPodsWithLocalVolumesDrainOneAtATime(t *testing.T) {
 	}
 	r.Node()
 	d := r.ends(r.start(rules.Options{MaxParallel: 1, WaitForReplacements: true}), drain.Succeeded)
-	if headline := d.Headline(); headline != "Drained. 2 pods return with the node." {
+	if headline := d.Headline().String(); headline != "Drained. 2 pods return with the node." {
 		t.Errorf("the headline is %q", headline)
 	}
 }

@@ -78,7 +78,7 @@ func describeDrain(d *drain.Summary) (tone, text string) {
 	if d.State == drain.Succeeded && (d.Harmed || d.Partial || d.Unconfirmed) {
 		tone = "warn"
 	}
-	return tone, cmp.Or(d.Headline, text)
+	return tone, cmp.Or(d.Headline.String(), text)
 }
 
 // DescribeState gives the tone and the word for a drain's state.

@@ -20,7 +20,7 @@ func TestWhatAHostsPageSaysOfItsDown(t *testing.T) {
 		return hostNotices(HostPage{HostReport: query.HostReport{View: hosts.View{Host: host, Node: c.Node(node)}, Drain: d}})
 	}
 	viewtest.ExpectText(t, notices("", nil), "#move.good", "Going down: succeeded")
-	viewtest.ExpectText(t, notices("", viewtest.FailedAJob), "#move.warn", viewtest.FailedAJob.Headline)
+	viewtest.ExpectText(t, notices("", viewtest.FailedAJob), "#move.warn", viewtest.FailedAJob.Headline.String())
 	viewtest.ExpectText(t, notices("deleted", nil), "#node-remains", "not gone yet")
 	viewtest.ExpectText(t, notices("successor", nil), "#registered-again", "registered again")
 }

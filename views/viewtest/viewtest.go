@@ -8,6 +8,7 @@ import (
 	"github.com/PuerkitoBio/goquery"
 	"github.com/a-h/templ"
 
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/views/ui"
 )
@@ -32,4 +33,4 @@ func ExpectText(t *testing.T, component templ.Component, selector string, words 
 }
 
 // FailedAJob is a drain that has succeeded, and done harm.
-var FailedAJob = &drain.Summary{State: drain.Succeeded, Harmed: true, Headline: "Drained. 1 Job failed."}
+var FailedAJob = &drain.Summary{State: drain.Succeeded, Harmed: true, Headline: phrase.StoredText("Drained. 1 Job failed.")}

@@ -41,6 +41,17 @@ func DefineWithFallback(code, text, fallback string) Wording {
 // Fixed declares a sentence that has no arguments.
 func Fixed(code, text string) Message { return Define(code, text).With() }
 
+// DefineCount declares a number with words whose form depends on it, such as "1 pod is lost".
+func DefineCount(code, one, many string) func(count int) Message {
+	singular, plural := Fixed(code+".one", "1 "+one), Define(code, "{0} "+many)
+	return func(count int) Message {
+		if count == 1 {
+			return singular
+		}
+		return plural.With(Number(count))
+	}
+}
+
 // Codes lists every code, each with the placeholders of its arguments.
 func Codes() (lines []string) {
 	for _, code := range slices.Sorted(maps.Keys(wordings)) {
@@ -68,14 +79,16 @@ func Join(messages ...Message) Message {
 // IsZero reports whether the message says nothing.
 func (m Message) IsZero() bool { return m.encoded == "" }
 
-func (m Message) String() string {
+func (m Message) String() string { return m.joinedBy(" ") }
+
+func (m Message) joinedBy(separator string) string {
 	var texts []string
 	for _, s := range m.sentences() {
 		if text := s.String(); text != "" {
 			texts = append(texts, text)
 		}
 	}
-	return strings.Join(texts, " ")
+	return strings.Join(texts, separator)
 }
 
 // Public withholds the private arguments.
@@ -117,7 +130,7 @@ func (m Message) mapArguments(change func(Argument) Argument) (mapped Message) {
 	for _, s := range m.sentences() {
 		for i, argument := range s.arguments {
 			if argument.Nested != nil {
-				s.arguments[i] = Nested(argument.Nested.mapArguments(change))
+				s.arguments[i].Nested = new(argument.Nested.mapArguments(change))
 			} else {
 				s.arguments[i] = change(argument)
 			}

@@ -25,9 +25,11 @@ type Argument struct {
 	Duration *time.Duration `json:"duration,omitempty"`
 	Time     *time.Time     `json:"time,omitempty"`
 	// Zone goes with Time.
-	Zone     string   `json:"zone,omitempty"`
-	Nested   *Message `json:"nested,omitempty"`
-	Withheld bool     `json:"withheld,omitempty"`
+	Zone   string   `json:"zone,omitempty"`
+	Nested *Message `json:"nested,omitempty"`
+	// Commas goes with Nested.
+	Commas   bool `json:"commas,omitempty"`
+	Withheld bool `json:"withheld,omitempty"`
 }
 
 // Text is for what anyone may read who may read the record, such as the name of a node.
@@ -54,6 +56,9 @@ func Time(at time.Time) Argument { return Argument{Time: new(at.UTC()), Zone: at
 // Nested is a whole message within a sentence.
 func Nested(message Message) Argument { return Argument{Nested: &message} }
 
+// Series is parts of a sentence, with commas between them.
+func Series(parts []Message) Argument { return Argument{Nested: new(Join(parts...)), Commas: true} }
+
 // FormatTime gives a time to the minute, with its day and its zone.
 func FormatTime(at time.Time) string { return at.Format("Mon 2 Jan 15:04 MST") }
 
@@ -71,6 +76,8 @@ func (a Argument) inWords(noun string) string {
 		return FormatTime(a.Time.In(cmp.Or(zone, time.UTC)))
 	case a.Reason != nil:
 		return strconv.Quote(*a.Reason)
+	case a.Nested != nil && a.Commas:
+		return a.Nested.joinedBy(", ")
 	case a.Nested != nil:
 		return a.Nested.String()
 	}
@@ -114,7 +121,7 @@ func (m Message) sentences() (all []sentence) {
 	return all
 }
 
-var placeholder = regexp.MustCompile(`\{\d( [a-z ]+)?\}`)
+var placeholder = regexp.MustCompile(`\{\d( [A-Za-z ]+)?\}`)
 
 func (s sentence) String() string {
 	wording := wordings[s.code]

@@ -68,6 +68,8 @@ func DescribeVerdict(p *plan.Plan) (tone, text string) {
 		return "warn", text + ", but not every pod runs again"
 	case slices.ContainsFunc(p.Warnings, func(f rules.Finding) bool { return f.Code == rules.PodsLeftOut }):
 		return "warn", text + ", but pods stay"
+	case p.FirstFinding() != nil && p.FirstFinding().IsOutage():
+		return "warn", text + ", with an outage"
 	case p.FirstFinding() != nil:
 		return "warn", text + ", with unknowns"
 	}

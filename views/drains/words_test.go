@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
 	"github.com/nodeyard/nodeyard/services/planning/plan"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
@@ -22,7 +24,7 @@ func TestAPlanIsGreenOnlyIfEveryPodMoves(t *testing.T) {
 		{rules.Options{PodSelector: "app=none"}, false, "warn", "Can drain, but pods stay", "0 pods to move."},
 	} {
 		fake := clustertest.New("a", "b")
-		fake.Run("web", "a")
+		fake.Run("web", "a", "b")
 		if c.bare {
 			fake.SetPod("bare", clustertest.On("a"))
 		}
@@ -33,6 +35,34 @@ func TestAPlanIsGreenOnlyIfEveryPodMoves(t *testing.T) {
 		viewtest.ExpectText(t, Verdict(p), "#verdict."+c.tone, c.verdict)
 		if line := StepLine(p); !strings.HasPrefix(line, c.line) {
 			t.Errorf("with %s the step says %q, not %q", c.options, line, c.line)
+		}
+	}
+}
+
+func TestAPlanShowsItsOutageOrItsDoubt(t *testing.T) {
+	otherScheduler := func(pod *corev1.Pod) { pod.Spec.SchedulerName = "other" }
+	otherOwner := func(pod *corev1.Pod) { pod.OwnerReferences[0].Kind = "Database" }
+	for name, c := range map[string]struct {
+		nodes          []string
+		edit           func(*corev1.Pod)
+		verdict, short string
+	}{
+		"a single replica":           {[]string{"a"}, func(*corev1.Pod) {}, "Can drain, with an outage", "Causes an outage"},
+		"a fit that is not known":    {[]string{"a", "b"}, otherScheduler, "Can drain, with unknowns", "Fit unknown"},
+		"an owner of another kind":   {[]string{"a", "b"}, otherOwner, "Can drain, with unknowns", "Replacement unknown"},
+		"an outage outranks a doubt": {[]string{"a"}, otherScheduler, "Can drain, with an outage", "Causes an outage"},
+	} {
+		fake := clustertest.New("a", "b")
+		fake.Run("web", c.nodes...)
+		fake.SetPod("web-0", c.edit)
+		p, err := plan.Make(fake.Model, []string{"a"}, rules.Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		viewtest.ExpectText(t, Verdict(p), "#verdict.warn", c.verdict)
+		viewtest.ExpectText(t, Verdict(p.Narrow(func(string) bool { return false })), "#verdict.warn", c.verdict)
+		if first := p.FirstFinding(); first == nil || first.Short() != c.short {
+			t.Errorf("%s: the list would show %+v", name, first)
 		}
 	}
 }

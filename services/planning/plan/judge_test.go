@@ -191,6 +191,8 @@ func (t *trial) judgeVerdict(harmed bool) {
 	stuck := t.stuck && (!t.awaitsRecovery || t.plan.Verdict != plan.Waits)
 	blockedByBudget := t.plan.Count(func(pod *plan.Pod) bool { return pod.Has(rules.BudgetBlocks) }) > 0
 	switch verdict := t.plan.Verdict; {
+	case !certain && t.plan.FirstFinding() == nil:
+		t.fail("verdict", "a fit is unknown, and no finding says so")
 	case verdict == plan.Ready && t.refused:
 		t.fail("verdict", "it is ready, but an eviction was refused")
 	case blockedByBudget && !t.stuck:

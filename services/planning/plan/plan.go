@@ -145,5 +145,19 @@ func outranks(a, b rules.Finding) bool {
 	if a.Severity != b.Severity {
 		return a.Severity > b.Severity
 	}
-	return !a.Loss().IsInherent() && b.Loss().IsInherent()
+	if a.Loss().IsInherent() != b.Loss().IsInherent() {
+		return b.Loss().IsInherent()
+	}
+	return a.Severity == rules.Warning && harmOf(a) > harmOf(b)
+}
+
+// harmOf puts lost work before an outage, and an outage before a doubt.
+func harmOf(f rules.Finding) int {
+	switch {
+	case f.LosesWork():
+		return 2
+	case f.IsOutage():
+		return 1
+	}
+	return 0
 }

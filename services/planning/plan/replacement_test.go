@@ -76,7 +76,7 @@ func TestALaterOrdinalWaitsForAnEarlierOneThatFindsNoNode(t *testing.T) {
 
 func TestAPodSelectorThatLeavesPodsIsWarnedOf(t *testing.T) {
 	s := newFixture(t)
-	s.run(small(), "a")
+	s.run(small(), "a", "b")
 	if first := s.planOf("a", rules.Options{PodSelector: "app=none"}, false).FirstFinding(); first == nil || !strings.Contains(first.Message(), "matches no pod") {
 		t.Errorf("a selector that matches nothing gives %+v", first)
 	}

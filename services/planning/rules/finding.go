@@ -158,5 +158,5 @@ func (f Finding) accepted() Finding {
 // NeedsOnlyConsent reports whether the Finding is an obstacle about which there is nothing to do but to accept it.
 func (f Finding) NeedsOnlyConsent() bool { return f.Severity == Obstacle && f.Loss().IsInherent() }
 
-// BearsOnOutcome reports whether the Finding blocks the drain, delays it, loses work, or leaves something unknown.
+// BearsOnOutcome reports whether the Finding blocks the drain, delays it, harms a workload, or leaves something unknown.
 func (f Finding) BearsOnOutcome() bool { return f.Severity >= Delay || f.Short() != "" }

@@ -12,7 +12,7 @@ import (
 // Arguments name no namespace but the Object's own, except for the two below.
 func (f Finding) Narrow(sees func(namespace string) bool) Finding {
 	if f.Object.Namespace != "" && !sees(f.Object.Namespace) {
-		return Finding{Code: OtherTenants, Severity: f.Severity, Arguments: OthersPods{LosesWork: f.LosesWork()}}
+		return Finding{Code: OtherTenants, Severity: f.Severity, Arguments: OthersPods{LosesWork: f.LosesWork(), HasOutage: f.IsOutage()}}
 	}
 	switch arguments := f.Arguments.(type) {
 	case Placement:
@@ -39,7 +39,13 @@ func (l Losses) Narrow(sees func(namespace string) bool) (narrowed Losses) {
 }
 
 // OthersPods goes with OtherTenants.
-type OthersPods struct{ LosesWork bool }
+type OthersPods struct{ LosesWork, HasOutage bool }
+
+// IsOutage reports whether the Finding says that a workload is left with no Ready replica.
+func (f Finding) IsOutage() bool {
+	others, _ := f.Arguments.(OthersPods)
+	return f.Code == LastReplica || others.HasOutage
+}
 
 // OthersLoseWork stands for pods of other tenants that a drain has consent to end for good.
 func OthersLoseWork() Finding {
@@ -54,6 +60,8 @@ func (a OthersPods) message(f Finding) string {
 		return "The drain has to wait for a pod of another tenant."
 	case a.LosesWork:
 		return "A pod of another tenant would lose its work."
+	case a.HasOutage:
+		return "A workload of another tenant would have no Ready replica for a time."
 	}
 	return "It is not certain what becomes of a pod of another tenant."
 }

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/nodeyard/nodeyard/services/base/phrase"
@@ -46,11 +47,14 @@ func (f Finding) Short() string {
 			return "Fit unknown"
 		}
 	}
-	if f.Severity < Delay && !f.LosesWork() && f.Code != MayNotBeReplaced && f.Code != PodsLeftOut && f.Code != OtherTenants {
+	if f.Severity < Delay && !f.LosesWork() && !slices.Contains(harmOrDoubt, f.Code) {
 		return ""
 	}
 	return shortMessages[f.Code]
 }
+
+// harmOrDoubt are the codes that keep a plan from being green, though they neither stop nor delay a drain.
+var harmOrDoubt = []Code{LastReplica, MayNotBeReplaced, OwnerUnknown, PodsLeftOut, OtherTenants}
 
 // Advice is what to do about a refused eviction. It is empty for other Findings.
 func (f Finding) Advice() string {
@@ -96,6 +100,8 @@ var shortMessages = map[Code]string{
 	NotAdmitted:      "Pod not made again",
 	WaitsForOrdinal:  "Pod not made again",
 	MayNotBeReplaced: "Replacement unknown",
+	OwnerUnknown:     "Replacement unknown",
+	LastReplica:      "Causes an outage",
 	PodsLeftOut:      "Pods left out",
 	TooManyPods:      "Too many pods",
 	OtherTenants:     "Other tenants",

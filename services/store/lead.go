@@ -43,7 +43,7 @@ func (t *Term) Valid() bool {
 }
 
 // Lead calls act whenever this replica is the elected one, and ends act's context when it no longer is.
-// A replica that is not fit leads only while no fit one stands by, so that cancels and timeouts go on in an outage of all.
+// The replica that has been fit for longest goes first. One that is not fit leads only while no fit one stands by, so that cancels and timeouts go on in an outage of all.
 // An embedded store has one replica, and one term.
 func (s *Scope) Lead(ctx context.Context, fit func() bool, act func(context.Context, *Term)) {
 	if s.store.embedded() {
@@ -53,7 +53,10 @@ func (s *Scope) Lead(ctx context.Context, fit func() bool, act func(context.Cont
 	waiting := standby{scope: s}
 	defer waiting.withdraw(ctx)
 	for {
-		if fit() || !s.hasStandby(ctx) {
+		if !fit() {
+			waiting.withdraw(ctx)
+		}
+		if waiting.isNext(ctx) {
 			if term, lease := s.campaign(ctx); term != nil {
 				waiting.withdraw(ctx)
 				slog.Info("this replica now " + s.leadersRole())
@@ -63,8 +66,6 @@ func (s *Scope) Lead(ctx context.Context, fit func() bool, act func(context.Cont
 		}
 		if ctx.Err() == nil && fit() {
 			waiting.announce(ctx)
-		} else {
-			waiting.withdraw(ctx)
 		}
 		if !background.Sleep(ctx, campaignEvery) {
 			return

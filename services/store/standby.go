@@ -16,6 +16,8 @@ type standby struct {
 	lease clientv3.LeaseID
 }
 
+func (s *standby) key() string { return fmt.Sprint(standbyPrefix, s.lease) }
+
 // announce writes the key, or keeps it alive. After a failure the next call starts anew.
 func (s *standby) announce(ctx context.Context) {
 	limited, cancel := context.WithTimeout(ctx, renewEvery)
@@ -31,7 +33,7 @@ func (s *standby) announce(ctx context.Context) {
 		return
 	}
 	s.lease = lease.ID
-	if _, err := s.scope.do(ctx, clientv3.OpPut(fmt.Sprint(standbyPrefix, lease.ID), "", clientv3.WithLease(lease.ID))); err != nil {
+	if _, err := s.scope.do(ctx, clientv3.OpPut(s.key(), "", clientv3.WithLease(lease.ID))); err != nil {
 		s.withdraw(ctx)
 	}
 }
@@ -49,4 +51,14 @@ func (s *standby) withdraw(ctx context.Context) {
 func (s *Scope) hasStandby(ctx context.Context) bool {
 	response, err := s.do(ctx, clientv3.OpGet(standbyPrefix, clientv3.WithPrefix(), clientv3.WithCountOnly()))
 	return err == nil && response.Get().Count > 0
+}
+
+// isNext reports whether no other replica has stood by for longer. That one has seen what a replica that has just started has missed.
+func (s *standby) isNext(ctx context.Context) bool {
+	response, err := s.scope.do(ctx, clientv3.OpGet(standbyPrefix, clientv3.WithFirstCreate()...))
+	if err != nil {
+		return false
+	}
+	longest := response.Get().Kvs
+	return len(longest) == 0 || clientv3.LeaseID(longest[0].Lease) == s.lease
 }

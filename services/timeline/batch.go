@@ -2,6 +2,7 @@ package timeline
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -30,7 +31,8 @@ type batch struct {
 	changedSegments map[int64]*segment
 	// changedNodes has nil for a node that is gone.
 	changedNodes map[types.UID]*storedNode
-	deletedNodes []store.TxnOp
+	// deletedNodes are by the number of their entry.
+	deletedNodes map[int64]store.TxnOp
 	// uncounted go into the metrics once they are stored.
 	uncounted []Entry
 }
@@ -43,7 +45,7 @@ func (s *Service) newBatch(ctx context.Context, fence store.TxnOp) (*batch, erro
 	}
 	b := &batch{
 		service: s, fence: fence, head: stored.Value, storedHead: stored.Value, headRevision: stored.Revision,
-		changedSegments: map[int64]*segment{}, changedNodes: map[types.UID]*storedNode{},
+		changedSegments: map[int64]*segment{}, changedNodes: map[types.UID]*storedNode{}, deletedNodes: map[int64]store.TxnOp{},
 	}
 	if newest := s.index(); len(newest) > 0 && newest[0].number > b.head.Segment {
 		b.head.Segment, b.head.LastEntry = newest[0].number, newest[0].last()
@@ -77,7 +79,10 @@ func (b *batch) add(entry Entry) Entry {
 	entry.Number = entryNumber(b.tail.Number, len(b.tail.Entries))
 	b.tail.Entries = append(b.tail.Entries, entry)
 	b.changedSegments[b.tail.Number], b.head.LastEntry = b.tail, entry.Time
-	b.uncounted = append(b.uncounted, entry)
+	// The cause of a node's removal is counted once its Events have been read.
+	if entry.Kind != NodeRemoved {
+		b.uncounted = append(b.uncounted, entry)
+	}
 	return entry
 }
 
@@ -110,11 +115,12 @@ func (r *recorder) lastStored(ctx context.Context, uid types.UID) (storedNode, e
 	return storedNode{r.nodes[uid], record.Value.LastLabels}, err
 }
 
-// keepDeletedNode takes the number of the entry that was just added.
-func (b *batch) keepDeletedNode(number int64, node DeletedNode) {
+// putDeletedNode stores what is kept of a node, in place of so many bytes. in is the segment that has its nodeRemoved entry.
+func (b *batch) putDeletedNode(in *segment, number int64, node DeletedNode, replaces int) (size int) {
 	put := b.service.records.deleted.Put(numberKey(number), node)
-	b.deletedNodes = append(b.deletedNodes, put)
-	b.tail.DeletedNodeBytes += put.Size()
+	b.deletedNodes[number], b.changedSegments[in.Number] = put, in
+	in.DeletedNodeBytes += put.Size() - replaces
+	return put.Size()
 }
 
 func (b *batch) isEmpty() bool {
@@ -131,7 +137,7 @@ func (b *batch) commitIfFull(ctx context.Context) error {
 
 func (b *batch) commit(ctx context.Context) error {
 	records := b.service.records
-	ops := append(slices.Clone(b.deletedNodes), b.fence, records.heads.Unchanged(headKey, b.headRevision), records.heads.Put(headKey, b.head))
+	ops := append(slices.Collect(maps.Values(b.deletedNodes)), b.fence, records.heads.Unchanged(headKey, b.headRevision), records.heads.Put(headKey, b.head))
 	for number, changed := range b.changedSegments {
 		ops = append(ops, records.segments.Put(numberKey(number), *changed))
 	}
@@ -147,7 +153,8 @@ func (b *batch) commit(ctx context.Context) error {
 		return err
 	}
 	b.service.count(b.uncounted)
-	b.storedHead, b.headRevision, b.deletedNodes, b.uncounted = b.head, revision, nil, nil
+	b.storedHead, b.headRevision, b.uncounted = b.head, revision, nil
+	clear(b.deletedNodes)
 	clear(b.changedSegments)
 	clear(b.changedNodes)
 	return nil

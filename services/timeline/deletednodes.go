@@ -1,7 +1,6 @@
 package timeline
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -18,8 +17,6 @@ import (
 const (
 	maxKeptPods   = 500
 	maxKeptEvents = 50
-	// eventsPerPass bounds how long a slow API server holds up the entries of one pass.
-	eventsPerPass = 30 * time.Second
 )
 
 // DeletedNode is a node as it was last seen.
@@ -34,7 +31,7 @@ type DeletedNode struct {
 	// OtherPods counts those that Pods leaves out.
 	OtherPods int           `json:"otherPods,omitempty"`
 	Events    []nodes.Event `json:"events,omitempty"`
-	// EventsUnread is set if the API server did not give them.
+	// EventsUnread is set if the API server has not given them.
 	EventsUnread bool          `json:"eventsUnread,omitempty"`
 	History      usage.History `json:"history,omitzero"`
 }
@@ -77,17 +74,15 @@ func (r *recorder) takeRemoval(ctx context.Context, one observation) {
 	if !known {
 		return
 	}
-	last := lastSeen(one)
-	r.addEvents(ctx, &last)
-	cause := cmp.Or(removalByEvent(last.Events, one.seen), r.removalByHostDown(node))
-	if cause == nil && !facts.DeletedUnannounced {
-		cause = announcedRemoval(node)
-	}
-	entry := r.record(Entry{
-		Time: one.seen, Kind: NodeRemoved, Node: node.Name, What: msgRemoved, Cause: cause,
+	entry := Entry{
+		Time: one.seen, Kind: NodeRemoved, Node: node.Name, What: msgRemoved, Cause: r.removalByHostDown(node),
 		AfterGap: !one.resumed.IsZero(), Identity: removalIdentity(node.UID),
-	})
-	r.keepDeletedNode(entry.Number, last)
+	}
+	if entry.Cause == nil && !facts.DeletedUnannounced {
+		entry.Cause = announcedRemoval(node)
+	}
+	entry = r.record(entry)
+	r.keepDeletedNode(ctx, entry, lastSeen(one))
 	r.setNode(node.UID, nil)
 	delete(r.nodes, node.UID)
 }
@@ -104,20 +99,4 @@ func lastSeen(one observation) DeletedNode {
 		last.Pods = append(last.Pods, LastPod{pod.Namespace, pod.Name, pod.Workload(), pod.Status()})
 	}
 	return last
-}
-
-// addEvents leaves out those of an earlier or a later node of the same name.
-func (r *recorder) addEvents(ctx context.Context, last *DeletedNode) {
-	ctx, cancel := context.WithTimeout(ctx, eventsPerPass-r.eventsSpent)
-	defer cancel()
-	began := r.observer.clock.Now()
-	events, err := r.Events(ctx, last.Node.Name)
-	r.eventsSpent += r.observer.clock.Since(began)
-	last.EventsUnread = err != nil
-	from, to := last.Node.CreationTimestamp.Time, last.Deleted.Add(settleFor)
-	if successor := r.Model.Node(last.Node.Name); successor != nil && successor.CreationTimestamp.Time.Before(to) {
-		to = successor.CreationTimestamp.Time
-	}
-	events = slices.DeleteFunc(events, func(e nodes.Event) bool { return e.Time.Before(from) || e.Time.After(to) })
-	last.Events = events[:min(len(events), maxKeptEvents)]
 }

@@ -45,7 +45,7 @@ type indexRow struct {
 }
 
 func indexSegment(s segment, size int) *indexedSegment {
-	indexed := &indexedSegment{number: s.Number, size: size + s.DeletedNodeBytes, rows: make([]indexRow, len(s.Entries)), kinds: make([]uint8, len(s.Entries))}
+	indexed := &indexedSegment{number: s.Number, size: size + s.DeletedNodeBytes, version: s.Amendments, rows: make([]indexRow, len(s.Entries)), kinds: make([]uint8, len(s.Entries))}
 	for i := range s.Entries {
 		e := &s.Entries[i]
 		if i == 0 {

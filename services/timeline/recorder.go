@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -47,16 +48,21 @@ type recorder struct {
 	nodes    map[types.UID]nodeFacts
 	recorded map[Identity]recorded
 	prunedAt time.Time
+	// reads are those of deleted nodes' Events that have yet to be taken up.
+	reads     []*eventsRead
+	readSlots *semaphore.Weighted
 
 	// These last for one pass.
 	work         []Entry
 	recentAudit  []audit.Entry
 	hasReadAudit bool
-	eventsSpent  time.Duration
 }
 
 func (s *Service) newRecorder(ctx context.Context, fence store.TxnOp) (r *recorder, err error) {
-	r = &recorder{Sources: s.from, observer: s.observer, started: s.observer.now(), nodes: map[types.UID]nodeFacts{}, recorded: map[Identity]recorded{}}
+	r = &recorder{
+		Sources: s.from, observer: s.observer, started: s.observer.now(),
+		nodes: map[types.UID]nodeFacts{}, recorded: map[Identity]recorded{}, readSlots: semaphore.NewWeighted(eventReadsAtOnce),
+	}
 	if r.batch, err = s.newBatch(ctx, fence); err != nil {
 		return nil, err
 	}
@@ -111,7 +117,7 @@ func (r *recorder) prune() {
 // pass records what has settled since the last. With final, it stores the time watched even if nothing has happened.
 func (r *recorder) pass(ctx context.Context, final bool) (err error) {
 	observations, next, watchedUntil := r.observer.read(r.position)
-	r.position, r.hasReadAudit, r.eventsSpent, r.work = next, false, 0, nil
+	r.position, r.hasReadAudit, r.work = next, false, nil
 	began := r.observer.now()
 	// After a clock was set back, a time in the future would hide every gap until then.
 	if r.head.WatchedUntil.Sub(began) > replayFor {
@@ -126,16 +132,14 @@ func (r *recorder) pass(ctx context.Context, final bool) (err error) {
 		if err := r.take(ctx, one); err != nil {
 			return err
 		}
-		commit := r.commitIfFull
-		// Reading many deleted nodes' Events must not hold the entries back.
-		if r.observer.now().Sub(began) > writeEvery {
-			commit, began = r.commit, r.observer.now()
-		}
-		if err := commit(ctx); err != nil {
+		if err := r.commitIfFull(ctx); err != nil {
 			return err
 		}
 	}
 	if err := r.addWorkUntil(ctx, watchedUntil); err != nil {
+		return err
+	}
+	if err := r.addEvents(ctx); err != nil {
 		return err
 	}
 	r.head.WatchedUntil = later(r.head.WatchedUntil, watchedUntil)

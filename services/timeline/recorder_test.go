@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
@@ -145,6 +147,32 @@ func TestTheFirstStartRecordsNothingOfThePast(t *testing.T) {
 	if got := r.String(); got != "gap, nodeRemoved more-299?" {
 		t.Error(got)
 	}
+}
+
+func TestDeletedNodesDelayNoEntryAndGetTheirCausesLater(t *testing.T) {
+	const count = 200
+	r := newRig(t, storetest.Scope(t))
+	for i := range count {
+		r.SetNode(fmt.Sprint("more-", i))
+	}
+	r.start()
+	r.events = []nodes.Event{{Reason: "ScaleDown", Time: r.clock.Now()}}
+	r.eventsHeld.Lock()
+	for i := range count {
+		r.DeleteNode(fmt.Sprint("more-", i))
+	}
+	r.SetNode("a", rebooted)
+	r.pass(2 * time.Second)
+	if got := r.String(); strings.Count(got, "nodeRemoved") != count || !strings.HasSuffix(got, "rebooted a") || strings.Contains(got, " by ") {
+		t.Errorf("with no answer on Events it has %s", got)
+	}
+	r.eventsHeld.Unlock()
+	labtest.Eventually(t, "each removal has its cause, past the cache", func() bool {
+		r.pass(time.Second)
+		entries, _, err := r.replicas[0].Search(t.Context(), Query{}, store.Page{Limit: 2 * count})
+		labtest.Must(t, err)
+		return lo.CountBy(entries, func(e Entry) bool { return e.Cause != nil && e.Cause.By == "cluster-autoscaler" }) == count
+	})
 }
 
 func TestAWriterThatWasReplacedWritesNothing(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -42,6 +43,8 @@ type rig struct {
 	maintenances fakeMaintenances
 	audit        []audit.Entry
 	events       []nodes.Event
+	// eventsHeld is locked while the API server gives no Events.
+	eventsHeld sync.RWMutex
 }
 
 func newRig(t *testing.T, scope *store.Scope) *rig {
@@ -63,8 +66,12 @@ func newRig(t *testing.T, scope *store.Scope) *rig {
 func (r *rig) addReplica() *Service {
 	s := New(r.config, r.scope, Sources{
 		Model: r.Model, Drains: r.drains, Maintenances: r.maintenances,
-		Audit:  func(context.Context, time.Time) ([]audit.Entry, error) { return r.audit, nil },
-		Events: func(context.Context, string) ([]nodes.Event, error) { return slices.Clone(r.events), nil },
+		Audit: func(context.Context, time.Time) ([]audit.Entry, error) { return r.audit, nil },
+		Events: func(context.Context, string) ([]nodes.Event, error) {
+			r.eventsHeld.RLock()
+			defer r.eventsHeld.RUnlock()
+			return slices.Clone(r.events), nil
+		},
 		History: func(_ string, end time.Time) usage.History {
 			return usage.History{To: end, CPU: []usage.Point{{Time: end}}}
 		},

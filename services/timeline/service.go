@@ -204,7 +204,7 @@ func (s *Service) Backfill(ctx context.Context, entries iter.Seq2[Entry, *Delete
 	}
 	for entry, node := range entries {
 		if number := b.add(entry).Number; node != nil {
-			b.keepDeletedNode(number, *node)
+			b.putDeletedNode(b.tail, number, *node, 0)
 		}
 		if err := b.commitIfFull(ctx); err != nil {
 			return err

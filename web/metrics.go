@@ -56,7 +56,7 @@ func (s *Server) exportHealth() {
 // newClusterRegistry has the metrics of one cluster.
 func newClusterRegistry(r *fleet.Runtime) *prometheus.Registry {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(r.Metrics, r.Timeline.Metrics())
+	registry.MustRegister(r.Metrics...)
 	addGauge(registry, "nodeyard_cache_age_seconds", "For how long the cluster's changes may have been missed; 0 while it is followed.", nil, func() float64 {
 		if freshness := r.Model.Freshness(); freshness.Stale {
 			return time.Since(freshness.Since).Seconds()

@@ -3,6 +3,8 @@ package fleet
 import (
 	"context"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/nodeyard/nodeyard/services/cluster/usage"
 	"github.com/nodeyard/nodeyard/services/planning/cache"
 	"github.com/nodeyard/nodeyard/services/query"
@@ -31,13 +33,13 @@ func (b *builder) reads(context.Context) error {
 	editions := live.NewPublisher(
 		b.Model.Changes(), monitor.Changes(), disks.Changes(), verdicts.Changes(),
 		b.Drains.Changes(), b.Disruptions.MemberChanges(), b.Maintenances.Changes(), b.Hosts.Changes(), b.AutoCordon.Changes(),
-		b.Timeline.Changes(), b.Store.HealthChanges(),
+		b.Timeline.Changes(), b.Store.HealthChanges(), b.chat.Changes(),
 	)
 	b.start(monitor.Run, survey.Run, disks.Run, history.Run, b.Timeline.Run, verdicts.Run, editions.Run)
 
-	b.Metrics = usage.NewExporter(b.conn.ID, b.Model, monitor)
+	b.Metrics = []prometheus.Collector{usage.NewExporter(b.conn.ID, b.Model, monitor), b.Timeline.Metrics(), b.chat.Metrics()}
 	b.Query = query.New(query.Sources{
-		ClusterName: b.ClusterName, ClusterID: b.ClusterID, Operations: b.Operations, Store: b.Store, Editions: editions,
+		ClusterName: b.ClusterName, ClusterID: b.ClusterID, Operations: b.Operations, Store: b.Store, Editions: editions, Chat: b.chat,
 		Model: b.Model, Usage: monitor, Averages: survey.Averages, Disks: disks, History: history, Drainable: verdicts, Timeline: b.Timeline,
 		Nodes: b.Nodes, Drains: b.Drains, Guard: b.Disruptions.Guard, Maintenances: b.Maintenances, Hosts: b.Hosts, Health: b.AutoCordon, Onboard: b.Onboard, Embeds: b.Embeds,
 	})

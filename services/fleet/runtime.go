@@ -60,8 +60,8 @@ type Runtime struct {
 	Services
 	AutoCordon *autocordon.Service
 	Timeline   *timeline.Service
-	// Metrics collects the nodes' figures for Prometheus.
-	Metrics prometheus.Collector
+	// Metrics collect the cluster's figures for Prometheus.
+	Metrics []prometheus.Collector
 
 	// loops run on every replica.
 	loops []func(context.Context)

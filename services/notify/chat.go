@@ -2,30 +2,18 @@
 package notify
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
-	"log/slog"
-	"net/http"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/nodeyard/nodeyard/services/base/background"
-	"github.com/nodeyard/nodeyard/services/base/outbound"
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/store"
-	"github.com/nodeyard/nodeyard/services/store/controller"
-)
-
-const (
-	// Past maxBacklog messages, the oldest are dropped.
-	maxBacklog  = 1000
-	postTimeout = 10 * time.Second
-	maxDelay    = time.Minute
-	// A message that is delivered later than this says when it was written.
-	lateAfter = 5 * time.Minute
 )
 
 // Config holds the settings of chat messages.
@@ -42,6 +30,10 @@ type message struct {
 	Written time.Time `json:"written"`
 	Text    string    `json:"text"`
 	Path    string    `json:"path"`
+	// Problem is why the last try has failed.
+	Problem string `json:"problem,omitempty"`
+	// Unanswered has the times of the tries that got no answer. Each may have been delivered.
+	Unanswered []time.Time `json:"unanswered,omitempty"`
 }
 
 // Chat posts Slack-compatible messages. A nil Chat posts nothing.
@@ -85,66 +77,41 @@ func (c *Chat) nextKey(now time.Time) string {
 	return store.NewID(time.UnixMilli(c.lastKeyMillis))
 }
 
-// Controller delivers the messages, oldest first. It is for the elected replica.
-func (c *Chat) Controller() controller.Controller {
-	return controller.Controller{
-		Name: "chat", Watch: []*background.Signal{c.backlog.Changes()}, Keys: func() []string { return []string{"all"} },
-		NewReconciler: func(work *controller.Work) controller.Reconciler { return &sender{Chat: c, work: work} },
+// Changes signals each change to the backlog.
+func (c *Chat) Changes() *background.Signal {
+	if c == nil {
+		return &background.Signal{}
 	}
+	return c.backlog.Changes()
 }
 
-type sender struct {
-	*Chat
-	work     *controller.Work
-	failures int
-	retryAt  time.Time
-	// delivered is the key of the last message that the webhook took, so that a store that is down doesn't repeat it.
-	delivered string
+// waiting lists the undelivered messages, oldest first.
+func (c *Chat) waiting() []message {
+	if c == nil {
+		return nil
+	}
+	return slices.SortedFunc(slices.Values(c.backlog.All()), func(a, b message) int { return strings.Compare(a.Key, b.Key) })
 }
 
-// Reconcile delivers one message. Its removal brings on the next.
-func (s *sender) Reconcile(ctx context.Context, _ string) (time.Duration, error) {
-	waiting := s.backlog.All()
-	if len(waiting) == 0 {
-		return 0, nil
-	}
-	oldest := slices.MinFunc(waiting, func(a, b message) int { return strings.Compare(a.Key, b.Key) })
-	now := s.work.Clock.Now()
-	switch {
-	case len(waiting) > maxBacklog:
-		slog.Warn("too many notifications are waiting; the oldest was dropped")
-	case now.Before(s.retryAt):
-		return s.retryAt.Sub(now), nil
-	case oldest.Key != s.delivered:
-		if err := s.send(ctx, oldest, now); err != nil {
-			s.failures++
-			delay := controller.Backoff(s.failures, maxDelay)
-			s.retryAt = s.work.Clock.Now().Add(delay)
-			slog.Warn("a notification was not delivered, and will be tried again", "cause", outbound.ErrorText(err))
-			return delay, nil
-		}
-		s.failures, s.delivered = 0, oldest.Key
-	}
-	revision, err := s.store.Commit(ctx, s.messages.Delete(oldest.Key), s.work.Term.Fence())
-	s.backlog.WaitFor(ctx, revision)
-	return 0, err
+// Backlog is the messages that have yet to be delivered.
+type Backlog struct {
+	Waiting int
+	// Since is when the oldest was written.
+	Since time.Time
+	// Problem is empty unless a try has failed.
+	Problem string
 }
 
-// Slack takes <…> for a link or a mention.
-var escape = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
+// Backlog makes no request.
+func (c *Chat) Backlog() (backlog Backlog) {
+	for _, m := range c.waiting() {
+		backlog = Backlog{Waiting: backlog.Waiting + 1, Since: cmp.Or(backlog.Since, m.Written), Problem: cmp.Or(backlog.Problem, m.Problem)}
+	}
+	return backlog
+}
 
-func (c *Chat) send(ctx context.Context, m message, now time.Time) error {
-	ctx, cancel := context.WithTimeout(ctx, postTimeout)
-	defer cancel()
-	if now.Sub(m.Written) > lateAfter {
-		m.Text = "Delayed since " + m.Written.Format("Jan 2 15:04 MST") + ": " + m.Text
-	}
-	body, _ := json.Marshal(struct { // Text always encodes.
-		Text string `json:"text"`
-	}{escape.Replace("["+c.config.Cluster+"] "+m.Text) + "\n" + c.config.Site + m.Path})
-	reply, err := outbound.Call(ctx, outbound.Client(""), http.MethodPost, c.config.URL, body, nil)
-	if err == nil && reply.Status/100 != 2 {
-		return errors.New(reply.String())
-	}
-	return err
+// Metrics reports the size of the backlog.
+func (c *Chat) Metrics() prometheus.Collector {
+	options := prometheus.GaugeOpts{Name: "nodeyard_notifications_waiting", Help: "Chat messages that have yet to be delivered."}
+	return prometheus.NewGaugeFunc(options, func() float64 { return float64(c.Backlog().Waiting) })
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/maintenance"
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/nodes/disruption"
+	"github.com/nodeyard/nodeyard/services/notify"
 	"github.com/nodeyard/nodeyard/services/planning/cache"
 	"github.com/nodeyard/nodeyard/services/query/live"
 	"github.com/nodeyard/nodeyard/services/store"
@@ -49,6 +50,7 @@ type Sources struct {
 	Operations             operation.Executor
 	Store                  *store.Scope
 	Editions               *live.Publisher
+	Chat                   *notify.Chat
 
 	Model     *cluster.Model
 	Usage     *usage.Monitor
@@ -91,11 +93,15 @@ type Status struct {
 	Joined    bool
 	Freshness cluster.Freshness
 	Store     store.Health
+	Chat      notify.Backlog
 	// HasHosts is false while the inventory is empty.
 	HasHosts bool
 }
 
 // Status is the same for every caller.
 func (s *Service) Status(access.Caller) Status {
-	return Status{Cluster: s.from.ClusterName, Joined: true, Freshness: s.from.Model.Freshness(), Store: s.from.Store.Health(), HasHosts: s.from.Hosts.Count() > 0}
+	return Status{
+		Cluster: s.from.ClusterName, Joined: true, Freshness: s.from.Model.Freshness(), Store: s.from.Store.Health(),
+		Chat: s.from.Chat.Backlog(), HasHosts: s.from.Hosts.Count() > 0,
+	}
 }

@@ -11,7 +11,9 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/base/textfile"
@@ -67,6 +69,8 @@ func CheckURL(flag, address string) error {
 type Reply struct {
 	Status int
 	Text   string
+	// RetryAfter is zero unless that header gives a number of seconds.
+	RetryAfter time.Duration
 }
 
 func (r Reply) String() string { return strings.TrimSpace(fmt.Sprint(r.Status, " ", r.Text)) }
@@ -87,5 +91,7 @@ func Call(ctx context.Context, client *http.Client, method, address string, body
 	}
 	defer func() { _ = response.Body.Close() }()
 	text, _ := io.ReadAll(io.LimitReader(response.Body, 1000)) // The status is the answer; the text only explains it.
-	return Reply{response.StatusCode, strings.Join(strings.Fields(strings.ToValidUTF8(string(text), "")), " ")}, nil
+	seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 16)
+	words := strings.Fields(strings.ToValidUTF8(string(text), ""))
+	return Reply{Status: response.StatusCode, Text: strings.Join(words, " "), RetryAfter: time.Duration(seconds) * time.Second}, nil
 }

@@ -57,7 +57,7 @@ test-install: dist
 
 bench: packages
 	go test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 90m ./web/e2e/bench $(BENCHFLAGS)
-	go test -run '^$$' -bench . ./services/planning/plan
+	go test -run '^$$' -bench . ./services/planning/plan ./services/maintenance
 
 soak:
 	go test -run '^$$' -bench Soak -benchtime 1x -timeout 40m ./web/e2e/bench -soak 20m

@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"time"
 
-	"k8s.io/utils/ptr"
+	"github.com/samber/lo"
 
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/base/window"
 	"github.com/nodeyard/nodeyard/services/maintenance"
 	"github.com/nodeyard/nodeyard/services/maintenance/action"
@@ -15,8 +16,11 @@ import (
 
 // Maintenance drains many nodes, a few at a time.
 type Maintenance struct {
-	ID                   string                 `json:"id"`
-	State                maintenance.State      `json:"state"`
+	ID    string            `json:"id"`
+	State maintenance.State `json:"state"`
+	// Headline says what has come of it so far, the worst first. Troubled is true if that is anything but what was asked for.
+	Headline             string                 `json:"headline"`
+	Troubled             bool                   `json:"troubled"`
 	Message              string                 `json:"message"`
 	By                   string                 `json:"by"`
 	Reason               string                 `json:"reason"`
@@ -31,22 +35,50 @@ type Maintenance struct {
 	// Restored is true while it is from a backup, and waits to be resumed.
 	Restored bool `json:"restored"`
 
-	NotBefore  *time.Time            `json:"notBefore"`
-	Window     *window.Window        `json:"window"`
-	OnBlocked  maintenance.OnBlocked `json:"onBlocked"`
-	AlertGate  bool                  `json:"alertGate"`
-	Action     *string               `json:"action"`
-	Expect     *maintenance.Versions `json:"expect"`
-	WaitingFor *WaitingFor           `json:"waitingFor"`
-	// ExpectedEnd is null while it waits for a person, and once it has ended.
+	NotBefore    *time.Time            `json:"notBefore"`
+	Window       *window.Window        `json:"window"`
+	OnBlocked    maintenance.OnBlocked `json:"onBlocked"`
+	AlertGate    bool                  `json:"alertGate"`
+	IgnoreAlerts []string              `json:"ignoreAlerts"`
+	Action       *string               `json:"action"`
+	Expect       *maintenance.Versions `json:"expect"`
+	WaitingFor   *WaitingFor           `json:"waitingFor"`
+	// ExpectedEnd is null while it waits for a person or is going to, and once it has ended. NeedsPerson says why it is going to.
 	ExpectedEnd *time.Time `json:"expectedEnd"`
+	NeedsPerson []string   `json:"needsPerson"`
+	Outages     []Outage   `json:"outages"`
 }
 
-// WaitingFor is what a running maintenance waits for, where that needs no person.
+// WaitingFor is what a running maintenance waits for.
 type WaitingFor struct {
 	Code    maintenance.WaitCode `json:"code"`
 	Message string               `json:"message"`
-	Until   *time.Time           `json:"until"`
+	Since   *time.Time           `json:"since"`
+	// Until is when the wait should end, if that is known. Limit is when a person is told, or the maintenance stops waiting.
+	Until *time.Time `json:"until"`
+	Limit *time.Time `json:"limit"`
+}
+
+// Outage is the time for which a displaced workload has had no Ready replica. Its names are null for another tenant's.
+type Outage struct {
+	Namespace *string `json:"namespace"`
+	Workload  *string `json:"workload"`
+	Seconds   int64   `json:"seconds"`
+	// Lasting is true if it had not ended when the maintenance last looked.
+	Lasting bool `json:"lasting"`
+}
+
+// StepFailure is a step of a node's turn that has failed, and that no retry has made good.
+type StepFailure struct {
+	Step    maintenance.TurnStep `json:"step"`
+	Message string               `json:"message"`
+}
+
+// Waiver is a person's word to go past a step. By and At are null in some records of earlier releases.
+type Waiver struct {
+	Step maintenance.TurnStep `json:"step"`
+	By   *string              `json:"by"`
+	At   *time.Time           `json:"at"`
 }
 
 // NodeFacts are what a kubelet has reported in one boot.
@@ -83,12 +115,16 @@ type MaintainedNode struct {
 	// Log is the end of the action's output. Only an admin who gets one maintenance is given it.
 	Log *string `json:"log"`
 	// FailedAt is null unless it has failed. Findings come from the plan that has failed the node, which going ahead accepts.
-	FailedAt *time.Time `json:"failedAt"`
-	Findings []Finding  `json:"findings"`
+	FailedAt *time.Time    `json:"failedAt"`
+	Findings []Finding     `json:"findings"`
+	Failures []StepFailure `json:"failures"`
+	Waivers  []Waiver      `json:"waivers"`
+	// ReplacedBy is the node that has joined in place of a deleted one.
+	ReplacedBy *string `json:"replacedBy"`
 }
 
-// GoAhead says which of a node's failures to go past. With no time, it is the present one.
-type GoAhead struct {
+// SeenFailure says which failure a command is about. With no time it is the present one, unless the command asks first.
+type SeenFailure struct {
 	FailedAt *time.Time `json:"failedAt"`
 }
 
@@ -99,9 +135,14 @@ type MaintenancePreview struct {
 	// Down are the nodes that are cordoned or not Ready, and so count against maxUnavailable.
 	Down []string `json:"down"`
 	// Complying are the nodes that have what is expected, and so have no step.
-	Complying   []string    `json:"complying"`
-	WaitingFor  *WaitingFor `json:"waitingFor"`
-	ExpectedEnd *time.Time  `json:"expectedEnd"`
+	Complying  []string    `json:"complying"`
+	WaitingFor *WaitingFor `json:"waitingFor"`
+	// ExpectedEnd is null if NeedsPerson has any reason why it would not end by itself.
+	ExpectedEnd *time.Time `json:"expectedEnd"`
+	NeedsPerson []string   `json:"needsPerson"`
+	AlertGate   bool       `json:"alertGate"`
+	// Alerts names those that would hold it now. The request can accept them in ignoreAlerts.
+	Alerts []string `json:"alerts"`
 }
 
 // Step is one node's turn in a preview.
@@ -119,7 +160,12 @@ func (a *API) maintenanceOf(r request, m *maintenance.Maintenance, logs map[stri
 		ID: m.ID, State: m.State, Message: m.Status().String(), By: m.By, Reason: m.Reason, Options: m.OptionsWithConsent(), AfterDrain: m.AfterDrain,
 		MaxUnavailable: m.Limit, SoakSeconds: m.SoakSeconds, ReturnTimeoutSeconds: m.ReturnSeconds, Started: m.Started, Ended: timeOrNull(m.Ended),
 		Restored: m.Restored, NotBefore: timeOrNull(m.NotBefore), OnBlocked: cmp.Or(m.OnBlocked, maintenance.PauseOnBlocked),
-		AlertGate: m.AlertGate, Action: orNull(m.Action), WaitingFor: waitingForOf(m.WaitingFor), ExpectedEnd: timeOrNull(forecast.Ends),
+		AlertGate: m.AlertGate, Action: orNull(m.Action), WaitingFor: waitingForOf(m.WaitingFor()), ExpectedEnd: timeOrNull(forecast.Ends),
+		Headline: m.Headline().String(), Troubled: m.Troubled(), IgnoreAlerts: each(m.IgnoreAlerts, same), NeedsPerson: each(forecast.NeedsPerson, phrase.Message.String),
+		Outages: each(m.Outages.List, func(o maintenance.Outage) Outage {
+			seconds := o.Length(cmp.Or(m.Ended, time.Now())).Round(time.Second).Seconds()
+			return Outage{orNull(o.Namespace), orNull(o.Workload), int64(seconds), !o.Since.IsZero()}
+		}),
 	}
 	if m.HasWindow() {
 		out.Window = &m.Window
@@ -131,7 +177,9 @@ func (a *API) maintenanceOf(r request, m *maintenance.Maintenance, logs map[stri
 		node := MaintainedNode{
 			Name: n.Name, Zone: orNull(n.Zone), State: n.State(), Message: n.Message.String(), Drain: orNull(n.Drain), Deferred: n.Queueing.Deferral.Number > 0,
 			ExpectedStart: timeOrNull(forecast.Starts[n.Name]), Before: nodeFactsOf(n.Before), After: nodeFactsOf(n.After), Log: orNull(logs[n.Name]),
-			FailedAt: timeOrNull(n.FailedAt()),
+			FailedAt: timeOrNull(n.FailedAt()), ReplacedBy: orNull(lo.FromPtr(n.Deletion).Replacement),
+			Failures: each(n.AllFailures(), func(f maintenance.PastFailure) StepFailure { return StepFailure{f.Step, f.Message.String()} }),
+			Waivers:  each(n.Waivers, func(w maintenance.Waiver) Waiver { return Waiver{w.Step, orNull(w.By), timeOrNull(w.At)} }),
 			Findings: each(n.Obstacles(), func(o maintenance.Obstacle) Finding {
 				return Finding{o.Code, o.Message, o.Namespace, o.Name, o.UID, n.Name}
 			}),
@@ -148,7 +196,7 @@ func waitingForOf(wait maintenance.Wait) *WaitingFor {
 	if wait.Code == "" {
 		return nil
 	}
-	return &WaitingFor{wait.Code, wait.Message.String(), timeOrNull(wait.Until)}
+	return &WaitingFor{Code: wait.Code, Message: wait.Message.String(), Since: timeOrNull(wait.Since), Until: timeOrNull(wait.Until), Limit: timeOrNull(wait.Due())}
 }
 
 func nodeFactsOf(facts maintenance.Facts) *NodeFacts {
@@ -178,7 +226,8 @@ func (a *API) previewMaintenance(r request, body maintenance.Request) (Maintenan
 	})
 	return MaintenancePreview{
 		MaxUnavailable: preview.Limit, Steps: steps, Down: each(preview.Down, same), Complying: each(preview.Complying, same),
-		WaitingFor: waitingForOf(preview.WaitingFor), ExpectedEnd: timeOrNull(preview.Forecast.Ends),
+		WaitingFor: waitingForOf(preview.Wait), ExpectedEnd: timeOrNull(preview.Forecast.Ends),
+		NeedsPerson: each(preview.Forecast.NeedsPerson, phrase.Message.String), AlertGate: preview.AlertGate, Alerts: each(preview.Alerts, same),
 	}, nil
 }
 
@@ -225,8 +274,10 @@ func (a *API) commandMaintenance(command maintenance.Command) func(request, noBo
 	}
 }
 
-func (a *API) goAhead(r request, body GoAhead) (Maintenance, error) {
-	return a.order(r, maintenance.Order{Command: maintenance.Proceed, Node: r.name(), FailedAt: ptr.Deref(body.FailedAt, time.Time{})})
+func (a *API) decideOnFailure(command maintenance.Command) func(request, SeenFailure) (Maintenance, error) {
+	return func(r request, body SeenFailure) (Maintenance, error) {
+		return a.order(r, maintenance.Order{Command: command, Node: r.name(), FailedAt: lo.FromPtr(body.FailedAt)})
+	}
 }
 
 func (a *API) order(r request, order maintenance.Order) (Maintenance, error) {

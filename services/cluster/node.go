@@ -177,6 +177,16 @@ func newNode(state *NodeState, pods []*Pod) *Node {
 	return n
 }
 
+// UnreadyStaticPods lists the pods that the kubelet runs from files, and that should be Ready and are not.
+func (n *Node) UnreadyStaticPods() (unready []*Pod) {
+	for _, pod := range n.Pods {
+		if pod.Spec.Mirror && !pod.Ready && pod.Spec.RestartPolicy == corev1.RestartPolicyAlways {
+			unready = append(unready, pod)
+		}
+	}
+	return unready
+}
+
 // WithPodsIn returns a copy that lists only the pods of some namespaces. Its sums stay those of all pods.
 func (n *Node) WithPodsIn(namespaces func(string) bool) *Node {
 	narrowed := newNode(n.NodeState, PodsIn(n.Pods, namespaces))
@@ -202,6 +212,14 @@ func (n *NodeState) Architecture() string { return n.architecture }
 var Pressures = map[corev1.NodeConditionType]string{
 	corev1.NodeMemoryPressure: "Memory pressure", corev1.NodeDiskPressure: "Disk pressure",
 	corev1.NodePIDPressure: "PID pressure", corev1.NodeNetworkUnavailable: "No network",
+}
+
+// ReportsProblem reports whether a condition says that something is wrong with the node. Most do so by being true, as the
+// kubelet's pressures and the node problem detector's. Those that are named for health, as EKS's KernelReady, do so by not being true.
+func ReportsProblem(c corev1.NodeCondition) bool {
+	isNamedForHealth := slices.ContainsFunc([]string{"Ready", "Healthy", "IsVoter"}, func(end string) bool { return strings.HasSuffix(string(c.Type), end) })
+	announcesWork := slices.ContainsFunc(LifecycleConditions, func(known LifecycleCondition) bool { return known.Type == c.Type })
+	return !announcesWork && isNamedForHealth != (c.Status == corev1.ConditionTrue)
 }
 
 // LifecycleCondition is one by which an admin's tools announce work on a node.

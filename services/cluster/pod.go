@@ -39,6 +39,8 @@ type Pod struct {
 	FirstVersion uint64
 	// Started is when its kubelet took it up, in Unix seconds, or 0.
 	Started int64
+	// ReadySince is when it last became Ready, in Unix seconds by its node's clock. It is 0 unless the pod is Ready.
+	ReadySince int64
 	// IndexFailures counts the earlier failures of its index, in a Job with backoffLimitPerIndex.
 	IndexFailures int32
 	Ready         bool
@@ -134,7 +136,9 @@ func (m *Model) NewPod(pod *corev1.Pod) *Pod {
 		Interruptions: interruptionsOf(pod),
 	}
 	for _, condition := range pod.Status.Conditions {
-		out.Ready = out.Ready || condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue
+		if condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue {
+			out.Ready, out.ReadySince = true, condition.LastTransitionTime.Unix()
+		}
 	}
 	out.IndexFailures = indexFailuresOf(pod)
 	if pod.Status.StartTime != nil {

@@ -23,8 +23,11 @@ const (
 	AutoscalerDisposableVolumes = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
 )
 
-// systemCritical is the priority of the system-cluster-critical class.
-const systemCritical = 2_000_000_000
+// The priorities of the classes system-cluster-critical and system-node-critical.
+const (
+	systemCritical = 2_000_000_000
+	nodeCritical   = systemCritical + 1000
+)
 
 // Spec is what decides a pod's admission, size, placement and shutdown. Pods of one template share it,
 // and Specs share each part that they have in common.
@@ -52,6 +55,9 @@ func (s *Spec) Priority() int32 { return s.priority }
 
 // Critical reports whether the pod has a system priority class.
 func (s *Spec) Critical() bool { return s.Priority() >= systemCritical }
+
+// NodeCritical reports whether the pod has the class system-node-critical.
+func (s *Spec) NodeCritical() bool { return s.Priority() >= nodeCritical }
 
 // EmptyDirs names the volumes whose data goes with the pod.
 func (s *Spec) EmptyDirs() []string {

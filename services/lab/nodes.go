@@ -11,6 +11,7 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -166,5 +167,23 @@ func (k *kubelets) reboot(ctx context.Context, name string, downtime time.Durati
 	if _, err := k.client.CoreV1().Nodes().PatchStatus(ctx, name, fmt.Appendf(nil, `{"status":{"nodeInfo":{%s}}}`, changed)); err != nil {
 		return err
 	}
+	if err := k.restartPods(ctx, name); err != nil {
+		return err
+	}
 	return k.powerOn(ctx, name)
+}
+
+// restartPods makes a node's pods unready, as its kubelet does after a boot. They start once the node is powered on.
+func (k *kubelets) restartPods(ctx context.Context, node string) error {
+	patch := []byte(`{"status":{"conditions":[{"type":"Ready","status":"False"}]}}`)
+	for _, pod := range k.allPods() {
+		if pod.Spec.NodeName != node || !IsReady(pod) || pod.Labels[actionLabel] != "" || pod.Annotations[Behaviour] == Untouched {
+			continue
+		}
+		_, err := k.client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{FieldManager: "kubelet"}, "status")
+		if err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+	}
+	return nil
 }

@@ -70,6 +70,16 @@ func (m *Maintenance) findAction(config Config) (action.Action, error) {
 	return a, nil
 }
 
+// checkSystem comes before the cordon, since the action would fail only after the drain.
+func (s *step) checkSystem(n *Node, node *cluster.Node) (passed bool) {
+	err := action.CheckSystem(node.Node)
+	if err == nil || s.state.AfterDrain != RunAction || n.Waivers.Has(StepSystem) {
+		return true
+	}
+	s.deferOrFail(n, msgObjection.With(phrase.Text(phrase.Sentence(err.Error()))))
+	return false
+}
+
 // runsActionPod reports whether an earlier pod may still do something to the node.
 func (s *step) runsActionPod(node *cluster.Node) bool {
 	return node != nil && node.Ready() && slices.ContainsFunc(node.Pods, func(pod *cluster.Pod) bool { return s.observed.model.IsActionPod(pod) && !pod.Finished() })
@@ -99,7 +109,7 @@ func (s *step) mayBeginActionStep(n *Node, node *cluster.Node) bool {
 		return false
 	}
 	if s.state.State == Paused {
-		n.Message, n.Delayed = msgActionHeld, true
+		s.holdForPause(n, msgActionHeld)
 		return false
 	}
 	// A node that is down may come back in another boot than the one that its pod was made for.
@@ -151,7 +161,7 @@ func (s *step) followPod(n *Node, node *cluster.Node, a action.Action) {
 	// The script's deadline goes by the last read, since it may have succeeded while Nodeyard was away.
 	if n.Work.Run.Step == action.Reboot {
 		s.awaitOrFail(n, n.Message)
-	} else if last.asked.After(n.Since.Add(a.Timeout() + podOverhead)) {
+	} else if limit := n.Since.Add(a.Timeout() + podOverhead); s.isPast(limit) && last.asked.After(limit) {
 		s.fail(n, msgScriptTimedOut.With(phrase.Duration(a.Timeout())), n.Message)
 	}
 }

@@ -113,7 +113,7 @@ func TestEachStepOfAnAction(t *testing.T) {
 			s.restart(8 * time.Minute)
 		}), aWaits + both, ""},
 		{"a pod that has not started is withdrawn after an uncordon", begun(patch, node(clustertest.Holds())), "paused a:failed b:queued~" + script, "Someone uncordoned it"},
-		{"going ahead after a failure is named at the end", begun(patch, fails, do(Proceed, "a"), do(Skip, "b")), "succeeded a:done b:skipped" + script, "The action was not seen to succeed on a."},
+		{"going ahead after a failure is named at the end", begun(patch, fails, do(Proceed, "a"), do(Skip, "b")), "succeeded a:done b:skipped" + script, "has ended with failures. The work failed on a. omar went ahead past the work on a. Left out: b. 1 node done"},
 		{"a pause lets the script finish, and holds the reboot", begun(patch, do(Pause, ""), succeeds, wait(30*time.Minute)), "paused a:waiting! b:queued~" + script, "goes on when the maintenance resumes"},
 		{"until the resume", begun(patch, do(Pause, ""), succeeds, wait(30*time.Minute), do(Resume, "")), aWaits + both, ""},
 		{"no reboot of a node that someone has uncordoned", begun(patch, pod(action.Status{Phase: corev1.PodRunning}), node(clustertest.Holds()), succeeds), "paused a:failed b:queued~" + script, "Someone uncordoned it"},

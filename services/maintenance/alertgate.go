@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/sets"
+	"github.com/samber/lo"
 
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
@@ -18,47 +18,75 @@ const (
 	giveBackAfter = 5 * time.Minute
 	// After it has been given back so often, a person is asked.
 	maxAlertReturns = 2
-	// The chat is told of alerts that have held the next node back for so long.
-	announceAlertsAfter = 15 * time.Minute
 )
 
-// awaitNoAlerts reports whether Prometheus has just said that nothing fires. Only a question asked from since on counts.
-// Otherwise objection says what it last answered, and says nothing if that is still to be seen.
-func (s *step) awaitNoAlerts(n *Node, since time.Time) (healthy bool, objection phrase.Message) {
-	last := s.observed.alerts
-	if last.asked.IsZero() || last.asked.Before(since) {
-		s.actions.askAlerts = !last.inFlight
-		return false, objection
-	}
-	objection = s.objectionOfAlerts(n)
-	if objection.IsZero() && s.now.Sub(last.asked) < agreementLasts {
-		return true, objection
-	}
-	if !last.inFlight && s.now.Sub(last.asked) >= askAlertsEvery {
-		s.actions.askAlerts = true
-	}
-	return false, objection
+// holdingAlerts returns those of a survey that hold the maintenance.
+func (m *Maintenance) holdingAlerts(model *cluster.Model, survey poll[alerts.Survey]) []alerts.Alert {
+	return lo.Reject(survey.value.Alerts, func(alert alerts.Alert, _ int) bool {
+		// A series that is no alert of Prometheus' own has no age. The gate was open at each cordon, so it is younger than those.
+		began := survey.asked.Add(-alert.Age)
+		isOldNews := alert.State == alerts.Pending && began.Before(m.Started) && !alert.MayBeOlder
+		return isOldNews || slices.Contains(m.IgnoreAlerts, alert.Name) || m.hasCaused(model, alert, began)
+	})
 }
 
-func (s *step) objectionOfAlerts(n *Node) phrase.Message {
-	if s.observed.alerts.err != nil {
-		return msgAlertsUnknown.With(phrase.Private(phrase.Sentence(phrase.Clip(s.observed.alerts.err.Error(), 300))))
-	}
-	firing := slices.Clone(s.observed.alerts.value)
-	for i := range s.state.Nodes {
-		other := &s.state.Nodes[i]
-		if node := s.observed.model.Node(other.Name); node != nil && (other == n || other.takenOut()) {
-			firing = slices.DeleteFunc(firing, func(alert alerts.Alert) bool { return alert.IsAbout(node.Node) })
+// hasCaused reports whether an alert is about a machine that the maintenance has out, and began after it was taken.
+func (m *Maintenance) hasCaused(model *cluster.Model, alert alerts.Alert, began time.Time) bool {
+	for i := range m.Nodes {
+		n := &m.Nodes[i]
+		if !n.takenOut() || began.Before(cmp.Or(n.Recovery.Ability.At, n.Taken)) {
+			continue
+		}
+		if node := model.Node(n.Name); node != nil && alert.IsAboutMachine(node) {
+			return true
 		}
 	}
-	names := sets.New[string]()
-	for _, alert := range firing {
-		names.Insert(phrase.Clip(alert.Name, 100))
+	return false
+}
+
+// objectionOfAlerts says nothing if the survey opens the gate.
+func (m *Maintenance) objectionOfAlerts(model *cluster.Model, survey poll[alerts.Survey]) phrase.Message {
+	if survey.err != nil {
+		return msgAlertsUnknown.With(phrase.Private(phrase.Sentence(phrase.Clip(survey.err.Error(), 300))))
 	}
-	if len(names) == 0 {
-		return phrase.Message{}
+	holding := m.holdingAlerts(model, survey)
+	named := func(wording phrase.Wording, state alerts.State) phrase.Message {
+		names := namesOf(lo.Filter(holding, func(alert alerts.Alert, _ int) bool { return alert.State == state }))
+		if len(names) == 0 {
+			return phrase.Message{}
+		}
+		return wording.With(phrase.Private(phrase.List(names, ", ")))
 	}
-	return msgAlertsFiring.With(phrase.Private(phrase.List(sets.List(names), ", ")))
+	objection := phrase.Join(named(msgAlertsFiring, alerts.Firing), named(msgAlertsPending, alerts.Pending), named(msgRulesBroken, alerts.Broken))
+	if objection.IsZero() && survey.value.WarmingUp {
+		return msgWarmingUp
+	}
+	return objection
+}
+
+func namesOf(some []alerts.Alert) []string {
+	return slices.Compact(slices.Sorted(slices.Values(lo.Map(some, func(alert alerts.Alert, _ int) string { return alert.Name }))))
+}
+
+// awaitNoAlerts reports whether Prometheus has just opened the gate. Only a question asked from since on counts.
+// Otherwise objection says what it last answered, and says nothing if that is still to be seen.
+func (s *step) awaitNoAlerts(since time.Time) (open bool, objection phrase.Message) {
+	last := s.observed.alerts
+	isOutdated := last.asked.IsZero() || last.asked.Before(since)
+	if !isOutdated {
+		objection = s.state.objectionOfAlerts(s.observed.model, last)
+	}
+	if !isOutdated && objection.IsZero() && s.now.Sub(last.asked) < agreementLasts {
+		return true, objection
+	}
+	s.actions.askAlerts = s.actions.askAlerts || !last.inFlight && (isOutdated || s.now.Sub(last.asked) >= askAlertsEvery)
+	s.await(WaitAlerts)
+	s.found.unanswered = objection.IsZero()
+	if objection == msgWarmingUp && last.value.WarmIn > 0 {
+		// A whole minute keeps each answer from changing the record.
+		s.found.Until = last.asked.Add(last.value.WarmIn + time.Minute).Truncate(time.Minute).UTC()
+	}
+	return false, objection
 }
 
 // alertsAllowCordon reports whether a queued node may be taken. It waits for as long as it takes.
@@ -66,19 +94,12 @@ func (s *step) alertsAllowCordon(n *Node, _ *cluster.Node) bool {
 	if !s.state.AlertGate {
 		return true
 	}
-	healthy, objection := s.awaitNoAlerts(n, s.lastReturn())
-	if objection.IsZero() {
-		s.state.alertsSince, s.state.alertsAnnounced = time.Time{}, false
-		return healthy
+	open, objection := s.awaitNoAlerts(s.lastReturn())
+	if !objection.IsZero() {
+		s.found.Message = phrase.Join(msgTakesNoNode, objection)
+		n.Queueing.GateAsked = time.Time{} // The gate URL is not asked meanwhile, so its deadline begins anew.
 	}
-	s.wait = Wait{Code: WaitAlerts, Message: phrase.Join(msgTakesNoNode, objection)}
-	n.Queueing.GateAsked = time.Time{} // The gate URL is not asked meanwhile, so its deadline begins anew.
-	s.state.alertsSince = cmp.Or(s.state.alertsSince, s.now)
-	if !s.state.alertsAnnounced && s.now.Sub(s.state.alertsSince) >= announceAlertsAfter {
-		s.state.alertsAnnounced = true
-		s.actions.messages = append(s.actions.messages, needsPersonUnlessItEnds+s.wait.Message.String())
-	}
-	return false
+	return open
 }
 
 // lastReturn is when a node last came back. An earlier answer can't show what the work on it has caused.
@@ -96,18 +117,27 @@ func (s *step) alertsAllowWork(n *Node, drained time.Time) bool {
 	if !s.state.AlertGate || n.Waivers.Has(StepAlertsAfterDrain) {
 		return true
 	}
-	healthy, objection := s.awaitNoAlerts(n, drained)
-	if healthy {
+	open, objection := s.awaitNoAlerts(drained)
+	if open {
 		return true
 	}
-	n.Message = msgAskingPrometheus
 	if objection.IsZero() {
+		n.Message = cmp.Or(n.Message, msgAskingPrometheus)
 		return false
 	}
 	n.Message, n.Delayed = phrase.Join(msgWorkNotBegun, objection), true
-	s.wait = Wait{Code: WaitAlerts, Message: aboutNode(n, n.Message)}
-	if s.now.Sub(drained) > min(giveBackAfter, s.state.returnTimeout()) {
+	since := drained
+	if n.Wait.Code == WaitAlerts {
+		since = n.Wait.Since
+	}
+	limit := later(since, drained).Add(min(giveBackAfter, s.state.returnTimeout()))
+	// A Prometheus that the drain has moved needs only time, and not the node.
+	if objection == msgWarmingUp {
+		limit = limit.Add(maxPostponement)
+	}
+	if s.isPast(limit) {
 		n.Queueing.AlertReturns++
+		s.turnStep = StepAlertsAfterDrain
 		s.giveBack(n, objection)
 	}
 	return false

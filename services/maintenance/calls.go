@@ -77,8 +77,7 @@ func (s *step) awaitWebhook(n *Node) {
 
 // awaitGateURLToStart reports whether the gate URL agrees that a queued node may be taken. A waiver lasts for one drain.
 func (s *step) awaitGateURLToStart(n *Node, _ *cluster.Node) (agrees bool) {
-	waiver, _ := n.Waivers.Of(StepGate)
-	if s.observed.config.GateURL == "" || waiver.At.After(n.Taken) {
+	if s.observed.config.GateURL == "" || n.hasWaived(StepGate) {
 		return true
 	}
 	n.Queueing.GateAsked = cmp.Or(n.Queueing.GateAsked, s.now)
@@ -86,10 +85,9 @@ func (s *step) awaitGateURLToStart(n *Node, _ *cluster.Node) (agrees bool) {
 		n.Queueing.GateAsked = time.Time{}
 		return true
 	}
-	if n.Is(Queued) && s.now.Sub(n.Queueing.GateAsked) > s.state.returnTimeout() {
+	if n.Is(Queued) && s.isPast(n.Queueing.GateAsked.Add(s.state.returnTimeout())) {
 		s.fail(n, msgGateTimedOut.With(phrase.Duration(s.state.returnTimeout())), n.Message)
 	}
-	s.wait = Wait{Code: WaitGate, Message: aboutNode(n, n.Message)}
 	return false
 }
 

@@ -47,7 +47,8 @@ func TestWhatTheWebhookAndTheGateDecide(t *testing.T) {
 		{"the node is no longer drained", answering(callWebhook, 0, fault.New(fault.Conflict, "not-empty", "A pod has come."), 1), aFailed, "The webhook was not called. A pod has come."},
 		{"a pause holds the webhook back", paused, "paused a:waiting! b:queued~", "The webhook is called when the maintenance resumes."},
 		{"and its deadline, also where no resume ends the pause", func(s *simulation) {
-			s.state.AfterDrain, s.state.Limit = Webhook, 2
+			s.state.AfterDrain = Webhook
+			s.twoAtATime()
 			s.start()
 			s.endDrain("b", drain.Failed)
 			s.endDrain("a", drain.Succeeded)

@@ -33,6 +33,7 @@ type Order struct {
 	// Node is empty for a command on the whole maintenance.
 	Node string
 	// FailedAt, unless zero, is when the node failed as far as the person has seen. The command then applies to no later failure.
+	// A command that has a Warning needs it.
 	FailedAt time.Time
 }
 
@@ -48,7 +49,7 @@ func needsToStart(work AfterDrain, options rules.Options) access.Permission {
 // To let a maintenance go on takes what it takes to start it.
 func (m *Maintenance) Needs(command Command, n *Node) access.Permission {
 	// Skipping a node that has failed, or that is done and still down, frees the way to further nodes.
-	freesTheWay := command == Skip && n != nil && (n.Failure != nil || n.Is(Done))
+	freesTheWay := command == Skip && n != nil && (n.Failure != nil || n.Is(Done, Deleted))
 	if command != Resume && command != Retry && command != Proceed && !freesTheWay {
 		return access.Operate
 	}
@@ -103,6 +104,11 @@ func applyCommand(m Maintenance, given instruction, observed observation, now ti
 	case given.Command == Resume && m.State != Paused:
 		return m, nil, fault.New(fault.Conflict, "maintenance-state", "Maintenance %s is not paused.", m.ID)
 	}
+	if warning, seen := m.Warning(given.Command, n); !warning.IsZero() && !given.FailedAt.Equal(seen) {
+		return m, nil, fault.New(fault.NeedsConsent, "needs-consent", `%s To accept that, send {"failedAt": %q}.`, warning, seen.Format(time.RFC3339Nano))
+	}
+	// Any command may end what the maintenance waits for, and the next reconcile finds out.
+	s.state.Wait = Wait{}
 	switch given.Command {
 	case Pause:
 		s.state.PausedBy = given.by
@@ -124,7 +130,7 @@ func applyCommand(m Maintenance, given instruction, observed observation, now ti
 }
 
 func (s *step) resume() {
-	s.state.PausedBy, s.state.LastReconciled = "", s.now
+	s.state.PausedBy, s.state.PausedFor, s.state.LastReconciled = "", phrase.Message{}, s.now
 	s.state.Interrupted, s.state.Restored = false, false
 	for i := range s.state.Nodes {
 		switch n := &s.state.Nodes[i]; {
@@ -136,6 +142,9 @@ func (s *step) resume() {
 			// The pause doesn't count against the node's deadlines.
 			n.Since, n.Queueing.GateAsked = s.now, time.Time{}
 			n.Delayed = true
+			if !n.Wait.Told {
+				n.Wait = Wait{}
+			}
 		}
 	}
 }
@@ -147,7 +156,7 @@ func (s *step) drainFailed(n *Node) bool {
 }
 
 func (s *step) skipOrExcuse(n *Node, by string) {
-	if n.Is(Done) {
+	if n.Is(Done, Deleted) {
 		n.Waivers = n.Waivers.with(Waiver{Step: StepStaysUp, By: by, At: s.now})
 		n.Message = msgExcused.With(phrase.Person(by))
 	} else {

@@ -20,7 +20,7 @@ type Config struct {
 	GateURL      string        `name:"maintenance-gate-url" group:"Maintenance" placeholder:"URL" help:"Must answer 200 before the next node is taken."`
 	TokenFile    string        `name:"maintenance-token-file" group:"Maintenance" placeholder:"FILE" help:"A bearer token for both."`
 	Interruption time.Duration `name:"maintenance-interruption" group:"Maintenance" default:"15m" help:"After a longer interruption, a maintenance waits for a person."`
-	AlertQuery   string        `name:"maintenance-alert-query" group:"Maintenance" default:"ALERTS{alertstate=\"firing\",severity=\"critical\"}" placeholder:"PROMQL" help:"With alertGate, nothing starts while this returns a series. By default: firing alerts of severity critical."`
+	AlertQuery   string        `name:"maintenance-alert-query" group:"Maintenance" default:"ALERTS{alertstate=\"firing\",severity=\"critical\"}" placeholder:"PROMQL" help:"The alert gate is closed while this returns a series. By default: firing alerts of severity critical."`
 	Actions      action.Config `embed:""`
 
 	// Keep is how long a finished maintenance is kept.

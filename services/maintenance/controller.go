@@ -105,8 +105,8 @@ func (r *reconciler) Reconcile(ctx context.Context, id string) (time.Duration, e
 	if r.perform(ctx, &next.Maintenance, asked) {
 		return afterProgress, nil
 	}
-	if until := next.WaitingFor.Until; !until.IsZero() && !next.anyUnderWay() {
-		return max(min(until.Sub(r.work.Clock.Now()), idleTick), afterProgress), nil
+	if next.Wait.IsForSchedule() && !next.anyUnderWay() {
+		return max(min(next.Wait.Until.Sub(r.work.Clock.Now()), idleTick), afterProgress), nil
 	}
 	return tick, nil
 }

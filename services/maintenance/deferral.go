@@ -42,7 +42,7 @@ func (m *Maintenance) Queue() []*Node {
 // anyBehind reports whether a node waits behind this one whose turn may go better: one that has not been looked at since
 // a node was last finished. With orBusy, one that only needs patience counts too. Those ahead have just been passed over.
 func (s *step) anyBehind(n *Node, orBusy bool) bool {
-	finished, queue := s.state.Count(Done, Skipped, Complied), s.state.Queue()
+	finished, queue := s.state.Count(finishedPhases...), s.state.Queue()
 	return slices.ContainsFunc(queue[slices.Index(queue, n)+1:], func(other *Node) bool {
 		worthALook := other.Queueing.Deferral.Number == 0 || other.Queueing.Deferral.Finished < finished || orBusy && other.Queueing.Deferral.Busy
 		return other.Is(Queued) && worthALook && s.couldStart(other)
@@ -59,7 +59,7 @@ func (s *step) moveToBack(n *Node, busy bool, why phrase.Message) {
 	if n.Queueing.Deferral.Number == 0 {
 		s.audit("maintenance-deferred", n.Name, audit.Succeeded, why.String())
 	}
-	n.Queueing.Deferral = Deferral{Number: last.Queueing.Deferral.Number + 1, Finished: s.state.Count(Done, Skipped, Complied), Busy: busy}
+	n.Queueing.Deferral = Deferral{Number: last.Queueing.Deferral.Number + 1, Finished: s.state.Count(finishedPhases...), Busy: busy}
 	n.Message = phrase.Join(msgMovedToBack, why)
 }
 
@@ -88,7 +88,12 @@ func (s *step) deferIfBusy(n *Node, p *plan.Plan) (deferred bool) {
 }
 
 // giveBack uncordons a node on which no work has begun. Once its workloads have recovered, it is queued again.
+// One that an earlier try has changed may be unfit for pods, so it fails instead.
 func (s *step) giveBack(n *Node, why phrase.Message) {
+	if n.Work.Try > 0 {
+		s.fail(n, msgNotGivenBack, why)
+		return
+	}
 	n.Recovery.GivenBack = phrase.Join(msgGivenBack, why)
 	s.enter(n, Recovering, n.Recovery.GivenBack)
 	s.audit("maintenance-gave-back", n.Name, audit.Succeeded, why.String())
@@ -96,7 +101,8 @@ func (s *step) giveBack(n *Node, why phrase.Message) {
 
 func (s *step) requeue(n *Node) {
 	why := n.Recovery.GivenBack
-	n.Recovery.GivenBack = phrase.Message{}
+	// Its next turn may come days later, so its ability is recorded anew.
+	n.Recovery = Recovery{Expected: unmet(s.observed.model, n.Recovery.Expected)}
 	s.enter(n, Queued, why)
 	if s.state.OnBlocked == Defer {
 		s.moveToBack(n, false, why)

@@ -49,7 +49,7 @@ func TestWhichNodesGoToTheBackOfTheQueue(t *testing.T) {
 	inOtherZone := func(s *simulation) {
 		s.SetNode("b", func(node *corev1.Node) { node.Labels[corev1.LabelTopologyZone] = "other" })
 	}
-	twoAtATime := func(s *simulation) { s.state.Limit = 2 }
+	twoAtATime := (*simulation).twoAtATime
 	const bFirst = "running b:draining! a:queued~"
 	testTransitions(t, []transition{
 		{"a blocked node", deferring(blocked("a"), start), bFirst, "Moved to the back of the queue. Its plan is blocked."},

@@ -6,12 +6,15 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/nodeyard/nodeyard/services/access/audit"
 	"github.com/nodeyard/nodeyard/services/access/rbac"
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drain"
+	"github.com/nodeyard/nodeyard/services/maintenance/ability"
 	"github.com/nodeyard/nodeyard/services/planning/plan"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
@@ -74,7 +77,12 @@ func (s *step) beginDrain(n *Node, node *cluster.Node) (passed bool) {
 	n.Drain, n.Holding = r.prepared.Drain.ID, true
 	n.Taken, n.Delayed = s.now, false
 	n.Before = cmp.Or(n.Before, factsOf(node))
+	n.Drains = append(slices.Clip(lo.Subset(n.Drains, 1-maxDrainsKept, maxDrainsKept)), n.Drain)
 	n.Work.BootID = node.Status.NodeInfo.BootID
+	// A retry drains a node that the work may have changed, so the first record stays.
+	if n.Recovery.Ability.At.IsZero() {
+		n.Recovery.Ability, n.Recovery.Peers = ability.Of(s.observed.model, node, s.now), s.peersOf(node)
+	}
 	n.Recovery.Expected = addExpectations(s.observed.model, n.Recovery.Expected, node)
 	s.actions.startDrain = r.prepared.Ops
 	s.audit("drain", n.Name, audit.Accepted, "Drain "+n.Drain+".")
@@ -84,7 +92,7 @@ func (s *step) beginDrain(n *Node, node *cluster.Node) (passed bool) {
 
 func (s *step) noteDrainRefused(n *Node, err error) {
 	switch refusal := fault.From(err); {
-	case fault.Is(err, fault.Unavailable):
+	case fault.Is(err, fault.Unavailable) && !s.hasOutlasted(s.state.Wait):
 		n.Message = quoteError(err)
 	case refusal.Code == rbac.CodeDenied:
 		s.fail(n, msgRightsMissing.With(phrase.Text(refusal.Message)))
@@ -100,13 +108,13 @@ func (s *step) noteDrainRefused(n *Node, err error) {
 func (s *step) awaitDrain(n *Node, node *cluster.Node) (passed bool) {
 	switch d := s.observed.drain(n.Drain); {
 	case d == nil:
-		if s.now.Sub(n.Since) > drainShowsWithin {
+		if s.isPast(n.Since.Add(drainShowsWithin)) {
 			s.fail(n, msgDrainUnknown)
 		}
 	case d.State == drain.Running:
 		s.followDrain(n, node, d)
 	case d.State == drain.Succeeded:
-		return s.endDrain(n, d)
+		return true
 	case d.State == drain.Failed && s.state.OnBlocked == Defer && n.Queueing.DrainReturns == 0 && s.anyBehind(n, true):
 		n.Queueing.DrainReturns++
 		s.giveBack(n, phrase.Join(msgDrainFailed, d.Message))
@@ -119,26 +127,43 @@ func (s *step) awaitDrain(n *Node, node *cluster.Node) (passed bool) {
 func (s *step) followDrain(n *Node, node *cluster.Node, d *drain.Summary) {
 	// A reboot counts only if it comes after the drain.
 	n.Work.BootID = node.Status.NodeInfo.BootID
-	if d.WaitsForProtected {
+	switch {
+	case d.HeldForWindow:
+		n.Delayed, s.found = true, finding{}
+	case d.WaitsForProtected:
 		n.Delayed = true
-		s.wait = Wait{Code: WaitProtectedPods, Message: aboutNode(n, d.Message)}
-		s.announceBusy(n)
+		s.await(WaitProtectedPods, aboutNode(n, d.Message))
+		// With defer, such a drain is begun only when no other node is left to try.
+		s.found.tellAtOnce = s.state.OnBlocked == Defer
+	case d.Held > 0:
+		s.await(WaitDrain, aboutNode(n, d.Message))
 	}
+	s.found.Limit = d.Deadline
 	if s.scheduleOpen && !d.HeldForWindow && s.state.Announced == announcedWindowClosed {
 		s.announceStart(n)
 	}
 }
 
-func (s *step) endDrain(n *Node, d *drain.Summary) (ended bool) {
+// awaitVolumes keeps the work from a node whose volumes other nodes still wait for. A reboot could leave them attached for good.
+func (s *step) awaitVolumes(n *Node, node *cluster.Node) (passed bool) {
+	attached := drain.UnusedVolumes(s.observed.model, node)
+	if len(attached) == 0 || s.state.AfterDrain == None || n.hasWaived(StepVolumes) {
+		return true
+	}
+	n.Message, n.Delayed = msgAwaitsVolumes.With(phrase.Private(phrase.List(attached, ", ")), phrase.Number(len(attached))), true
+	if s.hasOutlasted(n.Wait) {
+		s.fail(n, msgWaitedFor.With(phrase.Duration(s.state.returnTimeout())), n.Message)
+	}
+	return false
+}
+
+func (s *step) endDrain(n *Node, _ *cluster.Node) (passed bool) {
 	// Others begin the work once they see the node waiting, so the alert gate comes first.
 	othersDoTheWork := s.state.AfterDrain == Confirm || s.state.AfterDrain == Reboot
-	if othersDoTheWork && !s.alertsAllowWork(n, d.Ended) {
+	if othersDoTheWork && !s.alertsAllowWork(n, later(n.Since, s.observed.drain(n.Drain).Ended)) {
 		return false
 	}
 	s.enter(n, Waiting)
-	if s.state.AfterDrain == Confirm && !s.objections(n).Any() {
-		s.announceDrained(n, d)
-	}
 	return true
 }
 

@@ -3,84 +3,82 @@ package maintenance
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/nodeyard/nodeyard/services/access/audit"
-	"github.com/nodeyard/nodeyard/services/base/phrase"
 )
 
+// Left is how a maintenance has left the cluster at its end.
+type Left struct {
+	// Cordoned and NotReady name its nodes that were out, whoever had taken them out.
+	Cordoned []string `json:"cordoned,omitempty"`
+	NotReady []string `json:"notReady,omitempty"`
+	// DeletedSince names the nodes that were done, and were deleted afterwards.
+	DeletedSince []string `json:"deletedSince,omitempty"`
+	// Newcomers name the nodes that its selection picked by then, and that have not had the work.
+	Newcomers []string    `json:"newcomers,omitempty"`
+	Short     []Shortfall `json:"short,omitempty"`
+}
+
 func (s *step) finish() {
-	s.state.State, s.state.Ended = Succeeded, s.now
-	var cancelled phrase.Message
-	if s.state.CancelledBy != "" {
-		s.state.State, cancelled = Cancelled, msgCancelledBy.With(phrase.Person(s.state.CancelledBy))
+	m := &s.state.Maintenance
+	m.State, m.Ended, m.Wait = Succeeded, s.now, Wait{}
+	if m.CancelledBy != "" {
+		m.State = Cancelled
 	}
-	harm, stillOut := s.noteHarm(), s.noteStillOut()
-	s.state.Outcome = phrase.Join(harm, cancelled, s.state.counts(), naming(msgUnmet, s.state.Unmet()), naming(msgActionsWaived, s.state.actionsWaived()), stillOut)
-	s.audit("maintenance-ended", "", audit.Outcome(s.state.State), s.state.Outcome.String())
-	s.actions.entries[len(s.actions.entries)-1].Harmed = len(s.state.HarmedOn) > 0
-	s.actions.messages = append(s.actions.messages, "ended as "+string(s.state.State)+". "+s.state.Outcome.String())
-}
-
-// naming says nothing if there are no nodes to name.
-func naming(wording phrase.Wording, nodes []string) phrase.Message {
-	if len(nodes) == 0 {
-		return phrase.Message{}
-	}
-	return wording.With(nodeNames(nodes))
-}
-
-func (m *Maintenance) counts() phrase.Message {
-	done, complied, skipped := phrase.Number(m.Count(Done)), m.Count(Complied), m.Count(Skipped)
+	m.Left = s.observeLeft()
+	outcome, told := audit.Outcome(m.State), "ended as "+string(m.State)+". "
 	switch {
-	case complied > 0 && skipped > 0:
-		return msgDoneComplyingSkipped.With(done, phrase.Number(complied), phrase.Number(skipped))
-	case complied > 0:
-		return msgDoneAndComplying.With(done, phrase.Number(complied))
-	case skipped > 0:
-		return msgDoneAndSkipped.With(done, phrase.Number(skipped))
+	case m.State == Cancelled:
+	case m.HasFailures():
+		outcome, told = audit.Failed, "has ended with failures. "
+	case m.Troubled():
+		told = "ended as succeeded, with problems. "
 	}
-	return msgNodesDone.With(done)
+	s.audit("maintenance-ended", "", outcome, m.Headline().String())
+	s.actions.entries[len(s.actions.entries)-1].Harmed = m.Harmed()
+	s.actions.messages = append(s.actions.messages, told+m.Headline().String())
 }
 
-// actionsWaived names the nodes whose action was not seen to succeed.
-func (m *Maintenance) actionsWaived() (names []string) {
-	for _, n := range m.Queue() {
-		if _, waived := m.actionWaiver(n); waived {
-			names = append(names, n.Name)
+func (s *step) observeLeft() (left Left) {
+	for i := range s.state.Nodes {
+		n := &s.state.Nodes[i]
+		switch node := s.machine(n); {
+		case node == nil && n.Is(Done):
+			left.DeletedSince = append(left.DeletedSince, n.Name)
+		case node != nil && node.Cordoned():
+			left.Cordoned = append(left.Cordoned, node.Name)
+		case node != nil && !node.Ready():
+			left.NotReady = append(left.NotReady, node.Name)
+		}
+		for _, e := range n.Recovery.Expected {
+			isListed := slices.ContainsFunc(left.Short, func(short Shortfall) bool { return short.WorkloadName == e.WorkloadName })
+			if !isListed && len(left.Short) < maxShortfalls {
+				left.Short = append(left.Short, e.shortfall(s.observed.model))
+			}
+		}
+		n.Recovery.Expected = nil
+	}
+	left.Newcomers = s.newcomers()
+	return left
+}
+
+func (s *step) newcomers() (names []string) {
+	ownNames, known := s.state.nodeNames(), sets.New[types.UID]()
+	for _, n := range s.state.Nodes {
+		known.Insert(n.UID)
+		if n.Deletion != nil {
+			known.Insert(n.Deletion.ReplacementUID)
+		}
+	}
+	selector, _ := labels.Parse(s.state.LabelSelector) // It was valid at the start.
+	for _, node := range s.observed.model.Nodes() {
+		isSelected := ownNames.Has(node.Name) || picks(selector, s.state.Match, node)
+		if isSelected && !known.Has(node.UID) && !s.state.complies(node) && len(names) < maxNodes {
+			names = append(names, node.Name)
 		}
 	}
 	return names
-}
-
-func (m *Maintenance) actionWaiver(n *Node) (Waiver, bool) {
-	waiver, found := n.Waivers.Of(StepWork)
-	return waiver, found && m.AfterDrain == RunAction
-}
-
-// noteHarm records the nodes whose drains harmed a workload, and returns their headlines. Those have only counts.
-func (s *step) noteHarm() phrase.Message {
-	var headlines []string
-	for _, n := range s.state.Nodes {
-		if d := s.observed.drain(n.Drain); d != nil && d.Harmed {
-			s.state.HarmedOn = append(s.state.HarmedOn, n.Name)
-			headlines = append(headlines, n.Name+": "+d.Headline)
-		}
-	}
-	if len(headlines) == 0 {
-		return phrase.Message{}
-	}
-	return msgHarmed.With(phrase.Text(phrase.List(headlines, " ")))
-}
-
-// noteStillOut records and names the nodes that are still out, whoever has cordoned them.
-func (s *step) noteStillOut() phrase.Message {
-	var cordoned, notReady []string
-	for _, n := range s.state.Nodes {
-		if node := s.observed.model.Node(n.Name); node != nil && node.Cordoned() {
-			cordoned = append(cordoned, n.Name)
-		} else if node != nil && !node.Ready() {
-			notReady = append(notReady, n.Name)
-		}
-	}
-	s.state.StillOut = slices.Concat(cordoned, notReady)
-	return phrase.Join(naming(msgStillCordoned, cordoned), naming(msgStillNotReady, notReady))
 }

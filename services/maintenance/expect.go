@@ -79,12 +79,10 @@ func (m *Maintenance) skipIfComplying(n *Node, node *cluster.Node, now time.Time
 	}
 }
 
-// limitNow is 1 until a node has shown that the work gives what is expected, so that a bad patch reaches no second node.
+// limitNow is 1 until a node has been seen to come through the work whole, so that a bad patch reaches no second node.
 func (m *Maintenance) limitNow() int {
-	proved := slices.ContainsFunc(m.Nodes, func(n Node) bool {
-		return n.Is(Done) && !n.After.IsZero() && len(m.Expect.Mismatches(n.After)) == 0
-	})
-	if m.Expect.IsZero() || proved {
+	proves := func(n Node) bool { return n.Is(Done) && len(n.Failures) == 0 && len(m.Expect.Mismatches(n.After)) == 0 }
+	if slices.ContainsFunc(m.Nodes, proves) {
 		return m.Limit
 	}
 	return 1
@@ -93,6 +91,7 @@ func (m *Maintenance) limitNow() int {
 // endWork lets the node recover, or first has its result checked.
 func (s *step) endWork(n *Node, message ...phrase.Message) {
 	n.Work.Stage = WorkEnded
+	n.makeGood(StepWork)
 	if s.state.Expect.IsZero() {
 		s.enter(n, Recovering, message...)
 	} else {
@@ -117,11 +116,10 @@ func (s *step) checkResult(n *Node, node *cluster.Node) (passed bool) {
 }
 
 // Unmet names the nodes that were worked on, and did not have what is expected afterwards.
-func (m *Maintenance) Unmet() (names []string) {
-	for _, n := range m.Queue() {
-		if met, known := m.AsExpected(n); known && !met {
-			names = append(names, n.Name)
-		}
-	}
-	return names
+func (m *Maintenance) Unmet() []string {
+	return m.namesWhere(func(n *Node) bool {
+		met, known := m.AsExpected(n)
+		// A node that has just been worked on may have yet to report.
+		return known && !met && !n.Is(Waiting)
+	})
 }

@@ -1,6 +1,9 @@
 package maintenance
 
 import (
+	"slices"
+	"time"
+
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/maintenance/action"
@@ -10,6 +13,7 @@ import (
 func (s *step) retry(n *Node) {
 	node := s.current(n)
 	n.Queueing.AlertReturns = 0
+	n.keepFailureOfTurn()
 	if n.Work.Stage != WorkEnded {
 		n.Work.Stage = WorkPending
 	}
@@ -59,10 +63,37 @@ func (w *Work) forget(node *cluster.Node) {
 	}
 }
 
+// keepFailure records the present failure, if there is one, as one that was not made good.
+func (n *Node) keepFailure() {
+	if n.Failure != nil {
+		n.makeGood(n.Failure.Step)
+		n.Failures = append(n.Failures, PastFailure{n.Failure.Step, n.Message})
+	}
+}
+
+// keepFailureOfTurn leaves out a failure that only asks whether the node may be taken.
+func (n *Node) keepFailureOfTurn() {
+	if n.Phase != Queued && n.FailedIn() != StepAlertsAfterDrain {
+		n.keepFailure()
+	}
+}
+
+// makeGood forgets a step's failure. It leaves the old list unchanged.
+func (n *Node) makeGood(step TurnStep) {
+	var others []PastFailure
+	for _, failure := range n.Failures {
+		if failure.Step != step {
+			others = append(others, failure)
+		}
+	}
+	n.Failures = others
+}
+
 // proceed records who has waived the step that failed, and goes past that step.
 func (s *step) proceed(n *Node, by string) {
 	failed, person := n.FailedIn(), phrase.Person(by)
 	n.Waivers = n.Waivers.with(Waiver{Step: failed, By: by, At: s.now})
+	n.keepFailureOfTurn()
 	switch {
 	case failed == StepGate:
 		s.enter(n, Queued, msgGateWaived.With(person))
@@ -73,15 +104,51 @@ func (s *step) proceed(n *Node, by string) {
 	case n.Phase == Queued:
 		n.acceptObstacles()
 		s.enter(n, Queued, msgPlanWaived.With(person))
+	case failed == StepVolumes:
+		s.enter(n, Draining, msgVolumesWaived.With(person))
 	case n.Phase == Draining:
 		n.Drain = ""
 		s.enter(n, Waiting, msgDrainWaived.With(person))
 	case n.Phase == Waiting:
 		n.Work.Stage = WorkEnded
 		s.enter(n, Recovering, msgWorkConfirmed.With(person))
+	case failed != StepUncordon && failed != StepRecovery:
+		s.enter(n, Recovering, msgGoesOnChecking.With(person))
 	case !n.Recovery.GivenBack.IsZero():
 		s.requeue(n)
 	default:
 		s.complete(n, msgRecoveryWaived.With(person))
 	}
+}
+
+// Warning is what a person must have seen to give a command, or nothing. The node is nil for one on the whole maintenance.
+// seen is the time of the failure that the warning is about, which the order has to name.
+func (m *Maintenance) Warning(command Command, n *Node) (warning phrase.Message, seen time.Time) {
+	switch {
+	case command == Resume:
+		return m.resumeWarning()
+	case command == Skip && n.Failure != nil && n.Recovery.GivenBack.IsZero() && m.workMayHaveBegun(n) && m.Count(Queued) > 0:
+		return msgSkipPassesOn.With(phrase.Text(n.Name)), n.FailedAt()
+	}
+	return phrase.Message{}, time.Time{}
+}
+
+func (m *Maintenance) resumeWarning() (warning phrase.Message, latest time.Time) {
+	var repeated, passed []string
+	for i := range m.Nodes {
+		n := &m.Nodes[i]
+		weDidTheWork := m.AfterDrain == Webhook && n.Work.Stage == WorkEnded || m.AfterDrain == RunAction && (n.Work.Stage == WorkEnded || n.Work.Run.Created)
+		switch {
+		case n.Failure == nil:
+			continue
+		case n.Phase == Waiting && weDidTheWork:
+			repeated = append(repeated, n.Name)
+		case n.Deletion != nil && slices.Contains([]TurnStep{StepWork, StepResult, StepAbility}, n.FailedIn()):
+			passed = append(passed, n.Name)
+		default:
+			continue
+		}
+		latest = later(latest, n.FailedAt())
+	}
+	return phrase.Join(naming(msgResumeRepeats, repeated), naming(msgResumePassesOn, passed)), latest
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
@@ -80,7 +81,9 @@ func (e estimator) likelyDuration(node *cluster.Node) time.Duration {
 type Forecast struct {
 	// Starts has each queued node's cordon, by its name.
 	Starts map[string]time.Time
-	Ends   time.Time
+	// Ends is zero if NeedsPerson has any reason why the maintenance will not end by itself.
+	Ends        time.Time
+	NeedsPerson []phrase.Message
 	// Measured is set once it rests on nodes that have been timed.
 	Measured bool
 }
@@ -120,7 +123,7 @@ func (m *Maintenance) forecast(config Config, model *cluster.Model, now time.Tim
 		free, zone, f.Ends = slices.Insert(free, at, end), n.Zone, later(f.Ends, end)
 	}
 	// A drain may be held until the window opens.
-	f.Ends = later(f.Ends, m.WaitingFor.Until)
+	f.Ends = later(f.Ends, m.Wait.Until)
 	return f
 }
 
@@ -134,23 +137,44 @@ func (n *Node) mustFit(length time.Duration) time.Duration {
 
 // Forecast looks ahead from now.
 func (s *Service) Forecast(m *Maintenance) Forecast {
-	return m.forecast(s.config, s.model, s.config.Clock.Now().UTC())
+	f := m.forecast(s.config, s.model, s.config.Clock.Now().UTC())
+	if !f.Ends.IsZero() {
+		f.needs(m.needsOfPerson(s.disruption.Guard())...)
+	}
+	return f
 }
 
-// Turn is a node's place in a maintenance that has yet to take it.
+func (f *Forecast) needs(reasons ...phrase.Message) {
+	if len(reasons) > 0 {
+		f.NeedsPerson, f.Ends = append(f.NeedsPerson, reasons...), time.Time{}
+	}
+}
+
+// Turn is a node's place in a maintenance that has yet to drain it.
 type Turn struct {
 	Maintenance *Maintenance
-	// Starts is zero while the maintenance waits for a person.
+	// Starts is zero while the maintenance waits for a person, and once the node has been taken.
 	Starts time.Time
+	Taken  bool
 }
 
-// Turns has every queued node's, by its name. It makes no request.
+// Precedes puts a turn that has begun first, and one that has no time last.
+func (t Turn) Precedes(other Turn) bool {
+	if t.Taken || other.Taken {
+		return !other.Taken
+	}
+	return !t.Starts.IsZero() && (other.Starts.IsZero() || t.Starts.Before(other.Starts))
+}
+
+// Turns has those of all nodes, by their names. It makes no request.
 func (s *Service) Turns() map[string]Turn {
 	turns := map[string]Turn{}
 	for _, m := range s.UnderWay() {
-		forecast := s.Forecast(m)
-		for _, name := range m.Planned() {
-			turns[name] = Turn{Maintenance: m, Starts: forecast.Starts[name]}
+		forecast := m.forecast(s.config, s.model, s.config.Clock.Now().UTC())
+		for i := range m.Nodes {
+			if n := &m.Nodes[i]; (n.Phase == Queued || n.Phase == Draining || n.Phase == Waiting) && m.CancelledBy == "" {
+				turns[n.Name] = Turn{Maintenance: m, Starts: forecast.Starts[n.Name], Taken: n.takenOut()}
+			}
 		}
 	}
 	return turns

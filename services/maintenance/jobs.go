@@ -28,7 +28,7 @@ type jobResults struct {
 	// calls are by node, and pods by their name.
 	calls  map[string]*call
 	pods   map[string]*poll[action.Status]
-	alerts poll[[]alerts.Alert]
+	alerts poll[alerts.Survey]
 }
 
 func newJobResults() *jobResults {
@@ -89,11 +89,11 @@ func (r *reconciler) pollPod(ctx context.Context, m *Maintenance, n Node) {
 func (r *reconciler) pollAlerts(ctx context.Context) {
 	r.jobs.mu.Lock()
 	defer r.jobs.mu.Unlock()
-	startPoll(r, &r.jobs.alerts, func() ([]alerts.Alert, error) {
+	startPoll(r, &r.jobs.alerts, func() (alerts.Survey, error) {
 		if r.config.Alerts == nil {
-			return nil, errNoPrometheus
+			return alerts.Survey{}, errNoPrometheus
 		}
-		return r.config.Alerts.Firing(ctx)
+		return r.config.Alerts.Survey(ctx)
 	})
 }
 

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/nodeyard/nodeyard/services/access/audit"
-	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/maintenance/action"
@@ -22,11 +21,8 @@ type state struct {
 	Maintenance
 	// blockedSince is when each queued node's plan was first seen blocked.
 	blockedSince map[string]time.Time
-	// announcedObstacle is the last obstacle that the chat was told of.
-	announcedObstacle phrase.Message
-	// alertsSince is set while alerts hold the next node back, and alertsAnnounced once the chat has been told.
-	alertsSince     time.Time
-	alertsAnnounced bool
+	// lookedAt is when the workloads were last looked at.
+	lookedAt time.Time
 }
 
 // observation is what the controller knows of the world at one step.
@@ -47,7 +43,7 @@ type observation struct {
 	calls map[string]call
 	// pods has what was last read of the actions' pods, by name.
 	pods   map[string]poll[action.Status]
-	alerts poll[[]alerts.Alert]
+	alerts poll[alerts.Survey]
 }
 
 // actions is what a step asks for. The audit entries, the drain, the messages and the outputs are stored with the record; the rest follows that commit.
@@ -102,8 +98,8 @@ type step struct {
 	scheduleOpen bool
 	// turnStep is the step of the node that is being reconciled.
 	turnStep TurnStep
-	// wait becomes WaitingFor, unless something needs a person.
-	wait Wait
+	// found is what that node waits for, and after the nodes what the maintenance itself does.
+	found finding
 }
 
 func newStep(current state, observed observation, now time.Time) *step {
@@ -132,12 +128,14 @@ func (s *step) run() {
 	}
 	if s.observed.outage != nil {
 		s.updateState()
-		s.state.HeldUpBy = msgAwaitsCluster
+		s.storeCutOff()
 		return
 	}
+	s.state.CutOff = Wait{}
 	if away > s.observed.config.Interruption/heartbeatsPerInterruption {
 		s.state.LastReconciled = s.now
 	}
+	s.observeHarm()
 	for i := range s.state.Nodes {
 		if len(s.actions.entries) >= maxEntriesPerStep {
 			s.updateState()
@@ -146,27 +144,20 @@ func (s *step) run() {
 		s.reconcileNode(&s.state.Nodes[i])
 	}
 	s.updateState()
-	s.actions.taints = s.taintEdits()
+	s.found, s.actions.taints = finding{}, s.taintEdits()
 	switch {
-	case len(s.actions.taints) > 0:
-		s.report(s.taintObstacle())
-	case !slices.ContainsFunc(s.state.Nodes, func(n Node) bool { return n.reserved() }):
+	case len(s.actions.taints) == 0 && !slices.ContainsFunc(s.state.Nodes, func(n Node) bool { return n.reserved() }):
 		s.finish()
-	case s.state.State == Running:
-		s.report(s.startNextNode())
-	}
-}
-
-// report records what holds the maintenance up, and tells the chat of a new obstacle.
-func (s *step) report(obstacle phrase.Message) {
-	if !obstacle.IsZero() && obstacle != s.state.announcedObstacle {
-		s.state.announcedObstacle = obstacle
-		s.actions.messages = append(s.actions.messages, "needs a person. "+obstacle.String())
+		return
+	case s.state.State != Running:
+	case len(s.actions.taints) > 0:
+		s.awaitTaints()
+	default:
+		s.startNextNode()
 	}
 	s.updateState()
-	s.state.HeldUpBy = obstacle
-	if s.state.State == Running && obstacle.IsZero() {
-		s.state.WaitingFor = s.wait
+	if s.state.State == Running {
+		s.storeOwnWait()
 	}
 }
 
@@ -189,7 +180,7 @@ func (s *step) ask(v verb, n *Node) (r reply, answered bool) {
 	if r := s.observed.replies[n.Name]; r.verb == v && r.node.Since.Equal(n.Since) {
 		return r, true
 	}
-	s.actions.requests = append(s.actions.requests, request{v, *n})
+	s.actions.requests, s.found.unanswered = append(s.actions.requests, request{v, *n}), true
 	return reply{}, false
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
 	"github.com/nodeyard/nodeyard/services/drain"
@@ -56,9 +57,10 @@ func TestWhichNodeIsTakenNext(t *testing.T) {
 	}
 	testTransitions(t, []transition{
 		{"the first", (*simulation).start, aDrains, "drain a accepted"},
-		{"up to the limit", given(func(s *simulation) { s.state.Limit = 2 }), "running a:draining! b:draining!", ""},
+		{"which always goes alone", given(func(s *simulation) { s.state.Limit = 2 }), aDrains, ""},
+		{"then up to the limit", given(func(s *simulation) { s.twoAtATime() }), "running a:draining! b:draining!", ""},
 		{"none of the next zone", given(func(s *simulation) {
-			s.state.Limit = 2
+			s.twoAtATime()
 			s.SetNode("b", func(node *corev1.Node) { node.Labels[corev1.LabelTopologyZone] = "other" })
 		}), aDrains, ""},
 		{"one that is cordoned already, since it counts against the limit", given(func(s *simulation) {
@@ -70,7 +72,7 @@ func TestWhichNodeIsTakenNext(t *testing.T) {
 		}), "running a:queued!~ b:queued~", "needs a person. Down for other reasons, and counted against the 1 that may be out: a, b."},
 		{"none that is not Ready", given(func(s *simulation) { s.SetNode("b", notReady) }), "running a:queued~ b:queued~", "b is not Ready, so it can't be drained."},
 		{"one member of the control plane at a time", given(func(s *simulation) {
-			s.state.Limit = 2
+			s.twoAtATime()
 			s.controlPlane("a", "b")
 		}), aDrains, ""},
 		{"no member while one outside the selection is down", given(func(s *simulation) {
@@ -82,10 +84,10 @@ func TestWhichNodeIsTakenNext(t *testing.T) {
 			s.drained(Confirm)
 			s.DeleteNode("a")
 			s.after(time.Second)
-		}, "running a:done b:queued~", "counted against the 1 that may be out: a."},
+		}, "running a:deleted b:queued~", "counted against the 1 that may be out: a."},
 		{"no member while one outside the selection is deleted", func(s *simulation) {
 			s.controlPlane("a", "b", "c")
-			s.state.Limit = 2
+			s.twoAtATime()
 			s.drained(Confirm)
 			s.do(Pause, "")
 			s.do(ConfirmWork, "a")
@@ -102,7 +104,7 @@ func TestWhichNodeIsTakenNext(t *testing.T) {
 			}
 		}, "running a:queued~ b:queued~", "a waits for maintenance other."},
 		{"not the last node beside another maintenance's", func(s *simulation) {
-			s.state.Limit = 2
+			s.twoAtATime()
 			s.anotherMaintenanceTakes("c")
 			s.start()
 			s.endDrain("a", drain.Succeeded)
@@ -110,7 +112,7 @@ func TestWhichNodeIsTakenNext(t *testing.T) {
 		}, aWaits, "b waits for maintenance other. b is the last schedulable node."},
 		{"never the last schedulable one", func(s *simulation) {
 			s.SetNode("c", clustertest.Cordoned)
-			s.state.Limit = 2
+			s.twoAtATime()
 			s.start()
 			s.after(time.Minute)
 		}, aDrains, "b is the last schedulable node"},
@@ -136,12 +138,12 @@ func TestWhatFollowsANodesDrain(t *testing.T) {
 		}
 	}
 	testTransitions(t, []transition{
-		{"it succeeded", ended(drain.Succeeded), aWaits, "needs a person: a is drained."},
+		{"it succeeded", ended(drain.Succeeded), aWaits, "needs a person. a: Drained. Do the work, then confirm."},
 		{"it succeeded without seeing its pods stop", func(s *simulation) {
 			s.start()
-			s.drains["drain-a"] = &drain.Summary{State: drain.Succeeded, Unconfirmed: true, Headline: "Not confirmed stopped: 1 pod."}
+			s.drains["drain-a"] = &drain.Summary{State: drain.Succeeded, Unconfirmed: true, Headline: phrase.StoredText("Not confirmed stopped: 1 pod.")}
 			s.after(time.Second)
-		}, aWaits, "needs a person: a: Not confirmed stopped: 1 pod. Do the work, then confirm. | 0 of 2 nodes done. | Its pods are gone, but not confirmed stopped."},
+		}, aWaits, "needs a person. a: Its pods are gone, but not confirmed stopped. Do the work, then confirm."},
 		{"it failed", ended(drain.Failed), aFailed, "Its drain ended as failed. So it ended."},
 		{"it was cancelled", ended(drain.Cancelled), aFailed, "Its drain ended as cancelled."},
 		{"its record is gone", func(s *simulation) {
@@ -153,7 +155,7 @@ func TestWhatFollowsANodesDrain(t *testing.T) {
 			s.start()
 			s.DeleteNode("a")
 			s.after(time.Second)
-		}, bDrains, "The node was deleted."},
+		}, "running a:deleted b:draining!", "Deleted, and not worked on: a."},
 	})
 }
 
@@ -288,7 +290,7 @@ func TestWhatACommandDoes(t *testing.T) {
 			after(after(waiting, Pause, ""), ConfirmWork, "a")(s)
 			s.SetNode("a", clustertest.Cordoned)
 			s.SetNode("b", notReady)
-		}, Skip, "b"), "succeeded a:done! b:skipped", "1 node done, 1 skipped. Still cordoned: a. Not Ready: b."},
+		}, Skip, "b"), "succeeded a:done! b:skipped", "Still cordoned: a. Not Ready: b. Left out: b. 1 node done, 1 skipped."},
 		{"cancel waits for the drain to stop", after(func(s *simulation) {
 			s.start()
 			s.errs[liftHold] = errHoldInUse

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/base/phrase"
@@ -38,27 +40,6 @@ const (
 	RunAction AfterDrain = "action"
 )
 
-// Wait is what a running maintenance waits for, where that needs no person. It is zero if there is nothing.
-type Wait struct {
-	Code    WaitCode       `json:"code"`
-	Message phrase.Message `json:"message"`
-	// Until is zero if the end of the wait is not known.
-	Until time.Time `json:"until,omitzero"`
-}
-
-// WaitCode names a kind of Wait for programs.
-type WaitCode string
-
-// The kinds of Wait. WaitGuard is for other work, which must give a node back first.
-const (
-	WaitNotBefore     WaitCode = "notBefore"
-	WaitWindow        WaitCode = "window"
-	WaitAlerts        WaitCode = "alerts"
-	WaitGate          WaitCode = "gate"
-	WaitGuard         WaitCode = "guard"
-	WaitProtectedPods WaitCode = "protectedPods"
-)
-
 // Maintenance is the stored record.
 type Maintenance struct {
 	ID string `json:"id"`
@@ -74,35 +55,44 @@ type Maintenance struct {
 	// ReturnSeconds is how long a node may take to be back, and again to recover.
 	ReturnSeconds int64 `json:"returnSeconds"`
 
+	// LabelSelector and Match picked the nodes, unless those were named. They tell which nodes have joined since.
+	LabelSelector string `json:"labelSelector,omitempty"`
+	Match         Match  `json:"match,omitzero"`
+
 	NotBefore time.Time     `json:"notBefore,omitzero"`
 	Window    window.Window `json:"window,omitzero"`
 	OnBlocked OnBlocked     `json:"onBlocked,omitempty"`
 	AlertGate bool          `json:"alertGate,omitempty"`
-	Expect    Versions      `json:"expect,omitzero"`
+	// IgnoreAlerts names those that don't hold the alert gate.
+	IgnoreAlerts []string `json:"ignoreAlerts,omitempty"`
+	Expect       Versions `json:"expect,omitzero"`
 	// ActionDigest is the digest that the action had when the maintenance was asked for.
 	Action       string `json:"action,omitempty"`
 	ActionDigest string `json:"actionDigest,omitempty"`
 
-	WaitingFor Wait         `json:"waitingFor,omitzero"`
-	Announced  announcement `json:"announced,omitempty"`
+	// Wait is what keeps the next node from being taken, and CutOff is set while the cluster doesn't answer.
+	Wait      Wait         `json:"waitingFor,omitzero"`
+	CutOff    Wait         `json:"cutOff,omitzero"`
+	Announced announcement `json:"announced,omitempty"`
 
-	State State `json:"state"`
-	// HeldUpBy is set while it runs, but can't go on until someone removes an obstacle.
-	HeldUpBy phrase.Message `json:"heldUpBy,omitzero"`
-	// Outcome is set at its end. Until then, Status derives what there is to say.
-	Outcome phrase.Message `json:"message,omitzero"`
-	Started time.Time      `json:"started"`
-	Ended   time.Time      `json:"ended,omitzero"`
-	Nodes   []Node         `json:"nodes"`
+	State   State     `json:"state"`
+	Started time.Time `json:"started"`
+	Ended   time.Time `json:"ended,omitzero"`
+	Nodes   []Node    `json:"nodes"`
 
-	// StillOut names the nodes that were cordoned or not Ready when it ended.
-	StillOut []string `json:"stillOut,omitempty"`
-	// HarmedOn names the nodes whose drains had left a pod lost, not made again or Pending by then.
-	HarmedOn []string `json:"harmedOn,omitempty"`
+	Outages Outages `json:"outages,omitzero"`
+	Left    Left    `json:"left,omitzero"`
 
-	// PausedBy and CancelledBy are people. A pause without one is for a failed node.
+	// Outcome, StillOut and HarmedOn are only in records that ended under formats 1 and 2.
+	Outcome  phrase.Message `json:"message,omitzero"`
+	StillOut []string       `json:"stillOut,omitempty"`
+	HarmedOn []string       `json:"harmedOn,omitempty"`
+
+	// PausedBy and CancelledBy are people.
 	PausedBy    string `json:"pausedBy,omitempty"`
 	CancelledBy string `json:"cancelledBy,omitempty"`
+	// PausedFor is the wait that has paused it by outlasting its limit, unless that was a node's.
+	PausedFor phrase.Message `json:"pausedFor,omitzero"`
 	// LastReconciled is about when a replica last advanced it. Interrupted is set if that was too long ago.
 	LastReconciled time.Time `json:"tended"`
 	Interrupted    bool      `json:"interrupted,omitempty"`
@@ -120,6 +110,24 @@ func (m *Maintenance) names(phases ...Phase) (names []string) {
 	for i := range m.Nodes {
 		if m.Nodes[i].Is(phases...) {
 			names = append(names, m.Nodes[i].Name)
+		}
+	}
+	return names
+}
+
+func (m *Maintenance) nodeNames() sets.Set[string] {
+	names := make(sets.Set[string], len(m.Nodes))
+	for i := range m.Nodes {
+		names.Insert(m.Nodes[i].Name)
+	}
+	return names
+}
+
+// namesWhere lists nodes in the order of their turns.
+func (m *Maintenance) namesWhere(holds func(*Node) bool) (names []string) {
+	for _, n := range m.Queue() {
+		if holds(n) {
+			names = append(names, n.Name)
 		}
 	}
 	return names

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodeyard/nodeyard/services/base/phrase"
+	"github.com/nodeyard/nodeyard/services/maintenance/ability"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
@@ -22,13 +23,19 @@ type Node struct {
 	Message phrase.Message `json:"message,omitzero"`
 	// Failure is nil unless the node waits for a person.
 	Failure *Failure `json:"failure,omitempty"`
-	Waivers Waivers  `json:"waivers,omitempty"`
+	// Failures are the earlier ones that no later try has made good.
+	Failures []PastFailure `json:"failures,omitempty"`
+	Waivers  Waivers       `json:"waivers,omitempty"`
+	Wait     Wait          `json:"wait,omitzero"`
 	// Consent has the losses that a person has accepted for this node alone.
 	Consent rules.Consent `json:"consent,omitempty"`
 
 	// Taken is the start of the node's latest drain. Drain is empty once that drain no longer vouches for the node.
 	Taken time.Time `json:"taken,omitzero"`
 	Drain string    `json:"drain,omitempty"`
+	// Drains are the latest few of all its drains. Harm has the headlines of those that harmed a workload.
+	Drains []string       `json:"drains,omitempty"`
+	Harm   phrase.Message `json:"harm,omitzero"`
 	// Holding is set while the maintenance has a hold on the node that it means to lift.
 	Holding bool `json:"holding,omitempty"`
 	// Delayed is set if the time since Taken says nothing of how long the next node takes.
@@ -38,6 +45,9 @@ type Node struct {
 	Work     Work     `json:"work,omitzero"`
 	Recovery Recovery `json:"recovery,omitzero"`
 
+	// Deletion is nil unless the Node was deleted before its turn had ended.
+	Deletion *Deletion `json:"deletion,omitempty"`
+
 	Before Facts `json:"before,omitzero"`
 	After  Facts `json:"after,omitzero"`
 }
@@ -45,7 +55,8 @@ type Node struct {
 // Phase is how far a node has come.
 type Phase string
 
-// The phases. Complied is for a node that had what is expected before its turn.
+// The phases. Complied is for a node that had what is expected before its turn,
+// and Deleted for one that is gone with nothing to show that the work was done.
 const (
 	Queued     Phase = "queued"
 	Draining   Phase = "draining"
@@ -54,6 +65,7 @@ const (
 	Done       Phase = "done"
 	Skipped    Phase = "skipped"
 	Complied   Phase = "complied"
+	Deleted    Phase = "deleted"
 )
 
 // Failure is why a node waits for a person. It is replaced, and never edited.
@@ -61,6 +73,12 @@ type Failure struct {
 	Step TurnStep `json:"step"`
 	// Obstacles are the findings of the plan that has failed the node. Going ahead accepts just these.
 	Obstacles []Obstacle `json:"obstacles,omitempty"`
+}
+
+// PastFailure is one that no longer pauses the maintenance.
+type PastFailure struct {
+	Step    TurnStep       `json:"step"`
+	Message phrase.Message `json:"message,omitzero"`
 }
 
 // Waiver is a person's word to go past a step.
@@ -97,8 +115,6 @@ type Queueing struct {
 	// AlertReturns and DrainReturns count how often the alert gate, and a failed drain, have had the node given back.
 	AlertReturns int `json:"alertReturns,omitempty"`
 	DrainReturns int `json:"drainReturns,omitempty"`
-	// BusyAnnounced is set once the chat has been told that only the node's protected pods are left to wait for.
-	BusyAnnounced bool `json:"busyAnnounced,omitempty"`
 }
 
 // Work is the latest try at what is done to the drained node.
@@ -125,9 +141,11 @@ const (
 
 // Recovery is what must hold before a node is done.
 type Recovery struct {
-	// Expected is what ran before the drain, and must run again.
-	Expected     []Expectation `json:"expected,omitempty"`
-	HealthySince time.Time     `json:"healthySince,omitzero"`
+	// Ability is what the node offered and ran before its cordon, and Expected the workloads that its drain has displaced.
+	Ability      ability.Record `json:"ability,omitzero"`
+	Expected     []Expectation  `json:"expected,omitempty"`
+	Peers        Peers          `json:"peers,omitzero"`
+	HealthySince time.Time      `json:"healthySince,omitzero"`
 	// GivenBack says why, while the node recovers without the work.
 	GivenBack phrase.Message `json:"givenBack,omitzero"`
 }
@@ -166,7 +184,15 @@ func (n *Node) FailedAt() time.Time {
 // Obstacles is empty unless the node has failed.
 func (n *Node) Obstacles() []Obstacle { return lo.FromPtr(n.Failure).Obstacles }
 
-func (n *Node) finished() bool { return n.Is(Done, Skipped, Complied) }
+var finishedPhases = []Phase{Done, Skipped, Complied, Deleted}
+
+func (n *Node) finished() bool { return n.Is(finishedPhases...) }
+
+// hasWaived reports whether a person has gone past a step since the node's latest drain began.
+func (n *Node) hasWaived(step TurnStep) bool {
+	waiver, found := n.Waivers.Of(step)
+	return found && waiver.At.After(n.Taken)
+}
 
 // reserved reports whether the maintenance still has something to do with the node.
 func (n *Node) reserved() bool { return !n.finished() || n.Holding }

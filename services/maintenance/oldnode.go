@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodeyard/nodeyard/services/base/phrase"
+	"github.com/nodeyard/nodeyard/services/maintenance/ability"
 )
 
 // oldNode is a node as formats 1 and 2 stored it.
@@ -27,10 +28,13 @@ type oldNode struct {
 	Before   Facts          `json:"before"`
 	After    Facts          `json:"after"`
 
-	// The fields of these three stood beside the others, under the names that they still have.
+	// The fields of these two stood beside the others, under the names that they still have.
 	Queueing
 	Work
-	Recovery
+
+	Expected     []Expectation  `json:"expected"`
+	HealthySince time.Time      `json:"healthySince"`
+	GivenBack    phrase.Message `json:"givenBack"`
 
 	Called    bool `json:"called"`
 	Accepted  bool `json:"accepted"`
@@ -68,9 +72,15 @@ func (old oldNode) upgraded() Node {
 	n := Node{
 		Name: old.Name, UID: old.UID, Zone: old.Zone, Phase: Phase(old.State), Since: old.Since, Message: old.Message,
 		Waivers: old.waivers(), Taken: old.Taken, Drain: old.Drain, Holding: old.Holding, Delayed: old.Delayed,
-		Queueing: old.Queueing, Work: old.Work, Recovery: old.Recovery, Before: old.Before, After: old.After,
+		Queueing: old.Queueing, Work: old.Work, Recovery: old.recovery(), Before: old.Before, After: old.After,
 	}
 	n.Work.Stage = old.workStage()
+	if old.Drain != "" {
+		n.Drains = []string{old.Drain}
+	}
+	if old.ActionWaivedBy != "" {
+		n.Failures = []PastFailure{{Step: StepWork}}
+	}
 	if old.Complied {
 		n.Phase = Complied
 	}
@@ -78,6 +88,22 @@ func (old oldNode) upgraded() Node {
 		n.Phase, n.Failure = cmp.Or(old.FailedIn, Queued), &Failure{Step: old.failedStep()}
 	}
 	return n
+}
+
+// recovery knows of the node's ability only its DaemonSets, which stood among the workloads.
+func (old oldNode) recovery() Recovery {
+	recovery := Recovery{HealthySince: old.HealthySince, GivenBack: old.GivenBack}
+	for _, e := range old.Expected {
+		if e.Owner.Kind == "DaemonSet" {
+			recovery.Ability.Pods = append(recovery.Ability.Pods, ability.Pod{Namespace: e.Namespace, DaemonSet: e.Owner})
+		} else {
+			recovery.Expected = append(recovery.Expected, e)
+		}
+	}
+	if old.Holding {
+		recovery.Peers.Newest = old.Taken.Unix()
+	}
+	return recovery
 }
 
 func (old oldNode) workStage() WorkStage {

@@ -5,7 +5,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/maintenance/alerts"
 	"github.com/nodeyard/nodeyard/services/planning/plan"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
@@ -20,6 +22,8 @@ type Preview struct {
 	Down []string
 	// Complying are the nodes that have what is expected. They have no step.
 	Complying []string
+	// Alerts names those that would hold it now, and that the request can accept in ignoreAlerts.
+	Alerts []string
 }
 
 // NodeNames are the selected nodes.
@@ -37,11 +41,54 @@ func (s *Service) Preview(ctx context.Context, request Request) (*Preview, error
 		return nil, err
 	}
 	policy.InMaintenance = true
-	preview := &Preview{Maintenance: m, Forecast: m.forecast(s.config, s.model, now), Down: s.Down(m), Complying: m.names(Complied)}
+	survey := s.surveyFor(ctx, m)
+	if err := refusalOf(survey); err != nil {
+		return nil, err
+	}
+	preview := &Preview{Maintenance: m, Forecast: s.Forecast(m), Down: s.Down(m), Complying: m.names(Complied)}
 	if preview.Steps = s.planEach(ctx, nodes, policy); ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
+	preview.foreseeBlockedPlans()
+	if m.AlertGate && len(nodes) > 0 {
+		preview.foreseeAlerts(s.model, survey)
+	}
 	return preview, nil
+}
+
+// foreseeBlockedPlans leaves out those that lack only consent, which the request is refused for.
+func (p *Preview) foreseeBlockedPlans() {
+	var blocked []string
+	for _, step := range p.Steps {
+		if step.Verdict == plan.Blocked && !step.NeedsOnlyConsent {
+			blocked = append(blocked, step.Nodes[0].Name)
+		}
+	}
+	if len(blocked) > 0 {
+		p.Forecast.needs(naming(msgPlansBlocked, blocked))
+	}
+}
+
+func (p *Preview) foreseeAlerts(model *cluster.Model, survey poll[alerts.Survey]) {
+	objection := p.objectionOfAlerts(model, survey)
+	if objection.IsZero() {
+		return
+	}
+	p.Alerts = namesOf(p.holdingAlerts(model, survey))
+	if p.Wait.Code == "" {
+		p.Wait = Wait{Code: WaitAlerts, Message: phrase.Join(msgTakesNoNode, objection), Since: p.Started}
+	}
+	if objection != msgWarmingUp {
+		p.Forecast.needs(phrase.Join(msgAlertsWouldHold, objection))
+	}
+}
+
+// HideAlertNames is for a reader who sees only some namespaces, since an alert can name any tenant.
+func (p *Preview) HideAlertNames() {
+	p.Alerts, p.Wait.Message = nil, p.Wait.Message.Public()
+	for i, need := range p.Forecast.NeedsPerson {
+		p.Forecast.NeedsPerson[i] = need.Public()
+	}
 }
 
 // planEach plans each node by itself. Once ctx has ended, its answer is unfinished.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodeyard/nodeyard/services/base/phrase"
@@ -13,7 +14,9 @@ import (
 
 // downForOtherReasons reports whether a node counts against the limit for a reason other than the maintenance's own work.
 func (n *Node) downForOtherReasons(guard disruption.Guard) bool {
-	return !n.takenOut() && !n.Is(Skipped, Complied) && !n.Waivers.Has(StepStaysUp) && guard.Unavailable(n.Name)
+	deletion := lo.FromPtr(n.Deletion)
+	isLeftOut := n.Is(Skipped, Complied) || n.Is(Deleted) && !deletion.InTurn || n.Waivers.Has(StepStaysUp)
+	return !n.takenOut() && !isLeftOut && guard.Unavailable(cmp.Or(deletion.Replacement, n.Name))
 }
 
 // objections asks whether the node may be out beside the others that are.
@@ -53,10 +56,10 @@ func (s *step) urgency(n *Node) int {
 
 func (m *Maintenance) anyUnderWay() bool { return m.Count(Draining, Waiting, Recovering) > 0 }
 
-// startNextNode takes at most one node. If none may go and none is under way, it says why.
-func (s *step) startNextNode() (obstacle phrase.Message) {
+// startNextNode takes at most one node. If none may go, it says why.
+func (s *step) startNextNode() {
 	if !s.awaitSchedule() {
-		return phrase.Message{}
+		return
 	}
 	var down []string
 	unavailable := sets.New[string]()
@@ -69,37 +72,61 @@ func (s *step) startNextNode() (obstacle phrase.Message) {
 	}
 	unavailable.Insert(down...)
 
-	if s.state.limitNow() < s.state.Limit && s.state.anyUnderWay() {
-		return phrase.Message{}
-	}
+	// Until a node has come through, only one that is out already may be taken again.
+	firstIsOut := s.state.limitNow() < s.state.Limit && len(s.state.TakenOut()) > 0
+	var obstacle phrase.Message
 	for _, n := range s.currentZone() {
 		node := s.current(n)
-		if !n.Is(Queued) || node == nil {
+		if !n.Is(Queued) || node == nil || firstIsOut && !n.takenOut() {
 			continue
 		}
 		if len(unavailable) > s.state.Limit || len(unavailable) == s.state.Limit && !unavailable.Has(n.Name) {
 			obstacle = msgLimitUsedUp.With(phrase.Number(s.state.Limit), nodeNames(down))
 			continue
 		}
-		switch objections := s.objections(n); {
-		case !node.Ready():
-			obstacle = msgNotReadyToDrain.With(phrase.Text(n.Name))
+		switch objections, unfit := s.objections(n), whyUnfit(s.observed.guard, node); {
+		case !unfit.IsZero():
+			obstacle = unfit
 		case objections.WaitsFor != cluster.Holder{} && !n.Holding:
 			n.Message = msgWaitsForOther.With(phrase.Text(n.Name), phrase.Text(objections.WaitsFor.String()), phrase.Text(objections.Reason()))
-			s.wait = Wait{Code: WaitGuard, Message: n.Message}
+			s.await(WaitGuard, n.Message)
 		case len(objections.Peers) > 0 && !objections.LastSchedulable:
-			obstacle = msgWaitsForOther.With(phrase.Text(n.Name), nodeNames(objections.PeerNames()), phrase.Text(objections.Err().Error()))
+			obstacle = waitsForPeers(objections)
 		case objections.LastSchedulable:
 			s.turnStep = StepGuard
+			s.await(WaitPlan)
 			s.holdBack(n, objectionOf(objections), nil)
-			return phrase.Message{}
+			s.describeOwnWait(n)
+			return
 		default:
 			s.takeTurn(n, node)
-			return phrase.Message{}
+			s.describeOwnWait(n)
+			return
 		}
 	}
-	if s.state.anyUnderWay() {
-		return phrase.Message{}
+	if !obstacle.IsZero() && !s.state.anyUnderWay() {
+		s.await(WaitNodes, obstacle)
 	}
-	return obstacle
+}
+
+// describeOwnWait has the next node's message stand for a wait that has none.
+func (s *step) describeOwnWait(next *Node) {
+	if s.found.Message.IsZero() && !s.found.unanswered && !next.Message.IsZero() {
+		s.found.Message = aboutNode(next, next.Message)
+	}
+}
+
+// whyUnfit says why a node can't be taken as it is, or nothing. Nothing could show afterwards that it is as able as it should be.
+func whyUnfit(guard disruption.Guard, node *cluster.Node) phrase.Message {
+	switch {
+	case !node.Ready():
+		return msgNotReadyToDrain.With(phrase.Text(node.Name))
+	case guard.LacksStaticPods(node.Name):
+		return msgStaticPodsDown.With(phrase.Text(node.Name))
+	}
+	return phrase.Message{}
+}
+
+func waitsForPeers(objections disruption.Objections) phrase.Message {
+	return msgWaitsForOther.With(phrase.Text(objections.Node), nodeNames(objections.PeerNames()), phrase.Text(objections.Err().Error()))
 }

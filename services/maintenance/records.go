@@ -3,6 +3,8 @@ package maintenance
 import (
 	"context"
 
+	"github.com/samber/lo"
+
 	"github.com/nodeyard/nodeyard/services/access/audit"
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/base/phrase"
@@ -102,15 +104,14 @@ type drainSummaries map[string]*drain.Summary
 func (s *Service) summariesOf(ctx context.Context, m *Maintenance, earlier drainSummaries) (drainSummaries, error) {
 	summaries := drainSummaries{}
 	var missing []string
-	for i := range m.Nodes {
-		id := m.Nodes[i].Drain
+	for _, id := range lo.FlatMap(m.Nodes, func(n Node, _ int) []string { return n.Drains }) {
 		current, last := s.drains.RecentSummary(id), earlier[id]
 		switch {
 		case current != nil:
 			summaries[id] = current
 		case last != nil && last.State != drain.Running && !last.Following:
 			summaries[id] = last
-		case id != "":
+		default:
 			missing = append(missing, id)
 		}
 	}

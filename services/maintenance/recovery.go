@@ -2,92 +2,192 @@ package maintenance
 
 import (
 	"cmp"
+	"slices"
 	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/nodeyard/nodeyard/services/access/audit"
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/maintenance/ability"
+	"github.com/nodeyard/nodeyard/services/nodes/disruption"
 )
 
-// awaitUncordon passes only in the reconcile after the one that has lifted the hold.
-func (s *step) awaitUncordon(n *Node, _ *cluster.Node) (passed bool) {
-	if !n.Holding {
+// A pod that has been started anew counts once it has been Ready for so long. Right after a reboot its status may
+// still be that of the last boot, and one that crashes as it starts can be Ready for a moment.
+const steadyAfter = 10 * time.Second
+
+// losses is empty for a nil node.
+func (s *step) losses(n *Node, node *cluster.Node) []ability.Loss {
+	if node == nil {
+		return nil
+	}
+	return n.Recovery.Ability.Losses(s.observed.model, node)
+}
+
+// isUnsteady reports whether one of some pods was started anew, and the node has been healthy for only a moment since.
+func (s *step) isUnsteady(n *Node, node *cluster.Node, counts func(ability.Pod) bool) bool {
+	if node == nil || !slices.ContainsFunc(n.Recovery.Ability.Restarted(node, node.Status.NodeInfo.BootID != n.Before.BootID), counts) {
+		return false
+	}
+	return s.now.Sub(cmp.Or(n.Recovery.HealthySince, s.now)) < min(steadyAfter, s.state.returnTimeout()/3)
+}
+
+// isCheckedBeforeUncordon is false for a node that is given back without the work.
+func (n *Node) isCheckedBeforeUncordon() bool {
+	return n.Phase == Recovering && n.Holding && n.Recovery.GivenBack.IsZero() && !n.hasWaived(StepAbility)
+}
+
+// criticalLosses are those that keep a node cordoned after its work.
+func (s *step) criticalLosses(n *Node, node *cluster.Node) []ability.Loss {
+	if !n.isCheckedBeforeUncordon() {
+		return nil
+	}
+	return lo.Filter(s.losses(n, node), func(loss ability.Loss, _ int) bool { return loss.Critical })
+}
+
+// whyNotUncordon says nothing of a node that is fit for pods.
+func (s *step) whyNotUncordon(n *Node, node *cluster.Node) phrase.Message {
+	if losses := s.criticalLosses(n, node); len(losses) > 0 {
+		return phrase.Join(msgNotUncordoned, ability.Describe(losses))
+	}
+	if n.isCheckedBeforeUncordon() && s.isUnsteady(n, node, func(pod ability.Pod) bool { return pod.NodeCritical }) {
+		return msgCriticalUnsteady
+	}
+	return phrase.Message{}
+}
+
+func (s *step) awaitCriticalAbility(n *Node, node *cluster.Node) (passed bool) {
+	if !n.isCheckedBeforeUncordon() {
 		return true
 	}
-	s.uncordon(n)
+	n.Recovery.HealthySince = cmp.Or(n.Recovery.HealthySince, s.now)
+	if len(s.criticalLosses(n, node)) > 0 {
+		n.Recovery.HealthySince = time.Time{}
+	}
+	why := s.whyNotUncordon(n, node)
+	if !why.IsZero() {
+		s.awaitOrFail(n, why)
+	}
+	return why.IsZero()
+}
+
+// awaitUncordon passes only in the reconcile after the one that has lifted the hold.
+func (s *step) awaitUncordon(n *Node, node *cluster.Node) (passed bool) {
+	switch {
+	case !n.Holding:
+		return true
+	// The pod could still reboot the node.
+	case s.runsActionPod(node):
+		s.await(WaitWork)
+		s.awaitOrFail(n, msgAwaitsPodToStop)
+	default:
+		s.uncordon(n)
+	}
 	return false
 }
 
-// uncordon is also for a node that was skipped.
+// uncordon is also for a node that was skipped. If that can't be uncordoned, it stays cordoned, and the headline says so.
 func (s *step) uncordon(n *Node) {
-	// The pod could still reboot the node.
-	if s.runsActionPod(s.current(n)) && !n.finished() {
-		s.awaitOrFail(n, msgAwaitsPodToStop)
-		return
-	}
 	r, answered := s.ask(liftHold, n)
 	if !answered {
 		return
 	}
 	if r.err == nil {
-		n.Holding = false
+		n.Holding, s.found = false, finding{}
+		if !n.finished() {
+			n.Since = s.now
+		}
 		s.audit("uncordon", n.Name, audit.Succeeded, "Its own hold was lifted.")
 		return
 	}
 	n.Message = phrase.Join(msgUncordonRefused, quoteError(r.err))
-	if fault.Is(r.err, fault.Unavailable) {
-		return
-	}
-	if !n.finished() {
+	switch {
+	case fault.Is(r.err, fault.Unavailable) && !s.hasOutlasted(n.Wait):
+	case n.finished():
+		n.Holding, s.found = false, finding{}
+		s.audit("uncordon", n.Name, audit.Failed, n.Message.String())
+	default:
 		s.fail(n, n.Message)
-		return
 	}
-	n.Holding = false
-	s.audit("uncordon", n.Name, audit.Failed, n.Message.String())
 }
 
 // awaitRecovery waits for the node and its workloads, then for the soak time, then for the gate URL. One deadline covers all three.
-func (s *step) awaitRecovery(n *Node, node *cluster.Node) (passed bool) {
+func (s *step) awaitRecovery(n *Node, _ *cluster.Node) (passed bool) {
 	soak := time.Duration(s.state.SoakSeconds) * time.Second
-	switch missing := unrecovered(s.observed.model, n.Recovery.Expected, node); {
+	switch missing := s.unrecovered(n); {
 	case !missing.IsZero():
 		n.Recovery.HealthySince = time.Time{}
 		n.Message = phrase.Join(n.Recovery.GivenBack, missing)
 	case !n.Recovery.GivenBack.IsZero():
 		s.requeue(n)
 	default:
-		s.awaitSoak(n, node, soak)
+		s.awaitSoak(n, soak)
 	}
-	if limit := s.state.returnTimeout() + soak; n.Is(Recovering) && s.now.Sub(n.Since) > limit {
+	if limit := s.state.returnTimeout() + soak; n.Is(Recovering) && s.isPast(n.Since.Add(limit)) {
 		s.fail(n, msgNotRecovered.With(phrase.Duration(limit)), n.Message)
 	}
-	return n.Is(Done)
+	return n.finished()
 }
 
-func (s *step) awaitSoak(n *Node, node *cluster.Node, soak time.Duration) {
+// unrecovered says what is not yet as it was before the cordon, or nothing.
+func (s *step) unrecovered(n *Node) phrase.Message {
+	node := s.machine(n)
+	// No pod is placed on the node until these taints are lifted.
+	if node != nil && (!node.Ready() || slices.ContainsFunc(node.Spec.Taints, disruption.IsLifecycleTaint) && !node.Cordoned()) {
+		return msgAwaitsNode
+	}
+	if losses := s.losses(n, node); len(losses) > 0 && n.Recovery.GivenBack.IsZero() {
+		return ability.Describe(losses)
+	}
+	if short := unmet(s.observed.model, n.Recovery.Expected); len(short) > 0 {
+		first := short[0].shortfall(s.observed.model)
+		return msgAwaitsWorkload.With(first.argument(), phrase.Number(first.Ready), phrase.Number(first.Wanted))
+	}
+	return phrase.Message{}
+}
+
+func (s *step) awaitSoak(n *Node, soak time.Duration) {
 	n.Recovery.HealthySince = cmp.Or(n.Recovery.HealthySince, s.now)
-	if s.now.Sub(n.Recovery.HealthySince) < soak {
-		n.Message = msgSoaking.With(phrase.Duration(soak))
+	if s.isUnsteady(n, s.machine(n), func(ability.Pod) bool { return true }) {
+		n.Message = msgUnsteady
+		return
+	}
+	if ends := later(n.Recovery.HealthySince, n.Since).Add(soak); s.now.Before(ends) {
+		n.Message, s.found.Until = msgSoaking.With(phrase.Duration(soak)), ends
 		return
 	}
 	if s.observed.config.GateURL != "" && !s.awaitGateURL(n) {
 		return
 	}
-	if node == nil {
-		s.complete(n, msgNodeDeleted)
-	} else {
-		s.complete(n, phrase.Message{})
+	// Whatever was lacking before, or a person has let pass, has now been seen to hold.
+	if s.machine(n) != nil {
+		n.makeGood(StepAbility)
+		n.makeGood(StepUncordon)
+		n.makeGood(StepRecovery)
 	}
+	s.complete(n, phrase.Message{})
 }
 
-// complete records what the node has now.
+// complete records what the node has now. A deleted one is done only through a replacement that has what is expected.
 func (s *step) complete(n *Node, message phrase.Message) {
-	if waiver, waived := s.state.actionWaiver(n); waived {
+	if waiver, waived := n.Waivers.Of(StepWork); waived && s.state.AfterDrain == RunAction {
 		message = phrase.Join(msgActionWaived.With(phrase.Person(waiver.By)), message)
 	}
-	s.enter(n, Done, message)
-	if node := s.current(n); node != nil {
+	node := s.machine(n)
+	switch {
+	case n.Deletion == nil:
+		s.enter(n, Done, message)
+	case node == nil:
+		s.enter(n, Deleted, msgNodeDeleted, message)
+	case s.state.Expect.IsZero():
+		s.enter(n, Deleted, msgRegisteredAnew, message)
+	default:
+		s.enter(n, Done, msgReplacedBy.With(phrase.Text(node.Name)), message)
+	}
+	if node != nil {
 		n.After = factsOf(node)
 	}
 }

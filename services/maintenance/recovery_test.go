@@ -1,12 +1,12 @@
 package maintenance
 
 import (
-	"slices"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
 	"github.com/nodeyard/nodeyard/services/drain"
 )
@@ -62,11 +62,11 @@ func TestHowANodeRecovers(t *testing.T) {
 		}, "succeeded a:done b:done", "maintenance-ended maintenance/own succeeded | 2 nodes done."},
 		{"the end leads with a drain that harmed a workload", func(s *simulation) {
 			s.drained(None)
-			s.drains["drain-a"].Harmed, s.drains["drain-a"].Headline = true, "Drained. 1 Job failed."
+			s.drains["drain-a"].Harmed, s.drains["drain-a"].Headline = true, phrase.StoredText("Drained. 1 Job failed.")
 			s.endDrain("b", drain.Succeeded)
-			if !slices.Equal(s.state.HarmedOn, []string{"a"}) {
-				s.t.Errorf("it notes harm on %v", s.state.HarmedOn)
+			if !s.state.Harmed() {
+				s.t.Error("it notes no harm")
 			}
-		}, "succeeded a:done b:done", "ended as succeeded. a: Drained. 1 Job failed. 2 nodes done."},
+		}, "succeeded a:done b:done", "ended as succeeded, with problems. a: Drained. 1 Job failed. 2 nodes done."},
 	})
 }

@@ -1,8 +1,13 @@
 package maintenance
 
 import (
+	"cmp"
+	"fmt"
 	"strconv"
+	"strings"
 	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/nodeyard/nodeyard/services/base/textfile"
 	"github.com/nodeyard/nodeyard/services/drain"
@@ -36,19 +41,36 @@ func (m *Maintenance) Sheet(drains map[string]*drain.Summary) []byte {
 	rows := [][]string{{
 		"node", "zone", "state", "taken", "finished", "as expected", "rebooted",
 		"kernel before", "kernel after", "OS before", "OS after", "kubelet before", "kubelet after", "boot ID before", "boot ID after", "drain", "message",
+		"failures", "waivers", "replaced by", "headline",
 	}}
+	headline := m.Headline().String()
 	for _, n := range m.Queue() {
-		headline := ""
-		if d := drains[n.Name]; d != nil {
-			headline = d.Headline
-		}
+		drained := lo.FromPtr(drains[n.Name]).Headline
 		rows = append(rows, []string{
 			n.Name, n.Zone, string(n.State()), timeCell(n.Taken), timeCell(n.Finished()), boolCell(m.AsExpected(n)), boolCell(n.Rebooted()),
 			n.Before.KernelVersion, n.After.KernelVersion, n.Before.OSImage, n.After.OSImage, n.Before.KubeletVersion, n.After.KubeletVersion,
-			n.Before.BootID, n.After.BootID, headline, n.Message.String(),
+			n.Before.BootID, n.After.BootID, cmp.Or(n.Harm, drained).String(), n.Message.String(),
+			n.describeFailures(), n.describeWaivers(), lo.FromPtr(n.Deletion).Replacement, headline,
 		})
 	}
 	return textfile.Sheet(rows)
+}
+
+// AllFailures has the present one last.
+func (n *Node) AllFailures() []PastFailure {
+	all := *n
+	all.keepFailure()
+	return all.Failures
+}
+
+func (n *Node) describeFailures() string {
+	return strings.Join(lo.Map(n.AllFailures(), func(f PastFailure, _ int) string {
+		return strings.TrimSpace(fmt.Sprintf("%s failed. %s", f.Step, f.Message))
+	}), " ")
+}
+
+func (n *Node) describeWaivers() string {
+	return strings.Join(lo.Map(n.Waivers, func(w Waiver, _ int) string { return fmt.Sprintf("%s by %s", w.Step, cmp.Or(w.By, "someone")) }), ", ")
 }
 
 func timeCell(t time.Time) string {

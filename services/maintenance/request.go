@@ -7,7 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
 
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/base/phrase"
@@ -23,6 +25,8 @@ const (
 	maxSeconds       = 7 * 24 * 60 * 60
 	maxLeadTime      = 90 * 24 * time.Hour
 	maxVersionLength = 256
+	maxIgnoredAlerts = 100
+	maxAlertName     = 1000
 )
 
 // Request asks for a maintenance.
@@ -42,9 +46,11 @@ type Request struct {
 	NotBefore string         `json:"notBefore"`
 	Window    *window.Window `json:"window"`
 	OnBlocked OnBlocked      `json:"onBlocked"`
-	AlertGate bool           `json:"alertGate"`
-	Action    string         `json:"action"`
-	Expect    Versions       `json:"expect"`
+	// AlertGate is on by default if the server has a Prometheus.
+	AlertGate    *bool    `json:"alertGate"`
+	IgnoreAlerts []string `json:"ignoreAlerts"`
+	Action       string   `json:"action"`
+	Expect       Versions `json:"expect"`
 }
 
 var errNoPrometheus = invalid("alertGate needs a server that was started with --prometheus-url.")
@@ -59,7 +65,8 @@ func (s *Service) resolve(r Request, now time.Time) (*Maintenance, []*cluster.No
 	m := &Maintenance{
 		State: Running, Reason: r.Reason, Options: policy.Options, AfterDrain: cmp.Or(r.AfterDrain, Confirm),
 		SoakSeconds: r.SoakSeconds, ReturnSeconds: cmp.Or(r.ReturnTimeoutSeconds, defaultReturn),
-		OnBlocked: r.OnBlocked, AlertGate: r.AlertGate, Expect: r.Expect,
+		OnBlocked: r.OnBlocked, AlertGate: ptr.Deref(r.AlertGate, s.HasAlerts()), IgnoreAlerts: lo.Compact(lo.Uniq(r.IgnoreAlerts)), Expect: r.Expect,
+		LabelSelector: r.LabelSelector, Match: r.Match, Started: now, LastReconciled: now,
 	}
 	if err != nil {
 		return nil, nil, err
@@ -67,7 +74,7 @@ func (s *Service) resolve(r Request, now time.Time) (*Maintenance, []*cluster.No
 	if err := s.check(r); err != nil {
 		return nil, nil, err
 	}
-	if err := m.setSchedule(r, now); err != nil {
+	if err := m.setSchedule(r, now, s.config.Interruption); err != nil {
 		return nil, nil, err
 	}
 	if err := m.setAction(r, s.config.Actions); err != nil {
@@ -86,10 +93,14 @@ func (s *Service) resolve(r Request, now time.Time) (*Maintenance, []*cluster.No
 		return nil, nil, err
 	}
 	nodes := slices.DeleteFunc(selected, m.complies)
+	if err := m.checkSystems(nodes); err != nil {
+		return nil, nil, err
+	}
 	return m, nodes, m.setFirstWait(s.config, nodes, now)
 }
 
-func (m *Maintenance) setSchedule(r Request, now time.Time) (err error) {
+// setSchedule allows for a start that was missed by no more than an interruption may last.
+func (m *Maintenance) setSchedule(r Request, now time.Time, interruption time.Duration) (err error) {
 	if r.Window != nil {
 		if _, err := r.Window.Check(); err != nil {
 			return err
@@ -107,6 +118,8 @@ func (m *Maintenance) setSchedule(r Request, now time.Time) (err error) {
 	switch {
 	case err != nil:
 		return invalid("notBefore must be a time in RFC 3339, such as 2027-01-04T22:00:00+01:00, not %q.", phrase.Clip(r.NotBefore, 64))
+	case now.Sub(notBefore) > max(interruption, time.Minute):
+		return invalid("The start, %s, has passed. Give a later one, or none to start at once.", notBefore.Format("2 January 2006 15:04 -07:00"))
 	case notBefore.Sub(now) > maxLeadTime:
 		return invalid("The start may be at most 90 days ahead, since the nodes are reserved from now on.")
 	}
@@ -124,7 +137,8 @@ func (m *Maintenance) setFirstWait(config Config, nodes []*cluster.Node, now tim
 			return invalid("%s", windowTooShort(node.Name, length))
 		}
 		if i == 0 && start.After(now) {
-			m.WaitingFor = m.waitForSchedule(now, start)
+			m.Wait = m.waitForSchedule(now, start)
+			m.Wait.Since = now
 		}
 	}
 	return nil
@@ -148,6 +162,19 @@ func (m *Maintenance) setAction(r Request, config action.Config) error {
 		return invalid("action must be one of %s, not %q.", phrase.List(names, ", "), phrase.Clip(r.Action, 64))
 	}
 	m.Action, m.ActionDigest = a.Name, a.Digest()
+	return nil
+}
+
+func (m *Maintenance) checkSystems(nodes []*cluster.Node) error {
+	var causes []string
+	for _, node := range nodes {
+		if err := action.CheckSystem(node.Node); err != nil && m.AfterDrain == RunAction {
+			causes = append(causes, err.Error())
+		}
+	}
+	if len(causes) > 0 {
+		return invalid("The action can't run everywhere: %s. Leave those nodes out, or have a webhook do the work.", phrase.List(causes, "; "))
+	}
 	return nil
 }
 
@@ -175,8 +202,10 @@ func (s *Service) check(r Request) error {
 		return invalid("Give nodes or a match, not both.")
 	case !slices.Contains([]OnBlocked{"", PauseOnBlocked, Defer}, r.OnBlocked):
 		return invalid("onBlocked must be pause or defer, not %q.", phrase.Clip(string(r.OnBlocked), 64))
-	case r.AlertGate && !s.HasAlerts():
+	case ptr.Deref(r.AlertGate, false) && !s.HasAlerts():
 		return errNoPrometheus
+	case len(r.IgnoreAlerts) > maxIgnoredAlerts || slices.ContainsFunc(r.IgnoreAlerts, func(name string) bool { return len(name) > maxAlertName }):
+		return invalid("ignoreAlerts may have at most %d names, of at most %d characters.", maxIgnoredAlerts, maxAlertName)
 	case slices.ContainsFunc(r.Expect.Parts(), func(part Part) bool { return len(part.Value) > maxVersionLength }):
 		return invalid("Each expected version may have at most %d characters.", maxVersionLength)
 	}

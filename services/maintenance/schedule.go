@@ -50,6 +50,13 @@ func later(a, b time.Time) time.Time {
 	return a
 }
 
+func earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
+}
+
 // FormatTime gives a time by the clocks of the window's zone, or in UTC.
 func (m *Maintenance) FormatTime(t time.Time) string { return phrase.FormatTime(m.inZone(t)) }
 
@@ -119,20 +126,19 @@ func windowTooShort(node string, length time.Duration) phrase.Message {
 }
 
 func (s *step) waitUntil(start time.Time) {
-	s.wait = s.state.waitForSchedule(s.now, start)
+	s.found = finding{Wait: s.state.waitForSchedule(s.now, start)}
 	s.forgetGateWaits()
 	stillBusy := slices.ContainsFunc(s.state.Nodes, func(n Node) bool { return n.takenOut() && !s.heldForWindow(n) })
 	switch {
 	case s.state.Announced == "":
-		s.announce(announcedScheduled, fmt.Sprintf("is scheduled, for %s. %s", s.describeWork(), s.wait.Message))
+		s.announce(announcedScheduled, fmt.Sprintf("is scheduled, for %s. %s", s.describeWork(), phrase.Join(s.found.Message, phrase.Join(s.state.needsOfPerson(s.observed.guard)...))))
 	case s.state.Announced == announcedStarted && !stillBusy:
-		s.announce(announcedWindowClosed, fmt.Sprintf("has stopped until its next window, with %s. %s%s", s.state.describeProgress(), s.wait.Message, s.describeHeld()))
+		s.announce(announcedWindowClosed, fmt.Sprintf("has stopped until its next window. %s %s%s", s.state.Headline(), s.found.Message, s.describeHeld()))
 	}
 }
 
-// forgetGateWaits keeps the time between two windows, in which neither gate is asked, from counting as theirs.
+// forgetGateWaits keeps the time between two windows, in which the gate URL is not asked, from counting as its.
 func (s *step) forgetGateWaits() {
-	s.state.alertsSince, s.state.alertsAnnounced = time.Time{}, false
 	for i := range s.state.Nodes {
 		if n := &s.state.Nodes[i]; n.Is(Queued) {
 			n.Queueing.GateAsked = time.Time{}

@@ -39,8 +39,6 @@ func TestWhenAScheduledMaintenanceTakesNodes(t *testing.T) {
 			then(s)
 		}
 	}
-	passes := func(d time.Duration) func(*simulation) { return func(s *simulation) { s.pass(d) } }
-	away := func(d time.Duration) func(*simulation) { return func(s *simulation) { s.restart(d) } }
 	// The first node takes 20 minutes, so the next is expected to take 25.
 	slowFirst := func(s *simulation) {
 		s.pass(20 * time.Minute)
@@ -60,16 +58,16 @@ func TestWhenAScheduledMaintenanceTakesNodes(t *testing.T) {
 	testTransitions(t, []transition{
 		{"not before its time", inAnHour(passes(59 * time.Minute)), untouched, "It is scheduled to start on Fri 2 Jan 04:00 UTC. | waits for notBefore"},
 		{"at its time", inAnHour(passes(time.Hour)), aDrains, "has started, for 2 nodes. It drains a first."},
-		{"a start that was missed by a little", inAnHour(away(90 * time.Minute)), aDrains, ""},
-		{"one that was missed by far", inAnHour(away(9 * time.Hour)), "paused a:queued b:queued", "Nodeyard was away"},
+		{"a start that was missed by a little", inAnHour(restartsAfter(90 * time.Minute)), aDrains, ""},
+		{"one that was missed by far", inAnHour(restartsAfter(9 * time.Hour)), "paused a:queued b:queued", "Nodeyard was away"},
 		{"not outside the window", nightly("22:00", "02:00", passes(18*time.Hour)), untouched, "opens on Fri 2 Jan 22:00 UTC. | waits for window"},
 		{"once it opens", nightly("22:00", "02:00", passes(19*time.Hour)), aDrains, "is scheduled, for 2 nodes."},
 		{"not at its time, if that is outside the window", func(s *simulation) {
 			s.nightly("22:00", "03:30")
 			inAnHour(passes(2 * time.Hour))(s)
 		}, untouched, "waits for window"},
-		{"Nodeyard may be away for days while it waits", nightly("22:00", "02:00", away(68*time.Hour)), aDrains, ""},
-		{"but not while a node is out", nightly("03:00", "09:00", away(2*time.Hour)), "paused a:draining! b:queued~", "Nodeyard was away"},
+		{"Nodeyard may be away for days while it waits", nightly("22:00", "02:00", restartsAfter(68*time.Hour)), aDrains, ""},
+		{"but not while a node is out", nightly("03:00", "09:00", restartsAfter(2*time.Hour)), "paused a:draining! b:queued~", "Nodeyard was away"},
 		{"no node that would not finish", nightly("22:00", "03:01", passes(0)), "running a:queued~ b:queued~", "not likely to finish before the window closes"},
 		{"one that just would", nightly("22:00", "03:02", passes(0)), aDrains, ""},
 		{"a long grace period counts", func(s *simulation) {
@@ -77,7 +75,7 @@ func TestWhenAScheduledMaintenanceTakesNodes(t *testing.T) {
 			s.SetPod("db-0", func(pod *corev1.Pod) { pod.Spec.TerminationGracePeriodSeconds = new(int64(300)) })
 			nightly("22:00", "03:06", passes(0))(s)
 		}, "running a:queued~ b:queued~", "not likely to finish"},
-		{"the first node's time counts for the next", nightly("22:00", "03:44", slowFirst), "running a:done b:queued~", "has stopped until its next window, with 1 of 2 nodes done."},
+		{"the first node's time counts for the next", nightly("22:00", "03:44", slowFirst), "running a:done b:queued~", "has stopped until its next window. 1 of 2 nodes done."},
 		{"which starts if there is room for that", nightly("22:00", "03:46", slowFirst), bDrains, ""},
 		{"a node under way is finished", nightly("22:00", "03:05", slowFirst), "running a:done b:queued", "has stopped until its next window"},
 		{"it goes on the next night", nightly("22:00", "03:05", func(s *simulation) {
@@ -88,7 +86,7 @@ func TestWhenAScheduledMaintenanceTakesNodes(t *testing.T) {
 			if s.heard("has stopped") != 1 || s.heard("is paused")+s.heard("needs a person") > 0 {
 				s.t.Errorf("it said %q", s.said)
 			}
-		}), bDrains, "has started again, with 1 of 2 nodes done. It drains b next."},
+		}), bDrains, "has started again. 1 of 2 nodes done. It drains b next."},
 		{"the last node ends it outside the window", nightly("22:00", "03:46", func(s *simulation) {
 			slowFirst(s)
 			s.pass(time.Hour)
@@ -102,7 +100,7 @@ func TestWhenAScheduledMaintenanceTakesNodes(t *testing.T) {
 			s.pass(8 * time.Hour)
 			s.drains["drain-a"].HeldForWindow = false
 			s.pass(time.Minute)
-		}), aDrains, "has started again, with 0 of 2 nodes done. It drains a next."},
+		}), aDrains, "has started again. 0 of 2 nodes done. It drains a next."},
 		{"says nothing of the next node's time", nightly("22:00", "03:30", func(s *simulation) {
 			held(s)
 			s.pass(8 * time.Hour)
@@ -122,10 +120,10 @@ func TestWhenAMaintenanceShouldEnd(t *testing.T) {
 		arrange func(*simulation)
 		want    string
 	}{
-		"one after the other":           {func(*simulation) {}, "Fri 04:00, Fri 04:12, Fri 04:24, ends Fri 04:36"},
-		"two at a time":                 {func(s *simulation) { s.state.Limit = 2 }, "Fri 04:00, Fri 04:00, Fri 04:12, ends Fri 04:24"},
-		"never two zones":               {func(s *simulation) { s.state.Limit = 3; s.SetNode("c", otherZone) }, "Fri 04:00, Fri 04:00, Fri 04:12, ends Fri 04:24"},
-		"the first alone, if it checks": {func(s *simulation) { s.state.Limit, s.state.Expect.OSImage = 3, "new" }, "Fri 04:00, Fri 04:12, Fri 04:12, ends Fri 04:24"},
+		"one after the other": {func(*simulation) {}, "Fri 04:00, Fri 04:12, Fri 04:24, ends Fri 04:36"},
+		"two at a time":       {func(s *simulation) { s.twoAtATime() }, "Fri 04:00, Fri 04:00, Fri 04:12, ends Fri 04:24"},
+		"never two zones":     {func(s *simulation) { s.twoAtATime(); s.state.Limit = 3; s.SetNode("c", otherZone) }, "Fri 04:00, Fri 04:00, Fri 04:12, ends Fri 04:24"},
+		"the first alone":     {func(s *simulation) { s.state.Limit = 3 }, "Fri 04:00, Fri 04:12, Fri 04:12, ends Fri 04:24"},
 		"over two weekends": {func(s *simulation) {
 			s.state.Window = window.Window{Days: []string{"sat"}, Start: "23:50", End: "00:20", TimeZone: "UTC"}
 		}, "Sat 23:50, Sun 00:02, Sat 23:50, ends Sun 00:02"},

@@ -34,6 +34,11 @@ func (m Match) matches(node *cluster.Node) bool {
 	return (m.Pool == "" || m.Pool == node.Pool()) && len(m.Mismatches(factsOf(node))) == 0
 }
 
+// picks is false if neither the selector nor the match gives anything.
+func picks(selector labels.Selector, match Match, node *cluster.Node) bool {
+	return (!selector.Empty() || !match.IsZero()) && selector.Matches(labels.Set(node.Labels)) && match.matches(node)
+}
+
 // Choice is a value that nodes have, and how many do.
 type Choice struct {
 	Value string
@@ -84,9 +89,8 @@ func (s *Service) selection(r Request) (nodes []*cluster.Node, err error) {
 		}
 		nodes = append(nodes, node)
 	}
-	picks := !selector.Empty() || !r.Match.IsZero()
 	for _, node := range s.model.Nodes() {
-		if picks && selector.Matches(labels.Set(node.Labels)) && r.Match.matches(node) {
+		if picks(selector, r.Match, node) {
 			nodes = append(nodes, node)
 		}
 	}

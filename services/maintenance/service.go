@@ -11,11 +11,13 @@ import (
 	"github.com/nodeyard/nodeyard/services/access/audit"
 	"github.com/nodeyard/nodeyard/services/access/operation"
 	"github.com/nodeyard/nodeyard/services/base/background"
+	"github.com/nodeyard/nodeyard/services/base/memo"
 	"github.com/nodeyard/nodeyard/services/base/outbound"
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/maintenance/action"
+	"github.com/nodeyard/nodeyard/services/maintenance/alerts"
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/nodes/disruption"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
@@ -36,6 +38,8 @@ type Service struct {
 	client     *http.Client
 	// actions is nil while they are off.
 	actions *action.Runner
+	// surveys spares Prometheus the renderings of open previews.
+	surveys *memo.Cache[struct{}, poll[alerts.Survey]]
 
 	store   *store.Scope
 	records *store.Journal[Maintenance, Node, *Maintenance]
@@ -61,6 +65,7 @@ func New(ctx context.Context, config Config, deps Deps) (*Service, error) {
 	return &Service{
 		config: config, model: deps.Model, nodes: deps.Nodes, disruption: deps.Disruptions, drains: deps.Drains, operations: deps.Operations,
 		client: outbound.Client(config.TokenFile), actions: deps.Actions, store: deps.Store, records: records, outputs: outputsIn(deps.Store),
+		surveys: memo.New[struct{}, poll[alerts.Survey]](time.Second),
 	}, err
 }
 
@@ -112,6 +117,9 @@ func (s *Service) Start(ctx context.Context, caller access.Caller, request Reque
 	m, selected, badRequest := s.resolve(request, now)
 	var losses rules.Losses
 	if badRequest == nil {
+		badRequest = refusalOf(s.surveyFor(ctx, m))
+	}
+	if badRequest == nil {
 		losses = s.lossesAtStart(ctx, request, selected)
 	}
 	if ctx.Err() != nil {
@@ -121,8 +129,7 @@ func (s *Service) Start(ctx context.Context, caller access.Caller, request Reque
 		if badRequest != nil {
 			return badRequest
 		}
-		m.ID, m.Started, m.LastReconciled = id, now, now
-		m.By, m.ByGroups = caller.Name, caller.Groups
+		m.ID, m.By, m.ByGroups = id, caller.Name, caller.Groups
 		if err := s.checkRightsAtStart(ctx, caller, m, selected); err != nil {
 			return err
 		}
@@ -147,6 +154,9 @@ func (s *Service) Start(ctx context.Context, caller access.Caller, request Reque
 func (r Request) change(id string) audit.Change {
 	change := drain.Request{Node: target(id), Reason: r.Reason, Options: r.Options}.Change("maintenance")
 	change.Detail = strings.TrimSpace("Of " + r.describeSelection() + ". " + change.Detail)
+	if len(r.IgnoreAlerts) > 0 {
+		change.Detail += " It ignores the alerts " + phrase.Clip(phrase.List(r.IgnoreAlerts, ", "), 300) + "."
+	}
 	if r.AfterDrain == RunAction {
 		change.Detail += " It runs the action " + phrase.Clip(r.Action, 64) + " as root."
 	}

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodeyard/nodeyard/services/base/fault"
@@ -42,13 +43,17 @@ type simulation struct {
 	statuses map[verb]int
 	taintErr error
 
-	// firing and alertsErr are what Prometheus answers.
+	// firing, warmAt and alertsErr are what Prometheus answers.
 	firing    []alerts.Alert
+	warmAt    time.Time
 	alertsErr error
 	// pods are the action's in the cluster, by name, and made lists the step of each that was ever made.
 	pods    map[string]action.Status
 	made    []string
 	outputs map[string]string
+
+	// unwarned has commands given without a look at their warnings.
+	unwarned bool
 
 	calls int
 	// said is every chat message and audit action.
@@ -61,7 +66,7 @@ func newSimulation(t *testing.T) *simulation {
 		drains: map[string]*drain.Summary{}, errs: map[verb]error{}, statuses: map[verb]int{},
 		pods: map[string]action.Status{}, outputs: map[string]string{},
 	}
-	s.state.Maintenance = Maintenance{ID: "own", By: "ana", State: Running, AfterDrain: Confirm, Limit: 1, ReturnSeconds: 600, LastReconciled: s.now}
+	s.state.Maintenance = Maintenance{ID: "own", By: "ana", State: Running, AfterDrain: Confirm, Limit: 1, ReturnSeconds: 600, Started: s.now, LastReconciled: s.now}
 	s.observed = observation{
 		config: Config{Interruption: time.Hour}, model: s.Model, calls: map[string]call{}, pods: map[string]poll[action.Status]{},
 		guard: disruption.Guard{Model: s.Model, Draining: func(string) bool { return false }},
@@ -72,6 +77,15 @@ func newSimulation(t *testing.T) *simulation {
 }
 
 func (s *simulation) start() { s.startOn("a", "b") }
+
+// earlierNode is one that has gone first, and that String leaves out.
+const earlierNode = "earlier"
+
+// twoAtATime also has a node done, since the first goes alone.
+func (s *simulation) twoAtATime() {
+	s.state.Limit = 2
+	s.state.Nodes = append(s.state.Nodes, Node{Name: earlierNode, Phase: Done})
+}
 
 func (s *simulation) startOn(nodes ...string) {
 	for _, name := range nodes {
@@ -107,7 +121,7 @@ func (s *simulation) perform(asked actions) {
 	for _, entry := range asked.entries {
 		s.said = append(s.said, entry.Action+" "+entry.Target+" "+string(entry.Outcome))
 		if entry.Action == "drain" && len(asked.startDrain) > 0 {
-			s.drains["drain-"+entry.Target] = &drain.Summary{State: drain.Running}
+			s.drains["drain-"+entry.Target] = &drain.Summary{State: drain.Running, Deadline: s.now.Add(24 * time.Hour)}
 			s.SetNode(entry.Target, clustertest.Holds(cluster.Hold{Kind: cluster.ByMaintenance, Holder: s.state.holder()}))
 		}
 	}
@@ -119,7 +133,8 @@ func (s *simulation) perform(asked actions) {
 		s.outputs[written.node] = written.text
 	}
 	if asked.askAlerts {
-		s.observed.alerts = poll[[]alerts.Alert]{asked: s.now, value: s.firing, err: s.alertsErr}
+		survey := alerts.Survey{Alerts: s.firing, WarmingUp: s.now.Before(s.warmAt), WarmIn: max(s.warmAt.Sub(s.now), 0)}
+		s.observed.alerts = poll[alerts.Survey]{asked: s.now, value: survey, err: s.alertsErr}
 	}
 	for _, edit := range asked.taints {
 		if s.taintErr == nil && edit.add {
@@ -173,7 +188,7 @@ func (s *simulation) pass(d time.Duration) {
 // restart loses all but the record.
 func (s *simulation) restart(away time.Duration) {
 	s.state = state{Maintenance: s.state.Maintenance}
-	s.observed.replies, s.observed.alerts = nil, poll[[]alerts.Alert]{}
+	s.observed.replies, s.observed.alerts = nil, poll[alerts.Survey]{}
 	clear(s.observed.calls)
 	clear(s.observed.pods)
 	s.after(away)
@@ -183,7 +198,7 @@ func (s *simulation) restart(away time.Duration) {
 func (s *simulation) endDrain(node string, outcome drain.State) {
 	s.drains["drain-"+node] = &drain.Summary{State: outcome, Message: phrase.StoredText("So it ended."), Ended: s.now}
 	for _, pod := range s.Node(node).Pods {
-		if outcome == drain.Succeeded {
+		if outcome == drain.Succeeded && !pod.Spec.Mirror && !pod.Owner.Is("apps", "DaemonSet") {
 			s.DeletePod(pod.Name)
 		}
 	}
@@ -199,6 +214,9 @@ func (s *simulation) drained(how AfterDrain) {
 
 func (s *simulation) try(command Command, node string) (err error) {
 	given := instruction{Order: Order{Command: command, Node: node}, by: "omar", granted: s.state.Needs(command, s.state.node(node))}
+	if !s.unwarned {
+		_, given.FailedAt = s.state.Warning(command, lo.CoalesceOrEmpty(s.state.node(node), &Node{}))
+	}
 	s.now = s.now.Add(time.Second)
 	s.state.Maintenance, _, err = applyCommand(s.state.Maintenance, given, s.observed, s.now)
 	return err
@@ -216,6 +234,9 @@ func (s *simulation) do(command Command, node string) {
 func (s *simulation) String() string {
 	text := string(s.state.State)
 	for _, n := range s.state.Queue() {
+		if n.Name == earlierNode {
+			continue
+		}
 		text += " " + n.Name + ":" + string(n.State())
 		node := s.Node(n.Name)
 		if node != nil && node.Cordoned() {
@@ -243,8 +264,8 @@ func testTransitions(t *testing.T, transitions []transition) {
 		t.Run(c.name, func(t *testing.T) {
 			s := newSimulation(t)
 			c.happens(s)
-			said := slices.Concat(s.said, []string{s.state.Status().String()})
-			if wait := s.state.WaitingFor; wait.Code != "" {
+			said := slices.Concat(s.said, []string{s.state.Headline().String(), s.state.Status().String()})
+			if wait := s.state.WaitingFor(); wait.Code != "" {
 				said = append(said, "waits for "+string(wait.Code))
 			}
 			for _, n := range s.state.Nodes {

@@ -8,25 +8,30 @@ import (
 func (m *Maintenance) Status() phrase.Message {
 	switch failed := m.firstFailed(); {
 	case m.Over():
-		return m.Outcome
+		return m.Headline()
 	case m.CancelledBy != "":
-		return phrase.Join(msgCancelling, m.HeldUpBy)
+		return phrase.Join(msgCancelling, m.WaitingFor().Message)
 	case m.Restored:
 		return msgRestored
 	case m.Interrupted:
 		return msgInterrupted
 	case failed != nil:
 		return aboutNode(failed, failed.Message)
+	case !m.PausedFor.IsZero():
+		return m.PausedFor
 	case m.PausedBy != "" && m.AfterDrain == RunAction:
 		return msgPausedBeforeAction.With(phrase.Person(m.PausedBy))
 	case m.PausedBy != "":
 		return msgPausedBeforeWebhook.With(phrase.Person(m.PausedBy))
 	}
-	return phrase.Join(m.progress(), m.HeldUpBy, m.WaitingFor.Message)
+	return phrase.Join(m.progress(), m.WaitingFor().Message)
 }
 
-// Stalled reports whether the maintenance can't go on until someone removes an obstacle.
-func (m *Maintenance) Stalled() bool { return !m.HeldUpBy.IsZero() }
+// Stalled reports whether the maintenance runs, but has told a person that it is held up.
+func (m *Maintenance) Stalled() bool {
+	wait := m.WaitingFor()
+	return wait.Told && wait.Code != WaitConfirmation
+}
 
 // Progress leaves out the nodes that needed nothing.
 func (m *Maintenance) Progress() (done, total int) {
@@ -47,13 +52,12 @@ func (m *Maintenance) firstFailed() *Node {
 	return nil
 }
 
-// deriveState goes by the nodes and by what people have said. It forgets what was waited for, which each step finds anew.
+// deriveState goes by the nodes and by what people have said.
 func (m *Maintenance) deriveState() {
-	m.HeldUpBy, m.WaitingFor = phrase.Message{}, Wait{}
 	m.State = Running
-	awaitsPerson := m.Restored || m.Interrupted || m.PausedBy != "" || m.firstFailed() != nil
+	awaitsPerson := m.Restored || m.Interrupted || m.PausedBy != "" || !m.PausedFor.IsZero() || m.firstFailed() != nil
 	if awaitsPerson && m.CancelledBy == "" {
-		m.State = Paused
+		m.State, m.Wait = Paused, Wait{}
 	}
 }
 

@@ -1,6 +1,7 @@
 package maintenance
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/nodeyard/nodeyard/services/base/fault"
@@ -33,9 +34,17 @@ func (s *step) taintEdits() (edits []taintEdit) {
 	return edits
 }
 
-func (s *step) taintObstacle() phrase.Message {
-	if s.observed.taintErr == nil || fault.Is(s.observed.taintErr, fault.Unavailable) {
-		return phrase.Message{}
+// awaitTaints pauses the maintenance if the edits fail, or are undone, for too long. A cancel goes on trying.
+func (s *step) awaitTaints() {
+	if err := s.observed.taintErr; err != nil {
+		s.await(WaitCluster, msgTaintRefused, quoteError(err))
+		s.found.tellAtOnce = !fault.Is(err, fault.Unavailable)
+	} else {
+		s.await(WaitCluster, msgAwaitsTaints)
+		s.found.unanswered = s.state.Wait.Code == WaitCluster
 	}
-	return phrase.Join(msgTaintRefused, quoteError(s.observed.taintErr))
+	if s.state.CancelledBy == "" && s.hasOutlasted(s.state.Wait) {
+		s.state.PausedFor = phrase.Join(msgWaitedFor.With(phrase.Duration(s.state.returnTimeout())), cmp.Or(s.state.Wait.Message, s.found.Message))
+		s.announcePause("", s.state.PausedFor.String())
+	}
 }

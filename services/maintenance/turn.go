@@ -16,12 +16,16 @@ const (
 	StepAlertsAfterDrain TurnStep = "alertsAfterDrain"
 	StepAlerts           TurnStep = "alerts"
 	StepGate             TurnStep = "gate"
+	StepSystem           TurnStep = "system"
 	StepPlan             TurnStep = "plan"
 	StepCordon           TurnStep = "cordon"
 	StepDrain            TurnStep = "drain"
+	StepVolumes          TurnStep = "volumes"
 	StepWork             TurnStep = "work"
 	StepResult           TurnStep = "result"
+	StepAbility          TurnStep = "ability"
 	StepUncordon         TurnStep = "uncordon"
+	StepReplacement      TurnStep = "replacement"
 	StepRecovery         TurnStep = "recovery"
 
 	// StepGuard comes before a turn, as the next node is chosen.
@@ -32,22 +36,29 @@ const (
 
 // turn is all that happens to a node, in order. Each reconcile goes through the steps of the node's phase until one
 // does not pass. The last step of a phase moves the node on, so that the next phase is stored before anything is done in it.
+// A step that neither passes nor moves the node on is a wait, so no wait can lack a code or a limit.
 var turn = []struct {
-	phase  Phase
-	name   TurnStep
-	passes func(*step, *Node, *cluster.Node) bool
+	phase    Phase
+	name     TurnStep
+	waitsFor WaitCode
+	passes   func(*step, *Node, *cluster.Node) bool
 }{
-	{Queued, StepWindow, (*step).awaitTimeToFinish},
-	{Queued, StepAlertsAfterDrain, (*step).checkAlertReturns},
-	{Queued, StepAlerts, (*step).alertsAllowCordon},
-	{Queued, StepGate, (*step).awaitGateURLToStart},
-	{Queued, StepPlan, (*step).checkPlan},
-	{Queued, StepCordon, (*step).beginDrain},
-	{Draining, StepDrain, (*step).awaitDrain},
-	{Waiting, StepWork, (*step).awaitWork},
-	{Waiting, StepResult, (*step).checkResult},
-	{Recovering, StepUncordon, (*step).awaitUncordon},
-	{Recovering, StepRecovery, (*step).awaitRecovery},
+	{Queued, StepWindow, WaitWindow, (*step).awaitTimeToFinish},
+	{Queued, StepAlertsAfterDrain, WaitAlerts, (*step).checkAlertReturns},
+	{Queued, StepAlerts, WaitAlerts, (*step).alertsAllowCordon},
+	{Queued, StepGate, WaitGate, (*step).awaitGateURLToStart},
+	{Queued, StepSystem, WaitPlan, (*step).checkSystem},
+	{Queued, StepPlan, WaitPlan, (*step).checkPlan},
+	{Queued, StepCordon, WaitCluster, (*step).beginDrain},
+	{Draining, StepDrain, WaitDrain, (*step).awaitDrain},
+	{Draining, StepVolumes, WaitVolumes, (*step).awaitVolumes},
+	{Draining, StepAlerts, WaitAlerts, (*step).endDrain},
+	{Waiting, StepWork, WaitWork, (*step).awaitWork},
+	{Waiting, StepResult, WaitResult, (*step).checkResult},
+	{Recovering, StepAbility, WaitRecovery, (*step).awaitCriticalAbility},
+	{Recovering, StepUncordon, WaitCluster, (*step).awaitUncordon},
+	{Recovering, StepReplacement, WaitReplacement, (*step).awaitReplacement},
+	{Recovering, StepRecovery, WaitRecovery, (*step).awaitRecovery},
 }
 
 // takeTurn gets a nil node only while one that was deleted is recovering.
@@ -58,28 +69,40 @@ func (s *step) takeTurn(n *Node, node *cluster.Node) {
 			continue
 		}
 		s.turnStep = next.name
+		s.await(next.waitsFor)
 		if !next.passes(s, n, node) {
 			return
+		}
+		// The steps that look at the node itself pass for one that is gone.
+		isObserved := !n.hasWaived(next.name) && (node != nil || next.name == StepReplacement)
+		if isObserved {
+			n.makeGood(next.name)
 		}
 	}
 }
 
 // reconcileNode leaves a queued node to startNextNode.
 func (s *step) reconcileNode(n *Node) {
-	isBeingUncordoned := n.Is(Recovering) && n.Holding
+	s.found = finding{}
 	switch node := s.current(n); {
 	case n.finished() && n.Holding:
+		s.await(WaitCluster)
 		s.uncordon(n)
 	case n.finished():
-	case s.state.CancelledBy != "" && !isBeingUncordoned:
-		s.skip(n, msgSkippedByCancel)
-	case node == nil && n.Phase != Recovering:
+	case node == nil && n.Deletion == nil:
 		s.noteDeleted(n)
+	case s.state.CancelledBy != "" && !s.isBeingUncordoned(n, node):
+		s.skip(n, msgSkippedByCancel)
 	case n.Is(Queued):
 		s.state.skipIfComplying(n, node, s.now)
 	case n.Failure == nil:
 		s.takeTurn(n, node)
 	}
+	s.storeNodeWait(n)
+}
+
+func (s *step) isBeingUncordoned(n *Node, node *cluster.Node) bool {
+	return n.Is(Recovering) && n.Holding && len(s.criticalLosses(n, node)) == 0
 }
 
 // current is nil if the node was deleted, also if another has since taken its name.
@@ -93,10 +116,11 @@ func (s *step) current(n *Node) *cluster.Node {
 // enter begins a phase, or begins the present one anew.
 func (s *step) enter(n *Node, phase Phase, message ...phrase.Message) {
 	n.Phase, n.Message, n.Since = phase, phrase.Join(message...), s.now
-	n.Failure = nil
+	n.Failure, n.Wait, s.found = nil, Wait{}, finding{}
 	n.Queueing.GateAsked, n.Recovery.HealthySince = time.Time{}, time.Time{}
 	if n.finished() {
-		n.Recovery.Expected, n.Consent = nil, nil
+		// Workloads that are still short stay, so that the end can name them.
+		n.Recovery, n.Consent = Recovery{Expected: unmet(s.observed.model, n.Recovery.Expected)}, nil
 	}
 }
 
@@ -107,26 +131,29 @@ func (s *step) fail(n *Node, why ...phrase.Message) {
 	s.announcePause(n.Name, n.Message.String())
 }
 
-// skip leaves a node cordoned if work on it may be under way.
+// skip leaves a node cordoned if work on it may be under way, or has left it unfit for pods.
 func (s *step) skip(n *Node, why phrase.Message) {
 	node := s.current(n)
-	actionMayStillRun := n.Phase == Recovering && n.Holding && s.runsActionPod(node)
-	if n.Phase == Waiting || actionMayStillRun {
+	n.keepFailure()
+	isReturning := n.Phase == Recovering && n.Holding
+	switch unfit := s.whyNotUncordon(n, node); {
+	case n.Phase == Waiting || isReturning && s.runsActionPod(node):
 		n.Holding = false
 		if node != nil && node.Cordoned() {
 			why = phrase.Join(why, msgLeftCordoned)
 		} else if node != nil {
 			why = phrase.Join(why, msgUncordonedByOthers)
 		}
+	case !unfit.IsZero():
+		n.Holding = false
+		why = phrase.Join(why, unfit)
 	}
-	s.enter(n, Skipped, why)
-}
-
-// noteDeleted still waits for the workloads that the node ran.
-func (s *step) noteDeleted(n *Node) {
-	if len(n.Recovery.Expected) > 0 || n.Holding {
-		s.enter(n, Recovering, msgNodeDeleted)
+	if n.Work.Stage == WorkEnded && node != nil {
+		n.After = factsOf(node)
+	}
+	if n.Deletion != nil {
+		s.enter(n, Deleted, msgNodeDeleted, why)
 	} else {
-		s.enter(n, Done, msgNodeDeleted)
+		s.enter(n, Skipped, why)
 	}
 }

@@ -32,6 +32,24 @@ func (m *Maintenance) awaitsOurStart(n *Node) bool {
 	return n.Is(Waiting) && weStartTheWork && notBegun
 }
 
+// workMayHaveBegun is for a node whose turn has not ended.
+func (m *Maintenance) workMayHaveBegun(n *Node) bool {
+	switch {
+	case m.AfterDrain == None:
+		return false
+	case n.Deletion != nil:
+		return n.Deletion.DuringWork
+	case n.Work.Stage != WorkPending || n.Work.Run.Step != "" || n.Work.Try > 0:
+		return true
+	}
+	return n.Phase == Waiting && (m.AfterDrain == Confirm || m.AfterDrain == Reboot)
+}
+
+// holdForPause is no wait of the node's, since a person knows of the pause.
+func (s *step) holdForPause(n *Node, message phrase.Message) {
+	n.Message, n.Delayed, s.found = message, true, finding{}
+}
+
 // stillHeld fails a node that someone has uncordoned.
 func (s *step) stillHeld(n *Node, node *cluster.Node) bool {
 	held := node.HeldBy(s.state.holder())
@@ -41,7 +59,7 @@ func (s *step) stillHeld(n *Node, node *cluster.Node) bool {
 	return held
 }
 
-func (s *step) isLate(n *Node) bool { return s.now.Sub(n.Since) > s.state.returnTimeout() }
+func (s *step) isLate(n *Node) bool { return s.isPast(n.Since.Add(s.state.returnTimeout())) }
 
 // awaitOrFail says what the node waits for, and fails it if that has taken too long.
 func (s *step) awaitOrFail(n *Node, what phrase.Message) {
@@ -69,10 +87,15 @@ func (s *step) awaitOthersWork(n *Node, node *cluster.Node) {
 	switch webhookIsNext := s.state.AfterDrain == Webhook && !webhookMayHaveBegun; {
 	case s.state.AfterDrain == Confirm:
 		n.Message = phrase.Join(s.describeDrain(n), msgAwaitsConfirmation)
+		s.await(WaitConfirmation)
 	case webhookIsNext && s.state.State == Paused:
-		n.Message, n.Delayed = phrase.Join(s.describeDrain(n), msgWebhookHeld), true
-	case webhookIsNext && n.Work.Stage == WorkPending && !s.alertsAllowWork(n, n.Since):
-		return
+		s.holdForPause(n, phrase.Join(s.describeDrain(n), msgWebhookHeld))
+	case webhookIsNext && n.Work.Stage == WorkPending:
+		if s.alertsAllowWork(n, n.Since) {
+			// The time in the alert gate is not the webhook's.
+			n.Since = s.now
+			s.awaitWebhook(n)
+		}
 	case s.isLate(n):
 		s.fail(n, msgLate.With(phrase.Duration(s.state.returnTimeout())))
 	case s.state.AfterDrain == Reboot:
@@ -98,6 +121,7 @@ func (s *step) recheckSafety(n *Node, node *cluster.Node) (safe bool) {
 	r, answered := s.ask(checkDrained, n)
 	if fault.Is(r.err, fault.Unavailable) {
 		n.Message = phrase.Join(msgNoWorkYet, msgSeemsToRunPod, quoteError(r.err))
+		s.await(WaitCluster)
 	} else if r.err != nil {
 		n.Drain = "" // A retry has to drain the node again.
 		s.fail(n, msgNoWork, quote(r.err.Error()))

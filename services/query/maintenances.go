@@ -79,6 +79,9 @@ func (s *Service) PreviewMaintenance(ctx context.Context, caller access.Caller, 
 		step.Warnings = append(step.Warnings, guard.Warnings(step.Nodes[0].Name)...)
 	}
 	preview.Steps = narrowEach(caller, preview.Steps)
+	if !caller.Scope.Namespaces.All() {
+		preview.HideAlertNames()
+	}
 	return preview, nil
 }
 

@@ -46,12 +46,11 @@ type PlannedDisruption struct {
 	Pods, LaterPods int
 }
 
-// nextDisruption takes a turn that has a time before one that has none.
 func nextDisruption(pods []*cluster.Pod, turns map[string]maintenance.Turn) (next *PlannedDisruption) {
 	affected := lo.Reject(pods, func(pod *cluster.Pod, _ int) bool { return turns[pod.Node].Maintenance == nil || !pod.Active() })
 	for _, pod := range affected {
 		turn := turns[pod.Node]
-		if next == nil || !turn.Starts.IsZero() && (next.Starts.IsZero() || turn.Starts.Before(next.Starts)) {
+		if next == nil || turn.Precedes(next.Turn) {
 			next = &PlannedDisruption{Turn: turn, Node: pod.Node}
 		}
 	}

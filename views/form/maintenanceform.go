@@ -37,9 +37,10 @@ type MaintenanceForm struct {
 	ExpectOSImage        string `schema:"expectOSImage"`
 	ExpectKubeletVersion string `schema:"expectKubeletVersion"`
 
-	// These are ticks, and are set unless empty.
-	DeferBlocked string `schema:"deferBlocked"`
-	AlertGate    string `schema:"alertGate"`
+	// DeferBlocked is set unless empty. AlertGate is "true", "false", or empty for the default.
+	DeferBlocked string   `schema:"deferBlocked"`
+	AlertGate    string   `schema:"alertGate"`
+	IgnoreAlerts []string `schema:"ignoreAlert"`
 }
 
 // ReadMaintenanceForm reads the form from an address or a request's body.
@@ -75,10 +76,13 @@ func (f MaintenanceForm) SelectsNodes() bool {
 func (f MaintenanceForm) Request() (r maintenance.Request, err error) {
 	r = maintenance.Request{
 		Nodes: f.Nodes, LabelSelector: f.LabelSelector, Match: f.Match(), Reason: f.Reason, AfterDrain: maintenance.AfterDrain(f.AfterDrain),
-		Window: f.window(), AlertGate: f.AlertGate != "", Expect: f.Expect(),
+		Window: f.window(), IgnoreAlerts: f.IgnoreAlerts, Expect: f.Expect(),
 	}
 	if name, isAction := strings.CutPrefix(f.AfterDrain, ActionPrefix); isAction {
 		r.AfterDrain, r.Action = maintenance.RunAction, name
+	}
+	if f.AlertGate != "" {
+		r.AlertGate = new(f.AlertGate != "false")
 	}
 	if f.DeferBlocked != "" {
 		r.OnBlocked = maintenance.Defer

@@ -47,6 +47,8 @@ func WithoutConsent(link url.Values) url.Values {
 	values := url.Values{}
 	maps.Copy(values, link)
 	values.Del("hideTenants")
+	values.Del("alertGate")
+	values.Del("ignoreAlert")
 	for _, option := range rules.AllOptions {
 		if option.IsConsent() {
 			values.Del(option.Name)

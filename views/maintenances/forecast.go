@@ -3,6 +3,9 @@ package maintenances
 import (
 	"cmp"
 	"fmt"
+	"slices"
+
+	"github.com/samber/lo"
 
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/maintenance"
@@ -11,10 +14,17 @@ import (
 )
 
 func describeFirstWait(preview *maintenance.Preview) string {
-	if preview.AlertGate && preview.WaitingFor.Code == "" {
-		return "It starts as soon as no alert fires."
+	if preview.AlertGate && preview.Wait.Code == "" {
+		return "It starts at once, since no alert holds it."
 	}
-	return cmp.Or(preview.WaitingFor.Message.String(), "It starts at once.")
+	return cmp.Or(preview.Wait.Message.String(), "It starts at once.")
+}
+
+// alertsToAccept are those that would hold the maintenance, and those that are ticked.
+func (p MaintenancePreviewPage) alertsToAccept() []string {
+	names := slices.Concat(p.Form.IgnoreAlerts, lo.FromPtr(p.Preview).Alerts)
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // describeEnd is empty if there is no forecast.
@@ -40,8 +50,8 @@ func describeTurns(m *maintenance.Maintenance) string {
 	if m.OnBlocked == maintenance.Defer {
 		text = "Each is planned again when its turn comes, and a blocked or busy one goes to the back of the queue."
 	}
-	if !m.Expect.IsZero() && m.Limit > 1 {
-		text += " The first goes alone, to show that the work gives what is expected."
+	if m.Limit > 1 {
+		text += " The first goes alone, to show that a node comes through the work whole."
 	}
 	return text
 }
@@ -60,6 +70,12 @@ func DescribeNextMaintenance(next *query.PlannedDisruption) string {
 		when = "about " + next.Maintenance.FormatTime(next.Starts)
 	}
 	text := fmt.Sprintf("A maintenance takes %s, with %s of it, %s.", next.Node, phrase.Count(next.Pods, "pod"), when)
+	switch {
+	case next.Taken && next.Maintenance.State == maintenance.Paused:
+		text = fmt.Sprintf("A maintenance has taken %s, with %s of it, and is paused until a person decides.", next.Node, phrase.Count(next.Pods, "pod"))
+	case next.Taken:
+		text = fmt.Sprintf("A maintenance has taken %s, with %s of it.", next.Node, phrase.Count(next.Pods, "pod"))
+	}
 	if next.LaterPods > 0 {
 		text += " Later it affects " + phrase.Count(next.LaterPods, "more pod") + "."
 	}

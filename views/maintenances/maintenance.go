@@ -2,7 +2,6 @@
 package maintenances
 
 import (
-	"context"
 	"slices"
 	"strings"
 
@@ -10,11 +9,9 @@ import (
 	"github.com/nodeyard/nodeyard/services/cluster/allocation"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/maintenance"
-	"github.com/nodeyard/nodeyard/services/maintenance/action"
 	"github.com/nodeyard/nodeyard/services/nodes/disruption"
 	"github.com/nodeyard/nodeyard/services/query"
 	drainviews "github.com/nodeyard/nodeyard/views/drains"
-	"github.com/nodeyard/nodeyard/views/form"
 	"github.com/nodeyard/nodeyard/views/ui"
 )
 
@@ -47,18 +44,13 @@ func (p MaintenancePage) settings() string {
 	if p.AlertGate {
 		parts = append(parts, "only while no alert fires")
 	}
+	if len(p.IgnoreAlerts) > 0 {
+		parts = append(parts, "ignores "+phrase.List(p.IgnoreAlerts, ", "))
+	}
 	if p.OnBlocked == maintenance.Defer {
 		parts = append(parts, "blocked nodes go last")
 	}
 	return ui.JoinWithDots(append(parts, p.OptionsWithConsent().InWords()...)...)
-}
-
-func (p MaintenancePage) cancelWarning() string {
-	text := "Running drains stop, and it lifts its own cordon from their nodes. It lifts none from a node that waits for the work."
-	if p.AfterDrain == maintenance.RunAction {
-		text += " A script that is running is stopped midway. Pause would let it finish."
-	}
-	return text
 }
 
 // MaintenanceNotices are what can hold up a maintenance that has yet to start.
@@ -86,38 +78,67 @@ func (p MaintenancePage) boardColumns() []boardColumn {
 	if p.AfterDrain == maintenance.RunAction {
 		boardColumns[2].Title = "Running the action"
 	}
-	if p.Count(maintenance.Skipped, maintenance.Complied) > 0 {
-		boardColumns[len(phases)].Title = "Done or skipped"
+	if p.Count(maintenance.Skipped, maintenance.Complied, maintenance.Deleted) > 0 {
+		boardColumns[len(phases)].Title = "Done or left out"
 	}
 	return boardColumns
 }
 
+// describeMaintenance is green only for one that has ended with no problem in its headline.
 func describeMaintenance(m *maintenance.Maintenance) (tone, text string) {
-	switch {
+	switch wait := m.WaitingFor(); {
 	case m.State == maintenance.Paused:
 		return "warn", "Paused"
-	case m.State == maintenance.Running && m.Stalled():
+	case m.Stalled():
 		return "warn", "Held up"
-	case m.WaitingFor.Code == maintenance.WaitAlerts:
+	case wait.Code == maintenance.WaitConfirmation:
+		return "warn", "Waiting for you"
+	case wait.Code == maintenance.WaitAlerts:
 		return "warn", "Waiting"
-	case !m.WaitingFor.Until.IsZero() && m.Count(maintenance.Draining, maintenance.Waiting, maintenance.Recovering) == 0:
+	case wait.IsForSchedule() && m.Count(maintenance.Draining, maintenance.Waiting, maintenance.Recovering) == 0:
 		return "muted", "Scheduled"
-	case m.State == maintenance.Succeeded && len(m.Unmet()) > 0:
-		return "warn", "Ended, with " + phrase.Count(len(m.Unmet()), "node") + " not as expected"
-	case m.State == maintenance.Succeeded && len(m.HarmedOn) > 0:
+	case m.State == maintenance.Succeeded && m.HasFailures():
+		return "bad", "Ended, with failures"
+	case m.State == maintenance.Succeeded && m.Harmed():
 		return "warn", "Ended, with workloads harmed"
-	case m.State == maintenance.Succeeded && len(m.StillOut) > 0:
-		return "warn", "Ended, with " + phrase.Count(len(m.StillOut), "node") + " still out"
-	case m.State == maintenance.Succeeded && m.Count(maintenance.Done, maintenance.Complied) == 0:
-		return "warn", "Ended, with no node done"
+	case m.State == maintenance.Succeeded && m.Troubled():
+		return "warn", "Ended, with problems"
 	}
 	return drainviews.DescribeState(drain.State(m.State))
 }
 
+// describePresent is what the headline doesn't say of a maintenance that is under way.
+func describePresent(m *maintenance.Maintenance) string {
+	switch {
+	case m.Over():
+		return ""
+	case m.State == maintenance.Running && m.CancelledBy == "":
+		return m.WaitingFor().Message.String()
+	}
+	return m.Status().String()
+}
+
+// describeLimit says since when a running maintenance waits, and what ends that.
+func describeLimit(m *maintenance.Maintenance) string {
+	wait := m.WaitingFor()
+	switch since := "Since " + m.FormatTime(wait.Since) + "."; {
+	case wait.Due().IsZero():
+		return ""
+	case wait.Told:
+		return since
+	case wait.Limit.IsZero():
+		return since + " At " + m.FormatTime(wait.Due()) + " it calls for a person."
+	default:
+		return since + " It waits until " + m.FormatTime(wait.Limit) + " at most."
+	}
+}
+
 func nodeTone(n *maintenance.Node) string {
 	switch {
-	case n.Failure != nil:
+	case n.Failure != nil || n.Is(maintenance.Done, maintenance.Skipped, maintenance.Deleted) && len(n.Failures) > 0:
 		return "bad"
+	case n.Is(maintenance.Deleted) || n.Is(maintenance.Done) && len(n.Waivers) > 0:
+		return "warn"
 	case n.Is(maintenance.Done):
 		return "good"
 	case n.Is(maintenance.Queued, maintenance.Skipped, maintenance.Complied):
@@ -129,57 +150,4 @@ func nodeTone(n *maintenance.Node) string {
 func maintenanceProgress(m *maintenance.Maintenance) allocation.Share {
 	done, total := m.Progress()
 	return allocation.Share{Part: int64(done), Whole: int64(total)}
-}
-
-// proceedWarning says what going past the failed step means.
-func proceedWarning(n *maintenance.Node) string {
-	switch n.FailedIn() {
-	case maintenance.StepWindow:
-		return "It is drained while the window is open, though it is not likely to be finished before that closes."
-	case maintenance.StepAlertsAfterDrain:
-		return "It is drained again, and the work is then done whatever Prometheus says."
-	case maintenance.StepGate:
-		return "It is drained though the gate has not agreed."
-	case maintenance.StepDrain:
-		return "It counts as drained, though pods are left on it. The work may stop them past their PodDisruptionBudgets."
-	case maintenance.StepWork:
-		return "The work counts as done, and the node is uncordoned."
-	case maintenance.StepResult:
-		return "It is uncordoned though it lacks what is expected, and the next node gets the same work."
-	case maintenance.StepUncordon, maintenance.StepRecovery:
-		if !n.Recovery.GivenBack.IsZero() {
-			return "It is queued again, though it or its workloads have not recovered."
-		}
-		return "It counts as done, though it or its workloads have not recovered. The next node may then be taken."
-	default:
-		return "You accept the losses that are listed here, and no others: for any other, the maintenance pauses again. PodDisruptionBudgets are still kept, so the drain may time out."
-	}
-}
-
-func retryWarning(n *maintenance.Node) string {
-	if n.Phase == maintenance.Waiting && n.Work.Run.Step != "" {
-		return "Unless the node has come back as expected meanwhile, the action runs on it again."
-	}
-	return ""
-}
-
-func skipWarning(n *maintenance.Node) string {
-	text := "The maintenance goes on without it, and no longer counts it as unavailable, even if it is down."
-	if n.Is(maintenance.Waiting) && n.Work.Run.Step == action.Script {
-		text += " Its script is stopped midway."
-	}
-	return text
-}
-
-func (p MaintenancePage) commands(ctx context.Context, n *maintenance.Node) []form.Command {
-	commands := []form.Command{
-		{Command: maintenance.ConfirmWork, Text: "The work is done"},
-		{Command: maintenance.Retry, Text: "Retry", Warning: retryWarning(n)},
-		{Command: maintenance.Proceed, Text: "Go ahead anyway", Warning: proceedWarning(n)},
-		{Command: maintenance.Skip, Text: "Skip", Warning: skipWarning(n)},
-	}
-	return slices.DeleteFunc(commands, func(c form.Command) bool {
-		needless := c.Command == maintenance.ConfirmWork && n.Failure != nil || c.Command == maintenance.Skip && n.Is(maintenance.Done) && !p.Down.Has(n.Name)
-		return p.Over() || needless || !p.Takes(c.Command, n) || !ui.May(ctx, p.Needs(c.Command, n))
-	})
 }

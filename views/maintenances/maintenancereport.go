@@ -25,6 +25,14 @@ func (p MaintenancePage) describeResult(n *maintenance.Node) (tone, text string)
 		return "good", "Already as expected"
 	case checked && !met:
 		return "bad", "Not as expected"
+	case len(n.AllFailures()) > 0 && !n.Taken.IsZero():
+		return "bad", "Failed at " + n.AllFailures()[0].Step.Name()
+	case n.Is(maintenance.Deleted):
+		return "warn", "Deleted"
+	case !n.Harm.IsZero() && n.Is(maintenance.Done):
+		return "warn", "Done, with harm"
+	case n.Is(maintenance.Skipped) && !n.After.IsZero():
+		return "warn", "Worked on, not seen to recover"
 	case checked:
 		return "good", "As expected"
 	case n.Is(maintenance.Done):

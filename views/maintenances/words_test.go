@@ -15,13 +15,16 @@ import (
 
 func TestAMaintenanceIsGreenOnlyIfItLeftNothingAmiss(t *testing.T) {
 	done, skipped := []maintenance.Node{{Name: "a", Phase: maintenance.Done}}, []maintenance.Node{{Name: "a", Phase: maintenance.Skipped}}
+	failed := []maintenance.Node{{Name: "a", Phase: maintenance.Done, Failures: []maintenance.PastFailure{{Step: maintenance.StepWork}}}}
 	for _, c := range []struct {
 		ended      maintenance.Maintenance
 		tone, text string
 	}{
 		{maintenance.Maintenance{Nodes: done}, "good", "Succeeded"},
-		{maintenance.Maintenance{Nodes: skipped}, "warn", "Ended, with no node done"},
-		{maintenance.Maintenance{Nodes: done, StillOut: []string{"a"}}, "warn", "Ended, with 1 node still out"},
+		{maintenance.Maintenance{Nodes: skipped}, "warn", "Ended, with problems Left out: a."},
+		{maintenance.Maintenance{Nodes: done, StillOut: []string{"a"}}, "warn", "Ended, with problems"},
+		{maintenance.Maintenance{Nodes: done, Left: maintenance.Left{Cordoned: []string{"a"}}}, "warn", "Still cordoned: a."},
+		{maintenance.Maintenance{Nodes: failed}, "bad", "Ended, with failures The work failed on a."},
 		{maintenance.Maintenance{Nodes: done, StillOut: []string{"a"}, HarmedOn: []string{"a"}}, "warn", "Ended, with workloads harmed"},
 	} {
 		c.ended.State = maintenance.Succeeded
@@ -32,7 +35,7 @@ func TestAMaintenanceIsGreenOnlyIfItLeftNothingAmiss(t *testing.T) {
 func TestAMaintenancesNodeShowsWhatItsDrainHarmedOrWaitsFor(t *testing.T) {
 	running := &maintenance.Maintenance{State: maintenance.Running, Nodes: []maintenance.Node{{Name: "a", Phase: maintenance.Waiting}}}
 	report := query.MaintenanceReport{Maintenance: running, Drains: map[string]*drain.Summary{"a": viewtest.FailedAJob}}
-	viewtest.ExpectText(t, Maintenance(MaintenancePage{MaintenanceReport: report}), "#turn-a .warn", viewtest.FailedAJob.Headline)
+	viewtest.ExpectText(t, Maintenance(MaintenancePage{MaintenanceReport: report}), "#turn-a .warn", viewtest.FailedAJob.Headline.String())
 	report.Drains["a"] = &drain.Summary{State: drain.Running, Message: phrase.StoredText("Waiting since noon for 1 protected pod: ml/train.")}
 	viewtest.ExpectText(t, Maintenance(MaintenancePage{MaintenanceReport: report}), "#turn-a", "for 1 protected pod: ml/train.")
 }

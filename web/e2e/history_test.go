@@ -87,7 +87,7 @@ func TestAMaintenanceGoesOnFromADrainThatWasArchivedWhileItWasAway(t *testing.T)
 	d := drain.Drain{ID: store.NewID(then), Node: node, State: drain.Cancelled, Message: phrase.StoredText("omar has cancelled it."), Started: then, Ended: then}
 	m := maintenance.Maintenance{
 		ID: store.NewID(then), AfterDrain: maintenance.Confirm, Limit: 1, ReturnSeconds: 600, State: maintenance.Running, Started: then, LastReconciled: then,
-		Nodes: []maintenance.Node{{Name: node, UID: pool.ReadNode(node).UID, Phase: maintenance.Draining, Since: then, Drain: d.ID}},
+		Nodes: []maintenance.Node{{Name: node, UID: pool.ReadNode(node).UID, Phase: maintenance.Draining, Since: then, Drain: d.ID, Drains: []string{d.ID}}},
 	}
 	harness.PutPast(past, "drains/"+d.ID, d)
 	harness.PutPast(past, "maintenances/"+m.ID, m)

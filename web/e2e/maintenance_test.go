@@ -91,9 +91,9 @@ func TestABlockedPlanAFailedDrainAndALateNodeEachPause(t *testing.T) {
 	r.Command("resume")
 	r.Await("paused: failed", "not back after 1s")
 	r.Command("nodes", node, "skip")
-	r.Await("succeeded: skipped", "Still cordoned")
+	r.Await("succeeded: skipped", "The work failed on "+node, "Still cordoned")
 
-	heard.await(t, `maintenance \u0026lt;!channel\u0026gt; is paused`, "plan is blocked", "not back", "ended as succeeded", s.URL+"/maintenances/")
+	heard.await(t, `maintenance \u0026lt;!channel\u0026gt; is paused`, "plan is blocked", "not back", "has ended with failures", s.URL+"/maintenances/")
 	s.As(harness.Operator).Drain(node, "")
 	heard.await(t, "The drain of "+node+" by omar ended as succeeded")
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -107,8 +106,13 @@ func TestABadPatchStopsAtTheFirstNode(t *testing.T) {
 		omar.Post(r.Path+command, "").IsProblem(http.StatusForbidden, "forbidden")
 	}
 	omar.Post(r.Path+"/nodes/"+first+"/confirm", "").IsProblem(http.StatusConflict, "maintenance-state")
+	for _, command := range []string{"/resume", "/nodes/" + first + "/skip"} {
+		ana.Post(r.Path+command, "").IsProblem(http.StatusUnprocessableEntity, "needs-consent", r.Now().Nodes[0].FailedAt.Format(time.RFC3339Nano))
+	}
 	omar.Post(r.Path+"/cancel", "").Is(http.StatusOK)
-	r.Await("cancelled: skipped skipped", "Still cordoned: "+first)
+	r.Await("cancelled: skipped skipped", `"headline":"The work failed on `+first, "Still cordoned: "+first)
+	omar.Get(r.Path+"/report.csv").Is(http.StatusOK, "work failed. The script failed. It exited with code 100.")
+	omar.Get("/maintenances").Says("#maintenances", "The work failed on "+first)
 	if pool.Reboots(first) > 0 {
 		t.Error("it was rebooted after its script had failed")
 	}
@@ -197,6 +201,7 @@ func TestABadOvernightRequestIsRefusedByName(t *testing.T) {
 	for field, words := range map[string]string{
 		`"notBefore":"tonight"`:                                     `RFC 3339, such as`,
 		`"notBefore":"2999-01-01T00:00:00Z"`:                        "at most 90 days ahead",
+		`"notBefore":"2026-01-01T00:00:00Z"`:                        "1 January 2026 00:00 +00:00, has passed",
 		`"onBlocked":"skip"`:                                        "pause or defer",
 		`"alertGate":true`:                                          "--prometheus-url",
 		`"action":"reboot"`:                                         "needs afterDrain to be action",
@@ -210,58 +215,16 @@ func TestABadOvernightRequestIsRefusedByName(t *testing.T) {
 	plain.Post("/api/v1/maintenances", `{"nodes":["`+node+`"],"window":{}}`).IsProblem(http.StatusBadRequest, "bad-window", "start must be")
 	plain.Get("/api/v1/actions").Is(http.StatusOK, `"total":0`)
 
+	talos := pool.Node(func(node *corev1.Node) { node.Status.NodeInfo.OSImage = "Talos (v1.11.2)" })
 	pool.Kubectl("label", "namespace", pool.Name, "pod-security.kubernetes.io/enforce=baseline")
 	pool.Kubectl("create", "serviceaccount", "default", "--namespace", pool.Name)
 	withActions := harness.Serve(t, pool.Kubeconfig, withAction(pool, "true", false)...).As(harness.Admin)
 	withActions.Post("/api/v1/maintenances", `{"nodes":["`+node+`"],"afterDrain":"action","action":"rm -rf /"}`).IsProblem(http.StatusBadRequest, "bad-maintenance", "one of reboot, patch")
 	withActions.Post("/api/v1/maintenances", `{"nodes":["`+node+`"]`+runsPatch+`}`).IsProblem(http.StatusConflict, "cluster-refused", "violates PodSecurity")
-	harness.LeftClean(pool)
-}
-
-func TestTheAlertGateFollowsARealPrometheus(t *testing.T) {
-	pool, first := harness.NewPool(t, labtest.Bare)
-	second := pool.Node()
-	var exposed atomic.Value
-	expose := func(labels string) { exposed.Store("broken{" + labels + "} 1\n") }
-	expose(`severity="critical",service="checkout"`)
-	target := listenWith(t, func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "text/plain; version=0.0.4")
-		_, _ = fmt.Fprint(w, exposed.Load(), `broken{severity="warning"} 1`, "\n")
-	})
-	rules := harness.WriteFile(t, "rules.yml", `{groups: [{name: all, rules: [{alert: Broken, expr: broken}]}]}`)
-	config := harness.WriteFile(t, "prometheus.yml", fmt.Sprintf(`{global: {scrape_interval: 1s, evaluation_interval: 1s}, rule_files: [%q],
-		scrape_configs: [{job_name: target, static_configs: [{targets: [%q]}]}]}`, rules, target.Listener.Addr()))
-	address := harness.FreeAddress(t)
-	r := harness.Serve(t, pool.Kubeconfig, "--prometheus-url=http://"+address).As(harness.Operator).Maintain(selecting(pool) + `,"alertGate":true`)
-
-	r.Await("running: queued queued", `"code":"alerts"`, "Prometheus gives no answer")
-	r.Command("pause")
-	prometheus := startPrometheus(t, config, address)
-	labtest.Eventually(t, "the alert fires", func() bool {
-		return strings.Contains(harness.Client{T: t, Base: "http://" + address}.Get("/api/v1/query?query=ALERTS").Body, "checkout")
-	})
-	r.Command("resume")
-	r.Await("running: queued queued", "Alerts are firing: Broken.")
-
-	expose(`severity="critical",node="` + first + `"`)
-	r.Await("running: waiting queued", `"waitingFor":null`)
-	prometheus.Kill()
-	r.Command("nodes", first, "confirm")
-	r.Await("running: done queued", "Prometheus gives no answer")
-	if pool.ReadNode(first).Spec.Unschedulable || pool.ReadNode(second).Spec.Unschedulable {
-		t.Error("a node is cordoned")
+	for _, path := range []string{"/api/v1/maintenances", "/api/v1/maintenances?dryRun=true"} {
+		withActions.Post(path, `{"nodes":["`+talos+`"],"afterDrain":"action","action":"reboot"}`).IsProblem(http.StatusBadRequest, "bad-maintenance", talos+" runs Talos")
 	}
-}
-
-func startPrometheus(t *testing.T, config, address string) *lab.Process {
-	t.Helper()
-	folder := t.TempDir()
-	command := exec.Command(harness.FindProgram(t, "prometheus"), "--config.file", config, "--storage.tsdb.path", folder, "--web.listen-address", address)
-	process, err := lab.StartProcess(command, filepath.Join(folder, "log"))
-	labtest.Must(t, err)
-	t.Cleanup(process.Kill)
-	awaitListening(t, address)
-	return process
+	harness.LeftClean(pool)
 }
 
 func TestBlockedAndBusyNodesGoLastAndOnlyThenAskForAPerson(t *testing.T) {

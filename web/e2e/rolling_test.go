@@ -81,6 +81,7 @@ func TestAMaintenanceRunsFromTheNodesPage(t *testing.T) {
 	b.Click("[data-ticks-all]")
 	b.Click("#maintain-ticked")
 	b.Sees("#step-"+first, "2 pods to move")
+	b.Sees("#step-"+first, "with an outage")
 	b.Fill("[name=reason]", "kernel 6.12")
 	b.Click("#start-maintenance")
 	b.Sees("#turn-"+first, "Do the work")
@@ -89,6 +90,6 @@ func TestAMaintenanceRunsFromTheNodesPage(t *testing.T) {
 	}
 	b.Click("#confirm-" + first + " button")
 	b.Click("#confirm-" + second + " button")
-	b.Sees("#maintenance-state", "Succeeded")
+	b.Sees("#maintenance-headline", "2 nodes done. No result was expected, so none was checked.")
 	harness.LeftClean(pool)
 }

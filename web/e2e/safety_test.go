@@ -21,26 +21,36 @@ func TestOnlyOneControlPlaneNodeIsEverOut(t *testing.T) {
 	addControlPlane := func() string {
 		return pool.Machine(lab.Machine{Labels: labels.Set{"node-role.kubernetes.io/control-plane": ""}})
 	}
+	alone := pool.Node()
 	first, second, third := addControlPlane(), addControlPlane(), addControlPlane()
 	worker := pool.Node()
+	etcd := pool.App("etcd-"+third).With(lab.BoundTo(third)).Annotated(corev1.MirrorPodAnnotationKey, "hash").Pod()
+	pool.Run(etcd)
 	r := harness.Serve(t, pool.Kubeconfig).As(harness.Operator).Maintain(selecting(pool) + `,"maxUnavailable":3`)
-	r.Await("running: waiting queued queued waiting")
+	r.Await("running: waiting queued queued queued queued")
+	r.Command("nodes", alone, "confirm")
+	r.Await("running: done waiting queued queued waiting")
 	r.Command("nodes", worker, "confirm")
 
 	labtest.Must(t, pool.PowerOff(t.Context(), third, time.Now()))
-	r.Await("paused: failed queued queued done", "Do no work on it yet", third+" is not Ready")
+	r.Await("paused: done failed queued queued done", "Do no work on it yet", third+" is not Ready")
+	pool.Script(etcd.Name, lab.Behaviour, lab.Unready)
 	labtest.Must(t, pool.PowerOn(t.Context(), third))
-	labtest.Eventually(t, "it is back", func() bool { return r.Node(third).Ready })
+	labtest.Eventually(t, "it is back without its etcd", func() bool { return strings.Contains(r.Get("/api/v1/control-plane").Body, "staticPodsDown") })
 	r.Command("resume")
-	r.Await("running: waiting queued queued done")
+	r.Await("paused: done failed queued queued done", third+" has a static pod that is not Ready")
+	pool.Script(etcd.Name, lab.Behaviour, "")
+	labtest.Eventually(t, "its etcd is back", func() bool { return !strings.Contains(r.Get("/api/v1/control-plane").Body, "staticPodsDown") })
+	r.Command("resume")
+	r.Await("running: done waiting queued queued done")
 
 	labtest.Must(t, pool.RemoveNode(t.Context(), first))
-	r.Await("running: done queued queued done", "was deleted", "waits for "+first)
+	r.Await("running: done deleted queued queued done", "was deleted", "waits for "+first)
 	addControlPlane()
-	r.Await("running: done waiting queued done")
+	r.Await("running: done deleted waiting queued done")
 
 	r.Command("nodes", second, "skip")
-	r.Await("running: done skipped queued done", third+" waits for "+second)
+	r.Await("running: done deleted skipped queued done", third+" waits for "+second, `"code":"nodes"`)
 	r.Get(strings.TrimPrefix(r.Path, "/api/v1")).Says("#maintenance-state", "Held up")
 }
 
@@ -97,20 +107,24 @@ func TestAnotherNodeyardsMaintenanceKeepsItsNodes(t *testing.T) {
 	for _, node := range []string{first, second} {
 		other.Post("/api/v1/maintenances", `{"nodes":["`+node+`"]}`).IsProblem(http.StatusConflict, "node-reserved", "another Nodeyard")
 	}
-	other.Get("/maintenances/new?labelSelector="+pool.Selector()).Says("#already-down", first, "The others will wait")
+	other.Get("/maintenances/new?labelSelector="+pool.Selector()).Says("#needs-person", "counted against the 1 that may be out: "+first)
 }
 
 func TestAPauseDoesNotCountAgainstAWebhookThatWasNotCalled(t *testing.T) {
-	pool, node := harness.NewPool(t, labtest.Bare)
-	pool.Node()
+	pool, alone := harness.NewPool(t, labtest.Bare)
+	node, other := pool.Node(), pool.Node()
 	pool.Run(labtest.Managed(pool.App("slow").Annotated(lab.StopAfter, "1h"), node))
-	other := pool.Node()
-	hook := listen(t, func(*http.Request) int { return http.StatusAccepted })
+	hook := listen(t, func(r *http.Request) int {
+		if strings.HasSuffix(r.Header.Get("Idempotency-Key"), alone) {
+			return http.StatusOK
+		}
+		return http.StatusAccepted
+	})
 	s := harness.Serve(t, pool.Kubeconfig, "--maintenance-webhook-url", hook.URL, "--maintenance-token-file", harness.WriteFile(t, "token", "for-hooks"))
-	r := s.As(harness.Operator).Maintain(`"nodes":["` + node + `","` + other + `"],"maxUnavailable":2,"afterDrain":"webhook","returnTimeoutSeconds":5`)
-	r.Await("paused: draining failed", "not back")
+	r := s.As(harness.Operator).Maintain(selecting(pool) + `,"maxUnavailable":2,"afterDrain":"webhook","returnTimeoutSeconds":5`)
+	r.Await("paused: done draining failed", "not back")
 	pool.Script("slow", lab.StopAfter, "0s")
-	r.Await("paused: waiting failed", "when the maintenance resumes")
+	r.Await("paused: done waiting failed", "when the maintenance resumes")
 	drained := time.Now()
 	labtest.Eventually(t, "the pause has outlasted the deadline", func() bool { return time.Since(drained) > 5*time.Second })
 

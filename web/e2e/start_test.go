@@ -191,7 +191,8 @@ func TestTheDemoNeedsNoClusterAndLeavesNothing(t *testing.T) {
 	for _, node := range []string{"worker-04", "worker-05", "worker-06"} {
 		ana.AwaitText(board, "#result-"+node, "As expected")
 	}
-	ana.AwaitText(board, "#maintenance-state", "Succeeded")
+	ana.AwaitText(board, "#maintenance-state", "Ended")
+	ana.Get(board).Says("#maintenance-headline", "had no Ready replica for", "3 nodes done.")
 
 	left := append(childrenOf(t, demo), filepath.Dir(kubeconfig), ownStore)
 	demo.Signal(os.Interrupt)

@@ -121,7 +121,7 @@ func TestADrainLeavesAPodThatArrivesFromAnotherTenant(t *testing.T) {
 	others.Run(labtest.Managed(lab.NewApp(others.Name, "late", "1m", ""), node))
 	s.As(harness.Admin).AwaitText("/drains/"+id, "#drain-pods", "create pods/eviction in namespace "+others.Name)
 	pool.DeletePod("slow")
-	if d := s.As(harness.Operator).AwaitEnd(id, drain.Failed); !strings.HasSuffix(d.Message, "1 pod left on the node.") || others.Pod("late").DeletionTimestamp != nil {
+	if d := s.As(harness.Operator).AwaitEnd(id, drain.Failed); !strings.HasSuffix(d.Message, "1 pod left on the node. "+node+" stays cordoned.") || others.Pod("late").DeletionTimestamp != nil {
 		t.Errorf("the drain is %+v", d)
 	}
 }

@@ -5,6 +5,17 @@ metadata:
   name: {{ include "actionNamespace" . }}
   labels: {{ include "labels" . | fromYaml | merge (dict "pod-security.kubernetes.io/enforce" "privileged") | toJson }}
 ---
+# An action's pod is node-critical. GKE admits that only in a namespace that has a quota for it.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: critical-pods
+  namespace: {{ include "actionNamespace" . }}
+  labels: {{ include "labels" . }}
+spec:
+  hard: {pods: "5000"}
+  scopeSelector: {matchExpressions: [{scopeName: PriorityClass, operator: In, values: [system-node-critical]}]}
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:

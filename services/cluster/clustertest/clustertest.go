@@ -4,8 +4,10 @@ package clustertest
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -148,6 +150,33 @@ func (c *Cluster) Run(app string, nodes ...string) {
 		replicas++
 	}
 	c.SetReplicas(app, replicas)
+}
+
+// RunDaemon adds or edits the pod of an app's DaemonSet on a node, named app-node.
+func (c *Cluster) RunDaemon(app, node string, edits ...func(*corev1.Pod)) {
+	set := &appsv1.DaemonSet{ObjectMeta: c.meta(Namespace, app)}
+	set.UID = types.UID(app)
+	c.Put(set)
+	owned := func(pod *corev1.Pod) { pod.OwnerReferences[0].Kind = "DaemonSet" }
+	c.SetPod(app+"-"+node, slices.Insert(edits, 0, On(node), owned)...)
+}
+
+// RunStatic adds or edits the mirror of a static pod on a node, named app-node.
+func (c *Cluster) RunStatic(app, node string, edits ...func(*corev1.Pod)) {
+	mirror := func(pod *corev1.Pod) {
+		pod.OwnerReferences, pod.Annotations = nil, map[string]string{corev1.MirrorPodAnnotationKey: "hash"}
+	}
+	c.SetPod(app+"-"+node, slices.Insert(edits, 0, On(node), mirror)...)
+}
+
+// NodeCritical gives a pod the priority of system-node-critical.
+func NodeCritical(pod *corev1.Pod) { pod.Spec.Priority = new(int32(2_000_001_000)) }
+
+// ReadySince makes a pod Ready.
+func ReadySince(since time.Time) func(*corev1.Pod) {
+	return func(pod *corev1.Pod) {
+		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(since)}}
+	}
 }
 
 // SetBudget adds or changes the budget of an app with two healthy pods.

@@ -25,6 +25,9 @@ const (
 	maxScriptBytes = 64 << 10
 )
 
+// BuiltInReboot names the action that every server has.
+const BuiltInReboot = "reboot"
+
 // Action is a script, a reboot, or a script and then a reboot.
 type Action struct {
 	Name           string `yaml:"name"`
@@ -76,7 +79,7 @@ func (c Catalog) Find(name string) (Action, bool) {
 
 // Load returns the built-in action, and those of a folder if one is named.
 func Load(dir string) (Catalog, error) {
-	catalog := Catalog{{Name: "reboot", Description: "Reboot the node.", Reboot: true}}
+	catalog := Catalog{{Name: BuiltInReboot, Description: "Reboot the node.", Reboot: true}}
 	if dir == "" {
 		return catalog, nil
 	}

@@ -65,7 +65,9 @@ func (t Task) pod(namespace, image string) *corev1.Pod {
 		},
 		Spec: corev1.PodSpec{
 			NodeName: t.Node, Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
-			HostPID: true, HostNetwork: true, HostIPC: true,
+			// A kubelet under pressure admits only critical pods, and evicts none of them.
+			PriorityClassName: "system-node-critical",
+			HostPID:           true, HostNetwork: true, HostIPC: true,
 			RestartPolicy: corev1.RestartPolicyNever, ActiveDeadlineSeconds: new(int64(timeout.Seconds())),
 			AutomountServiceAccountToken: new(false), EnableServiceLinks: new(false),
 			Containers: []corev1.Container{{

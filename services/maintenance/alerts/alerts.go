@@ -1,43 +1,27 @@
-// Package alerts asks Prometheus which alerts fire, and tells which node each is about.
+// Package alerts asks Prometheus for its alerts, and for proof that its rules have run for long enough to be believed.
 package alerts
 
 import (
-	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
-	"slices"
+	"net/http"
+	"regexp"
 	"strings"
 	"time"
 
 	promapi "github.com/prometheus/client_golang/api"
 	promv1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodeyard/nodeyard/services/base/outbound"
 )
 
 const (
-	queryTimeout = 5 * time.Second
-	maxSeries    = 1000
+	surveyTimeout = 5 * time.Second
+	maxSeries     = 1000
 )
-
-// nodeLabels can name a node. The first that a series has decides, since "instance" may be only the exporter's address.
-var nodeLabels = []model.LabelName{"exported_node", "node", "kubernetes_node", "nodename", "instance"}
-
-// Alert is one series of the answer.
-type Alert struct {
-	Name string
-	// Host is the name or address of the machine that it is about, or empty.
-	Host string
-}
-
-// IsAbout reports whether the alert names the node, by its name or by one of its addresses.
-func (a Alert) IsAbout(node *corev1.Node) bool {
-	return a.Host == node.Name || a.Host != "" && slices.ContainsFunc(node.Status.Addresses, func(address corev1.NodeAddress) bool { return address.Address == a.Host })
-}
 
 // Source is a Prometheus, and the query whose series are the alerts that count.
 type Source struct {
@@ -51,15 +35,93 @@ func NewSource(address, tokenFile, query string) (*Source, error) {
 		return nil, nil
 	}
 	client, err := promapi.NewClient(promapi.Config{Address: address, Client: outbound.Client(tokenFile)})
-	return &Source{api: promv1.NewAPI(client), query: query}, err
+	return &Source{api: promv1.NewAPI(wholeAnswers{client}), query: query}, err
 }
 
-// Firing returns the alerts. An answer that may lack some is an error.
-func (s *Source) Firing(ctx context.Context) ([]Alert, error) {
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+// wholeAnswers refuses an answer that VictoriaMetrics marks as partial. Others say that in a warning.
+type wholeAnswers struct{ promapi.Client }
+
+func (c wholeAnswers) Do(ctx context.Context, request *http.Request) (*http.Response, []byte, error) {
+	response, body, err := c.Client.Do(ctx, request)
+	var answer struct {
+		IsPartial bool `json:"isPartial"`
+	}
+	if err == nil && json.Unmarshal(body, &answer) == nil && answer.IsPartial {
+		err = errors.New("its answer is partial")
+	}
+	return response, body, err
+}
+
+// Survey is what Prometheus has said at one time.
+type Survey struct {
+	Alerts []Alert
+	// WarmingUp is set while an alert that should fire may not have come yet. WarmIn is how long that lasts, or 0 if that is not known.
+	WarmingUp bool
+	WarmIn    time.Duration
+}
+
+// Survey asks for the alerts. An answer that may lack some is an error.
+func (s *Source) Survey(ctx context.Context) (Survey, error) {
+	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
-	// With no time, Prometheus uses its own clock.
-	value, warnings, _, err := s.api.Query(ctx, s.query, time.Time{}, promv1.WithLimit(maxSeries))
+	alerts, err := s.alerts(ctx)
+	if err != nil {
+		return Survey{}, err
+	}
+	// The proof comes second, so that it can't be from before a restart that the alerts are from after.
+	life, err := s.proofOfLife(ctx)
+	if err != nil {
+		return Survey{}, err
+	}
+	for i := range alerts {
+		alerts[i].MayBeOlder = life.uptime > 0 && alerts[i].Age > life.uptime-life.warmUp
+	}
+	return Survey{Alerts: append(alerts, life.broken...), WarmingUp: life.warmingUp, WarmIn: life.warmIn()}, nil
+}
+
+var firingMatcher = regexp.MustCompile(`alertstate\s*=\s*["']firing["']`)
+
+// alerts returns the query's series. If that selects firing alerts, it adds those that are pending.
+func (s *Source) alerts(ctx context.Context) (alerts []Alert, err error) {
+	query, pendingQuery := s.query, firingMatcher.ReplaceAllLiteralString(s.query, `alertstate="pending"`)
+	if pendingQuery != s.query {
+		// A line break ends any comment.
+		query = fmt.Sprintf("(%s\n) or (%s\n)", s.query, pendingQuery)
+	}
+	series, err := s.vector(ctx, query)
+	if err != nil || len(series) == 0 {
+		return nil, err
+	}
+	starts, err := s.vector(ctx, fmt.Sprintf("time() - ALERTS_FOR_STATE and ignoring (alertstate) (%s\n)", query))
+	if err != nil {
+		return nil, err
+	}
+	ages := map[model.Fingerprint]time.Duration{}
+	for _, start := range starts {
+		// The start is cut to a whole second.
+		ages[identityOf(start.Metric)] = max(seconds(float64(start.Value-1)), time.Nanosecond)
+	}
+	for _, sample := range series {
+		alert := alertOf(sample.Metric, Firing)
+		if pendingQuery != s.query && sample.Metric["alertstate"] == "pending" {
+			alert.State = Pending
+		}
+		alert.Age = ages[identityOf(sample.Metric)]
+		alerts = append(alerts, alert)
+	}
+	return alerts, nil
+}
+
+func identityOf(labels model.Metric) model.Fingerprint {
+	labels = labels.Clone()
+	delete(labels, model.MetricNameLabel)
+	delete(labels, "alertstate")
+	return labels.Fingerprint()
+}
+
+// vector asks by Prometheus' own clock.
+func (s *Source) vector(ctx context.Context, query string) (model.Vector, error) {
+	value, warnings, _, err := s.api.Query(ctx, query, time.Time{}, promv1.WithLimit(maxSeries))
 	series, isVector := value.(model.Vector)
 	switch {
 	case err != nil:
@@ -71,20 +133,5 @@ func (s *Source) Firing(ctx context.Context) ([]Alert, error) {
 	case len(warnings) > 0:
 		return nil, errors.New("its answer may be incomplete: " + strings.Join(warnings, "; "))
 	}
-	firing := make([]Alert, len(series))
-	for i, sample := range series {
-		firing[i] = alertOf(sample.Metric)
-	}
-	return firing, nil
-}
-
-func alertOf(labels model.Metric) Alert {
-	alert := Alert{Name: cmp.Or(string(labels[model.AlertNameLabel]), labels.String())}
-	for _, name := range nodeLabels {
-		alert.Host = cmp.Or(alert.Host, string(labels[name]))
-	}
-	if host, _, err := net.SplitHostPort(alert.Host); err == nil {
-		alert.Host = host
-	}
-	return alert
+	return series, nil
 }

@@ -178,8 +178,16 @@ func (g Guard) statusOf(member Member) MemberStatus {
 		status.State = NotReady
 	case node.Cordoned():
 		status.State = Cordoned
+	case g.LacksStaticPods(member.Name):
+		status.State = StaticPodsDown
 	}
 	return status
+}
+
+// LacksStaticPods reports whether a node is a member with a static pod that is not Ready. Its kubelet can be Ready while its etcd is down.
+func (g Guard) LacksStaticPods(name string) bool {
+	node := g.Model.Node(name)
+	return node != nil && node.ControlPlane() && len(node.UnreadyStaticPods()) > 0
 }
 
 // Unavailable reports whether a node is cordoned or not Ready, or is a deleted member that none has replaced.

@@ -83,6 +83,8 @@ const (
 	TakenOut MemberState = "takenOut"
 	NotReady MemberState = "notReady"
 	Cordoned MemberState = "cordoned"
+	// StaticPodsDown is a member that is Ready while one of its static pods, such as etcd, is not.
+	StaticPodsDown MemberState = "staticPodsDown"
 )
 
 // MemberStatus is a member as it stands.
@@ -104,6 +106,8 @@ func (m MemberStatus) Describe() string {
 		return "is not Ready"
 	case Cordoned:
 		return "is cordoned"
+	case StaticPodsDown:
+		return "has a static pod that is not Ready"
 	default:
 		return "is available"
 	}

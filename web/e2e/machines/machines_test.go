@@ -48,6 +48,7 @@ func TestOnRealMachines(t *testing.T) {
 		{"ADrainGivesSIGTERMAndTheGracePeriodAndLeavesNoContainer", testGracefulDrain},
 		{"DiskFiguresAgreeWithTheKubelets", testDiskFigures},
 		{"OneRequestPatchesAndRebootsEachGuestOnceThroughAKillAndLosesNoRequest", testPatchNight},
+		{"APatchThatBreaksACriticalDaemonSetStopsAtTheFirstGuest", testBadPatch},
 		{"AGuestThatLosesPowerIsNeverDrainedAndComesBack", testPowerLoss},
 		{"TheTimelineHasAnOOMKillTheRebootsAndThePowerLoss", testTimeline},
 		{"DownAndUpWithTheKubeletRunningAndStopped", testDownAndUp},
@@ -95,9 +96,11 @@ func startRack(t *testing.T, kit machines.Kit) rack {
 	r.Pool = labtest.NewPool(t, labtest.Own(t, lab.Options{Name: "machines", RealKubelets: true}))
 	r.PublishAsKubeadmDoes()
 	r.Make(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: actionNamespace}})
+	actions := filepath.Dir(harness.WriteFile(t, "patch.yaml", patchAction))
+	labtest.Must(t, os.WriteFile(filepath.Join(actions, "break.yaml"), []byte(breakAction), 0o600))
 	r.server = harness.ServeAt(t, lab.BridgeAddress+":8080", "", r.Kubeconfig, "--disk-stats", "--onboard-cidrs="+machines.Range,
 		"--kubernetes-apt-url=http://"+lab.BridgeAddress+"/kubernetes/{minor}", "--node-conditions",
-		"--action-namespace="+actionNamespace, "--action-image="+nodeyardImage, "--actions-dir="+filepath.Dir(harness.WriteFile(t, "patch.yaml", patchAction)))
+		"--action-namespace="+actionNamespace, "--action-image="+nodeyardImage, "--actions-dir="+actions)
 	r.ana = r.server.As(harness.Admin)
 	return r
 }

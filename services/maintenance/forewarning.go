@@ -1,0 +1,65 @@
+package maintenance
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/nodeyard/nodeyard/services/base/phrase"
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/nodes/disruption"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
+)
+
+// needsOfPerson says why the maintenance will not end by itself if the cluster stays as it is. It plans no drain.
+func (m *Maintenance) needsOfPerson(guard disruption.Guard) (needs []phrase.Message) {
+	var down, busy []string
+	var unfit, objected phrase.Message
+	policy, _ := m.Options.Check() // They were valid at the start.
+	policy.Now = m.LastReconciled
+	for i := range m.Nodes {
+		n := &m.Nodes[i]
+		if n.downForOtherReasons(guard) {
+			down = append(down, n.Name)
+		}
+		node := guard.Model.Node(n.Name)
+		if node == nil || !n.Is(Queued, Draining) {
+			continue
+		}
+		if waitsForProtectedPods(guard.Model, policy, node) {
+			busy = append(busy, n.Name)
+		}
+		// Beside a node of its own that is out, an objection may well pass.
+		if n.Is(Queued) && !m.anyUnderWay() {
+			unfit, objected = cmp.Or(unfit, whyUnfit(guard, node)), cmp.Or(objected, lastingObjection(guard, m, n))
+		}
+	}
+	// A cordoned node can be taken, but it stays cordoned after its turn.
+	othersWait := slices.ContainsFunc(m.Nodes, func(n Node) bool { return n.Is(Queued) && (len(down) > m.Limit || !slices.Contains(down, n.Name)) })
+	if len(down) >= m.Limit && othersWait {
+		needs = append(needs, msgLimitUsedUp.With(phrase.Number(m.Limit), nodeNames(down)))
+	}
+	needs = append(needs, unfit, objected, naming(msgEndsWithProtectedPods, busy))
+	if m.AfterDrain == Confirm && m.Count(Queued, Draining, Waiting) > 0 {
+		needs = append(needs, msgNeedsConfirmations)
+	}
+	return slices.DeleteFunc(needs, phrase.Message.IsZero)
+}
+
+func waitsForProtectedPods(model *cluster.Model, policy rules.Policy, node *cluster.Node) bool {
+	return slices.ContainsFunc(node.Pods, func(pod *cluster.Pod) bool {
+		protection, protected := policy.ProtectionOf(pod)
+		return protected && protection.Until.IsZero() && policy.Decide(model, pod).Action == rules.Wait
+	})
+}
+
+// lastingObjection leaves out one that ends when another maintenance gives its node back.
+func lastingObjection(guard disruption.Guard, m *Maintenance, n *Node) phrase.Message {
+	switch objections := guard.Check(disruption.Request{Holder: m.holder(), Node: n.Name}); {
+	case !objections.Any() || objections.WaitsFor != cluster.Holder{}:
+		return phrase.Message{}
+	case objections.LastSchedulable:
+		return objectionOf(objections)
+	default:
+		return waitsForPeers(objections)
+	}
+}

@@ -20,7 +20,7 @@ type Workload struct {
 	NextMaintenance *PlannedDisruption `json:"nextMaintenance"`
 }
 
-// PlannedDisruption is the first node of a workload's pods that a maintenance has yet to take.
+// PlannedDisruption is the first node of a workload's pods that a maintenance has taken, or has yet to take.
 type PlannedDisruption struct {
 	Maintenance string `json:"maintenance"`
 	Node        string `json:"node"`

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 )
@@ -100,16 +102,15 @@ func (s *step) finishEnding(lastWords ...phrase.Message) {
 
 // describeRemaining says nothing if no pod remains.
 func (d *Drain) describeRemaining() phrase.Message {
-	var remaining []string
-	for i := range d.Pods {
-		if entry := &d.Pods[i]; entry.Remains() {
-			remaining = append(remaining, entry.Key()+": "+entry.Message.String())
-		}
-	}
+	remaining := lo.Filter(d.Pods, func(p Pod, _ int) bool { return p.Remains() })
 	if len(remaining) == 0 {
 		return phrase.Message{}
 	}
-	return msgPodsLeft.With(phrase.Number(len(remaining)), phrase.Private(phrase.List(remaining, " ")))
+	causes := lo.Map(lo.PartitionBy(remaining, func(p Pod) phrase.Message { return p.Message }), func(alike []Pod, _ int) string {
+		keys := lo.Map(alike, func(p Pod, _ int) string { return p.Key() })
+		return phrase.List(keys, ", ") + ": " + alike[0].Message.String()
+	})
+	return msgPodsLeft.With(phrase.Number(len(remaining)), phrase.Private(phrase.Sentence(phrase.List(causes, " "))))
 }
 
 // statusAtEnd gives a pod that remains a cause and a next step.

@@ -30,7 +30,7 @@ func followUp(d Drain, model *cluster.Model, pairings *pairings, now time.Time) 
 		entry := &d.Pods[i]
 		if entry.unresolved() && entry.leaving() || entry.GoneAt.Equal(now) {
 			entry.Replacement = finder.replacementOf(entry)
-			entry.Result = observeResult(model, entry, now)
+			entry.Result = d.observeResult(model, entry, now)
 		}
 		if entry.GoneAt.After(lastGone) {
 			lastGone = entry.GoneAt

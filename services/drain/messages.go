@@ -147,6 +147,8 @@ var (
 	msgRemovedByOthers     = phrase.Fixed("drain.removedByOthers", "Something else removed it before it was seen to finish.")
 	msgNoController        = phrase.Fixed("drain.noController", "Nothing starts it again.")
 	msgWasTerminating      = phrase.Fixed("drain.wasTerminating", "It was terminating already, so its replacement was not followed.")
+	msgNeedsDeletedNode    = phrase.Define("drain.needsDeletedNode", "Replacement {0} is Pending, and needs the node that has been deleted.")
+	msgNeedsUncordonedNode = phrase.Define("drain.needsUncordonedNode", "Replacement {0} needs the node, and is still Pending since its uncordon.")
 	msgAwaitsUncordon      = phrase.Define("drain.awaitsUncordon", "Replacement {0} is Pending until the node is uncordoned.")
 	msgJobFailed           = phrase.Define("drain.jobFailed", "{0} has failed: {1}")
 	msgIndexFailed         = phrase.Define("drain.indexFailed", "Index {0} of {1} has failed, so the Job can't succeed.")

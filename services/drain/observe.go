@@ -192,7 +192,7 @@ func (d *Drain) hasNoGracePeriod() bool {
 
 func (s *step) markGone(node *cluster.Node, entry *Pod) {
 	status := s.state.noteGone(node, entry, s.now)
-	entry.Result = observeResult(s.observed.model, entry, s.now)
+	entry.Result = s.state.observeResult(s.observed.model, entry, s.now)
 	s.setPodStatus(entry, status)
 }
 
@@ -253,7 +253,7 @@ func (s *step) observeReplacements() {
 		before := *entry
 		entry.Replacement = finder.replacementOf(entry)
 		if entry.leaving() {
-			entry.Result = observeResult(s.observed.model, entry, s.now)
+			entry.Result = s.state.observeResult(s.observed.model, entry, s.now)
 		}
 		switch {
 		case entry.Replacement != nil && (before.Replacement == nil || *before.Replacement != *entry.Replacement):

@@ -109,9 +109,25 @@ func (p *Pod) result() Result {
 }
 
 // observeResult looks at the workload of a pod that is gone, once its Replacement is up to date.
-func observeResult(model *cluster.Model, p *Pod, now time.Time) Result {
-	result := p.withQuotaRetry(resultInModel(model, p), now)
+func (d *Drain) observeResult(model *cluster.Model, p *Pod, now time.Time) Result {
+	result := resultInModel(model, p)
+	if result.Cause == causeNeedsNode {
+		result = d.resultForNode(model, p)
+	}
+	result = p.withQuotaRetry(result, now)
 	return p.withRefusal(result, now)
+}
+
+// resultForNode is for a replacement that can run only on the drained node.
+func (d *Drain) resultForNode(model *cluster.Model, p *Pod) Result {
+	name := phrase.Private(p.Replacement.Name)
+	switch node := model.Node(d.Node); {
+	case node == nil:
+		return Result{causeUnschedulable, msgNeedsDeletedNode.With(name)}
+	case node.Cordoned():
+		return Result{causeNeedsNode, msgAwaitsUncordon.With(name)}
+	}
+	return Result{causeNeedsNode, phrase.Join(msgNeedsUncordonedNode.With(name), p.Replacement.Message)}
 }
 
 func resultInModel(model *cluster.Model, p *Pod) Result {
@@ -149,7 +165,7 @@ func resultInModel(model *cluster.Model, p *Pod) Result {
 	case state == Returned:
 		return Result{causeUnknown, message}
 	case state == Unscheduled && p.ReturnsWithNode:
-		return Result{causeNeedsNode, msgAwaitsUncordon.With(phrase.Private(p.Replacement.Name))}
+		return Result{Cause: causeNeedsNode}
 	case state == Unscheduled && !p.Replacement.Message.IsZero():
 		return Result{causeUnschedulable, message}
 	}

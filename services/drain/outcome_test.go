@@ -97,6 +97,11 @@ func TestEachPodsOutcomeAndTheHeadline(t *testing.T) {
 			s.state.Pods[0].ReturnsWithNode = true
 			s.SetPod("web-1", unschedulable)
 		}), OutcomeReturnsWithNode, "Drained. 1 pod returns with the node."},
+		"and has lost it": {web(func(s *simulation) {
+			s.state.Pods[0].ReturnsWithNode = true
+			s.SetPod("web-1", unschedulable)
+			s.DeleteNode("a")
+		}), OutcomePending, "Drained. 1 pod is Pending."},
 		"scaled down":                            {web(func(s *simulation) { s.SetReplicas("web", 0) }), OutcomeNotReplaced, "Drained."},
 		"its controller is refused":              {web(func(s *simulation) { s.refuseWeb("forbidden") }), OutcomeNotReplaced, "Drained. 1 pod was not made again."},
 		"a quota that still counted the old pod": {web(func(s *simulation) { s.refuseWeb("exceeded quota: cpu") }), OutcomePending, "Drained. 1 replacement is not Ready yet."},

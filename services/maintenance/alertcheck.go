@@ -35,7 +35,7 @@ func (s *Service) surveyFor(ctx context.Context, m *Maintenance) poll[alerts.Sur
 // refusalOf is for a Prometheus that can't vouch for the cluster. One that doesn't answer now may well answer in the night.
 func refusalOf(survey poll[alerts.Survey]) error {
 	if errors.Is(survey.err, alerts.ErrNoRules) || errors.Is(survey.err, alerts.ErrOtherCluster) {
-		return invalid("Prometheus can't vouch for this cluster, since %s. Put that right, or go without the alert gate: alertGate: false.", survey.err)
+		return invalid("Prometheus can't vouch for this cluster, since %s. Put that right, or turn the alert gate off: untick it in the form, or send alertGate: false.", survey.err)
 	}
 	return nil
 }

@@ -68,6 +68,19 @@ func (s *step) noteDeleted(n *Node) {
 	}
 }
 
+// describeDeletion says nothing of a node that still exists.
+func (n *Node) describeDeletion() phrase.Message {
+	switch {
+	case n.Deletion == nil:
+		return phrase.Message{}
+	case n.Deletion.Replacement == "":
+		return msgNodeDeleted
+	case n.Deletion.Replacement == n.Name:
+		return msgRegisteredAnew
+	}
+	return msgReplacedBy.With(phrase.Text(n.Deletion.Replacement))
+}
+
 // needsReplacement holds if there is a result to check, or if the maintenance's own action may have killed the machine.
 // Where others do the work, the deletion may be that work.
 func (m *Maintenance) needsReplacement(n *Node) bool {
@@ -106,7 +119,7 @@ func (s *step) awaitReplacement(n *Node, _ *cluster.Node) (passed bool) {
 		replaced := *n.Deletion
 		replaced.Replacement, replaced.ReplacementUID = candidate.Name, candidate.UID
 		n.Deletion = &replaced
-		s.enter(n, Recovering, msgReplacedBy.With(phrase.Text(candidate.Name)))
+		s.enter(n, Recovering, n.describeDeletion())
 		return false
 	}
 	s.awaitOrFail(n, phrase.Join(msgNodeDeleted, what, lacking))

@@ -67,7 +67,7 @@ func (w *Work) forget(node *cluster.Node) {
 func (n *Node) keepFailure() {
 	if n.Failure != nil {
 		n.makeGood(n.Failure.Step)
-		n.Failures = append(n.Failures, PastFailure{n.Failure.Step, n.Message})
+		n.Failures = append(n.Failures, PastFailure{n.Failure.Step, n.Message.Without(msgNotUncordoned)})
 	}
 }
 

@@ -179,3 +179,24 @@ func (s *Service) Turns() map[string]Turn {
 	}
 	return turns
 }
+
+// TurnOn is a turn, with its node.
+type TurnOn struct {
+	Turn
+	Node string
+}
+
+// Displaced has the turn that has displaced each workload and not ended, by namespace/Kind/name. It makes no request.
+func (s *Service) Displaced() map[string]TurnOn {
+	turns := map[string]TurnOn{}
+	for _, m := range s.UnderWay() {
+		for i := range m.Nodes {
+			if n := &m.Nodes[i]; n.takenOut() {
+				for _, e := range n.Recovery.Expected {
+					turns[e.Namespace+"/"+e.Workload] = TurnOn{Turn{Maintenance: m, Taken: true}, n.Name}
+				}
+			}
+		}
+	}
+	return turns
+}

@@ -13,9 +13,10 @@ import (
 
 // These bound the record.
 const (
-	maxOutages    = 100
-	maxDrainsKept = 10
-	maxShortfalls = 100
+	maxOutages     = 100
+	maxNodesBlamed = 20
+	maxDrainsKept  = 10
+	maxShortfalls  = 100
 	// After a longer time without a look, the end of an outage is taken from its pods.
 	watchedWithin = 5 * time.Second
 )
@@ -24,6 +25,8 @@ const (
 type Outage struct {
 	// Expectation is kept, since an outage can outlast the turn of its node.
 	Expectation
+	// Nodes are the first few in whose turns it was down.
+	Nodes []string `json:"nodes,omitempty"`
 	// Since is set while it lasts. Past is the sum of the spells that have ended.
 	Since time.Time     `json:"since,omitzero"`
 	Past  time.Duration `json:"past,omitempty"`
@@ -56,6 +59,7 @@ func (s *step) observeHarm() {
 				watched.Insert(e.WorkloadName)
 				s.observeOutage(e)
 			}
+			s.blameOutage(e, n)
 		}
 		if n.finished() {
 			n.Recovery.Expected = unmet(s.observed.model, n.Recovery.Expected)
@@ -97,6 +101,20 @@ func (s *step) observeOutage(e Expectation) {
 		outage := &outages.List[at]
 		outage.Past, outage.Since = outage.Length(later(outage.Since, s.readyAgainAt(e))), time.Time{}
 	}
+}
+
+func (s *step) blameOutage(e Expectation, n *Node) {
+	for i := range s.state.Outages.List {
+		outage := &s.state.Outages.List[i]
+		if outage.WorkloadName == e.WorkloadName && !outage.Since.IsZero() && n.takenOut() && len(outage.Nodes) < maxNodesBlamed && !slices.Contains(outage.Nodes, n.Name) {
+			outage.Nodes = append(slices.Clip(outage.Nodes), n.Name)
+		}
+	}
+}
+
+// HadOutageOn reports whether a workload was without a Ready replica in a node's turn.
+func (m *Maintenance) HadOutageOn(node string) bool {
+	return slices.ContainsFunc(m.Outages.List, func(o Outage) bool { return slices.Contains(o.Nodes, node) })
 }
 
 // readyAgainAt is now, unless Nodeyard has been away meanwhile.

@@ -43,8 +43,8 @@ func (m *Maintenance) Problems() phrase.Message {
 		naming(msgStillNotReady, m.Left.NotReady),
 		naming(msgStoppedInWork, m.namesWhere((*Node).wasStoppedInWork)),
 		naming(msgWorkedOnly, m.namesWhere((*Node).wasOnlyWorkedOn)),
-		naming(msgDeletedInWork, m.namesWhere(func(n *Node) bool { return n.Is(Deleted) && n.Deletion.DuringWork })),
-		naming(msgDeletedBeforeWork, m.namesWhere(func(n *Node) bool { return n.Is(Deleted) && !n.Deletion.DuringWork })),
+		naming(msgDeletedInWork, m.namesWhere(func(n *Node) bool { return n.isMissing() && n.Deletion.DuringWork })),
+		naming(msgDeletedBeforeWork, m.namesWhere(func(n *Node) bool { return n.isMissing() && !n.Deletion.DuringWork })),
 		naming(msgDeletedSince, m.Left.DeletedSince),
 		m.describeWaivers(),
 		naming(msgLeftOut, m.namesWhere(func(n *Node) bool { return n.Is(Skipped) && !n.wasStoppedInWork() && !n.wasOnlyWorkedOn() })),
@@ -66,6 +66,8 @@ func (m *Maintenance) HasFailures() bool {
 func (m *Maintenance) Harmed() bool {
 	return len(m.HarmedOn)+len(m.Outages.List) > 0 || !m.describeHarm().IsZero()
 }
+
+func (n *Node) isMissing() bool { return n.Deletion != nil && !n.Is(Done) }
 
 func (n *Node) wasOnlyWorkedOn() bool { return n.Is(Skipped) && n.Work.Stage == WorkEnded }
 

@@ -59,7 +59,7 @@ var (
 	msgNeedsConfirmations    = phrase.Fixed("maintenance.needsConfirmations", "Each node waits until someone confirms its work.")
 	msgEndsWithProtectedPods = phrase.Define("maintenance.endsWithProtectedPods", "It waits for the protected pods on {0}, which may never finish.")
 	msgPlansBlocked          = phrase.Define("maintenance.plansBlocked", "It pauses at a blocked plan, as now on {0}.")
-	msgAlertsWouldHold       = phrase.Fixed("maintenance.alertsWouldHold", "The alert gate is closed now.")
+	msgAlertsWouldHold       = phrase.Fixed("maintenance.alertsWouldHold", "The alert gate is closed now, and may stay so.")
 )
 
 // What a person must have seen to give a command.
@@ -182,7 +182,8 @@ var (
 	msgNotGivenBack       = phrase.Fixed("maintenance.notGivenBack", "Its work can't be tried again for now, and it stays cordoned.")
 	msgCriticalUnsteady   = phrase.Fixed("maintenance.criticalUnsteady", "It stays cordoned, since its node-critical pods have only just started.")
 	msgUnsteady           = phrase.Fixed("maintenance.unsteady", "Its own pods have only just started. Waiting to see that they stay Ready.")
-	msgNotUncordoned      = phrase.Fixed("maintenance.notUncordoned", "It stays cordoned, since it is not as able as before.")
+	msgNotUncordoned      = phrase.Fixed("maintenance.notUncordoned", "It stays cordoned, since pods could fail on it.")
+	msgNotAsAble          = phrase.Define("maintenance.notAsAble", "It is not as able as before, {0} after the work.")
 	msgAwaitsRegistration = phrase.Fixed("maintenance.awaitsRegistration", "The action may have killed its machine. Waiting for it to register anew.")
 	msgAwaitsReplacement  = phrase.Define("maintenance.awaitsReplacement", "Waiting for a replacement with {0}.")
 	msgReplacementLacks   = phrase.Define("maintenance.replacementLacks", "{0} has joined, but {1}.")
@@ -197,7 +198,7 @@ var (
 	msgSkippedByCancel    = phrase.Fixed("maintenance.skippedByCancel", "The maintenance was cancelled.")
 	msgLeftCordoned       = phrase.Fixed("maintenance.leftCordoned", "The node was left cordoned, since work on it may be under way.")
 	msgUncordonedByOthers = phrase.Fixed("maintenance.uncordonedByOthers", "Someone has uncordoned the node, though work on it may be under way.")
-	msgDetailsWithheld    = phrase.Fixed("maintenance.detailsWithheld", "It needs a person. Why is shown only to those who may list pods in all namespaces.")
+	msgDetailsWithheld    = phrase.Fixed("maintenance.detailsWithheld", "It needs a person. The details are shown only to those who may list pods in all namespaces.")
 )
 
 // What a person has said about a node.

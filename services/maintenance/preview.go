@@ -75,11 +75,12 @@ func (p *Preview) foreseeAlerts(model *cluster.Model, survey poll[alerts.Survey]
 		return
 	}
 	p.Alerts = namesOf(p.holdingAlerts(model, survey))
+	need := phrase.Join(msgAlertsWouldHold, objection)
 	if p.Wait.Code == "" {
-		p.Wait = Wait{Code: WaitAlerts, Message: phrase.Join(msgTakesNoNode, objection), Since: p.Started}
+		p.Wait, need = Wait{Code: WaitAlerts, Message: phrase.Join(msgTakesNoNode, objection), Since: p.Started}, msgAlertsWouldHold
 	}
 	if objection != msgWarmingUp {
-		p.Forecast.needs(phrase.Join(msgAlertsWouldHold, objection))
+		p.Forecast.needs(need)
 	}
 }
 

@@ -51,7 +51,7 @@ func (s *step) criticalLosses(n *Node, node *cluster.Node) []ability.Loss {
 // whyNotUncordon says nothing of a node that is fit for pods.
 func (s *step) whyNotUncordon(n *Node, node *cluster.Node) phrase.Message {
 	if losses := s.criticalLosses(n, node); len(losses) > 0 {
-		return phrase.Join(msgNotUncordoned, ability.Describe(losses))
+		return phrase.Join(ability.Describe(losses), msgNotUncordoned)
 	}
 	if n.isCheckedBeforeUncordon() && s.isUnsteady(n, node, func(pod ability.Pod) bool { return pod.NodeCritical }) {
 		return msgCriticalUnsteady
@@ -68,10 +68,14 @@ func (s *step) awaitCriticalAbility(n *Node, node *cluster.Node) (passed bool) {
 		n.Recovery.HealthySince = time.Time{}
 	}
 	why := s.whyNotUncordon(n, node)
-	if !why.IsZero() {
-		s.awaitOrFail(n, why)
+	if why.IsZero() {
+		return true
 	}
-	return why.IsZero()
+	n.Message = why
+	if s.isLate(n) {
+		s.fail(n, msgNotAsAble.With(phrase.Duration(s.state.returnTimeout())), why)
+	}
+	return false
 }
 
 // awaitUncordon passes only in the reconcile after the one that has lifted the hold.
@@ -120,7 +124,7 @@ func (s *step) awaitRecovery(n *Node, _ *cluster.Node) (passed bool) {
 	switch missing := s.unrecovered(n); {
 	case !missing.IsZero():
 		n.Recovery.HealthySince = time.Time{}
-		n.Message = phrase.Join(n.Recovery.GivenBack, missing)
+		n.Message = phrase.Join(n.Recovery.GivenBack, n.describeDeletion(), missing)
 	case !n.Recovery.GivenBack.IsZero():
 		s.requeue(n)
 	default:
@@ -177,15 +181,10 @@ func (s *step) complete(n *Node, message phrase.Message) {
 		message = phrase.Join(msgActionWaived.With(phrase.Person(waiver.By)), message)
 	}
 	node := s.machine(n)
-	switch {
-	case n.Deletion == nil:
-		s.enter(n, Done, message)
-	case node == nil:
-		s.enter(n, Deleted, msgNodeDeleted, message)
-	case s.state.Expect.IsZero():
-		s.enter(n, Deleted, msgRegisteredAnew, message)
-	default:
-		s.enter(n, Done, msgReplacedBy.With(phrase.Text(node.Name)), message)
+	if n.Deletion == nil || node != nil && !s.state.Expect.IsZero() {
+		s.enter(n, Done, n.describeDeletion(), message)
+	} else {
+		s.enter(n, Deleted, n.describeDeletion(), message)
 	}
 	if node != nil {
 		n.After = factsOf(node)

@@ -146,13 +146,16 @@ func (s *step) skip(n *Node, why phrase.Message) {
 		}
 	case !unfit.IsZero():
 		n.Holding = false
+		if n.Failure != nil {
+			unfit = msgNotUncordoned // Its failure names the losses.
+		}
 		why = phrase.Join(why, unfit)
 	}
 	if n.Work.Stage == WorkEnded && node != nil {
 		n.After = factsOf(node)
 	}
 	if n.Deletion != nil {
-		s.enter(n, Deleted, msgNodeDeleted, why)
+		s.enter(n, Deleted, n.describeDeletion(), why)
 	} else {
 		s.enter(n, Skipped, why)
 	}

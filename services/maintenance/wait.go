@@ -3,6 +3,7 @@ package maintenance
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/nodeyard/nodeyard/services/base/phrase"
@@ -107,6 +108,14 @@ func (n *Node) describeWait() phrase.Message {
 	return aboutNode(n, cmp.Or(n.Message, msgWaits))
 }
 
+// DescribeStart says since when a wait has lasted, unless its message does.
+func (m *Maintenance) DescribeStart(w Wait) string {
+	if w.Code == WaitProtectedPods {
+		return ""
+	}
+	return "It has waited since " + m.FormatTime(w.Since) + "."
+}
+
 func (m *Maintenance) patience() time.Duration { return min(maxPatience, m.returnTimeout()) }
 
 // finding is what one reconcile finds that a node, or the maintenance itself, waits for.
@@ -175,7 +184,7 @@ func (s *step) tellIfDue(w Wait, describe func() phrase.Message) Wait {
 	w.Told = true
 	text := "needs a person. " + describe().String()
 	if !w.NeedsPerson() {
-		text = fmt.Sprintf("needs a person, unless this ends by itself. %s It has waited since %s.", describe(), s.state.FormatTime(w.Since))
+		text = strings.TrimSpace(fmt.Sprintf("needs a person, unless this ends by itself. %s %s", describe(), s.state.DescribeStart(w)))
 	}
 	s.actions.messages = append(s.actions.messages, text)
 	return w

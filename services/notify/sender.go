@@ -25,7 +25,7 @@ const (
 	postTimeout = 30 * time.Second
 	maxDelay    = time.Minute
 	// A message that is delivered later than this says when it was written.
-	lateAfter = 5 * time.Minute
+	lateAfter = time.Minute
 	// A message that got no answer may have arrived, so it is repeated seldom, and only so often.
 	repeatUnansweredAfter = 15 * time.Minute
 	maxUnanswered         = 3

@@ -40,18 +40,21 @@ type Workload struct {
 
 // PlannedDisruption is the first turn in a maintenance that affects a workload.
 type PlannedDisruption struct {
-	maintenance.Turn
-	Node string
+	maintenance.TurnOn
 	// Pods counts those on that node, and LaterPods those on nodes that come later.
 	Pods, LaterPods int
 }
 
-func nextDisruption(pods []*cluster.Pod, turns map[string]maintenance.Turn) (next *PlannedDisruption) {
+// nextDisruption takes the turn that has displaced the workload, which may be zero.
+func nextDisruption(pods []*cluster.Pod, turns map[string]maintenance.Turn, displacedBy maintenance.TurnOn) (next *PlannedDisruption) {
+	if displacedBy.Maintenance != nil {
+		next = &PlannedDisruption{TurnOn: displacedBy}
+	}
 	affected := lo.Reject(pods, func(pod *cluster.Pod, _ int) bool { return turns[pod.Node].Maintenance == nil || !pod.Active() })
 	for _, pod := range affected {
 		turn := turns[pod.Node]
 		if next == nil || turn.Precedes(next.Turn) {
-			next = &PlannedDisruption{Turn: turn, Node: pod.Node}
+			next = &PlannedDisruption{TurnOn: maintenance.TurnOn{Turn: turn, Node: pod.Node}}
 		}
 	}
 	for _, pod := range affected {
@@ -148,13 +151,13 @@ func (s *Service) findWorkloads(ctx context.Context, caller access.Caller, q Wor
 }
 
 func (s *Service) addNextMaintenances(caller access.Caller, workloads []*Workload) {
-	turns := s.from.Maintenances.Turns()
-	if len(turns) == 0 {
+	turns, displaced := s.from.Maintenances.Turns(), s.from.Maintenances.Displaced()
+	if len(turns)+len(displaced) == 0 {
 		return
 	}
 	narrowed := map[string]*maintenance.Maintenance{}
 	for _, w := range workloads {
-		next := nextDisruption(w.Pods, turns)
+		next := nextDisruption(w.Pods, turns, displaced[w.Namespace+"/"+w.Name])
 		if next == nil {
 			continue
 		}

@@ -12,7 +12,7 @@ import (
 )
 
 func (p MaintenancePage) cancelWarning() string {
-	text := "Running drains stop, and it lifts its own cordon from their nodes. It lifts none from a node that waits for the work."
+	text := "Running drains stop, and it lifts its own cordon from their nodes. It lifts none from a node that waits for the work, or that the work has left unfit for pods."
 	if p.AfterDrain == maintenance.RunAction {
 		text += " A script that is running is stopped midway. Pause would let it finish."
 	}
@@ -69,6 +69,9 @@ func retryWarning(n *maintenance.Node) string {
 func (p MaintenancePage) skipWarning(n *maintenance.Node) string {
 	passesOn, _ := p.Warning(maintenance.Skip, n)
 	text := strings.TrimSpace(passesOn.String() + " The maintenance goes on without it, and no longer counts it as unavailable, even if it is down.")
+	if n.Phase == maintenance.Waiting || n.FailedIn() == maintenance.StepAbility {
+		text += " It stays cordoned."
+	}
 	if n.Is(maintenance.Waiting) && n.Work.Run.Step == action.Script {
 		text += " Its script is stopped midway."
 	}

@@ -39,7 +39,7 @@ func describeEnd(m *maintenance.Maintenance, forecast maintenance.Forecast) stri
 }
 
 func describeTurn(m *maintenance.Maintenance, forecast maintenance.Forecast, node string) string {
-	if start, known := forecast.Starts[node]; known {
+	if start, known := forecast.Starts[node]; known && len(forecast.NeedsPerson) == 0 {
 		return "about " + m.FormatTime(start)
 	}
 	return ""
@@ -70,11 +70,11 @@ func DescribeNextMaintenance(next *query.PlannedDisruption) string {
 		when = "about " + next.Maintenance.FormatTime(next.Starts)
 	}
 	text := fmt.Sprintf("A maintenance takes %s, with %s of it, %s.", next.Node, phrase.Count(next.Pods, "pod"), when)
-	switch {
-	case next.Taken && next.Maintenance.State == maintenance.Paused:
-		text = fmt.Sprintf("A maintenance has taken %s, with %s of it, and is paused until a person decides.", next.Node, phrase.Count(next.Pods, "pod"))
-	case next.Taken:
-		text = fmt.Sprintf("A maintenance has taken %s, with %s of it.", next.Node, phrase.Count(next.Pods, "pod"))
+	if next.Taken {
+		text = "A maintenance has taken " + next.Node + ", on which it ran."
+	}
+	if next.Taken && next.Maintenance.State == maintenance.Paused {
+		text += " That is paused until a person decides."
 	}
 	if next.LaterPods > 0 {
 		text += " Later it affects " + phrase.Count(next.LaterPods, "more pod") + "."

@@ -121,7 +121,7 @@ func describePresent(m *maintenance.Maintenance) string {
 // describeLimit says since when a running maintenance waits, and what ends that.
 func describeLimit(m *maintenance.Maintenance) string {
 	wait := m.WaitingFor()
-	switch since := "Since " + m.FormatTime(wait.Since) + "."; {
+	switch since := m.DescribeStart(wait); {
 	case wait.Due().IsZero():
 		return ""
 	case wait.Told:

@@ -33,6 +33,10 @@ func (p MaintenancePage) describeResult(n *maintenance.Node) (tone, text string)
 		return "warn", "Done, with harm"
 	case n.Is(maintenance.Skipped) && !n.After.IsZero():
 		return "warn", "Worked on, not seen to recover"
+	case checked && p.HadOutageOn(n.Name):
+		return "warn", "As expected, with an outage"
+	case n.Is(maintenance.Done) && p.HadOutageOn(n.Name):
+		return "warn", "Done, with an outage"
 	case checked:
 		return "good", "As expected"
 	case n.Is(maintenance.Done):

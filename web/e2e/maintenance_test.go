@@ -86,6 +86,7 @@ func TestABlockedPlanAFailedDrainAndALateNodeEachPause(t *testing.T) {
 	r.Await("paused: failed", "plan is blocked", "Budget db")
 	r.Command("nodes", node, "proceed")
 	r.Await("paused: failed", "drain ended as failed")
+	r.Get("/workloads?namespace="+pool.Name).Says(".next-maintenance", "A maintenance has taken "+node, "paused until a person decides")
 	r.Post(r.Path+"/nodes/"+node+"/proceed", "").IsProblem(http.StatusForbidden, "forbidden")
 	pool.DeleteBudget("db")
 	r.Command("resume")

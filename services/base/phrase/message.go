@@ -79,16 +79,16 @@ func Join(messages ...Message) Message {
 // IsZero reports whether the message says nothing.
 func (m Message) IsZero() bool { return m.encoded == "" }
 
-func (m Message) String() string { return m.joinedBy(" ") }
+func (m Message) String() string { return strings.Join(m.Sentences(), " ") }
 
-func (m Message) joinedBy(separator string) string {
-	var texts []string
+// Sentences puts each sentence into words.
+func (m Message) Sentences() (texts []string) {
 	for _, s := range m.sentences() {
 		if text := s.String(); text != "" {
 			texts = append(texts, text)
 		}
 	}
-	return strings.Join(texts, separator)
+	return texts
 }
 
 // Public withholds the private arguments.

@@ -77,7 +77,7 @@ func (a Argument) inWords(noun string) string {
 	case a.Reason != nil:
 		return strconv.Quote(*a.Reason)
 	case a.Nested != nil && a.Commas:
-		return a.Nested.joinedBy(", ")
+		return strings.Join(a.Nested.Sentences(), ", ")
 	case a.Nested != nil:
 		return a.Nested.String()
 	}

@@ -7,9 +7,11 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"net/http/httputil"
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.etcd.io/etcd/server/v3/embed"
@@ -54,8 +56,10 @@ type Lab struct {
 	apiServer *Process
 	others    []*Process
 	kubelets  *kubelets
-	cancel    context.CancelFunc
-	running   sync.WaitGroup
+	// metricsServer is nil unless the real one runs.
+	metricsServer atomic.Pointer[httputil.ReverseProxy]
+	stopLoops     []context.CancelFunc
+	running       sync.WaitGroup
 }
 
 // Start boots a cluster with no nodes. The context bounds only the start.
@@ -65,7 +69,7 @@ func Start(ctx context.Context, options Options) (*Lab, error) {
 		return nil, err
 	}
 	lifetime, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	l := &Lab{Options: options, dir: dir, token: rand.Text(), cancel: cancel, Kubeconfig: filepath.Join(dir, "kubeconfig")}
+	l := &Lab{Options: options, dir: dir, token: rand.Text(), stopLoops: []context.CancelFunc{cancel}, Kubeconfig: filepath.Join(dir, "kubeconfig")}
 	if err := l.boot(ctx, lifetime); err != nil {
 		l.Stop()
 		return nil, fmt.Errorf("starting the lab: %w", err)
@@ -114,7 +118,9 @@ func (l *Lab) boot(ctx, lifetime context.Context) (err error) {
 
 // Stop ends every process and removes the cluster's files.
 func (l *Lab) Stop() {
-	l.cancel()
+	for _, stop := range l.stopLoops {
+		stop()
+	}
 	l.running.Wait()
 	for _, p := range l.others {
 		p.Kill()
@@ -124,6 +130,13 @@ func (l *Lab) Stop() {
 		l.etcd.Close()
 	}
 	_ = os.RemoveAll(l.dir)
+}
+
+// Go runs a loop until the lab stops.
+func (l *Lab) Go(loop func(context.Context)) {
+	ctx, cancel := context.WithCancel(context.Background())
+	l.stopLoops = append(l.stopLoops, cancel)
+	l.running.Go(func() { loop(ctx) })
 }
 
 // Path names a file in the lab's own folder, which Stop removes.

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"strings"
 	"time"
 )
 
@@ -53,7 +54,14 @@ func (l *Lab) serveTunnel(lifetime context.Context) error {
 	routes := l.kubelets.metricsRoutes()
 	routes.HandleFunc("GET /stats/summary", l.kubelets.serveSummary)
 	routes.HandleFunc("GET /containerLogs/{namespace}/{pod}/{container}", l.kubelets.serveLog)
-	server := &http.Server{Handler: routes, ReadHeaderTimeout: time.Minute, ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)}
+	serve := func(w http.ResponseWriter, r *http.Request) {
+		if proxy := l.metricsServer.Load(); proxy != nil && strings.HasPrefix(r.URL.Path, metricsPath) {
+			proxy.ServeHTTP(w, r)
+		} else {
+			routes.ServeHTTP(w, r)
+		}
+	}
+	server := &http.Server{Handler: http.HandlerFunc(serve), ReadHeaderTimeout: time.Minute, ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)}
 	l.running.Go(func() { _ = server.ServeTLS(tunnel{listener}, l.Path("serving.crt"), l.Path("serving.key")) })
 	context.AfterFunc(lifetime, func() { _ = server.Close() })
 	return os.WriteFile(l.Path("egress.json"), fmt.Appendf(nil, egressConfig, socket), 0o600)

@@ -17,7 +17,7 @@ func readEditForm(c echo.Context) nodeviews.EditPage {
 	form, _ := c.FormParams() // The middleware has read it.
 	return nodeviews.EditPage{
 		Nodes: sets.List(sets.New(form["node"]...)), Action: nodes.Action(cmp.Or(form.Get("action"), string(nodes.Editing))),
-		Labels: form.Get("labels"), Taints: form.Get("taints"), Reason: reasonOf(c),
+		Labels: form.Get("labels"), Taints: form.Get("taints"), Reason: reasonOf(c), KeepNode: keepNodeTick(c) != nil,
 		OldLabel: form.Get("oldLabel"), OldTaint: form.Get("oldTaint"),
 	}
 }
@@ -46,7 +46,7 @@ func (p *Pages) showEdit(c echo.Context, page nodeviews.EditPage, cause error) e
 		}
 	}
 	if page.Action == nodes.Cordoning {
-		page.Warnings = p.Query.CordonWarnings(auth.Caller(c), page.Nodes...)
+		page.Warnings = p.Query.CordonWarnings(auth.Caller(c), page.KeepNode, page.Nodes...)
 	}
 	return p.render(c, StatusOf(cause), nodeviews.Edit(page))
 }
@@ -69,7 +69,7 @@ func (p *Pages) edit(c echo.Context) error {
 		return err
 	}
 
-	bulk := nodes.Bulk{Nodes: page.Nodes, Action: page.Action, Edit: edit.Replacing(old), Reason: page.Reason, Consent: deletePodsTick(c)}
+	bulk := nodes.Bulk{Nodes: page.Nodes, Action: page.Action, Edit: edit.Replacing(old), Reason: page.Reason, KeepNode: keepNodeTick(c), Consent: deletePodsTick(c)}
 	results, err := p.Nodes.ApplyBulk(c.Request().Context(), auth.Caller(c), bulk)
 	if err == nil && len(results) == 1 {
 		err = results[0].Err

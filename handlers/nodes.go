@@ -9,6 +9,7 @@ import (
 	"github.com/nodeyard/nodeyard/handlers/auth"
 	"github.com/nodeyard/nodeyard/handlers/params"
 	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/query"
 	nodeviews "github.com/nodeyard/nodeyard/views/nodes"
 	"github.com/nodeyard/nodeyard/views/ui"
@@ -87,7 +88,16 @@ func (p *Pages) deletedNode(c echo.Context, at string) error {
 
 // cordon cordons a node.
 func (p *Pages) cordon(c echo.Context) error {
-	return p.backAfter(c, p.Nodes.Cordon(c.Request().Context(), auth.Caller(c), c.Param("name"), reasonOf(c)))
+	asked := nodes.CordonRequest{Reason: reasonOf(c), KeepNode: keepNodeTick(c)}
+	return p.backAfter(c, p.Nodes.Cordon(c.Request().Context(), auth.Caller(c), c.Param("name"), asked))
+}
+
+// keepNodeTick is nil unless ticked, since a form doesn't tell an empty box from none.
+func keepNodeTick(c echo.Context) *bool {
+	if c.FormValue("keepNode") != "true" {
+		return nil
+	}
+	return new(true)
 }
 
 // uncordon uncordons a node.

@@ -27,10 +27,13 @@ filesSecret: ""
 
 # Each of these grants a permission. The manual says what it would let a thief do.
 diskStats: false
+# Watches the Events of all namespaces, so that the timeline can say who evicted a pod, and a drain can quote an autoscaler.
+watchEvents: false
 writes:
   enabled: false
   disableEviction: false
   replaceFirst: false
+  replaceNodes: false
   hostDownUp: false
   nodeConditions: false
 # Lets admins run actions as root on any node, from privileged pods in a namespace that the chart makes.

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -24,6 +25,7 @@ type BulkRequest struct {
 	AddTaints    []Taint          `json:"addTaints"`
 	RemoveTaints []Taint          `json:"removeTaints"`
 	Reason       string           `json:"reason"`
+	KeepNode     *bool            `json:"keepNode"`
 }
 
 // BulkResult is how the action went on one node.
@@ -34,7 +36,7 @@ type BulkResult struct {
 	Detail *string `json:"detail"`
 	// NotFound names the labels and taints that were to be removed, and that the node didn't have.
 	NotFound []string `json:"notFound,omitempty"`
-	// Warnings are what the guard had against its cordon.
+	// Warnings are about its cordon.
 	Warnings []Reason `json:"warnings,omitempty"`
 }
 
@@ -114,7 +116,7 @@ func (a *API) previewTaints(r request, given []Taint) (List[Victim], error) {
 
 func (b BulkRequest) bulk() nodes.Bulk {
 	return nodes.Bulk{
-		Nodes: b.Nodes, Action: b.Action, Reason: b.Reason,
+		Nodes: b.Nodes, Action: b.Action, Reason: b.Reason, KeepNode: b.KeepNode,
 		Edit: nodes.Edit{Labels: b.Labels, AddTaints: each(b.AddTaints, Taint.core), RemoveTaints: each(b.RemoveTaints, Taint.core)},
 	}
 }
@@ -130,7 +132,7 @@ func bulkResultOf(result nodes.Result) BulkResult {
 func (a *API) applyBulk(r request, body BulkRequest) (List[BulkResult], error) {
 	warnings := map[string][]Reason{}
 	if body.Action == nodes.Cordoning {
-		for _, warning := range a.Query.CordonWarnings(r.caller(), body.Nodes...) {
+		for _, warning := range a.Query.CordonWarnings(r.caller(), lo.FromPtr(body.KeepNode), body.Nodes...) {
 			warnings[warning.Object.Name] = append(warnings[warning.Object.Name], reasonOf(warning))
 		}
 	}

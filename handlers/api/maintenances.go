@@ -35,6 +35,8 @@ type Maintenance struct {
 	// Restored is true while it is from a backup, and waits to be resumed.
 	Restored bool `json:"restored"`
 
+	ExcludeFromLoadBalancersSeconds *int64 `json:"excludeFromLoadBalancersSeconds"`
+
 	NotBefore    *time.Time            `json:"notBefore"`
 	Window       *window.Window        `json:"window"`
 	OnBlocked    maintenance.OnBlocked `json:"onBlocked"`
@@ -159,7 +161,8 @@ func (a *API) maintenanceOf(r request, m *maintenance.Maintenance, logs map[stri
 	out := Maintenance{
 		ID: m.ID, State: m.State, Message: m.Status().String(), By: m.By, Reason: m.Reason, Options: m.OptionsWithConsent(), AfterDrain: m.AfterDrain,
 		MaxUnavailable: m.Limit, SoakSeconds: m.SoakSeconds, ReturnTimeoutSeconds: m.ReturnSeconds, Started: m.Started, Ended: timeOrNull(m.Ended),
-		Restored: m.Restored, NotBefore: timeOrNull(m.NotBefore), OnBlocked: cmp.Or(m.OnBlocked, maintenance.PauseOnBlocked),
+		ExcludeFromLoadBalancersSeconds: m.ExcludeSeconds,
+		Restored:                        m.Restored, NotBefore: timeOrNull(m.NotBefore), OnBlocked: cmp.Or(m.OnBlocked, maintenance.PauseOnBlocked),
 		AlertGate: m.AlertGate, Action: orNull(m.Action), WaitingFor: waitingForOf(m.WaitingFor()), ExpectedEnd: timeOrNull(forecast.Ends),
 		Headline: m.Headline().String(), Troubled: m.Troubled(), IgnoreAlerts: each(m.IgnoreAlerts, same), NeedsPerson: each(forecast.NeedsPerson, phrase.Message.String),
 		Outages: each(m.Outages.List, func(o maintenance.Outage) Outage {

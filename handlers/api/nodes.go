@@ -3,6 +3,8 @@ package api
 import (
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/nodeyard/nodeyard/handlers/params"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/cluster/capacity"
@@ -98,17 +100,17 @@ func (a *API) getNode(r request) (NodeDetail, error) {
 	return node, nil
 }
 
-func (a *API) listEvents(r request) (List[nodes.Event], error) {
-	events, err := a.Query.NodeEvents(r.ctx(), r.caller(), r.name())
+func (a *API) listEvents(r request) (List[cluster.Event], error) {
+	events, err := a.Query.NodeEvents(r.caller(), r.name())
 	if err != nil {
-		return List[nodes.Event]{}, err
+		return List[cluster.Event]{}, err
 	}
 	return pageOf(r, events, same)
 }
 
-func (a *API) cordon(r request, body reasoned) (CordonedNode, error) {
-	warnings := a.Query.CordonWarnings(r.caller(), r.name())
-	node, err := a.nodeAfter(r, a.Nodes.Cordon(r.ctx(), r.caller(), r.name(), body.Reason))
+func (a *API) cordon(r request, body nodes.CordonRequest) (CordonedNode, error) {
+	warnings := a.Query.CordonWarnings(r.caller(), lo.FromPtr(body.KeepNode), r.name())
+	node, err := a.nodeAfter(r, a.Nodes.Cordon(r.ctx(), r.caller(), r.name(), body))
 	return CordonedNode{node, each(warnings, reasonOf)}, err
 }
 

@@ -40,7 +40,7 @@ type Node struct {
 	Drain *string `json:"drain"`
 }
 
-// CordonedNode is a node after its cordon, with what the guard had against that.
+// CordonedNode is a node after its cordon, with the warnings about that.
 type CordonedNode struct {
 	Node
 	Warnings []Reason `json:"warnings"`
@@ -73,6 +73,8 @@ type Hold struct {
 	By     string           `json:"by"`
 	Reason string           `json:"reason"`
 	Since  *time.Time       `json:"since"`
+	// KeepNode is true if autoscalers are asked to leave the node while the hold lasts.
+	KeepNode bool `json:"keepNode"`
 }
 
 // Drainable is how a drain with the default options would go.
@@ -116,7 +118,7 @@ func nodeOf(row query.Row) Node {
 		Architecture: orNull(row.Architecture()), Pool: orNull(row.Pool()), Spot: row.Spot(),
 		Addresses: append([]corev1.NodeAddress{}, row.Status.Addresses...), SystemInfo: row.Status.NodeInfo,
 	}
-	if holds := each(row.Holds, func(h cluster.Hold) Hold { return Hold{h.Kind, h.By, h.Reason, timeOrNull(h.Since)} }); len(holds) > 0 {
+	if holds := each(row.Holds, func(h cluster.Hold) Hold { return Hold{h.Kind, h.By, h.Reason, timeOrNull(h.Since), h.KeepsNode()} }); len(holds) > 0 {
 		node.Cordon = &Cordon{Hold: holds[0], Holds: holds}
 	}
 	if row.Drainability.Verdict != "" {

@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nodeyard/nodeyard/handlers/params"
-	"github.com/nodeyard/nodeyard/services/nodes"
+	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/query"
 	"github.com/nodeyard/nodeyard/services/timeline"
 )
@@ -52,7 +52,7 @@ type DeletedNode struct {
 	Conditions []corev1.NodeCondition `json:"conditions"`
 	Pods       []timeline.LastPod     `json:"pods"`
 	OtherPods  int                    `json:"otherPods"`
-	Events     []nodes.Event          `json:"events"`
+	Events     []cluster.Event        `json:"events"`
 	History    History                `json:"history"`
 }
 

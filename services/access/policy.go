@@ -16,6 +16,7 @@ const (
 	Profile
 	ManageLinks
 	RunActions
+	ReplaceNodes
 	ReadScripts
 	Evict
 	SeeServerProblems
@@ -38,6 +39,7 @@ var requirements = [...]requirement{
 	EditNodes:         {action: "edit labels or taints", role: Admin, changesCluster: true, patchesNodes: true, everyNamespace: true},
 	ManageHosts:       {action: "manage hosts", role: Admin, changesCluster: true, patchesNodes: true, everyNamespace: true},
 	RunActions:        {action: "run actions on nodes", role: Admin, changesCluster: true, patchesNodes: true, everyNamespace: true},
+	ReplaceNodes:      {action: "replace nodes", role: Admin, changesCluster: true, patchesNodes: true, everyNamespace: true},
 	ReadAudit:         {action: "read the audit log", role: Operator},
 	BackUp:            {action: "back the store up", role: Admin, everyNamespace: true},
 	Profile:           {action: "profile the server", role: Admin, everyNamespace: true},

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
@@ -48,7 +49,7 @@ func followScripted(t *testing.T, resource string) *scriptedServer {
 
 func connectTo(t *testing.T, handler http.Handler) *cluster.Connection {
 	config, client := labtest.FakeAPIServer(t, handler)
-	return &cluster.Connection{Name: "test", Config: config, Client: client}
+	return &cluster.Connection{Name: "test", Config: config, Client: client, Dynamic: dynamic.NewForConfigOrDie(config)}
 }
 
 func (s *scriptedServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -35,6 +35,8 @@ type Budget struct {
 	// DisruptedPods lists the pods that it counts as evicted, though they may still run.
 	DisruptedPods []string
 	selector      labels.Selector
+	// One of these is nil.
+	minAvailable, maxUnavailable *intstr.IntOrString
 }
 
 // Key is namespace/name.
@@ -48,6 +50,18 @@ func (b *Budget) OwnedBy(group, kind string) bool {
 // Counts describes the budget's state for a message.
 func (b *Budget) Counts() string {
 	return fmt.Sprintf("%d of %d pods healthy, %d needed", b.CurrentHealthy, b.ExpectedPods, b.DesiredHealthy)
+}
+
+// SpareOf is how many disruptions the budget would allow if it covered so many healthy pods. It rounds as the disruption controller does.
+func (b *Budget) SpareOf(pods int) int {
+	scaled := func(value *intstr.IntOrString) int {
+		count, _ := intstr.GetScaledValueFromIntOrPercent(value, pods, true) // The server has validated it, and nil counts as 0.
+		return count
+	}
+	if b.maxUnavailable != nil {
+		return min(scaled(b.maxUnavailable), pods)
+	}
+	return max(pods-scaled(b.minAvailable), 0)
 }
 
 // BudgetsOf returns the budgets that select a pod, by name.
@@ -71,6 +85,7 @@ func newBudget(b *policyv1.PodDisruptionBudget) *Budget {
 		Namespace: b.Namespace, Name: b.Name, Version: Version(b), selector: selector,
 		DisruptionsAllowed: b.Status.DisruptionsAllowed, CurrentHealthy: b.Status.CurrentHealthy,
 		DesiredHealthy: b.Status.DesiredHealthy, ExpectedPods: b.Status.ExpectedPods,
+		minAvailable: b.Spec.MinAvailable, maxUnavailable: b.Spec.MaxUnavailable,
 		Processed:     b.Status.ObservedGeneration >= b.Generation,
 		DisruptedPods: slices.Collect(maps.Keys(b.Status.DisruptedPods)),
 		AlwaysAllow:   policy != nil && *policy == policyv1.AlwaysAllow,

@@ -17,6 +17,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // the auth providers that kubectl has
 	"k8s.io/client-go/rest"
@@ -54,6 +55,8 @@ type Connection struct {
 	ReadOnly bool
 	Config   *rest.Config
 	Client   kubernetes.Interface
+	// Dynamic is for custom resources.
+	Dynamic dynamic.Interface
 }
 
 // Connect finds the cluster and checks that its nodes and pods can be followed.
@@ -78,14 +81,27 @@ func NewConnection(target Target) (*Connection, error) {
 	if target.ReadOnly {
 		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return readOnly{next} })
 	}
-	protobuf := rest.CopyConfig(config)
-	protobuf.ContentType = runtime.ContentTypeProtobuf
-	protobuf.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
-	client, err := kubernetes.NewForConfig(protobuf)
-	if err != nil {
+	conn := &Connection{Name: cmp.Or(target.Name, name), Context: name, ReadOnly: target.ReadOnly, Config: config}
+	if err := conn.makeClients(); err != nil {
 		return nil, fault.New(fault.Invalid, "bad-kubeconfig", "The credentials for %s can't be used: %v.", name, err)
 	}
-	return &Connection{Name: cmp.Or(target.Name, name), Context: name, ReadOnly: target.ReadOnly, Config: config, Client: client}, nil
+	return conn, nil
+}
+
+// makeClients has both share one connection.
+func (c *Connection) makeClients() error {
+	shared, err := rest.HTTPClientFor(c.Config)
+	if err != nil {
+		return err
+	}
+	protobuf := rest.CopyConfig(c.Config)
+	protobuf.ContentType = runtime.ContentTypeProtobuf
+	protobuf.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	if c.Client, err = kubernetes.NewForConfigAndClient(protobuf, shared); err != nil {
+		return err
+	}
+	c.Dynamic, err = dynamic.NewForConfigAndClient(c.Config, shared)
+	return err
 }
 
 // HasSameAccessAs is whether both use one address with one credential. The address alone says nothing, since a gateway may choose the cluster by the credential.

@@ -21,7 +21,8 @@ type ResourceSlice struct {
 
 // Device is one entry of a ResourceSlice.
 type Device struct {
-	Name, Model string
+	// Type is its attribute of that name, or empty.
+	Name, Model, Type string
 	// CounterSet is set for a device that can be partitioned, and for its partitions. They all have the same.
 	CounterSet string
 	Tainted    bool
@@ -51,7 +52,7 @@ func newResourceSlice(slice *resourcev1.ResourceSlice) *ResourceSlice {
 	out := &ResourceSlice{Driver: allocation.Intern(slice.Spec.Driver), Pool: slice.Spec.Pool.Name, Generation: slice.Spec.Pool.Generation}
 	for i := range slice.Spec.Devices {
 		declared := &slice.Spec.Devices[i]
-		device := Device{Name: declared.Name, Model: modelOf(declared, out.Driver), Tainted: slices.ContainsFunc(declared.Taints, keepsClaimsAway)}
+		device := Device{Name: declared.Name, Model: modelOf(declared, out.Driver), Type: allocation.Intern(attributeOf(declared, out.Driver, "type")), Tainted: slices.ContainsFunc(declared.Taints, keepsClaimsAway)}
 		if len(declared.ConsumesCounters) > 0 {
 			device.CounterSet = declared.ConsumesCounters[0].CounterSet
 		}
@@ -64,12 +65,35 @@ func keepsClaimsAway(taint resourcev1.DeviceTaint) bool {
 	return taint.Effect == resourcev1.DeviceTaintEffectNoSchedule || taint.Effect == resourcev1.DeviceTaintEffectNoExecute
 }
 
+func attributeOf(device *resourcev1.Device, driver, name string) string {
+	short, qualified := device.Attributes[resourcev1.QualifiedName(name)], device.Attributes[resourcev1.QualifiedName(driver+"/"+name)]
+	return ptr.Deref(cmp.Or(short.StringValue, qualified.StringValue), "")
+}
+
+// deviceTaintRule is a DeviceTaintRule. Its selector is nil if it keeps no claim from any device.
+type deviceTaintRule struct {
+	selector *resourcev1.DeviceTaintSelector
+}
+
+func newDeviceTaintRule(rule *resourcev1.DeviceTaintRule) *deviceTaintRule {
+	if !keepsClaimsAway(rule.Spec.Taint) {
+		return &deviceTaintRule{}
+	}
+	return &deviceTaintRule{rule.Spec.DeviceSelector}
+}
+
+// IsTaintedByRule reports whether a DeviceTaintRule keeps claims from a device.
+func (r *relatedObjects) IsTaintedByRule(device DeviceID) bool {
+	is := func(wanted *string, name string) bool { return wanted == nil || *wanted == name }
+	return slices.ContainsFunc(r.deviceTaintRules.group(""), func(rule *deviceTaintRule) bool {
+		selector := rule.selector
+		return selector != nil && is(selector.Driver, device.Driver) && is(selector.Pool, device.Pool) && is(selector.Device, device.Device)
+	})
+}
+
 // modelOf tries the attributes that drivers are known to use, since Kubernetes defines none.
 func modelOf(device *resourcev1.Device, driver string) string {
-	text := func(name string) string {
-		short, qualified := device.Attributes[resourcev1.QualifiedName(name)], device.Attributes[resourcev1.QualifiedName(driver+"/"+name)]
-		return ptr.Deref(cmp.Or(short.StringValue, qualified.StringValue), "")
-	}
+	text := func(name string) string { return attributeOf(device, driver, name) }
 	model := cmp.Or(text("productName"), text("model"), text("product"), text("type"))
 	if profile := text("profile"); profile != "" && len(device.ConsumesCounters) == 0 {
 		model += " " + profile

@@ -3,9 +3,11 @@ package cluster
 import (
 	"context"
 	"encoding/json"
+	"strings"
 	"sync"
 	"time"
 
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apimachinery/pkg/util/wait"
 
@@ -37,14 +39,33 @@ const (
 	Quotas          Resource = "resourcequotas"
 	LimitRanges     Resource = "limitranges"
 
+	HorizontalAutoscalers Resource = "horizontalpodautoscalers.autoscaling"
+
 	// These three are served from Kubernetes 1.34 on.
 	DeviceClasses  Resource = "deviceclasses.resource.k8s.io"
 	ResourceSlices Resource = "resourceslices.resource.k8s.io"
 	ResourceClaims Resource = "resourceclaims.resource.k8s.io"
 
+	NodeEvents          Resource = "events in namespace default"
+	PodEvents           Resource = "events"
+	DeviceTaintRules    Resource = "devicetaintrules.resource.k8s.io"
+	NodeClaims          Resource = "nodeclaims.karpenter.sh"
+	VerticalAutoscalers Resource = "verticalpodautoscalers.autoscaling.k8s.io"
+
 	// connectivity is not a resource. It is the key of the probe's sync state.
 	connectivity Resource = "version"
 )
+
+// isAdvisory reports whether the model is fit to act on whatever becomes of the resource.
+// A flood of Events, or a custom resource whose webhook is down, must not stop a drain.
+func (r Resource) isAdvisory() bool {
+	return r == NodeEvents || r == PodEvents || r == DeviceTaintRules || r == NodeClaims || r == VerticalAutoscalers
+}
+
+// mayBeUnserved holds for a resource that an old cluster lacks, or one without that add-on.
+func (r Resource) mayBeUnserved() bool {
+	return strings.HasSuffix(string(r), resourcev1.GroupName) || r == NodeClaims || r == VerticalAutoscalers
+}
 
 const (
 	probeInterval      = 5 * time.Second
@@ -76,6 +97,12 @@ func Follow(conn *Connection) (*Model, func(context.Context)) {
 		newReflector(m, DeviceClasses, conn.Client.ResourceV1().DeviceClasses()),
 		newReflector(m, ResourceSlices, conn.Client.ResourceV1().ResourceSlices()),
 		newReflector(m, ResourceClaims, conn.Client.ResourceV1().ResourceClaims("")),
+		newReflector(m, DeviceTaintRules, conn.Client.ResourceV1().DeviceTaintRules()),
+		newReflector(m, HorizontalAutoscalers, conn.Client.AutoscalingV2().HorizontalPodAutoscalers("")),
+		newCustomReflector(m, VerticalAutoscalers, conn.Dynamic),
+		newCustomReflector(m, NodeClaims, conn.Dynamic),
+		newNodeEventReflector(m, core),
+		newPodEventReflector(m, core),
 	}
 	for _, r := range reflectors {
 		m.syncStates[r.resource] = syncState{}

@@ -53,6 +53,9 @@ func (m *Model) Freshness() Freshness {
 	f := Freshness{Synced: true, Nodes: len(m.nodeNames), Pods: len(m.pods)}
 	for _, resource := range slices.Sorted(maps.Keys(m.syncStates)) {
 		state := m.syncStates[resource]
+		if resource.isAdvisory() {
+			continue
+		}
 		if state.unreadable(resource) {
 			f.Unreadable = append(f.Unreadable, resource)
 			continue
@@ -72,6 +75,31 @@ func (m *Model) Readable(resource Resource) bool {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	return !m.syncStates[resource].unreadable(resource)
+}
+
+// ProblemWith says why the model lacks a resource that it has asked for, or is nil.
+func (m *Model) ProblemWith(resource Resource) error {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	if state := m.syncStates[resource]; state.problem != nil && (!state.listed || state.unreadable(resource)) {
+		return state.problem
+	}
+	return nil
+}
+
+// Watches reports whether a resource's changes arrive as they happen.
+func (m *Model) Watches(resource Resource) bool {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.syncStates[resource].listed && m.syncStates[resource].problem == nil
+}
+
+// IsLoading reports whether the first list of a resource is still on its way.
+func (m *Model) IsLoading(resource Resource) bool {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	state, followed := m.syncStates[resource]
+	return followed && state == syncState{}
 }
 
 func (s syncState) unreadable(resource Resource) bool {

@@ -55,14 +55,22 @@ type Hold struct {
 	ID string `json:"id,omitempty"`
 	// ClaimedUntil keeps other drains off the node. A running drain renews it.
 	ClaimedUntil time.Time `json:"claimedUntil,omitzero"`
+
+	// KeepNode and ExcludeFromLoadBalancers ask for marks. Marks has those that Nodeyard has placed, and will take away with the hold.
+	KeepNode                 bool   `json:"keepNode,omitempty"`
+	ExcludeFromLoadBalancers bool   `json:"excludeFromLoadBalancers,omitempty"`
+	Marks                    []Mark `json:"marks,omitempty"`
 }
+
+// KeepsNode reports whether autoscalers must leave the node alone while the hold lasts.
+func (h Hold) KeepsNode() bool { return h.KeepNode || h.Kind == ByMaintenance || h.Kind == ByShutdown }
 
 // holdsOf trusts the annotation only while Nodeyard still manages the
 // unschedulable field. An uncordon by any tool ends that, so a later cordon is
 // never shown under an old reason, even if Nodeyard saw neither happen.
-func holdsOf(node *corev1.Node) []Hold {
+func holdsOf(node *corev1.Node, recorded []Hold) (holds []Hold, own bool) {
 	if !node.Spec.Unschedulable {
-		return nil
+		return nil, false
 	}
 	foreign := Hold{Kind: ByTool, By: UnknownTool}
 	for _, entry := range node.ManagedFields {
@@ -74,11 +82,8 @@ func holdsOf(node *corev1.Node) []Hold {
 			if entry.Time != nil {
 				foreign.Since = entry.Time.UTC()
 			}
-			continue
-		}
-		var holds []Hold
-		if json.Unmarshal([]byte(node.Annotations[HoldsAnnotation]), &holds) == nil && len(holds) > 0 {
-			return holds
+		} else if len(recorded) > 0 {
+			return recorded, true
 		}
 	}
 	// The taint's time is exact; a manager's also moves with its other edits.
@@ -87,7 +92,23 @@ func holdsOf(node *corev1.Node) []Hold {
 			foreign.Since = taint.TimeAdded.UTC()
 		}
 	}
-	return []Hold{foreign}
+	return []Hold{foreign}, false
+}
+
+// recordedHolds reads the annotation, whether or not its holds still count.
+func recordedHolds(node *corev1.Node) (holds []Hold) {
+	if text := node.Annotations[HoldsAnnotation]; text == "" || json.Unmarshal([]byte(text), &holds) != nil {
+		return nil
+	}
+	return holds
+}
+
+// OwnHolds is empty for a node that is not cordoned, or only by another tool.
+func (n *NodeState) OwnHolds() []Hold {
+	if !n.hasOwnHolds {
+		return nil
+	}
+	return n.Holds
 }
 
 // WithoutPeople returns a copy whose holds name no person and give no reason.

@@ -1,10 +1,10 @@
 package cluster_test
 
 import (
-	"slices"
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -49,7 +49,7 @@ func TestHoldsAreTrustedOnlyWhileNodeyardManagesTheCordon(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			meta := metav1.ObjectMeta{Annotations: map[string]string{cluster.HoldsAnnotation: test.annotation}, ManagedFields: test.managers}
 			state := cluster.NewNodeState(&corev1.Node{ObjectMeta: meta, Spec: test.spec})
-			if !slices.Equal(state.Holds, test.want) || state.HeldBy(holder) != slices.Equal(test.want, stored) {
+			if !cmp.Equal(state.Holds, test.want) || state.HeldBy(holder) != cmp.Equal(test.want, stored) {
 				t.Errorf("the holds are %+v, want %+v", state.Holds, test.want)
 			}
 		})

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,6 +19,9 @@ const (
 	KubeletShutdown   = "Terminated"
 )
 
+// admissionReasons are those with which a kubelet rejects a pod, besides OutOfcpu and the like. After a restart it may do so to one that runs.
+var admissionReasons = []string{"UnexpectedAdmissionError", "NodeAffinity", "NodePorts", "TaintToleration", "TopologyAffinityError", "SMTAlignmentError"}
+
 // Interruptions is what a pod's status says of its disruption and of OOM kills.
 type Interruptions struct {
 	// Disruption is nil unless something has set out to end the pod.
@@ -31,6 +35,13 @@ type Disruption struct {
 	TargetReason, KubeletReason string
 	Message                     string
 	Time                        time.Time
+}
+
+// IsRejection reports whether the kubelet has not admitted the pod.
+func (d *Disruption) IsRejection() bool { return isRejection(d.KubeletReason) }
+
+func isRejection(reason string) bool {
+	return strings.HasPrefix(reason, "OutOf") || slices.Contains(admissionReasons, reason)
 }
 
 // OOMKill is the end of one run of a container. Runs count from 0.
@@ -68,7 +79,7 @@ func interruptionsOf(pod *corev1.Pod) *Interruptions {
 func disruptionOf(status *corev1.PodStatus) *Disruption {
 	var d Disruption
 	// A pod that is evicted for its own storage limit gets no condition.
-	if status.Reason == KubeletEvicted || status.Reason == KubeletPreempting || status.Reason == KubeletShutdown {
+	if status.Reason == KubeletEvicted || status.Reason == KubeletPreempting || status.Reason == KubeletShutdown || isRejection(status.Reason) {
 		d.KubeletReason, d.Message = status.Reason, status.Message
 	}
 	for i := range status.Conditions {

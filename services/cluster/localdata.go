@@ -60,3 +60,31 @@ func writtenHostPaths(spec *corev1.PodSpec) (names []string) {
 	}
 	return names
 }
+
+// LocalVolumesOf finds a claimed volume for each node that one names by a label's value of its own. No pod need mount it.
+func LocalVolumesOf(nodes []*Node, volumes []*Volume) map[*Node]*Volume {
+	// onlyNodeWith is nil for a value that several nodes have, such as a data centre's name.
+	onlyNodeWith := map[string]*Node{}
+	for _, node := range nodes {
+		for _, value := range node.Labels {
+			if other, seen := onlyNodeWith[value]; seen && other != node {
+				onlyNodeWith[value] = nil
+			} else {
+				onlyNodeWith[value] = node
+			}
+		}
+	}
+	byNode := map[*Node]*Volume{}
+	for _, volume := range volumes {
+		for _, value := range volume.LocalTo {
+			node := onlyNodeWith[value]
+			if node == nil || byNode[node] != nil || volume.Claim == "" {
+				continue
+			}
+			if reaches, _ := volume.Affinity.Match(node.Node); reaches {
+				byNode[node] = volume
+			}
+		}
+	}
+	return byNode
+}

@@ -28,6 +28,9 @@ type Model struct {
 	jobStates        interner[Job]
 	volumeAffinities interner[nodeaffinity.LazyErrorNodeSelector]
 
+	nodeEvents, podEvents eventLog
+	eventChanges          background.Signal
+
 	changes         background.Signal
 	observers       []func(Change)
 	watch           watchObservers
@@ -75,5 +78,6 @@ func NewModel() *Model {
 		syncStates: map[Resource]syncState{}, entries: map[string]*nodeEntry{}, nodeNames: map[types.UID]string{},
 		pods: map[types.UID]*Pod{}, podsByOwner: map[types.UID][]*Pod{}, unscheduled: map[types.UID]*Pod{},
 		securityResults: lru.New(maxSecurityResults),
+		nodeEvents:      eventLog{maxBytes: maxNodeEventBytes}, podEvents: eventLog{maxBytes: maxPodEventBytes},
 	}
 }

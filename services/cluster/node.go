@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/nodeyard/nodeyard/services/cluster/allocation"
+	"github.com/nodeyard/nodeyard/services/cluster/neighbours"
 )
 
 const (
@@ -43,6 +44,10 @@ type NodeState struct {
 	ready, cordoned    bool
 	controlPlane       ControlPlaneRoles
 	architecture, pool string
+	remover            *neighbours.Program
+
+	hasOwnHolds bool
+	ownMarks    []Mark
 }
 
 // Node is a node's state, with its pods and their sums. It is immutable.
@@ -87,7 +92,7 @@ func (n *NodeState) Address(kind corev1.NodeAddressType) string {
 // NewNodeState reads a full Node object, which it leaves unchanged.
 func NewNodeState(node *corev1.Node) *NodeState {
 	n := &NodeState{
-		Node: trimNode(node), Key: unique.Make(node.Name), Roles: rolesOf(node), Holds: holdsOf(node), TaintsManager: taintsManagerOf(node),
+		Node: trimNode(node), Key: unique.Make(node.Name), Roles: rolesOf(node), TaintsManager: taintsManagerOf(node),
 		Zone:         allocation.Intern(cmp.Or(node.Labels[corev1.LabelTopologyZone], node.Labels[corev1.LabelFailureDomainBetaZone])),
 		architecture: allocation.Intern(cmp.Or(node.Status.NodeInfo.Architecture, node.Labels[corev1.LabelArchStable])),
 		Readiness:    readinessOf(node),
@@ -95,6 +100,9 @@ func NewNodeState(node *corev1.Node) *NodeState {
 		Capacity:     allocation.FromList(node.Status.Capacity),
 		cordoned:     node.Spec.Unschedulable,
 	}
+	recorded := recordedHolds(node)
+	n.Holds, n.hasOwnHolds = holdsOf(node, recorded)
+	n.ownMarks, n.remover = ownMarksOf(node, recorded), removerOf(n)
 	n.Kubelet, _ = version.ParseGeneric(node.Status.NodeInfo.KubeletVersion) // Nil stands for unknown.
 	n.ready = n.Readiness.Status == corev1.ConditionTrue
 	n.pool = n.Labels[n.PoolLabel()]

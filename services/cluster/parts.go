@@ -16,7 +16,11 @@ type settings struct {
 	// MayPreempt is false if its preemption policy is Never.
 	MayPreempt bool
 
-	HasSchedulingGates, HasResourceClaims, HasActiveDeadline bool
+	HasSchedulingGates, HasSchedulingGroup, HasResourceClaims, HasActiveDeadline bool
+	// RequiredFeatures are those that a node must declare for the scheduler to choose it.
+	RequiredFeatures []string
+	// Resized is true if a VerticalPodAutoscaler has set the pod's requests.
+	Resized bool
 
 	Mirror bool
 	// DoNotEvict is the annotation, if any, that asks autoscalers to keep the pod.
@@ -94,7 +98,8 @@ func settingsOf(spec *corev1.PodSpec) settings {
 		RestartPolicy: spec.RestartPolicy, PriorityClassName: spec.PriorityClassName, SchedulerName: spec.SchedulerName,
 		MayPreempt:         ptr.Deref(spec.PreemptionPolicy, "") != corev1.PreemptNever,
 		HasSchedulingGates: len(spec.SchedulingGates) > 0, HasResourceClaims: len(spec.ResourceClaims) > 0, HasActiveDeadline: spec.ActiveDeadlineSeconds != nil,
-		priority: ptr.Deref(spec.Priority, 0), graceSeconds: ptr.Deref(spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds),
+		HasSchedulingGroup: spec.SchedulingGroup != nil,
+		priority:           ptr.Deref(spec.Priority, 0), graceSeconds: ptr.Deref(spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds),
 	}
 }
 

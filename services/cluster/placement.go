@@ -2,6 +2,8 @@ package cluster
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/component-helpers/nodedeclaredfeatures"
 
 	"github.com/nodeyard/nodeyard/services/cluster/allocation"
 )
@@ -16,6 +18,8 @@ type Placement struct {
 	Volumes                   []corev1.Volume
 	SchedulerName             string
 	HasResourceClaims         bool
+	HasSchedulingGroup        bool
+	RequiredFeatures          []string
 }
 
 // Placement gathers those parts into a new value.
@@ -23,7 +27,19 @@ func (s *Spec) Placement() *Placement {
 	return &Placement{
 		NodeSelector: s.NodeSelector, Affinity: s.Affinity, Tolerations: s.Tolerations, TopologySpreadConstraints: s.TopologySpreadConstraints,
 		HostPorts: s.HostPorts, Volumes: s.Volumes, SchedulerName: s.SchedulerName, HasResourceClaims: s.HasResourceClaims,
+		HasSchedulingGroup: s.HasSchedulingGroup, RequiredFeatures: s.RequiredFeatures,
 	}
+}
+
+// DeclaredFeaturesSince is the first Kubernetes whose scheduler filters by a node's declared features.
+var DeclaredFeaturesSince = version.MajorMinor(1, 36)
+
+// requiredFeaturesOf asks the scheduler's own code. It fails only without a version, or for features that it doesn't know.
+func requiredFeaturesOf(spec *corev1.PodSpec) []string {
+	framework := nodedeclaredfeatures.DefaultFramework
+	required, _ := framework.InferForPodScheduling(&nodedeclaredfeatures.PodInfo{Spec: spec}, DeclaredFeaturesSince)
+	names, _ := framework.Unmap(required)
+	return names
 }
 
 func hostPortsOf(spec *corev1.PodSpec) []corev1.ContainerPort {

@@ -11,9 +11,11 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodeyard/nodeyard/services/cluster/allocation"
+	"github.com/nodeyard/nodeyard/services/cluster/neighbours"
 )
 
 // Pod is what the pages and the planner need of a pod. It is immutable, and
@@ -121,6 +123,14 @@ func (p *Pod) WorkloadOrSelf() string {
 
 // Is reports whether there is an owner, of that group and kind.
 func (o *Owner) Is(group, kind string) bool { return o != nil && o.Group == group && o.Kind == kind }
+
+// Operator is the program that the table of neighbours has for the owner's kind, or nil. It takes a nil owner too.
+func (o *Owner) Operator() (*neighbours.Program, neighbours.Owner) {
+	if _, builtIn := o.Resource(); o == nil || builtIn {
+		return nil, neighbours.Owner{}
+	}
+	return neighbours.FindOwner(schema.GroupKind{Group: o.Group, Kind: o.Kind})
+}
 
 func byKey(a, b *Pod) int {
 	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.UID, b.UID))

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 )
 
 // PlainPoolLabel names the pool of a node that no cloud has labelled.
@@ -28,10 +28,8 @@ var spotLabels = []keyValue{
 	{"kubernetes.azure.com/scalesetpriority", "spot"}, {"kubernetes.azure.com/priority", "spot"},
 }
 
-// Labels and annotations of nodes that something else creates and terminates.
-var autoscalerKeys = []struct{ key, autoscaler string }{
-	{"karpenter.sh/nodepool", "Karpenter"},
-	{"karpenter.sh/provisioner-name", "Karpenter"},
+// managedPools has the labels and annotations of nodes that a cloud creates and terminates, often through the cluster autoscaler.
+var managedPools = []struct{ key, manager string }{
 	{"eks.amazonaws.com/nodegroup", "Its EKS node group"},
 	{"cloud.google.com/gke-nodepool", "Its GKE node pool"},
 	{"kubernetes.azure.com/agentpool", "Its AKS node pool"},
@@ -45,15 +43,17 @@ var autoscalerKeys = []struct{ key, autoscaler string }{
 	{"vke.vultr.com/node-pool", "Its Vultr node pool"},
 	{"kubernetes.civo.com/civo-node-pool", "Its Civo node pool"},
 	{"worker.gardener.cloud/pool", "Gardener"},
-	{"hcloud/node-group", "The cluster autoscaler"},
 	{"cluster.x-k8s.io/machine", "Cluster API"},
 	{"machine.openshift.io/machine", "The Machine API"},
 }
 
 // PoolLabel is the key of the label that names the node's pool, or "".
-func (n *NodeState) PoolLabel() string {
+func (n *NodeState) PoolLabel() string { return PoolLabelIn(n.Labels) }
+
+// PoolLabelIn is PoolLabel for a node of which only the labels are left.
+func PoolLabelIn(set labels.Set) string {
 	for _, key := range poolLabels {
-		if n.Labels[key] != "" {
+		if set[key] != "" {
 			return key
 		}
 	}
@@ -66,24 +66,4 @@ func (n *NodeState) Pool() string { return n.pool }
 // Spot reports whether the cloud may take the machine back.
 func (n *NodeState) Spot() bool {
 	return slices.ContainsFunc(spotLabels, func(label keyValue) bool { return strings.EqualFold(n.Labels[label.key], label.value) })
-}
-
-// Autoscaler names what creates and terminates the machine, for the start of a sentence, or is "".
-func (n *NodeState) Autoscaler() string {
-	for _, known := range autoscalerKeys {
-		if n.Labels[known.key] != "" || n.Annotations[known.key] != "" {
-			return known.autoscaler
-		}
-	}
-	switch {
-	case n.Labels["eks.amazonaws.com/compute-type"] == "fargate":
-		return "Fargate"
-	case n.Labels["type"] == "virtual-kubelet":
-		return "A virtual kubelet"
-	case slices.Contains(n.Finalizers, "karpenter.sh/termination"):
-		return "Karpenter"
-	case slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return strings.HasSuffix(t.Key, "ClusterAutoscaler") }):
-		return "The cluster autoscaler"
-	}
-	return ""
 }

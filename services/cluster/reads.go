@@ -55,6 +55,12 @@ func (m *Model) Node(name string) *Node {
 	return nil
 }
 
+func (m *Model) hasNode(name string) bool {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.entries[name] != nil && m.entries[name].state != nil
+}
+
 // PodsOn returns the pods that are bound to a name, whether or not a node has it.
 func (m *Model) PodsOn(name string) []*Pod {
 	m.mu.RLock()

@@ -4,17 +4,17 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	resourcev1 "k8s.io/api/resource/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/nodeyard/nodeyard/services/base/background"
@@ -53,6 +53,8 @@ type reflector struct {
 	list     func(context.Context, metav1.ListOptions) (page, error)
 	watch    func(context.Context, metav1.ListOptions) (watch.Interface, error)
 	model    *Model
+	// fieldSelector is empty for all objects.
+	fieldSelector string
 	// resourceVersion is where the watch resumes; empty asks for a new list.
 	resourceVersion string
 	retryDelay      time.Duration
@@ -66,6 +68,11 @@ func newReflector[L objectList](model *Model, resource Resource, source listWatc
 	return &reflector{resource: resource, list: list, watch: source.Watch, model: model}
 }
 
+// newCustomReflector follows version v1 of a custom resource.
+func newCustomReflector(model *Model, resource Resource, client dynamic.Interface) *reflector {
+	return newReflector(model, resource, client.Resource(schema.ParseGroupResource(string(resource)).WithVersion("v1")))
+}
+
 func newPodReflector(model *Model, core typedcorev1.CoreV1Interface) *reflector {
 	list := func(ctx context.Context, options metav1.ListOptions) (page, error) {
 		return podPage(ctx, core.RESTClient(), options)
@@ -75,6 +82,10 @@ func newPodReflector(model *Model, core typedcorev1.CoreV1Interface) *reflector 
 
 func (r *reflector) run(ctx context.Context, conn *Connection) {
 	r.retryDelay = minRetryDelay
+	// An Event's place in memory depends on whether its node is known.
+	if r.resource == NodeEvents {
+		r.model.Changes().Await(ctx, func() bool { return r.model.Watches(Nodes) })
+	}
 	for ctx.Err() == nil {
 		verb, step := "watch", r.watchChanges
 		if r.resourceVersion == "" {
@@ -92,6 +103,8 @@ func (r *reflector) run(ctx context.Context, conn *Connection) {
 			r.resourceVersion = ""
 			r.model.removeAllExcept(r.resource, nil)
 			r.model.setSyncState(r.resource, nil)
+		case r.resource == NodeEvents && verb == "watch" && LacksPermission(err):
+			r.resourceVersion = "" // They are few, so a list each minute stands in for the watch.
 		default:
 			r.model.setSyncState(r.resource, conn.Explain(err, verb, string(r.resource)))
 		}
@@ -104,9 +117,9 @@ func isExpired(err error) bool {
 	return apierrors.IsResourceExpired(err) || apierrors.IsGone(err) || apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge)
 }
 
-// isUnserved reports whether the cluster is too old for the resource, and so has none.
+// isUnserved reports whether the cluster lacks the resource, and so has none.
 func (r *reflector) isUnserved(err error) bool {
-	return strings.HasSuffix(string(r.resource), resourcev1.GroupName) && apierrors.IsNotFound(err)
+	return r.resource.mayBeUnserved() && apierrors.IsNotFound(err)
 }
 
 func (r *reflector) backOff(ctx context.Context, cause error) {
@@ -155,13 +168,13 @@ func (r *reflector) relist(ctx context.Context) error {
 func (r *reflector) listPage(ctx context.Context, limit int64, continueToken string) (page, error) {
 	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
 	defer cancel()
-	return r.list(ctx, metav1.ListOptions{Limit: limit, Continue: continueToken})
+	return r.list(ctx, metav1.ListOptions{Limit: limit, Continue: continueToken, FieldSelector: r.fieldSelector})
 }
 
 // watchChanges returns nil when the server ends a watch that had been working.
 func (r *reflector) watchChanges(ctx context.Context) error {
 	watcher, err := r.watch(ctx, metav1.ListOptions{
-		ResourceVersion: r.resourceVersion, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(watchSeconds)),
+		ResourceVersion: r.resourceVersion, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(watchSeconds)), FieldSelector: r.fieldSelector,
 	})
 	if err != nil {
 		return err

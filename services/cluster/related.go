@@ -2,12 +2,14 @@ package cluster
 
 import (
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
@@ -25,29 +27,40 @@ type relatedObjects struct {
 	attachments  table[Attachment]
 	csiNodes     table[VolumeLimits]
 
-	deviceClasses  table[deviceClass]
-	resourceSlices table[ResourceSlice]
-	resourceClaims table[ResourceClaim]
+	deviceClasses    table[deviceClass]
+	resourceSlices   table[ResourceSlice]
+	resourceClaims   table[ResourceClaim]
+	deviceTaintRules table[deviceTaintRule]
 
 	priorityClasses table[struct{}]
 	quotas          table[Quota]
 	limitRanges     table[ContainerDefaults]
+
+	horizontalAutoscalers targetTable[HorizontalAutoscaler]
+	recommendations       targetTable[Recommendation]
+	nodeClaims            targetTable[nodeClaim]
 }
 
-// tableOf returns the table of a resource other than Nodes and Pods.
+// tableOf returns the table of a resource other than nodes, pods and Events.
 func (r *relatedObjects) tableOf(resource Resource) anyTable {
 	return map[Resource]anyTable{
 		Namespaces: &r.namespaces, Budgets: &r.budgets, ReplicaSets: &r.replicaSets, StatefulSets: &r.statefulSets,
 		DaemonSets: &r.daemonSets, Jobs: &r.jobs, Claims: &r.claims, Volumes: &r.volumes,
 		Attachments: &r.attachments, CSINodes: &r.csiNodes, Deployments: &r.deployments,
 		PriorityClasses: &r.priorityClasses, Quotas: &r.quotas, LimitRanges: &r.limitRanges,
-		DeviceClasses: &r.deviceClasses, ResourceSlices: &r.resourceSlices, ResourceClaims: &r.resourceClaims,
+		DeviceClasses: &r.deviceClasses, ResourceSlices: &r.resourceSlices, ResourceClaims: &r.resourceClaims, DeviceTaintRules: &r.deviceTaintRules,
+		HorizontalAutoscalers: &r.horizontalAutoscalers, VerticalAutoscalers: &r.recommendations, NodeClaims: &r.nodeClaims,
 	}[resource]
 }
 
+var (
+	eventsByKind    = map[string]Resource{"Node": NodeEvents, "Pod": PodEvents}
+	customResources = map[string]Resource{"NodeClaim": NodeClaims, "VerticalPodAutoscaler": VerticalAutoscalers}
+)
+
 // resourceOf returns "" for an object that the model doesn't follow.
 func resourceOf(object runtime.Object) Resource {
-	switch object.(type) {
+	switch o := object.(type) {
 	case *corev1.Pod:
 		return Pods
 	case *corev1.Node:
@@ -86,11 +99,20 @@ func resourceOf(object runtime.Object) Resource {
 		return ResourceSlices
 	case *resourcev1.ResourceClaim:
 		return ResourceClaims
+	case *resourcev1.DeviceTaintRule:
+		return DeviceTaintRules
+	case *autoscalingv2.HorizontalPodAutoscaler:
+		return HorizontalAutoscalers
+	case *corev1.Event:
+		return eventsByKind[o.InvolvedObject.Kind]
+	case *unstructured.Unstructured:
+		return customResources[o.GetKind()]
 	}
 	return ""
 }
 
-func (m *Model) putRelated(object runtime.Object) {
+// putRelated reports false if it knows that nothing has changed.
+func (m *Model) putRelated(object runtime.Object) (changed bool) {
 	switch o := object.(type) {
 	case *corev1.Namespace:
 		m.namespaces.put(o, newNamespace(o))
@@ -126,7 +148,17 @@ func (m *Model) putRelated(object runtime.Object) {
 		m.resourceSlices.put(o, newResourceSlice(o))
 	case *resourcev1.ResourceClaim:
 		m.resourceClaims.put(o, newResourceClaim(o))
+	case *resourcev1.DeviceTaintRule:
+		m.deviceTaintRules.put(o, newDeviceTaintRule(o))
+	case *autoscalingv2.HorizontalPodAutoscaler:
+		return m.putHorizontalAutoscaler(o)
+	case *unstructured.Unstructured:
+		if resourceOf(o) == NodeClaims {
+			return m.putNodeClaim(o)
+		}
+		return m.putVerticalAutoscaler(o)
 	}
+	return true
 }
 
 // HasPriorityClass reports whether the class exists.

@@ -3,11 +3,14 @@ package cluster
 import (
 	"bytes"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodeyard/nodeyard/services/cluster/neighbours"
 )
 
 // Annotations by which a pod asks an autoscaler to leave it alone.
@@ -17,11 +20,8 @@ const (
 	AutoscalerSafeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 )
 
-// Annotations by which others are told to leave a node alone, or that a pod's emptyDirs hold nothing worth keeping.
-const (
-	AutoscalerScaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
-	AutoscalerDisposableVolumes = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
-)
+// AutoscalerDisposableVolumes is the annotation by which a pod says that its emptyDirs hold nothing worth keeping.
+const AutoscalerDisposableVolumes = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
 
 // The priorities of the classes system-cluster-critical and system-node-critical.
 const (
@@ -94,10 +94,14 @@ func (m *Model) internSpec(pod *corev1.Pod, owner *Owner) *Spec {
 	if mirror {
 		content = append(content, corev1.MirrorPodAnnotationKey...)
 	}
+	_, resized := pod.Annotations[neighbours.VerticalPodAutoscaler.ResizeAnnotation]
+	features := requiredFeaturesOf(&pod.Spec)
+	content = append(strconv.AppendBool(content, resized), strings.Join(features, ",")...)
 	return m.specs.get(content, func() *Spec {
 		own := settingsOf(&trimmed.Spec)
 		own.Mirror, own.DoNotEvict, own.DoNotEvictFor, own.claimedResources = mirror, annotation, lasts, claimed
 		own.disposableVolumes, own.HostPaths = disposable, hostPaths
+		own.Resized, own.RequiredFeatures = resized, features
 		return m.parts.newSpec(trimmed, own, security)
 	})
 }
@@ -141,6 +145,9 @@ func trimSpec(spec *corev1.PodSpec) corev1.PodSpec {
 		// A quota's scope asks only whether there is one, and the value would keep pods from sharing a Spec.
 		out.ActiveDeadlineSeconds = new(int64(1))
 	}
+	if spec.SchedulingGroup != nil {
+		out.SchedulingGroup = &corev1.PodSchedulingGroup{}
+	}
 	for _, v := range spec.Volumes {
 		kept := corev1.VolumeSource{
 			EmptyDir: v.EmptyDir, Ephemeral: v.Ephemeral, ISCSI: v.ISCSI, RBD: v.RBD,
@@ -167,7 +174,7 @@ func trimContainers(containers []corev1.Container) []corev1.Container {
 	return out
 }
 
-// trimStatus keeps what an in-place resize depends on.
+// trimStatus keeps what an in-place resize depends on, and the CPU and memory that are held through DRA.
 func trimStatus(status *corev1.PodStatus) corev1.PodStatus {
 	sizes := func(statuses []corev1.ContainerStatus) (out []corev1.ContainerStatus) {
 		for i := range statuses {
@@ -180,6 +187,10 @@ func trimStatus(status *corev1.PodStatus) corev1.PodStatus {
 	out := corev1.PodStatus{
 		ContainerStatuses: sizes(status.ContainerStatuses), InitContainerStatuses: sizes(status.InitContainerStatuses),
 		Resources: status.Resources, AllocatedResources: status.AllocatedResources,
+	}
+	for _, claim := range status.NodeAllocatableResourceClaimStatuses {
+		claim.ResourceClaimName = "" // Each pod has a claim of its own.
+		out.NodeAllocatableResourceClaimStatuses = append(out.NodeAllocatableResourceClaimStatuses, claim)
 	}
 	for _, c := range status.Conditions {
 		if c.Type == corev1.PodResizePending {

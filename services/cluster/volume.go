@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/utils/ptr"
 
 	"github.com/nodeyard/nodeyard/services/cluster/allocation"
 )
@@ -52,8 +53,10 @@ type Attachment struct {
 	Attached bool
 }
 
-// VolumeLimits is how many volumes of each CSI driver a node can attach.
+// VolumeLimits has each CSI driver of a node, and how many of its volumes the node can attach.
 type VolumeLimits map[string]int
+
+const noVolumeLimit = -1
 
 // Claim returns a claim, or nil.
 func (r *relatedObjects) Claim(namespace, name string) *Claim { return r.claims.get(namespace, name) }
@@ -72,7 +75,13 @@ func (r *relatedObjects) VolumeLimit(node, driver string) (limit int, limited bo
 	if limits := r.csiNodes.get("", node); limits != nil {
 		limit, limited = (*limits)[driver]
 	}
-	return limit, limited
+	return limit, limited && limit != noVolumeLimit
+}
+
+// HasDriver reports whether a CSI driver has registered on a node.
+func (r *relatedObjects) HasDriver(node, driver string) bool {
+	_, registered := ptr.Deref(r.csiNodes.get("", node), nil)[driver]
+	return registered
 }
 
 func newClaim(c *corev1.PersistentVolumeClaim) *Claim {
@@ -139,6 +148,7 @@ func newAttachment(a *storagev1.VolumeAttachment) *Attachment {
 func newVolumeLimits(node *storagev1.CSINode) *VolumeLimits {
 	limits := VolumeLimits{}
 	for _, driver := range node.Spec.Drivers {
+		limits[driver.Name] = noVolumeLimit
 		if driver.Allocatable != nil && driver.Allocatable.Count != nil {
 			limits[driver.Name] = int(*driver.Allocatable.Count)
 		}

@@ -124,7 +124,9 @@ func (m *Model) withTemplate(w *Workload, replicas *int32, template *corev1.PodT
 	}
 	next := &corev1.Pod{Spec: trimSpec(&template.Spec)}
 	next.Spec.NodeName = template.Spec.NodeName
-	w.Template = m.parts.newSpec(next, settingsOf(&next.Spec), securityExtrasOf(template.Annotations, template.Spec.Volumes))
+	own := settingsOf(&next.Spec)
+	own.RequiredFeatures = requiredFeaturesOf(&template.Spec)
+	w.Template = m.parts.newSpec(next, own, securityExtrasOf(template.Annotations, template.Spec.Volumes))
 	if w.TemplateMayHaveChanged {
 		w.Labels = m.internLabels(template.Labels)
 	}

@@ -29,9 +29,10 @@ func (m *Model) Put(object runtime.Object) {
 			old = nil
 		}
 		m.publish(Change{Resource: Nodes, OldNode: old, NewNode: state})
+	case *corev1.Event:
+		m.putEvent(o)
 	default:
-		if resource := resourceOf(object); resource != "" {
-			m.putRelated(object)
+		if resource := resourceOf(object); resource != "" && m.putRelated(object) {
 			m.publish(Change{Resource: resource})
 		}
 	}
@@ -43,6 +44,8 @@ func (m *Model) Delete(object runtime.Object) {
 	case "":
 	case Pods, Nodes:
 		m.remove(resource, object.(metav1.Object).GetUID())
+	case NodeEvents, PodEvents:
+		m.deleteEvent(object.(*corev1.Event))
 	default:
 		if m.tableOf(resource).remove(object.(metav1.Object)) {
 			m.publish(Change{Resource: resource})
@@ -63,14 +66,18 @@ func (m *Model) remove(resource Resource, uid types.UID) {
 
 // removeAllExcept removes the objects of a resource that a list didn't have.
 func (m *Model) removeAllExcept(resource Resource, listed sets.Set[uidHash]) {
-	if resource != Pods && resource != Nodes {
+	switch resource {
+	case Pods, Nodes:
+		for _, uid := range m.unlisted(resource, listed) {
+			m.remove(resource, uid)
+		}
+	case NodeEvents:
+		m.nodeEvents.remove(func(e storedEvent) bool { return !listed.Has(e.uid) })
+	case PodEvents: // They are never listed.
+	default:
 		for range m.tableOf(resource).removeAllExcept(listed) {
 			m.publish(Change{Resource: resource})
 		}
-		return
-	}
-	for _, uid := range m.unlisted(resource, listed) {
-		m.remove(resource, uid)
 	}
 }
 

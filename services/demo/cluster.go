@@ -31,7 +31,7 @@ const Tenant = "shop-developer"
 
 var zones = []string{"eu-west-1a", "eu-west-1b", "eu-west-1c"}
 
-// seed fills the lab with twelve nodes and a small company's workloads,
+// seed fills the lab with fourteen nodes and a small company's workloads,
 // waits until they run, and then powers one node off.
 func seed(ctx context.Context, l *lab.Lab) error {
 	for i, machine := range allMachines() {
@@ -53,10 +53,15 @@ func seed(ctx context.Context, l *lab.Lab) error {
 	if err := l.Create(ctx, slices.Concat(roles(), workloads())...); err != nil {
 		return err
 	}
+	karpenter, err := addAutoscaledPool(ctx, l)
+	if err != nil {
+		return err
+	}
 	ready := func(ctx context.Context) (bool, error) { return workloadsReady(ctx, l) }
 	if err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 6*time.Minute, true, ready); err != nil {
 		return fmt.Errorf("waiting for the demo's workloads: %w", err)
 	}
+	l.Go(karpenter.Run)
 	// More GPUs than the cluster has: one pod that stays Pending.
 	if err := l.Create(ctx, lab.NewApp("ml", "fine-tune", "4", "16Gi").With(needingGPUs("8")).Deployment(1)); err != nil {
 		return err

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nodeyard/nodeyard/services/base/phrase"
+	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/cluster/usage"
-	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/timeline"
 )
 
@@ -33,6 +33,9 @@ func seedTimeline(ctx context.Context, recorded *timeline.Service) error {
 	night.smallChanges()
 	return recorded.Backfill(ctx, func(yield func(timeline.Entry, *timeline.DeletedNode) bool) {
 		for _, entry := range night.entries {
+			if entry.Node == spotNode {
+				entry.Pool = "burst"
+			}
 			var node *timeline.DeletedNode
 			if entry.Kind == timeline.NodeRemoved {
 				node = night.deleted
@@ -91,7 +94,7 @@ func (n *pastNight) spotInterruption() {
 	n.node(340, timeline.NodeAdded, spotNode, "joined the cluster.", nil)
 	n.node(252, timeline.Tainted, spotNode, "got the taint karpenter.sh/disrupted:NoSchedule.", &timeline.Cause{By: "karpenter", Evidence: phrase.StoredText("The taint is that tool's own.")})
 	n.evictions(252, 18, spotNode, &timeline.Cause{By: "karpenter", Evidence: phrase.StoredText("The node had the taint karpenter.sh/disrupted.")})
-	event := nodes.Event{Time: n.ago(252), Type: corev1.EventTypeWarning, Reason: "SpotInterrupted", Message: "The spot instance is being taken back.", Source: "karpenter", Count: 1}
+	event := cluster.Event{Time: n.ago(252), Type: corev1.EventTypeWarning, Reason: "SpotInterrupted", Message: "The spot instance is being taken back.", Source: "karpenter", Count: 1}
 	n.node(250, timeline.NodeRemoved, spotNode, "was deleted from the cluster.", &timeline.Cause{By: "karpenter", Evidence: phrase.StoredText("The node had the Event SpotInterrupted."), Quote: event.Message})
 
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: spotNode, CreationTimestamp: metav1.NewTime(n.ago(340)), Labels: labels.Set{
@@ -100,7 +103,7 @@ func (n *pastNight) spotInterruption() {
 	node.Spec.Taints = []corev1.Taint{{Key: "karpenter.sh/disrupted", Effect: corev1.TaintEffectNoSchedule}}
 	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady", LastTransitionTime: node.CreationTimestamp}}
 	n.deleted = &timeline.DeletedNode{
-		Node: node, Deleted: n.ago(250), Events: []nodes.Event{event}, History: n.lastHourBefore(250),
+		Node: node, Deleted: n.ago(250), Events: []cluster.Event{event}, History: n.lastHourBefore(250),
 		Pods: []timeline.LastPod{{Namespace: "kube-system", Name: "kube-proxy-x4k7p", Workload: "DaemonSet/kube-proxy", Status: "Running"}},
 	}
 }

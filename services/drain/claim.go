@@ -15,6 +15,7 @@ import (
 func (d *Drain) claimOnNode(known disruption.KnownDrains) disruption.Claim {
 	return disruption.Claim{Node: d.Node, NodeUID: d.NodeUID, Known: known, Hold: cluster.Hold{
 		Kind: cmp.Or(d.Holder.Kind, cluster.ByDrain), Holder: d.Holder, ID: d.ID, By: d.By, Reason: d.Reason, Since: d.Started.Truncate(time.Second),
+		KeepNode: d.KeepsNode, ExcludeFromLoadBalancers: d.ExcludesFromLoadBalancers,
 	}}
 }
 

@@ -65,6 +65,7 @@ type budgetView struct {
 // dispatch asks for every removal that is due. A blocked pod takes no request slot while it waits.
 func (s *step) dispatch(node *cluster.Node) {
 	group, room := s.currentGroup(node), s.parallelRoom()
+	pace := s.newPace()
 	spending := sets.New(slices.Collect(maps.Values(s.observed.inFlight))...)
 	for i := range s.state.Pods {
 		entry := &s.state.Pods[i]
@@ -76,7 +77,11 @@ func (s *step) dispatch(node *cluster.Node) {
 		}
 		// The API server spends the budget before it checks the UID, so check it here first.
 		pod := s.observed.model.Pod(entry.UID)
-		if pod == nil || !s.needsRemoval(entry, pod) || room <= 0 && pod.Active() {
+		if pod == nil || !s.needsRemoval(entry, pod) {
+			continue
+		}
+		if room <= 0 && pod.Active() || pace.holdsBack(entry) {
+			s.awaitTurn(entry, pod)
 			continue
 		}
 		if s.observed.policy.LacksConsentToForceOut(s.observed.model, node, pod) {
@@ -89,6 +94,7 @@ func (s *step) dispatch(node *cluster.Node) {
 			continue
 		}
 		spending.Insert(s.requestRemoval(entry, pod, budget).budget)
+		pace.noteRequest(entry)
 		if pod.Active() {
 			room--
 		}
@@ -102,6 +108,17 @@ func (s *step) needsRemoval(entry *Pod, pod *cluster.Pod) bool {
 	// Asking again shortens the wait of a pod that was already terminating.
 	grace := s.observed.policy.GracePeriodSeconds
 	return entry.State == Terminating && !entry.Evicted && !entry.restarts() && grace != nil && *grace < pod.Deletion.GraceSeconds
+}
+
+// awaitTurn takes back a budget's refusal once that budget has opened, since no request will.
+func (s *step) awaitTurn(entry *Pod, pod *cluster.Pod) {
+	if entry.State == Blocked && s.state.attempts[pod.UID].byBudget && isOpen(s.budgetSpentBy(pod)) {
+		s.setPodStatus(entry, podStatus{state: Pending, message: msgAwaitsTurn})
+	}
+}
+
+func isOpen(budget *cluster.Budget) bool {
+	return budget == nil || budget.Processed && budget.DisruptionsAllowed > 0
 }
 
 func (s *step) holdBackForcedOut(entry *Pod) {
@@ -131,8 +148,7 @@ func viewOf(pod *cluster.Pod, budget *cluster.Budget) budgetView {
 // retryIsDue holds after the backoff, and at once when the budget that refused has opened.
 func (s *step) retryIsDue(pod *cluster.Pod, budget *cluster.Budget) bool {
 	last := s.state.attempts[pod.UID]
-	open := budget == nil || budget.Processed && budget.DisruptionsAllowed > 0
-	return !s.now.Before(last.retryAt) || last.byBudget && open && viewOf(pod, budget) != last.sentUnder
+	return !s.now.Before(last.retryAt) || last.byBudget && isOpen(budget) && viewOf(pod, budget) != last.sentUnder
 }
 
 func (s *step) requestRemoval(entry *Pod, pod *cluster.Pod, budget *cluster.Budget) removal {

@@ -53,6 +53,11 @@ type Drain struct {
 	Consent  rules.Consent `json:"consent,omitempty"`
 	// Holder is the automation that the drain and its hold belong to, if any.
 	Holder cluster.Holder `json:"holder,omitzero"`
+	// KeepsNode and ExcludesFromLoadBalancers are what its hold asks for.
+	KeepsNode                 bool `json:"keepsNode,omitempty"`
+	ExcludesFromLoadBalancers bool `json:"excludesFromLoadBalancers,omitempty"`
+	// NewNodes is zero unless it waits for new nodes.
+	NewNodes NewNodes `json:"newNodes,omitzero"`
 	// EvictionVersion is the group and version that discovery gave.
 	EvictionVersion string `json:"evictionVersion,omitempty"`
 
@@ -143,6 +148,8 @@ type Pod struct {
 	// Finished is set if it ended by itself, and Unowned if it ran and nothing would start it again.
 	Finished bool `json:"finished,omitempty"`
 	Unowned  bool `json:"unowned,omitempty"`
+	// ServesNode is set if an operator starts it again once the node is uncordoned.
+	ServesNode bool `json:"servesNode,omitempty"`
 	// Failed is set if its run failed by itself while the drain waited. It is then left on the node.
 	Failed bool `json:"failed,omitempty"`
 	// Unanswered is set if the drain ended before the API server had answered its eviction.

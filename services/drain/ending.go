@@ -26,7 +26,7 @@ func (s *step) timeOut(outage error) {
 	if outage != nil {
 		why = phrase.Join(why, msgError.With(phrase.Text(outage.Error())))
 	}
-	s.beginEnding(Failed, why)
+	s.beginEnding(Failed, phrase.Join(why, s.autoscalersRefusal()))
 }
 
 // abort ends a drain that can't go on. One that has not touched the node is a refusal of the request.

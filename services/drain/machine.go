@@ -34,6 +34,8 @@ type state struct {
 	attempts map[types.UID]attempt
 	// stalledSince is set while the earliest eviction group can't move, and holds up a later one.
 	stalledSince time.Time
+	// noNodeSince is set while a replacement is Pending, and an autoscaler says that it will add no node for it.
+	noNodeSince time.Time
 	// ending is set once the drain is going to fail or be cancelled.
 	ending *ending
 }
@@ -150,6 +152,8 @@ func (s *step) proceed() {
 		s.timeOut(err)
 	case err != nil:
 		s.setMessage(phrase.Join(msgAwaitsCluster, msgError.With(phrase.Text(err.Error()))))
+	case s.noNodeWillCome():
+		s.beginEnding(Failed, phrase.Join(msgNoNodeComes, s.autoscalersRefusal()))
 	case node != nil:
 		s.dispatch(node)
 	}

@@ -31,7 +31,8 @@ func (s *step) newEntry(pod *cluster.Pod, arrived bool) Pod {
 		entry.MayReturn = scheduling.IgnoresCordon(s.observed.model, pod)
 		entry.Before = currentMark(s.observed.model, pod.Owner)
 	}
-	entry.Unowned = pod.Active() && entry.Owner == nil
+	entry.ServesNode = rules.ServesOwnNode(pod)
+	entry.Unowned = pod.Active() && entry.Owner == nil && !entry.ServesNode
 	s.observeFacts(&entry, pod)
 	if decision.Restart != nil {
 		entry.Restart = Restart{Deployment: decision.Restart.Name, UID: decision.Restart.UID, At: s.now, Before: decision.Restart.RestartedAt}
@@ -262,4 +263,5 @@ func (s *step) observeReplacements() {
 			s.addPodEvent(entry, entry.Result.Message)
 		}
 	}
+	s.observeNewNodes()
 }

@@ -124,6 +124,8 @@ func (d *Drain) resultForNode(model *cluster.Model, p *Pod) Result {
 	switch node := model.Node(d.Node); {
 	case node == nil:
 		return Result{causeUnschedulable, msgNeedsDeletedNode.With(name)}
+	case node.BeingRemoved():
+		return Result{causeUnschedulable, msgNeedsLeavingNode.With(name)}
 	case node.Cordoned():
 		return Result{causeNeedsNode, msgAwaitsUncordon.With(name)}
 	}
@@ -138,6 +140,8 @@ func resultInModel(model *cluster.Model, p *Pod) Result {
 	switch {
 	case p.Finished:
 		return Result{causeFinished, msgHadFinished}
+	case p.ServesNode:
+		return Result{causeNotWanted, msgServesNode}
 	case p.Failed && p.Owner == nil:
 		return Result{causePodFailed, msgFailedByItself}
 	case p.Unowned && p.Protected && !p.Evicted:

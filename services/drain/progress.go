@@ -68,10 +68,6 @@ func (s *step) awaited() phrase.Message {
 	return phrase.Message{}
 }
 
-func (s *step) awaitsNewNode(p *Pod) bool {
-	return s.observed.policy.WaitForNewNodes && p.AtRisk && !p.Pinned && p.awaitsReplacement()
-}
-
 // awaitsOutcomes lets the drain's last words name a Job that fails or a pod that stays Pending. Pods that are certain to fit are not waited for.
 func (s *step) awaitsOutcomes() bool {
 	return !s.overdue() && s.state.anyPod(func(p *Pod) bool {
@@ -97,6 +93,8 @@ func (s *step) progressMessage() phrase.Message {
 		return msgWindowClosed
 	case s.state.anyPod(func(p *Pod) bool { return p.State == Pending }) && s.parallelRoom() <= 0 && len(s.observed.inFlight) == 0:
 		return s.parallelMessage()
+	case s.state.anyRemains() && s.state.anyPod(s.awaitsFirstNode):
+		return msgAwaitsFirstNode
 	case !s.state.WaitingSince.IsZero() && s.state.anyPod(func(p *Pod) bool { return p.Remains() && p.State != Waiting }):
 		return phrase.Join(s.describeRemoval(), s.waitMessage())
 	case !s.state.WaitingSince.IsZero():
@@ -141,13 +139,15 @@ func (s *step) successMessage() phrase.Message {
 	leftOut := s.state.anyPod(func(p *Pod) bool { return p.LeftOut })
 	unconfirmed := s.state.countUnconfirmed()
 	state := msgDrained
-	switch {
+	switch node := s.observed.model.Node(s.state.Node); {
 	case unconfirmed > 0:
 		state = msgNotReporting
 	case s.state.NodeDeleted:
 		state = msgDrainedAndDeleted
 	case leftOut:
 		state = msgSelectedPodsGone
+	case node != nil && node.BeingRemoved():
+		state = msgDrainedAndLeaving
 	}
 	counts := msgRemoved.With(phrase.Number(removed))
 	if skipped := len(s.state.Pods) - removed; skipped > 0 {

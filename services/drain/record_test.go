@@ -16,6 +16,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
+	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/store/controller"
 )
@@ -26,7 +27,7 @@ func TestADrainAddsItsHoldToEarlierOnesAndLeavesItThere(t *testing.T) {
 	r := newRig(t, labtest.Bare)
 	r.Kubectl("cordon", r.node)
 	r.service()
-	labtest.Must(t, r.nodes.Cordon(t.Context(), ana, r.node, "disk swap"))
+	labtest.Must(t, r.nodes.Cordon(t.Context(), ana, r.node, nodes.CordonRequest{Reason: "disk swap"}))
 	r.ends(r.start(rules.Options{}), drain.Succeeded)
 	again := r.ends(r.start(rules.Options{}), drain.Succeeded)
 

@@ -14,7 +14,6 @@ import (
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/planning/plan"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
-	"github.com/nodeyard/nodeyard/services/planning/scheduling"
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
@@ -31,6 +30,8 @@ type Request struct {
 	// Holder is the maintenance or host down that asks, if any, and Consent is what that has been given earlier.
 	Holder  cluster.Holder `json:"-"`
 	Consent rules.Consent  `json:"-"`
+	// ExcludeFromLoadBalancers is a maintenance's to ask.
+	ExcludeFromLoadBalancers bool `json:"-"`
 }
 
 // Change describes an action that drains with the request's options, for the audit log.
@@ -95,7 +96,10 @@ func (s *Service) Prepare(ctx context.Context, by access.Caller, request Request
 	if err != nil {
 		return Prepared{}, err
 	}
-	requested := Drain{ID: id, By: by.Name, ByGroups: by.Groups, Reason: request.Reason, Holder: request.Holder, EvictionVersion: evictionVersion}
+	requested := Drain{
+		ID: id, By: by.Name, ByGroups: by.Groups, Reason: request.Reason, Holder: request.Holder, EvictionVersion: evictionVersion,
+		ExcludesFromLoadBalancers: request.ExcludeFromLoadBalancers,
+	}
 	d, events := begin(requested, node, planned, observation{config: s.config, policy: policy, model: s.model}, s.config.Clock.Now())
 	return Prepared{Drain: &d, Ops: append(slices.Concat(s.drains.Create(id, d), lock), s.putEvents(id, events))}, nil
 }
@@ -115,6 +119,10 @@ func begin(d Drain, node *cluster.Node, planned *plan.Plan, observed observation
 		s.addPod(s.newEntry(pod, false))
 	}
 	s.applyPlan(planned)
+	s.state.KeepsNode = s.observed.policy.KeepsNode(node, planned.Count((*plan.Pod).NeedsNode) > 0)
+	if s.observed.policy.WaitForNewNodes {
+		s.state.NewNodes.After = newestNode(s.observed.model)
+	}
 	return s.state.Drain, s.actions.events
 }
 
@@ -133,7 +141,7 @@ func (s *step) applyPlan(planned *plan.Plan) {
 			continue
 		}
 		entry.ReturnsWithNode, entry.AtRisk = pod.ReturnsWithNode, pod.Fit != plan.Yes
-		entry.Pinned = pod.Has(rules.FitsNowhere) && scheduling.SelectsNodeByName(planned.Nodes[0], pod.Pod)
+		entry.Pinned = pod.Pinned
 		entry.AdmissionDoubt = admissionDoubt(pod)
 		if pod.Wave > 0 && entry.EvictionGroup != ownGroup {
 			entry.EvictionGroup = ordinaryGroup - 1 - (lastWave - pod.Wave)

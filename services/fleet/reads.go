@@ -27,11 +27,11 @@ func (b *builder) reads(context.Context) error {
 	config := b.config.Timeline
 	config.Clock = b.clock
 	b.Timeline = timeline.New(config, b.Store, timeline.Sources{
-		Model: b.Model, Drains: b.Drains, Maintenances: b.Maintenances, Audit: b.Audit.Since, Events: b.Nodes.ReadEvents, History: history.HourBefore,
+		Model: b.Model, Drains: b.Drains, Maintenances: b.Maintenances, Audit: b.Audit.Since, History: history.HourBefore,
 	})
 	verdicts := cache.NewCache(b.Model)
 	editions := live.NewPublisher(
-		b.Model.Changes(), monitor.Changes(), disks.Changes(), verdicts.Changes(),
+		b.Model.Changes(), b.Model.EventChanges(), monitor.Changes(), disks.Changes(), verdicts.Changes(),
 		b.Drains.Changes(), b.Disruptions.MemberChanges(), b.Maintenances.Changes(), b.Hosts.Changes(), b.AutoCordon.Changes(),
 		b.Timeline.Changes(), b.Store.HealthChanges(), b.chat.Changes(),
 	)

@@ -106,7 +106,7 @@ func NewRuntime(ctx context.Context, config Config, on Foundation) (*Runtime, er
 		Store: on.Store, Model: on.Model, clock: config.Clock,
 	}
 	b := &builder{Runtime: r, config: config, conn: on.Conn, key: on.Key}
-	for _, build := range []func(context.Context) error{b.migrate, b.suspendRestored, b.base, b.notifications, b.drains, b.maintenances, b.conditions, b.hosts, b.reads} {
+	for _, build := range []func(context.Context) error{b.migrate, b.suspendRestored, b.base, b.notifications, b.drains, b.maintenances, b.marks, b.hosts, b.reads} {
 		if err := build(ctx); err != nil {
 			return nil, err
 		}
@@ -212,11 +212,13 @@ func (b *builder) maintenances(ctx context.Context) (err error) {
 	return nil
 }
 
-func (b *builder) conditions(ctx context.Context) error {
-	if !b.config.NodeConditions || b.conn.ReadOnly {
+func (b *builder) marks(ctx context.Context) error {
+	if b.conn.ReadOnly {
 		return nil
 	}
-	publisher, err := marks.New(ctx, b.conn, b.Model, b.Drains, b.Maintenances)
+	publisher, err := marks.New(ctx, b.config.NodeConditions, marks.Deps{
+		Conn: b.conn, Model: b.Model, Nodes: b.Nodes, Drains: b.Drains, Maintenances: b.Maintenances,
+	})
 	b.elected = append(b.elected, publisher.Controller())
 	return err
 }

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -135,12 +134,8 @@ func (s *Service) TakeDown(ctx context.Context, caller access.Caller, name strin
 		if err := s.operations.RBAC.Require(ctx, caller, rbac.OnNode("delete", v.Node.Name)); err != nil {
 			return nil, err
 		}
-		allowed, err := s.conn.May(ctx, authorizationv1.ResourceAttributes{Verb: "delete", Resource: "nodes"})
-		if err != nil {
+		if err := s.nodes.CheckMayDelete(ctx); err != nil {
 			return nil, err
-		}
-		if !allowed {
-			return nil, s.conn.MissingPermission("delete", "nodes")
 		}
 		ops, err := s.reserve(ctx, h, r)
 		switch {

@@ -70,16 +70,6 @@ func (m *Maintenance) findAction(config Config) (action.Action, error) {
 	return a, nil
 }
 
-// checkSystem comes before the cordon, since the action would fail only after the drain.
-func (s *step) checkSystem(n *Node, node *cluster.Node) (passed bool) {
-	err := action.CheckSystem(node.Node)
-	if err == nil || s.state.AfterDrain != RunAction || n.Waivers.Has(StepSystem) {
-		return true
-	}
-	s.deferOrFail(n, msgObjection.With(phrase.Text(phrase.Sentence(err.Error()))))
-	return false
-}
-
 // runsActionPod reports whether an earlier pod may still do something to the node.
 func (s *step) runsActionPod(node *cluster.Node) bool {
 	return node != nil && node.Ready() && slices.ContainsFunc(node.Pods, func(pod *cluster.Pod) bool { return s.observed.model.IsActionPod(pod) && !pod.Finished() })

@@ -37,5 +37,8 @@ func (s *step) describeWork() string {
 	if s.state.AfterDrain == RunAction {
 		text = "the action " + s.state.Action + " on " + text
 	}
+	if s.state.AfterDrain == Replace {
+		text = "the replacement of " + text
+	}
 	return text
 }

@@ -39,10 +39,14 @@ type Order struct {
 
 // needsToStart is the permission to start a maintenance.
 func needsToStart(work AfterDrain, options rules.Options) access.Permission {
-	if work == RunAction {
+	switch work {
+	case RunAction:
 		return access.RunActions
+	case Replace:
+		return access.ReplaceNodes
+	default:
+		return drain.Needs(options)
 	}
-	return drain.Needs(options)
 }
 
 // Needs is the permission for a command. The node is nil for one on the whole maintenance.
@@ -65,15 +69,23 @@ func (m *Maintenance) Needs(command Command, n *Node) access.Permission {
 func (m *Maintenance) Takes(command Command, n *Node) bool {
 	switch command {
 	case ConfirmWork:
-		// An action's end is observed. A confirmation could uncordon a node that is about to reboot.
-		return n.Phase == Waiting && m.AfterDrain != RunAction && n.Work.Stage != WorkEnded
-	case Retry, Proceed:
+		return n.Phase == Waiting && m.takesConfirmations() && n.Work.Stage != WorkEnded
+	case Retry:
 		return n.Failure != nil
+	case Proceed:
+		// Nobody's word makes a Node fit to be deleted, or makes it gone.
+		isBeyondWaiver := m.AfterDrain == Replace && (n.FailedIn() == StepSystem || n.FailedIn() == StepWork)
+		return n.Failure != nil && !isBeyondWaiver
 	case Skip:
 		return !n.Is(Skipped, Complied) && !n.Waivers.Has(StepStaysUp)
 	default:
 		return false
 	}
+}
+
+// takesConfirmations is false for work whose end is observed. A confirmation could uncordon a node that is about to reboot, or to go.
+func (m *Maintenance) takesConfirmations() bool {
+	return m.AfterDrain != RunAction && m.AfterDrain != Replace
 }
 
 // instruction is a command, who gave it, and the permission that was checked for it.
@@ -91,7 +103,7 @@ func applyCommand(m Maintenance, given instruction, observed observation, now ti
 		return m, nil, m.CheckHas(given.Node)
 	}
 	switch {
-	case given.Command == ConfirmWork && n.Work.Stage == WorkEnded && m.AfterDrain != RunAction:
+	case given.Command == ConfirmWork && n.Work.Stage == WorkEnded && m.takesConfirmations():
 		return m, nil, nil // A script may say it twice.
 	case m.Over() || m.CancelledBy != "":
 		return m, nil, fault.New(fault.Conflict, "maintenance-state", "Maintenance %s has ended or is being cancelled.", m.ID)

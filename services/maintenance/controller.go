@@ -163,6 +163,8 @@ func (r *reconciler) answer(ctx context.Context, m *Maintenance, request request
 		answer.prepared, answer.err = r.prepareDrain(ctx, m, request.node)
 	case checkDrained:
 		_, answer.err = r.drains.StillDrained(ctx, request.node.Drain)
+	case deleteNode:
+		answer.err = r.deleteNode(ctx, m, request.node)
 	default:
 		answer.err = r.liftHold(ctx, m, request.node)
 	}
@@ -175,7 +177,7 @@ func (r *reconciler) prepareDrain(ctx context.Context, m *Maintenance, n Node) (
 	if err := r.checkRights(ctx, requester, m, n.Name); err != nil {
 		return drain.Prepared{}, err
 	}
-	objections, admission, err := r.disruption.Admit(ctx, disruption.Request{Holder: m.holder(), Node: n.Name})
+	objections, admission, err := r.disruption.Admit(ctx, m.guardRequest(n.Name))
 	if err != nil {
 		return drain.Prepared{}, err
 	}
@@ -183,7 +185,10 @@ func (r *reconciler) prepareDrain(ctx context.Context, m *Maintenance, n Node) (
 		return drain.Prepared{}, errNotYet(objections)
 	}
 	policy := m.policy(&n, r.work.Clock.Now())
-	request := drain.Request{Node: n.Name, Reason: m.Reason, Options: policy.Options, Holder: m.holder(), Consent: policy.Consent}
+	request := drain.Request{
+		Node: n.Name, Reason: m.Reason, Options: policy.Options, Holder: m.holder(), Consent: policy.Consent,
+		ExcludeFromLoadBalancers: m.ExcludeSeconds != nil,
+	}
 	prepared, err := r.drains.Prepare(ctx, requester, request)
 	prepared.Ops = append(prepared.Ops, admission...)
 	return prepared, err

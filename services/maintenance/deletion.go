@@ -8,6 +8,7 @@ import (
 
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/maintenance/ability"
 )
 
 // Deletion is what is known of a node that was deleted before its turn had ended. It is replaced, and never edited.
@@ -15,6 +16,8 @@ type Deletion struct {
 	// InTurn is set if the node had been taken, and DuringWork if the work on it may have begun.
 	InTurn     bool `json:"inTurn,omitempty"`
 	DuringWork bool `json:"duringWork,omitempty"`
+	// AfterUncordon is set if the node had come through its work, and was taking pods again.
+	AfterUncordon bool `json:"afterUncordon,omitempty"`
 	// Replacement is the node that has joined in its place.
 	Replacement    string    `json:"replacement,omitempty"`
 	ReplacementUID types.UID `json:"replacementUID,omitempty"`
@@ -56,15 +59,23 @@ func (s *step) peersOf(node *cluster.Node) Peers {
 // noteDeleted still waits for the workloads that the node ran. A failure of its work stays, since the deletion doesn't make that good.
 func (s *step) noteDeleted(n *Node) {
 	n.Deletion = &Deletion{InTurn: n.takenOut() && n.Recovery.GivenBack.IsZero(), DuringWork: s.state.workMayHaveBegun(n)}
+	n.Deletion.AfterUncordon = n.Deletion.InTurn && n.Is(Recovering) && !n.Holding
 	n.Recovery.GivenBack = phrase.Message{}
+	// The hold has gone with the Node. A new node may rightly be of another size, so nothing is compared.
+	if s.state.AfterDrain == Replace {
+		n.Holding, n.Recovery.Ability = false, ability.Record{}
+	}
+	if n.Work.Stage == DeletionAsked {
+		n.Work.Stage = WorkEnded
+	}
 	switch {
 	case n.Failure != nil && n.Deletion.DuringWork:
 		n.keepFailure()
 		n.Phase, n.Message = Recovering, phrase.Join(n.Message, msgNodeDeleted)
 	case n.takenOut() || len(n.Recovery.Expected) > 0:
-		s.enter(n, Recovering, msgNodeDeleted)
+		s.enter(n, Recovering, n.describeDeletion())
 	default:
-		s.enter(n, Deleted, msgNodeDeleted)
+		s.enter(n, Deleted, n.describeDeletion())
 	}
 }
 
@@ -73,6 +84,8 @@ func (n *Node) describeDeletion() phrase.Message {
 	switch {
 	case n.Deletion == nil:
 		return phrase.Message{}
+	case n.Deletion.Replacement == "" && n.wasScaledAway():
+		return msgRemovedBy.With(phrase.Text(n.Remover))
 	case n.Deletion.Replacement == "":
 		return msgNodeDeleted
 	case n.Deletion.Replacement == n.Name:
@@ -84,7 +97,7 @@ func (n *Node) describeDeletion() phrase.Message {
 // needsReplacement holds if there is a result to check, or if the maintenance's own action may have killed the machine.
 // Where others do the work, the deletion may be that work.
 func (m *Maintenance) needsReplacement(n *Node) bool {
-	if n.Deletion == nil || !n.Deletion.InTurn || n.hasWaived(StepReplacement) {
+	if n.Deletion == nil || !n.Deletion.InTurn || n.hasWaived(StepReplacement) || n.Deletion.AfterUncordon && n.wasScaledAway() {
 		return false
 	}
 	return !m.Expect.IsZero() || m.AfterDrain == RunAction && n.Deletion.DuringWork
@@ -103,6 +116,9 @@ func (s *step) machine(n *Node) *cluster.Node {
 
 // awaitReplacement passes only in the reconcile after the one that has found it, so that the recovery gets its whole time.
 func (s *step) awaitReplacement(n *Node, _ *cluster.Node) (passed bool) {
+	if s.state.AfterDrain == Replace && n.Deletion != nil && n.Deletion.InTurn {
+		return s.awaitNewNodes(n)
+	}
 	if !s.state.needsReplacement(n) || s.machine(n) != nil {
 		return true
 	}
@@ -116,14 +132,18 @@ func (s *step) awaitReplacement(n *Node, _ *cluster.Node) (passed bool) {
 			lacking = msgReplacementLacks.With(phrase.Text(candidate.Name), phrase.Text(strings.Join(mismatches, ", and ")))
 			continue
 		}
-		replaced := *n.Deletion
-		replaced.Replacement, replaced.ReplacementUID = candidate.Name, candidate.UID
-		n.Deletion = &replaced
+		n.setReplacement(candidate)
 		s.enter(n, Recovering, n.describeDeletion())
 		return false
 	}
 	s.awaitOrFail(n, phrase.Join(msgNodeDeleted, what, lacking))
 	return false
+}
+
+func (n *Node) setReplacement(node *cluster.Node) {
+	replaced := *n.Deletion
+	replaced.Replacement, replaced.ReplacementUID = node.Name, node.UID
+	n.Deletion = &replaced
 }
 
 // candidatesFor lists the nodes that could replace one. Without expect, nothing shows that another machine has had the work, so only its own name counts.

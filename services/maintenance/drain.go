@@ -78,7 +78,7 @@ func (s *step) beginDrain(n *Node, node *cluster.Node) (passed bool) {
 	n.Taken, n.Delayed = s.now, false
 	n.Before = cmp.Or(n.Before, factsOf(node))
 	n.Drains = append(slices.Clip(lo.Subset(n.Drains, 1-maxDrainsKept, maxDrainsKept)), n.Drain)
-	n.Work.BootID = node.Status.NodeInfo.BootID
+	n.Work.BootID, n.Work.ExcludedSince = node.Status.NodeInfo.BootID, time.Time{}
 	// A retry drains a node that the work may have changed, so the first record stays.
 	if n.Recovery.Ability.At.IsZero() {
 		n.Recovery.Ability, n.Recovery.Peers = ability.Of(s.observed.model, node, s.now), s.peersOf(node)
@@ -106,6 +106,7 @@ func (s *step) noteDrainRefused(n *Node, err error) {
 }
 
 func (s *step) awaitDrain(n *Node, node *cluster.Node) (passed bool) {
+	s.observeExclusion(n, node)
 	switch d := s.observed.drain(n.Drain); {
 	case d == nil:
 		if s.isPast(n.Since.Add(drainShowsWithin)) {
@@ -150,11 +151,17 @@ func (s *step) awaitVolumes(n *Node, node *cluster.Node) (passed bool) {
 	if len(attached) == 0 || s.state.AfterDrain == None || n.hasWaived(StepVolumes) {
 		return true
 	}
-	n.Message, n.Delayed = msgAwaitsVolumes.With(phrase.Private(phrase.List(attached, ", ")), phrase.Number(len(attached))), true
-	if s.hasOutlasted(n.Wait) {
-		s.fail(n, msgWaitedFor.With(phrase.Duration(s.state.returnTimeout())), n.Message)
-	}
+	n.Delayed = true
+	s.awaitInDrainingPhase(n, msgAwaitsVolumes.With(phrase.Private(phrase.List(attached, ", ")), phrase.Number(len(attached))))
 	return false
+}
+
+// awaitInDrainingPhase is awaitOrFail for the steps that follow the drain, whose time does not count against them.
+func (s *step) awaitInDrainingPhase(n *Node, what phrase.Message) {
+	n.Message = what
+	if s.hasOutlasted(n.Wait) {
+		s.fail(n, msgWaitedFor.With(phrase.Duration(s.state.returnTimeout())), what)
+	}
 }
 
 func (s *step) endDrain(n *Node, _ *cluster.Node) (passed bool) {

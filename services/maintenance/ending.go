@@ -46,8 +46,9 @@ func (s *step) observeLeft() (left Left) {
 	for i := range s.state.Nodes {
 		n := &s.state.Nodes[i]
 		switch node := s.machine(n); {
-		case node == nil && n.Is(Done):
+		case node == nil && n.Is(Done) && n.Remover == "" && s.state.AfterDrain != Replace:
 			left.DeletedSince = append(left.DeletedSince, n.Name)
+		case node != nil && node.BeingRemoved() && n.Is(Done):
 		case node != nil && node.Cordoned():
 			left.Cordoned = append(left.Cordoned, node.Name)
 		case node != nil && !node.Ready():
@@ -61,7 +62,10 @@ func (s *step) observeLeft() (left Left) {
 		}
 		n.Recovery.Expected = nil
 	}
-	left.Newcomers = s.newcomers()
+	// To have new nodes join is what a replacement is for.
+	if s.state.AfterDrain != Replace {
+		left.Newcomers = s.newcomers()
+	}
 	return left
 }
 

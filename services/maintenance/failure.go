@@ -14,7 +14,7 @@ func (s *step) retry(n *Node) {
 	node := s.current(n)
 	n.Queueing.AlertReturns = 0
 	n.keepFailureOfTurn()
-	if n.Work.Stage != WorkEnded {
+	if n.Work.Stage != WorkEnded && n.Work.Stage != DeletionAsked {
 		n.Work.Stage = WorkPending
 	}
 	isStillDrained := n.Drain != "" && node != nil && node.HeldBy(s.state.holder())
@@ -40,6 +40,8 @@ func (s *step) isOnlyLate(n *Node, node *cluster.Node) bool {
 	switch {
 	case node == nil:
 		return false
+	case n.Work.Stage == DeletionAsked:
+		return node.HeldBy(s.state.holder()) || node.DeletionTimestamp != nil
 	case n.Work.Stage == WorkEnded:
 		return s.state.complies(node) || !node.Ready()
 	}
@@ -53,6 +55,9 @@ func (w *Work) awaitsRebootStep() bool {
 
 // forget begins a new try, if the last has begun. The node may be nil.
 func (w *Work) forget(node *cluster.Node) {
+	if w.Stage == DeletionAsked {
+		w.Stage = WorkPending
+	}
 	if w.Stage != WorkEnded && w.Run == (Run{}) {
 		return
 	}
@@ -106,6 +111,8 @@ func (s *step) proceed(n *Node, by string) {
 		s.enter(n, Queued, msgPlanWaived.With(person))
 	case failed == StepVolumes:
 		s.enter(n, Draining, msgVolumesWaived.With(person))
+	case failed == StepMove || failed == StepLoadBalancers:
+		s.enter(n, Draining, msgGoesOnChecking.With(person))
 	case n.Phase == Draining:
 		n.Drain = ""
 		s.enter(n, Waiting, msgDrainWaived.With(person))

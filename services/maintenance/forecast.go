@@ -26,7 +26,7 @@ type estimator struct {
 }
 
 func (m *Maintenance) estimator(config Config) estimator {
-	e := estimator{workAndSoak: m.guessWork(config) + time.Duration(m.SoakSeconds)*time.Second}
+	e := estimator{workAndSoak: m.excludeFor() + m.guessWork(config) + time.Duration(m.SoakSeconds)*time.Second}
 	e.policy, _ = m.Options.Check() // They were valid at the start.
 	var times []time.Duration
 	for i := range m.Nodes {
@@ -45,7 +45,7 @@ func (m *Maintenance) guessWork(config Config) (length time.Duration) {
 	switch m.AfterDrain {
 	case None:
 		return 0
-	case Reboot:
+	case Reboot, Replace:
 		return min(guessedReboot, m.returnTimeout())
 	case Webhook:
 		return min(guessedAtMost, m.returnTimeout())

@@ -18,6 +18,10 @@ func (m *Maintenance) needsOfPerson(guard disruption.Guard) (needs []phrase.Mess
 	policy.Now = m.LastReconciled
 	for i := range m.Nodes {
 		n := &m.Nodes[i]
+		// It will be gone, and then counts no more.
+		if isLeaving(guard.Model, n.Name) {
+			continue
+		}
 		if n.downForOtherReasons(guard) {
 			down = append(down, n.Name)
 		}
@@ -54,7 +58,7 @@ func waitsForProtectedPods(model *cluster.Model, policy rules.Policy, node *clus
 
 // lastingObjection leaves out one that ends when another maintenance gives its node back.
 func lastingObjection(guard disruption.Guard, m *Maintenance, n *Node) phrase.Message {
-	switch objections := guard.Check(disruption.Request{Holder: m.holder(), Node: n.Name}); {
+	switch objections := guard.Check(m.guardRequest(n.Name)); {
 	case !objections.Any() || objections.WaitsFor != cluster.Holder{}:
 		return phrase.Message{}
 	case objections.LastSchedulable:

@@ -27,7 +27,7 @@ func (m *Maintenance) Headline() phrase.Message {
 	if m.CancelledBy != "" {
 		cancelled = msgCancelledBy.With(phrase.Person(m.CancelledBy))
 	}
-	return phrase.Join(m.Problems(), cancelled, m.counts(), m.describeReplacements(), m.describeUnchecked())
+	return phrase.Join(m.Problems(), cancelled, m.counts(), m.describeReplacements(), naming(msgScaledAway, m.namesWhere((*Node).isScaledAway)), m.describeUnchecked())
 }
 
 // Problems is the part of the headline that calls for a look. It says nothing if all has gone as asked.
@@ -43,8 +43,8 @@ func (m *Maintenance) Problems() phrase.Message {
 		naming(msgStillNotReady, m.Left.NotReady),
 		naming(msgStoppedInWork, m.namesWhere((*Node).wasStoppedInWork)),
 		naming(msgWorkedOnly, m.namesWhere((*Node).wasOnlyWorkedOn)),
-		naming(msgDeletedInWork, m.namesWhere(func(n *Node) bool { return n.isMissing() && n.Deletion.DuringWork })),
-		naming(msgDeletedBeforeWork, m.namesWhere(func(n *Node) bool { return n.isMissing() && !n.Deletion.DuringWork })),
+		naming(msgDeletedInWork, m.namesWhere(func(n *Node) bool { return m.isMissing(n) && n.Deletion.DuringWork })),
+		naming(msgDeletedBeforeWork, m.namesWhere(func(n *Node) bool { return m.isMissing(n) && !n.Deletion.DuringWork })),
 		naming(msgDeletedSince, m.Left.DeletedSince),
 		m.describeWaivers(),
 		naming(msgLeftOut, m.namesWhere(func(n *Node) bool { return n.Is(Skipped) && !n.wasStoppedInWork() && !n.wasOnlyWorkedOn() })),
@@ -67,7 +67,15 @@ func (m *Maintenance) Harmed() bool {
 	return len(m.HarmedOn)+len(m.Outages.List) > 0 || !m.describeHarm().IsZero()
 }
 
-func (n *Node) isMissing() bool { return n.Deletion != nil && !n.Is(Done) }
+// isMissing holds for a node that is gone though nobody meant it to go.
+func (m *Maintenance) isMissing(n *Node) bool {
+	if n.Deletion == nil || n.Is(Done) || n.wasScaledAway() {
+		return false
+	}
+	return m.AfterDrain != Replace || !n.Deletion.InTurn || n.finished()
+}
+
+func (n *Node) isScaledAway() bool { return n.Is(Deleted) && n.wasScaledAway() }
 
 func (n *Node) wasOnlyWorkedOn() bool { return n.Is(Skipped) && n.Work.Stage == WorkEnded }
 
@@ -139,7 +147,8 @@ var failureWordings = []failureWording{
 	{[]TurnStep{StepWork}, msgFailedWork},
 	{[]TurnStep{StepReplacement}, msgFailedReplacement},
 	{[]TurnStep{StepAbility, StepRecovery}, msgFailedRecovery},
-	{[]TurnStep{StepDrain, StepVolumes}, msgFailedDrain},
+	{[]TurnStep{StepMove}, msgFailedMove},
+	{[]TurnStep{StepDrain, StepVolumes, StepLoadBalancers}, msgFailedDrain},
 	{[]TurnStep{StepUncordon}, msgFailedUncordon},
 }
 
@@ -161,7 +170,7 @@ var stepNames = map[TurnStep]string{
 	StepWindow: "the window", StepAlertsAfterDrain: "the alerts", StepGate: "the gate", StepGuard: "the guard's objection", StepSystem: "the check of the system",
 	StepPlan: "the plan", StepCordon: "the plan", StepDrain: "the drain", StepVolumes: "attached volumes", StepWork: "the work", StepResult: "the result",
 	StepAbility: "the checks before the uncordon", StepUncordon: "the uncordon", StepReplacement: "the replacement", StepRecovery: "the recovery",
-	StepStaysUp: "a later failure",
+	StepStaysUp: "a later failure", StepMove: "the checks before the deletion", StepLoadBalancers: "the load balancers",
 }
 
 // Name is for within a sentence.
@@ -204,17 +213,21 @@ func (m *Maintenance) counts() phrase.Message {
 func (m *Maintenance) describeReplacements() phrase.Message {
 	var pairs []string
 	for _, n := range m.Queue() {
-		if n.Is(Done) && n.Deletion != nil {
+		switch {
+		case !n.Is(Done) || n.Deletion == nil:
+		case n.Deletion.Replacement == "":
+			pairs = append(pairs, n.Name+" with no new node")
+		default:
 			pairs = append(pairs, n.Name+" by "+n.Deletion.Replacement)
 		}
 	}
 	return naming(msgReplaced, pairs)
 }
 
-// describeUnchecked is for work that could do anything or nothing. A reboot shows by itself.
+// describeUnchecked is for work that could do anything or nothing. A reboot shows by itself, and so does a deletion.
 func (m *Maintenance) describeUnchecked() phrase.Message {
 	onlyReboots := m.AfterDrain == Reboot || m.Action == action.BuiltInReboot
-	if m.Expect.IsZero() && m.Count(Done) > 0 && m.AfterDrain != None && !onlyReboots {
+	if m.Expect.IsZero() && m.Count(Done) > 0 && m.AfterDrain != None && m.AfterDrain != Replace && !onlyReboots {
 		return msgUnchecked
 	}
 	return phrase.Message{}

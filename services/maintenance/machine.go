@@ -65,11 +65,12 @@ type request struct {
 
 type verb string
 
-// The first three are answered at the next step. The others run beside the steps, so that a slow one holds up no other node.
+// The first four are answered at the next step. The others run beside the steps, so that a slow one holds up no other node.
 const (
 	prepareDrain verb = "prepareDrain"
 	checkDrained verb = "checkDrained"
 	liftHold     verb = "liftHold"
+	deleteNode   verb = "deleteNode"
 	callWebhook  verb = "callWebhook"
 	callGateURL  verb = "callGateURL"
 	syncPod      verb = "syncPod"

@@ -38,6 +38,7 @@ const (
 	Webhook   AfterDrain = "webhook"
 	None      AfterDrain = "none"
 	RunAction AfterDrain = "action"
+	Replace   AfterDrain = "replace"
 )
 
 // Maintenance is the stored record.
@@ -55,6 +56,8 @@ type Maintenance struct {
 	// ReturnSeconds is how long a node may take to be back, and again to recover.
 	ReturnSeconds int64 `json:"returnSeconds"`
 
+	// ExcludeSeconds is how long load balancers get to let go of a node before its work. Nil leaves them alone.
+	ExcludeSeconds *int64 `json:"excludeSeconds,omitempty"`
 	// LabelSelector and Match picked the nodes, unless those were named. They tell which nodes have joined since.
 	LabelSelector string `json:"labelSelector,omitempty"`
 	Match         Match  `json:"match,omitzero"`
@@ -175,7 +178,7 @@ func (m *Maintenance) returnTimeout() time.Duration {
 // policy is the options for one node's drain, with any consent that a person has added for it.
 func (m *Maintenance) policy(n *Node, now time.Time) rules.Policy {
 	policy, _ := m.Options.Check() // They were valid at the start.
-	policy.Now, policy.InMaintenance = now, true
+	policy.Now, policy.InMaintenance, policy.DeletesNode = now, true, m.AfterDrain == Replace
 	policy.Consent = m.Consent.Plus(n.Consent)
 	return policy
 }
@@ -189,9 +192,16 @@ func (m *Maintenance) holder() cluster.Holder {
 	return cluster.Holder{Kind: cluster.ByMaintenance, ID: m.ID}
 }
 
+// guardRequest asks whether one of its nodes may be out.
+func (m *Maintenance) guardRequest(node string) disruption.Request {
+	return disruption.Request{Holder: m.holder(), Node: node, WaitsForNewNodes: m.Options.WaitForNewNodes}
+}
+
 // reservation is what the maintenance has of the cluster. Its drains stop if it is not renewed within the interruption.
 func (m *Maintenance) reservation(interruption time.Duration) disruption.Reservation {
-	r := disruption.Reservation{Holder: m.holder(), Restored: m.Restored, Until: m.LastReconciled.Add(interruption), Window: m.Window}
+	r := disruption.Reservation{
+		Holder: m.holder(), Restored: m.Restored, Until: m.LastReconciled.Add(interruption), Window: m.Window, WaitsForNewNodes: m.Options.WaitForNewNodes,
+	}
 	for i := range m.Nodes {
 		n := &m.Nodes[i]
 		if m.Over() || !n.reserved() {

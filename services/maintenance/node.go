@@ -45,6 +45,8 @@ type Node struct {
 	Work     Work     `json:"work,omitzero"`
 	Recovery Recovery `json:"recovery,omitzero"`
 
+	// Remover is the program that was last seen to be taking the node away while it was Ready, or empty.
+	Remover string `json:"remover,omitempty"`
 	// Deletion is nil unless the Node was deleted before its turn had ended.
 	Deletion *Deletion `json:"deletion,omitempty"`
 
@@ -126,16 +128,19 @@ type Work struct {
 	BootID    string `json:"bootID,omitempty"`
 	Run       Run    `json:"run,omitzero"`
 	HasOutput bool   `json:"hasOutput,omitempty"`
+	// ExcludedSince is from when the node was seen to have the label that excludes it from load balancers.
+	ExcludedSince time.Time `json:"excludedSince,omitzero"`
 }
 
 // WorkStage is how far a try has come. An action's steps are in Run.
 type WorkStage string
 
-// The stages. WebhookCalled is stored before the call, since the work may begin without an answer.
+// The stages. WebhookCalled and DeletionAsked are stored before their requests, since the work may begin without an answer.
 const (
 	WorkPending     WorkStage = ""
 	WebhookCalled   WorkStage = "webhookCalled"
 	WebhookAccepted WorkStage = "webhookAccepted"
+	DeletionAsked   WorkStage = "deletionAsked"
 	WorkEnded       WorkStage = "ended"
 )
 

@@ -36,11 +36,10 @@ func (s *Service) Preview(ctx context.Context, request Request) (*Preview, error
 	if err != nil {
 		return nil, err
 	}
-	policy, err := request.Options.Check()
-	if err != nil {
+	if err := s.checkMayReplace(ctx, m); err != nil {
 		return nil, err
 	}
-	policy.InMaintenance = true
+	policy, _ := request.policy() // The request has been resolved.
 	survey := s.surveyFor(ctx, m)
 	if err := refusalOf(survey); err != nil {
 		return nil, err

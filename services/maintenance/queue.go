@@ -21,7 +21,7 @@ func (n *Node) downForOtherReasons(guard disruption.Guard) bool {
 
 // objections asks whether the node may be out beside the others that are.
 func (s *step) objections(n *Node) disruption.Objections {
-	return s.observed.guard.With(s.state.reservation(s.observed.config.Interruption)).Check(disruption.Request{Holder: s.state.holder(), Node: n.Name})
+	return s.observed.guard.With(s.state.reservation(s.observed.config.Interruption)).Check(s.state.guardRequest(n.Name))
 }
 
 // objectionOf is not private, since the guard speaks only of nodes.
@@ -74,13 +74,19 @@ func (s *step) startNextNode() {
 
 	// Until a node has come through, only one that is out already may be taken again.
 	firstIsOut := s.state.limitNow() < s.state.Limit && len(s.state.TakenOut()) > 0
+	leaving := s.leavingNodes(down)
 	var obstacle phrase.Message
 	for _, n := range s.currentZone() {
 		node := s.current(n)
 		if !n.Is(Queued) || node == nil || firstIsOut && !n.takenOut() {
 			continue
 		}
-		if len(unavailable) > s.state.Limit || len(unavailable) == s.state.Limit && !unavailable.Has(n.Name) {
+		isOverLimit := len(unavailable) > s.state.Limit || len(unavailable) == s.state.Limit && !unavailable.Has(n.Name)
+		if node.BeingRemoved() || isOverLimit && len(leaving) > 0 {
+			s.await(WaitAutoscaler, msgAwaitsRemoval.With(nodeNames(lo.CoalesceSliceOrEmpty(leaving, []string{n.Name}))))
+			continue
+		}
+		if isOverLimit {
 			obstacle = msgLimitUsedUp.With(phrase.Number(s.state.Limit), nodeNames(down))
 			continue
 		}

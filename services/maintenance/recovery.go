@@ -146,11 +146,17 @@ func (s *step) unrecovered(n *Node) phrase.Message {
 	if losses := s.losses(n, node); len(losses) > 0 && n.Recovery.GivenBack.IsZero() {
 		return ability.Describe(losses)
 	}
-	if short := unmet(s.observed.model, n.Recovery.Expected); len(short) > 0 {
-		first := short[0].shortfall(s.observed.model)
-		return msgAwaitsWorkload.With(first.argument(), phrase.Number(first.Ready), phrase.Number(first.Wanted))
+	return s.describeShort(n)
+}
+
+// describeShort names the first of the displaced workloads that lacks Ready pods, or says nothing.
+func (s *step) describeShort(n *Node) phrase.Message {
+	short := unmet(s.observed.model, n.Recovery.Expected)
+	if len(short) == 0 {
+		return phrase.Message{}
 	}
-	return phrase.Message{}
+	first := short[0].shortfall(s.observed.model)
+	return msgAwaitsWorkload.With(first.argument(), phrase.Number(first.Ready), phrase.Number(first.Wanted))
 }
 
 func (s *step) awaitSoak(n *Node, soak time.Duration) {
@@ -167,7 +173,7 @@ func (s *step) awaitSoak(n *Node, soak time.Duration) {
 		return
 	}
 	// Whatever was lacking before, or a person has let pass, has now been seen to hold.
-	if s.machine(n) != nil {
+	if s.machine(n) != nil || s.state.AfterDrain == Replace {
 		n.makeGood(StepAbility)
 		n.makeGood(StepUncordon)
 		n.makeGood(StepRecovery)
@@ -175,18 +181,19 @@ func (s *step) awaitSoak(n *Node, soak time.Duration) {
 	s.complete(n, phrase.Message{})
 }
 
-// complete records what the node has now. A deleted one is done only through a replacement that has what is expected.
+// complete records what the node has now. A deleted one is done only through a replacement that has what is expected, or if it was to be replaced.
 func (s *step) complete(n *Node, message phrase.Message) {
 	if waiver, waived := n.Waivers.Of(StepWork); waived && s.state.AfterDrain == RunAction {
 		message = phrase.Join(msgActionWaived.With(phrase.Person(waiver.By)), message)
 	}
 	node := s.machine(n)
-	if n.Deletion == nil || node != nil && !s.state.Expect.IsZero() {
+	wasToGo := s.state.AfterDrain == Replace && n.Deletion != nil && n.Deletion.InTurn
+	if n.Deletion == nil || wasToGo || node != nil && !s.state.Expect.IsZero() {
 		s.enter(n, Done, n.describeDeletion(), message)
 	} else {
 		s.enter(n, Deleted, n.describeDeletion(), message)
 	}
-	if node != nil {
+	if node != nil && !wasToGo {
 		n.After = factsOf(node)
 	}
 }

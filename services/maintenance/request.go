@@ -20,13 +20,14 @@ import (
 )
 
 const (
-	maxNodes         = 1000
-	defaultReturn    = 30 * 60
-	maxSeconds       = 7 * 24 * 60 * 60
-	maxLeadTime      = 90 * 24 * time.Hour
-	maxVersionLength = 256
-	maxIgnoredAlerts = 100
-	maxAlertName     = 1000
+	maxNodes          = 1000
+	defaultReturn     = 30 * 60
+	maxSeconds        = 7 * 24 * 60 * 60
+	maxExcludeSeconds = 60 * 60
+	maxLeadTime       = 90 * 24 * time.Hour
+	maxVersionLength  = 256
+	maxIgnoredAlerts  = 100
+	maxAlertName      = 1000
 )
 
 // Request asks for a maintenance.
@@ -42,6 +43,8 @@ type Request struct {
 	// ReturnTimeoutSeconds of 0 is half an hour.
 	ReturnTimeoutSeconds int64 `json:"returnTimeoutSeconds"`
 
+	// ExcludeFromLoadBalancersSeconds is how long before its work a node gets Kubernetes' exclude label. Nil is never.
+	ExcludeFromLoadBalancersSeconds *int64 `json:"excludeFromLoadBalancersSeconds"`
 	// NotBefore is in RFC 3339. It is text here, so that a bad one is refused by its name.
 	NotBefore string         `json:"notBefore"`
 	Window    *window.Window `json:"window"`
@@ -59,12 +62,22 @@ func invalid(format string, args ...any) error {
 	return fault.New(fault.Invalid, "bad-maintenance", format, args...)
 }
 
+// policy has the request's options, with those that its work implies.
+func (r Request) policy() (rules.Policy, error) {
+	policy, err := r.Options.Check()
+	policy.InMaintenance = true
+	if r.AfterDrain == Replace {
+		policy.WaitForNewNodes, policy.DeletesNode = true, true
+	}
+	return policy, err
+}
+
 // resolve checks a request, and returns its record and the nodes that need the work, in order.
 func (s *Service) resolve(r Request, now time.Time) (*Maintenance, []*cluster.Node, error) {
-	policy, err := r.Options.Check()
+	policy, err := r.policy()
 	m := &Maintenance{
 		State: Running, Reason: r.Reason, Options: policy.Options, AfterDrain: cmp.Or(r.AfterDrain, Confirm),
-		SoakSeconds: r.SoakSeconds, ReturnSeconds: cmp.Or(r.ReturnTimeoutSeconds, defaultReturn),
+		SoakSeconds: r.SoakSeconds, ReturnSeconds: cmp.Or(r.ReturnTimeoutSeconds, defaultReturn), ExcludeSeconds: r.ExcludeFromLoadBalancersSeconds,
 		OnBlocked: r.OnBlocked, AlertGate: ptr.Deref(r.AlertGate, s.HasAlerts()), IgnoreAlerts: lo.Compact(lo.Uniq(r.IgnoreAlerts)), Expect: r.Expect,
 		LabelSelector: r.LabelSelector, Match: r.Match, Started: now, LastReconciled: now,
 	}
@@ -93,7 +106,7 @@ func (s *Service) resolve(r Request, now time.Time) (*Maintenance, []*cluster.No
 		return nil, nil, err
 	}
 	nodes := slices.DeleteFunc(selected, m.complies)
-	if err := m.checkSystems(nodes); err != nil {
+	if err := m.checkSystems(s.model, nodes); err != nil {
 		return nil, nil, err
 	}
 	return m, nodes, m.setFirstWait(s.config, nodes, now)
@@ -165,33 +178,24 @@ func (m *Maintenance) setAction(r Request, config action.Config) error {
 	return nil
 }
 
-func (m *Maintenance) checkSystems(nodes []*cluster.Node) error {
-	var causes []string
-	for _, node := range nodes {
-		if err := action.CheckSystem(node.Node); err != nil && m.AfterDrain == RunAction {
-			causes = append(causes, err.Error())
-		}
-	}
-	if len(causes) > 0 {
-		return invalid("The action can't run everywhere: %s. Leave those nodes out, or have a webhook do the work.", phrase.List(causes, "; "))
-	}
-	return nil
-}
-
 func newNode(node *cluster.Node) Node {
 	return Node{Name: node.Name, UID: node.UID, Zone: node.Zone, Phase: Queued}
 }
 
 func (s *Service) check(r Request) error {
-	switch {
+	switch exclude := ptr.Deref(r.ExcludeFromLoadBalancersSeconds, 0); {
 	case r.Options.PodSelector != "":
 		return invalid("A maintenance takes no podSelector: a half-drained node must not be rebooted.")
 	case len(r.Options.ForceOutFor) > 0:
 		return invalid("A maintenance takes no forceOutFor, since it drains only nodes that are Ready. Drain that node by itself first.")
-	case !slices.Contains([]AfterDrain{"", Confirm, Reboot, Webhook, RunAction, None}, r.AfterDrain):
-		return invalid("afterDrain must be confirm, reboot, webhook, action or none, not %q.", phrase.Clip(string(r.AfterDrain), 64))
+	case !slices.Contains([]AfterDrain{"", Confirm, Reboot, Webhook, RunAction, Replace, None}, r.AfterDrain):
+		return invalid("afterDrain must be confirm, reboot, webhook, action, replace or none, not %q.", phrase.Clip(string(r.AfterDrain), 64))
 	case r.AfterDrain == Webhook && !s.HasWebhook():
 		return invalid("afterDrain webhook needs a server that was started with --maintenance-webhook-url.")
+	case !ptr.Deref(r.Options.KeepNode, true):
+		return invalid("A maintenance always keeps its nodes from autoscalers, so keepNode can't be false.")
+	case exclude < 0 || exclude > maxExcludeSeconds:
+		return invalid("excludeFromLoadBalancersSeconds must be from 0 to %d seconds (an hour).", maxExcludeSeconds)
 	case r.SoakSeconds < 0 || r.SoakSeconds > maxSeconds:
 		return invalid("soakSeconds must be from 0 to %d seconds (a week).", maxSeconds)
 	case r.ReturnTimeoutSeconds < 0 || r.ReturnTimeoutSeconds > maxSeconds:

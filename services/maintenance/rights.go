@@ -18,7 +18,18 @@ func (s *Service) checkRights(ctx context.Context, caller access.Caller, m *Main
 	if m.AfterDrain == RunAction {
 		actions = append(actions, rbac.Create("pods", s.config.Actions.Namespace))
 	}
+	if m.AfterDrain == Replace {
+		actions = append(actions, rbac.OnNode("delete", node))
+	}
 	return s.operations.RBAC.Require(ctx, caller, actions...)
+}
+
+// checkMayReplace is about Nodeyard's own account.
+func (s *Service) checkMayReplace(ctx context.Context, m *Maintenance) error {
+	if m.AfterDrain != Replace {
+		return nil
+	}
+	return s.nodes.CheckMayDelete(ctx)
 }
 
 func (s *Service) checkRightsAtStart(ctx context.Context, caller access.Caller, m *Maintenance, selected []*cluster.Node) error {

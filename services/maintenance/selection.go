@@ -46,7 +46,11 @@ type Choice struct {
 }
 
 // Choices are the values by which the present nodes can be picked.
-type Choices struct{ Pools, KernelVersions, OSImages, KubeletVersions []Choice }
+type Choices struct {
+	Pools, KernelVersions, OSImages, KubeletVersions []Choice
+	// CanReplace is set if Karpenter would terminate any of the nodes.
+	CanReplace bool
+}
 
 // Choices makes no request.
 func (s *Service) Choices() Choices {
@@ -67,6 +71,7 @@ func (s *Service) Choices() Choices {
 		KernelVersions:  count(func(n *cluster.Node) string { return n.Status.NodeInfo.KernelVersion }),
 		OSImages:        count(func(n *cluster.Node) string { return n.Status.NodeInfo.OSImage }),
 		KubeletVersions: count(func(n *cluster.Node) string { return n.Status.NodeInfo.KubeletVersion }),
+		CanReplace:      slices.ContainsFunc(nodes, func(n *cluster.Node) bool { return n.IsTerminatedOnDeletion() }),
 	}
 }
 

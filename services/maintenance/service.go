@@ -136,6 +136,9 @@ func (s *Service) Start(ctx context.Context, caller access.Caller, request Reque
 		if err := s.checkAction(ctx, m); err != nil {
 			return err
 		}
+		if err := s.checkMayReplace(ctx, m); err != nil {
+			return err
+		}
 		return store.Retry(ctx, func() error {
 			reserve, err := s.reserve(m, selected)
 			if err != nil {
@@ -159,6 +162,9 @@ func (r Request) change(id string) audit.Change {
 	}
 	if r.AfterDrain == RunAction {
 		change.Detail += " It runs the action " + phrase.Clip(r.Action, 64) + " as root."
+	}
+	if r.AfterDrain == Replace {
+		change.Detail += " It deletes the Nodes."
 	}
 	return change
 }

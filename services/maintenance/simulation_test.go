@@ -136,11 +136,12 @@ func (s *simulation) perform(asked actions) {
 		survey := alerts.Survey{Alerts: s.firing, WarmingUp: s.now.Before(s.warmAt), WarmIn: max(s.warmAt.Sub(s.now), 0)}
 		s.observed.alerts = poll[alerts.Survey]{asked: s.now, value: survey, err: s.alertsErr}
 	}
+	own := disruption.MaintenanceTaint("own")
 	for _, edit := range asked.taints {
 		if s.taintErr == nil && edit.add {
-			s.SetNode(edit.node, clustertest.Taints(disruption.MaintenanceTaint("own")))
+			s.SetNode(edit.node, func(node *corev1.Node) { node.Spec.Taints = append(node.Spec.Taints, own) })
 		} else if s.taintErr == nil {
-			s.SetNode(edit.node, clustertest.Taints())
+			s.SetNode(edit.node, func(node *corev1.Node) { node.Spec.Taints = lo.Without(node.Spec.Taints, own) })
 		}
 	}
 }
@@ -158,6 +159,9 @@ func (s *simulation) serve(request request) {
 		s.observed.replies[name] = reply{request, drain.Prepared{Drain: &drain.Drain{ID: "drain-" + name}, Ops: []store.TxnOp{{}}}, err}
 		if request.verb == liftHold && err == nil && s.Node(name) != nil {
 			s.SetNode(name, clustertest.Holds())
+		}
+		if request.verb == deleteNode && err == nil {
+			s.SetNode(name, clustertest.Deleting)
 		}
 		return
 	}

@@ -21,6 +21,8 @@ func (m *Maintenance) Status() phrase.Message {
 		return m.PausedFor
 	case m.PausedBy != "" && m.AfterDrain == RunAction:
 		return msgPausedBeforeAction.With(phrase.Person(m.PausedBy))
+	case m.PausedBy != "" && m.AfterDrain == Replace:
+		return msgPausedBeforeDeletion.With(phrase.Person(m.PausedBy))
 	case m.PausedBy != "":
 		return msgPausedBeforeWebhook.With(phrase.Person(m.PausedBy))
 	}

@@ -21,6 +21,9 @@ const (
 	StepCordon           TurnStep = "cordon"
 	StepDrain            TurnStep = "drain"
 	StepVolumes          TurnStep = "volumes"
+	StepMove             TurnStep = "move"
+	StepLoadBalancers    TurnStep = "loadBalancers"
+	StepRemoval          TurnStep = "removal"
 	StepWork             TurnStep = "work"
 	StepResult           TurnStep = "result"
 	StepAbility          TurnStep = "ability"
@@ -52,7 +55,11 @@ var turn = []struct {
 	{Queued, StepCordon, WaitCluster, (*step).beginDrain},
 	{Draining, StepDrain, WaitDrain, (*step).awaitDrain},
 	{Draining, StepVolumes, WaitVolumes, (*step).awaitVolumes},
+	{Draining, StepMove, WaitRecovery, (*step).awaitMove},
+	{Draining, StepLoadBalancers, WaitLoadBalancers, (*step).awaitLoadBalancers},
+	{Draining, StepRemoval, WaitAutoscaler, (*step).awaitNoRemoval},
 	{Draining, StepAlerts, WaitAlerts, (*step).endDrain},
+	{Waiting, StepRemoval, WaitAutoscaler, (*step).awaitNoRemoval},
 	{Waiting, StepWork, WaitWork, (*step).awaitWork},
 	{Waiting, StepResult, WaitResult, (*step).checkResult},
 	{Recovering, StepAbility, WaitRecovery, (*step).awaitCriticalAbility},
@@ -84,7 +91,9 @@ func (s *step) takeTurn(n *Node, node *cluster.Node) {
 // reconcileNode leaves a queued node to startNextNode.
 func (s *step) reconcileNode(n *Node) {
 	s.found = finding{}
-	switch node := s.current(n); {
+	node := s.current(n)
+	s.observeRemover(n, node)
+	switch {
 	case n.finished() && n.Holding:
 		s.await(WaitCluster)
 		s.uncordon(n)

@@ -47,6 +47,8 @@ const (
 	// WaitNodes is for nodes that are out for reasons that only a person can remove.
 	WaitNodes WaitCode = "nodes"
 	WaitPlan  WaitCode = "plan"
+	// WaitAutoscaler is for a node that is being removed to be gone.
+	WaitAutoscaler WaitCode = "autoscaler"
 	// WaitCluster is for the API server to answer, or to take a write.
 	WaitCluster WaitCode = "cluster"
 )
@@ -56,6 +58,7 @@ const (
 	WaitDrain         WaitCode = "drain"
 	WaitProtectedPods WaitCode = "protectedPods"
 	WaitVolumes       WaitCode = "volumes"
+	WaitLoadBalancers WaitCode = "loadBalancers"
 	WaitConfirmation  WaitCode = "confirmation"
 	WaitWork          WaitCode = "work"
 	WaitResult        WaitCode = "result"

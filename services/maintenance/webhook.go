@@ -13,7 +13,6 @@ import (
 
 	"github.com/nodeyard/nodeyard/services/base/outbound"
 	"github.com/nodeyard/nodeyard/services/base/phrase"
-	"github.com/nodeyard/nodeyard/services/nodes/disruption"
 )
 
 const gateTimeout = 10 * time.Second
@@ -35,7 +34,7 @@ func (s *Service) checkStillSafe(ctx context.Context, m *Maintenance, n Node) er
 			return err
 		}
 	}
-	objections, err := s.disruption.Recheck(ctx, disruption.Request{Holder: m.holder(), Node: n.Name})
+	objections, err := s.disruption.Recheck(ctx, m.guardRequest(n.Name))
 	return cmp.Or(err, objections.Err())
 }
 

@@ -17,6 +17,8 @@ func (s *step) awaitWork(n *Node, node *cluster.Node) (passed bool) {
 		s.endWork(n)
 	case s.state.AfterDrain == RunAction:
 		s.awaitAction(n, node)
+	case s.state.AfterDrain == Replace:
+		s.awaitDeletion(n, node)
 	case s.state.AfterDrain == Reboot && node.Status.NodeInfo.BootID != n.Work.BootID:
 		s.awaitReadyAfterReboot(n, node)
 	case s.stillHeld(n, node):
@@ -25,10 +27,10 @@ func (s *step) awaitWork(n *Node, node *cluster.Node) (passed bool) {
 	return false
 }
 
-// awaitsOurStart reports whether the node's next step is a call to the webhook or a pod of the action, which a pause holds back.
+// awaitsOurStart reports whether the node's next step is a call to the webhook, a pod of the action or its deletion, which a pause holds back.
 func (m *Maintenance) awaitsOurStart(n *Node) bool {
-	weStartTheWork := m.AfterDrain == Webhook || m.AfterDrain == RunAction
-	notBegun := n.Work.Run.Pod == "" && (n.Work.Stage == WorkPending || n.Work.Stage == WebhookCalled)
+	weStartTheWork := m.AfterDrain == Webhook || m.AfterDrain == RunAction || m.AfterDrain == Replace
+	notBegun := n.Work.Run.Pod == "" && (n.Work.Stage == WorkPending || n.Work.Stage == WebhookCalled || n.Work.Stage == DeletionAsked)
 	return n.Is(Waiting) && weStartTheWork && notBegun
 }
 

@@ -14,9 +14,6 @@ import (
 	"github.com/nodeyard/nodeyard/services/cluster"
 )
 
-// auditEventReason marks the Events that stand for audit entries.
-const auditEventReason = "NodeyardAudit"
-
 const (
 	eventBacklog   = 1000
 	eventTimeout   = 10 * time.Second
@@ -52,7 +49,7 @@ func (e *AuditEvents) Post(entry audit.Entry) {
 	event := &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{Name: "nodeyard." + entry.ID},
 		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID},
-		Reason:         auditEventReason, Message: phrase.Clip(message, maxEventLength), Type: corev1.EventTypeWarning,
+		Reason:         cluster.AuditEventReason, Message: phrase.Clip(message, maxEventLength), Type: corev1.EventTypeWarning,
 		Source:         corev1.EventSource{Component: "nodeyard"},
 		FirstTimestamp: metav1.NewTime(entry.Time), LastTimestamp: metav1.Now(), Count: 1,
 	}

@@ -47,6 +47,8 @@ type Bulk struct {
 	Action Action
 	Edit   Edit
 	Reason string
+	// KeepNode is for a cordon.
+	KeepNode *bool
 	// Consent is for the pods that Kubernetes deletes because of the edit.
 	Consent rules.Consent
 }
@@ -71,6 +73,8 @@ func (b Bulk) Check() error {
 		return fault.New(fault.Invalid, "bad-action", "action must be cordon, uncordon or edit, not %q.", phrase.Clip(string(b.Action), 64))
 	case b.Action == Editing && b.Edit.Empty(), b.Action != Editing && !b.Edit.Empty():
 		return fault.New(fault.Invalid, "bad-action", "An edit needs a label or a taint, and a cordon or uncordon takes none.")
+	case b.Action != Cordoning && b.KeepNode != nil:
+		return fault.New(fault.Invalid, "bad-action", "keepNode goes only with a cordon.")
 	}
 	return cmp.Or(b.Edit.Check(), fault.CheckLength("reason", b.Reason, audit.MaxReasonLength))
 }
@@ -109,7 +113,7 @@ func (s *Service) ApplyBulk(ctx context.Context, caller access.Caller, b Bulk) (
 func (s *Service) act(ctx context.Context, caller access.Caller, name string, b Bulk) Result {
 	switch b.Action {
 	case Cordoning:
-		return Result{Node: name, Err: s.Cordon(ctx, caller, name, b.Reason)}
+		return Result{Node: name, Err: s.Cordon(ctx, caller, name, CordonRequest{Reason: b.Reason, KeepNode: b.KeepNode})}
 	case Uncordoning:
 		return Result{Node: name, Err: s.Uncordon(ctx, caller, name, b.Reason)}
 	default:

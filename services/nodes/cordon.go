@@ -1,14 +1,12 @@
 package nodes
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/access/audit"
@@ -16,19 +14,29 @@ import (
 	"github.com/nodeyard/nodeyard/services/cluster"
 )
 
+// CordonRequest is a person's.
+type CordonRequest struct {
+	Reason string `json:"reason"`
+	// KeepNode has autoscalers leave the node alone while the hold lasts. If it is nil, an earlier hold of the caller's stays as it is.
+	KeepNode *bool `json:"keepNode"`
+}
+
 // Cordon adds the caller's hold to a node, in place of the caller's earlier one.
-func (s *Service) Cordon(ctx context.Context, caller access.Caller, name, reason string) error {
-	change := audit.Change{Action: "cordon", Target: name, Reason: reason}
+func (s *Service) Cordon(ctx context.Context, caller access.Caller, name string, asked CordonRequest) error {
+	change := audit.Change{Action: "cordon", Target: name, Reason: asked.Reason}
+	if ptr.Deref(asked.KeepNode, false) {
+		change.Detail = "With keepNode."
+	}
 	return s.operations.Do(ctx, caller, access.Operate, change, func(ctx context.Context) error {
 		_, err := s.EditHolds(ctx, name, func(state *cluster.NodeState) ([]cluster.Hold, error) {
 			holds := state.Holds
 			own := slices.IndexFunc(holds, func(h cluster.Hold) bool { return h.Kind == cluster.ByPerson && h.By == caller.Name })
 			if own < 0 {
-				return append(holds, cluster.Hold{Kind: cluster.ByPerson, By: caller.Name, Reason: reason, Since: time.Now().UTC().Truncate(time.Second)}), nil
+				own = len(holds)
+				holds = append(holds, cluster.Hold{Kind: cluster.ByPerson, By: caller.Name, Since: time.Now().UTC().Truncate(time.Second)})
 			}
-			if reason != "" {
-				holds[own].Reason = reason
-			}
+			holds[own].Reason = cmp.Or(asked.Reason, holds[own].Reason)
+			holds[own].KeepNode = ptr.Deref(asked.KeepNode, holds[own].KeepNode)
 			return holds, nil
 		})
 		return err
@@ -58,35 +66,4 @@ func (s *Service) Release(ctx context.Context, name string, holder cluster.Holde
 		return nil
 	}
 	return err
-}
-
-// EditHolds replaces a node's holds with what decide makes of a fresh read. The
-// node is cordoned while any is left. It checks no role: that is its caller's job.
-func (s *Service) EditHolds(ctx context.Context, name string, decide func(*cluster.NodeState) ([]cluster.Hold, error)) (*cluster.NodeState, error) {
-	return s.edit(ctx, name, func(ctx context.Context, state *cluster.NodeState) (*corev1.Node, error) {
-		holds, err := decide(state)
-		if err != nil {
-			return nil, err
-		}
-		if len(holds) > 0 {
-			return s.applyHolds(ctx, state, holds)
-		}
-		var release mergePatch
-		release.Metadata.Annotations = map[string]*string{cluster.HoldsAnnotation: nil}
-		release.Spec.Unschedulable = new(false)
-		return s.patch(ctx, state, release)
-	})
-}
-
-// applyHolds uses server-side apply, which makes Nodeyard a manager of the
-// unschedulable field even if another tool set it first.
-func (s *Service) applyHolds(ctx context.Context, state *cluster.NodeState, holds []cluster.Hold) (*corev1.Node, error) {
-	list, err := json.Marshal(holds)
-	if err != nil {
-		return nil, err
-	}
-	node := applycorev1.Node(state.Name).WithUID(state.UID).WithResourceVersion(state.ResourceVersion).
-		WithAnnotations(map[string]string{cluster.HoldsAnnotation: string(list)}).
-		WithSpec(applycorev1.NodeSpec().WithUnschedulable(true))
-	return s.conn.Client.CoreV1().Nodes().Apply(ctx, node, metav1.ApplyOptions{FieldManager: cluster.HoldsManager, Force: true})
 }

@@ -26,17 +26,7 @@ const maxEntries = 200
 type LabelPatch map[string]*string
 
 // ApplyTo returns the labels with the patch applied.
-func (p LabelPatch) ApplyTo(set labels.Set) labels.Set {
-	patched := labels.Merge(set, nil)
-	for key, value := range p {
-		if value == nil {
-			delete(patched, key)
-		} else {
-			patched[key] = *value
-		}
-	}
-	return patched
-}
+func (p LabelPatch) ApplyTo(set labels.Set) labels.Set { return cluster.Patched(set, p) }
 
 // Edit is a change to a node's labels and taints. It names only what changes,
 // so edits that are made at once don't undo each other.

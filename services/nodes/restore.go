@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,9 +33,12 @@ func Save(state *cluster.NodeState, earlier *Saved) *Saved {
 	if earlier == nil {
 		earlier = &Saved{}
 	}
+	lastingLabels, lastingAnnotations := state.WithoutMarks()
+	// Nodeyard's own tell of holds that end with the Node. A kubelet that keeps running sets its annotations only once, and without them no volume attaches.
+	maps.DeleteFunc(lastingAnnotations, func(key, _ string) bool { return strings.HasPrefix(key, "nodeyard.io/") })
 	saved := &Saved{
-		Name: state.Name, Labels: labels.Merge(earlier.Labels, state.Labels), PodCIDRs: state.Spec.PodCIDRs,
-		Annotations: labels.Merge(earlier.Annotations, lastingAnnotations(state)),
+		Name: state.Name, Labels: labels.Merge(earlier.Labels, lastingLabels), PodCIDRs: state.Spec.PodCIDRs,
+		Annotations: labels.Merge(earlier.Annotations, lastingAnnotations),
 		ProviderID:  cmp.Or(state.Spec.ProviderID, earlier.ProviderID),
 		Taints:      slices.DeleteFunc(Edit{AddTaints: earlier.Taints}.taintsFor(state), func(t corev1.Taint) bool { return isTransientTaint(t.Key) }),
 	}
@@ -55,12 +59,13 @@ func (s Saved) EditFor(state *cluster.NodeState) Edit {
 	return edit
 }
 
-// lastingAnnotations leaves out Nodeyard's own, which tell of holds that end with the Node.
-// A kubelet that keeps running sets its annotations only once, and without them no volume attaches.
-func lastingAnnotations(state *cluster.NodeState) labels.Set {
-	lasting := maps.Clone(state.Annotations)
-	maps.DeleteFunc(lasting, func(key, _ string) bool { return strings.HasPrefix(key, "nodeyard.io/") })
-	return lasting
+// CheckMayDelete asks whether Nodeyard's own Kubernetes user may delete nodes.
+func (s *Service) CheckMayDelete(ctx context.Context) error {
+	allowed, err := s.conn.May(ctx, authorizationv1.ResourceAttributes{Verb: "delete", Resource: "nodes"})
+	if err == nil && !allowed {
+		return s.conn.MissingPermission("delete", "nodes")
+	}
+	return err
 }
 
 // Delete removes a Node, unless it has changed since it was read. It checks no role.

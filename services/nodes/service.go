@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	// FieldManager is the field manager of all of Nodeyard's changes to a Node but its cordons.
+	// FieldManager is the field manager of all of Nodeyard's changes to a Node but its cordons and their marks.
 	FieldManager = "nodeyard"
 	editTimeout  = 8 * time.Second
 	catchUpWait  = 2 * time.Second
@@ -37,12 +37,11 @@ type Service struct {
 	model      *cluster.Model
 	operations operation.Executor
 	heartbeats *memo.Cache[*cluster.NodeState, Heartbeat]
-	events     *memo.Cache[string, []Event]
 }
 
 // New returns the service.
 func New(conn *cluster.Connection, model *cluster.Model, operations operation.Executor) *Service {
-	return &Service{conn: conn, model: model, operations: operations, heartbeats: memo.New[*cluster.NodeState, Heartbeat](cachedFor), events: memo.New[string, []Event](cachedFor)}
+	return &Service{conn: conn, model: model, operations: operations, heartbeats: memo.New[*cluster.NodeState, Heartbeat](cachedFor)}
 }
 
 // edit reads the node afresh and lets write change it, again if somebody else
@@ -94,10 +93,14 @@ type mergePatch struct {
 }
 
 func (s *Service) patch(ctx context.Context, state *cluster.NodeState, patch mergePatch) (*corev1.Node, error) {
+	return s.patchAs(ctx, FieldManager, state, patch)
+}
+
+func (s *Service) patchAs(ctx context.Context, manager string, state *cluster.NodeState, patch mergePatch) (*corev1.Node, error) {
 	patch.Metadata.ResourceVersion = state.ResourceVersion
 	body, err := json.Marshal(patch)
 	if err != nil {
 		return nil, err
 	}
-	return s.conn.Client.CoreV1().Nodes().Patch(ctx, state.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: FieldManager})
+	return s.conn.Client.CoreV1().Nodes().Patch(ctx, state.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: manager})
 }

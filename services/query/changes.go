@@ -78,8 +78,9 @@ type fingerprint struct {
 	store         store.Health
 	readings      *usage.Readings
 	nodes         []nodeFingerprint
-	// lastEntry is the timeline's about the one node that is followed.
+	// lastEntry and lastEvent are about the one node that is followed.
 	lastEntry timeline.Version
+	lastEvent uint64
 }
 
 type nodeFingerprint struct {
@@ -101,7 +102,7 @@ func (s *Service) fingerprintOf(followed nodeSet) *fingerprint {
 	join := s.newJoin(access.Scope{})
 	f := &fingerprint{synced: freshness.Synced, stale: freshness.Stale, store: s.from.Store.Health(), readings: join.readings}
 	if followed.name != "" {
-		f.lastEntry = s.from.Timeline.Latest(followed.name)
+		f.lastEntry, f.lastEvent = s.from.Timeline.Latest(followed.name), s.from.Model.LatestNodeEvent(followed.name)
 	}
 	for _, node := range followed.in(s.from.Model) {
 		row := join.lazy(node)
@@ -112,5 +113,5 @@ func (s *Service) fingerprintOf(followed nodeSet) *fingerprint {
 
 func (f *fingerprint) equal(other *fingerprint) bool {
 	return f.synced == other.synced && f.stale == other.stale && f.store == other.store && f.readings == other.readings &&
-		f.lastEntry == other.lastEntry && slices.Equal(f.nodes, other.nodes)
+		f.lastEntry == other.lastEntry && f.lastEvent == other.lastEvent && slices.Equal(f.nodes, other.nodes)
 }

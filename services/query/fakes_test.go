@@ -96,11 +96,6 @@ func (*fakeDrains) CheckExists(context.Context, string) error { return nil }
 
 type fakeNodes struct{ query.NodeReader }
 
-// Events has more of each kind than are shown, those that repeat the audit log first.
-func (fakeNodes) Events(context.Context, string) ([]nodes.Event, error) {
-	return slices.Concat(slices.Repeat([]nodes.Event{{Reason: "NodeyardAudit"}}, 60), slices.Repeat([]nodes.Event{{Reason: "NodeReady"}}, 60)), nil
-}
-
 // PodDeletions has one pod on each node.
 func (fakeNodes) PodDeletions(names []string, _ nodes.Edit) ([]nodes.PodDeletion, error) {
 	victims := make([]nodes.PodDeletion, len(names))

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/cluster/neighbours"
 )
 
 const (
@@ -47,15 +48,17 @@ func (r Row) Lifecycle() (flags []Flag) {
 	return flags
 }
 
-// Removal flags a node whose taint says that an autoscaler or its cloud will take it away, or may.
+// Removal flags a node that is being deleted, or whose taint says that an autoscaler or its cloud will take it away, or may.
 func (r Row) Removal() []Flag {
-	switch taint := cluster.FindRemovalTaint(r.Spec.Taints...); {
+	switch taint := neighbours.FindRemovalTaint(r.Spec.Taints...); {
+	case r.DeletionTimestamp != nil && r.Remover() == nil:
+		return []Flag{{Code: "AboutToBeRemoved", Short: "About to be removed", Severe: true, Message: "Its Node is being deleted."}}
 	case taint == nil:
 		return nil
 	case taint.Tentative:
-		return []Flag{{Code: "MayBeRemoved", Short: "May be removed", Message: taint.Tool.Title + " may soon remove it: it has the taint " + taint.Key + "."}}
+		return []Flag{{Code: "MayBeRemoved", Short: "May be removed", Message: taint.Program.Title + " may soon remove it: it has the taint " + taint.Key + "."}}
 	default:
-		return []Flag{{Code: "AboutToBeRemoved", Short: "About to be removed", Severe: true, Message: taint.Tool.Title + " is taking it out of the cluster: it has the taint " + taint.Key + "."}}
+		return []Flag{{Code: "AboutToBeRemoved", Short: "About to be removed", Severe: true, Message: taint.Program.Title + " is taking it out of the cluster: it has the taint " + taint.Key + "."}}
 	}
 }
 

@@ -12,12 +12,12 @@ func (s *Service) Members(_ access.Caller) ([]disruption.MemberStatus, error) {
 	return s.from.Guard().MemberStatuses(), nil
 }
 
-// CordonWarnings are the guard's about cordoning some nodes together. Only a caller who may cordon gets any.
-func (s *Service) CordonWarnings(caller access.Caller, nodes ...string) []rules.Finding {
+// CordonWarnings are about cordoning some nodes together: the guard's, and then what may take each node away. Only a caller who may cordon gets any.
+func (s *Service) CordonWarnings(caller access.Caller, keepNode bool, nodes ...string) []rules.Finding {
 	if s.policy.Check(caller, access.Operate) != nil {
 		return nil
 	}
-	return s.from.Guard().Warnings(nodes...)
+	return s.cordonWarnings(s.from.Guard(), keepNode, nodes...)
 }
 
 // AddCordonWarnings gives each row those of its node.
@@ -27,8 +27,22 @@ func (s *Service) AddCordonWarnings(caller access.Caller, rows []Row) {
 	}
 	guard := s.from.Guard()
 	for i := range rows {
-		rows[i].CordonWarnings = guard.Warnings(rows[i].Name)
+		rows[i].CordonWarnings = s.cordonWarnings(guard, false, rows[i].Name)
 	}
+}
+
+func (s *Service) cordonWarnings(guard disruption.Guard, keepNode bool, nodes ...string) []rules.Finding {
+	warnings := guard.Warnings(false, nodes...)
+	for _, name := range nodes {
+		node := s.from.Model.Node(name)
+		if node == nil {
+			continue
+		}
+		if finding, found := rules.CheckAutoscaler(s.from.Model, node, keepNode); found && finding.Severity == rules.Warning {
+			warnings = append(warnings, finding)
+		}
+	}
+	return warnings
 }
 
 // DownObjections are the guard's against taking a host down.

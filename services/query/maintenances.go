@@ -76,7 +76,7 @@ func (s *Service) PreviewMaintenance(ctx context.Context, caller access.Caller, 
 	}
 	guard := s.from.Guard()
 	for _, step := range preview.Steps {
-		step.Warnings = append(step.Warnings, guard.Warnings(step.Nodes[0].Name)...)
+		step.Warnings = append(step.Warnings, guard.Warnings(preview.Options.WaitForNewNodes, step.Nodes[0].Name)...)
 	}
 	preview.Steps = narrowEach(caller, preview.Steps)
 	if !caller.Scope.Namespaces.All() {

@@ -23,8 +23,6 @@ import (
 
 const (
 	eventsShown = 50
-	// eventsWait bounds how long a slow API server holds up a node's page.
-	eventsWait = 250 * time.Millisecond
 	// DrainsShown is how many drains a node or a workload lists, and drainsWait bounds how long a slow store holds up a node's page.
 	DrainsShown = 5
 	drainsWait  = time.Second
@@ -109,7 +107,7 @@ type NodeReport struct {
 	Span    string
 	Spans   []string
 	History usage.History
-	Events  []nodes.Event
+	Events  []cluster.Event
 	NodeTimeline
 	// Drains are the latest of DrainCount.
 	Drains     []*drain.Summary
@@ -118,7 +116,7 @@ type NodeReport struct {
 	HistoryErr, EventsErr, DrainsErr error
 }
 
-// NodeReport fetches the node's Events while it reads the rest.
+// NodeReport fetches the node's drains while it reads the rest.
 func (s *Service) NodeReport(ctx context.Context, caller access.Caller, name, span string) (*NodeReport, error) {
 	detail, err := s.Node(caller, name)
 	if err != nil {
@@ -128,18 +126,14 @@ func (s *Service) NodeReport(ctx context.Context, caller access.Caller, name, sp
 	lifetime := s.from.Timeline.PresentLifetime(name)
 	var fetching sync.WaitGroup
 	fetching.Go(func() {
-		ctx, cancel := context.WithTimeout(ctx, eventsWait)
-		defer cancel()
-		report.Events, report.EventsErr = s.nodeEvents(ctx, caller, name, lifetime)
-	})
-	fetching.Go(func() {
 		ctx, cancel := context.WithTimeout(ctx, drainsWait)
 		defer cancel()
 		report.Drains, report.DrainCount, report.DrainsErr = s.Drains(ctx, caller, DrainQuery{Node: name, Since: lifetime.PredecessorRemoved}, Page{Limit: DrainsShown})
 	})
+	report.Events, report.EventsErr = s.nodeEvents(caller, name, lifetime)
 	report.Host = s.from.Hosts.NameOf(detail.Node)
 	report.Advice = s.adviceOn(name)
-	report.CordonWarnings = s.CordonWarnings(caller, name)
+	report.CordonWarnings = s.CordonWarnings(caller, false, name)
 	report.Marks = s.from.Maintenances.MarksOn(detail.Node)
 	report.Heartbeat = s.LastHeartbeat(ctx, caller, detail.Node)
 	report.History, report.HistoryErr = s.nodeHistory(ctx, name, report.Span, lifetime)
@@ -157,27 +151,27 @@ func (s *Service) LastHeartbeat(ctx context.Context, _ access.Caller, node *clus
 }
 
 // NodeEvents returns a node's latest Events, newest first.
-func (s *Service) NodeEvents(ctx context.Context, caller access.Caller, name string) ([]nodes.Event, error) {
+func (s *Service) NodeEvents(caller access.Caller, name string) ([]cluster.Event, error) {
 	if _, err := s.findNode(name); err != nil {
 		return nil, err
 	}
-	return s.nodeEvents(ctx, caller, name, s.from.Timeline.PresentLifetime(name))
+	return s.nodeEvents(caller, name, s.from.Timeline.PresentLifetime(name))
 }
 
 // nodeEvents leaves out those of an earlier node of the same name. An Event's time has whole seconds.
-func (s *Service) nodeEvents(ctx context.Context, caller access.Caller, name string, lifetime timeline.Lifetime) ([]nodes.Event, error) {
-	events, err := s.from.Nodes.Events(ctx, name)
+func (s *Service) nodeEvents(caller access.Caller, name string, lifetime timeline.Lifetime) ([]cluster.Event, error) {
+	events, err := s.from.Model.NodeEvents(name)
 	if err != nil {
 		return nil, err
 	}
 	since := lifetime.PredecessorRemoved.Truncate(time.Second)
-	return s.visibleEvents(caller, lo.Reject(events, func(e nodes.Event, _ int) bool { return e.Time.Before(since) })), nil
+	return s.visibleEvents(caller, lo.Reject(events, func(e cluster.Event, _ int) bool { return e.Time.Before(since) })), nil
 }
 
 // visibleEvents keeps those that repeat the audit log only for callers who may read that.
-func (s *Service) visibleEvents(caller access.Caller, events []nodes.Event) []nodes.Event {
+func (s *Service) visibleEvents(caller access.Caller, events []cluster.Event) []cluster.Event {
 	if !s.policy.Allows(caller, access.ReadAudit) || isTenant(caller) {
-		events = slices.DeleteFunc(slices.Clone(events), nodes.Event.RepeatsAudit)
+		events = slices.DeleteFunc(slices.Clone(events), cluster.Event.RepeatsAudit)
 	}
 	return narrowEach(caller, events[:min(len(events), eventsShown)])
 }

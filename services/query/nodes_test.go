@@ -6,6 +6,9 @@ import (
 
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
+	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/query"
 )
 
@@ -42,9 +45,16 @@ func TestOnlyTheRowsThatAreShownAreLookedUp(t *testing.T) {
 }
 
 func TestAuditEventsAreOnlyForThoseWhoMayReadTheAuditLog(t *testing.T) {
-	s, _ := newService(t)
+	c := clustertest.New("inside")
+	// Those that repeat the audit log are the newest, and would fill the page.
+	for _, reason := range []string{"NodeReady", cluster.AuditEventReason} {
+		for range 50 {
+			c.Put(lab.Report{Reason: reason}.OfNode("inside"))
+		}
+	}
+	s := serviceOver(t, c.Model, &fakeDrains{})
 	for role, first := range map[access.Role]string{access.Viewer: "NodeReady", access.Operator: "NodeyardAudit"} {
-		events, err := s.NodeEvents(t.Context(), access.Caller{Role: role, SignedIn: true}, "inside")
+		events, err := s.NodeEvents(access.Caller{Role: role, SignedIn: true}, "inside")
 		if err != nil || len(events) != 50 || events[0].Reason != first {
 			t.Errorf("the role %s gets %+v, %v", role, events, err)
 		}

@@ -43,7 +43,6 @@ func (s *Service) PoolOrSelector(caller access.Caller, text string) string {
 	return text
 }
 
-// nodeNamesIn is empty, and not nil, if the pool has no node.
 func (s *Service) nodeNamesIn(pool string) sets.Set[string] {
 	names := sets.New[string]()
 	for _, node := range s.from.Model.Nodes() {

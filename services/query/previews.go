@@ -19,7 +19,7 @@ func (s *Service) Plan(ctx context.Context, caller access.Caller, names []string
 	if err != nil {
 		return nil, err
 	}
-	planned.Warnings = append(planned.Warnings, s.from.Guard().Warnings(names...)...)
+	planned.Warnings = append(planned.Warnings, s.from.Guard().Warnings(options.WaitForNewNodes, names...)...)
 	return narrow(caller, planned), nil
 }
 

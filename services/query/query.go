@@ -28,7 +28,6 @@ import (
 
 // NodeReader reads what the cluster model doesn't hold of a node.
 type NodeReader interface {
-	Events(ctx context.Context, name string) ([]nodes.Event, error)
 	LastHeartbeat(ctx context.Context, node *cluster.NodeState) nodes.Heartbeat
 	PodDeletions(names []string, edit nodes.Edit) ([]nodes.PodDeletion, error)
 }

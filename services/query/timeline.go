@@ -28,7 +28,7 @@ const (
 // TimelineQuery selects entries, as a user has typed it. An empty field matches all.
 type TimelineQuery struct {
 	Node string `schema:"node"`
-	// Pool stands for the nodes that are in it now.
+	// Pool stands for the nodes that were in it at the time.
 	Pool      string `schema:"pool"`
 	Namespace string `schema:"namespace"`
 	Workload  string `schema:"workload"`
@@ -44,7 +44,7 @@ type TimelineQuery struct {
 func (s *Service) parseTimelineQuery(caller access.Caller, q TimelineQuery, now time.Time) (parsed timeline.Query, err error) {
 	parsed = timeline.Query{Node: q.Node, Namespace: q.Namespace, Workload: q.Workload, Namespaces: caller.Scope.Namespaces.List()}
 	if q.Pool != "" {
-		parsed.Nodes = s.nodeNamesIn(q.Pool)
+		parsed.Pool, parsed.NodesInPool = q.Pool, s.nodeNamesIn(q.Pool)
 	}
 	if q.Workload != "" && !strings.Contains(q.Workload, "/") {
 		return parsed, badParameter("workload must have its kind, as in Deployment/web, not %q.", q.Workload)

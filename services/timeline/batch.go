@@ -79,10 +79,7 @@ func (b *batch) add(entry Entry) Entry {
 	entry.Number = entryNumber(b.tail.Number, len(b.tail.Entries))
 	b.tail.Entries = append(b.tail.Entries, entry)
 	b.changedSegments[b.tail.Number], b.head.LastEntry = b.tail, entry.Time
-	// The cause of a node's removal is counted once its Events have been read.
-	if entry.Kind != NodeRemoved {
-		b.uncounted = append(b.uncounted, entry)
-	}
+	b.uncounted = append(b.uncounted, entry)
 	return entry
 }
 
@@ -115,12 +112,10 @@ func (r *recorder) lastStored(ctx context.Context, uid types.UID) (storedNode, e
 	return storedNode{r.nodes[uid], record.Value.LastLabels}, err
 }
 
-// putDeletedNode stores what is kept of a node, in place of so many bytes. in is the segment that has its nodeRemoved entry.
-func (b *batch) putDeletedNode(in *segment, number int64, node DeletedNode, replaces int) (size int) {
-	put := b.service.records.deleted.Put(numberKey(number), node)
-	b.deletedNodes[number], b.changedSegments[in.Number] = put, in
-	in.DeletedNodeBytes += put.Size() - replaces
-	return put.Size()
+// putDeletedNode stores what is kept of a node. Its nodeRemoved entry has just been added.
+func (b *batch) putDeletedNode(number int64, node DeletedNode) {
+	b.deletedNodes[number] = b.service.records.deleted.Put(numberKey(number), node)
+	b.tail.DeletedNodeBytes += b.deletedNodes[number].Size()
 }
 
 func (b *batch) isEmpty() bool {

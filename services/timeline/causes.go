@@ -9,58 +9,50 @@ import (
 
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/cluster/neighbours"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/nodes"
 )
 
-// The causes, besides the tools that the cluster package knows and the field managers.
+// The causes, besides the programs in the table of neighbours and the field managers.
 const (
-	byNodeyard        = "nodeyard"
-	byKubelet         = "kubelet"
-	byKernel          = "kernel"
-	byScheduler       = "scheduler"
-	byTaintManager    = "taint-manager"
-	byPodGC           = "pod-gc"
-	byEvictionAPI     = "eviction-api"
-	byCloudController = "cloud-controller-manager"
+	byNodeyard     = "nodeyard"
+	byKubelet      = "kubelet"
+	byKernel       = "kernel"
+	byScheduler    = "scheduler"
+	byTaintManager = "taint-manager"
+	byPodGC        = "pod-gc"
+	byEvictionAPI  = "eviction-api"
 )
 
 const (
-	kuredAnnotation = "weave.works/kured-reboot-in-progress"
 	// An older Event may be of a removal that was called off.
 	eventExplainsFor = 30 * time.Minute
-	// scaleDownFailed is the cluster autoscaler's Event for one that was.
-	scaleDownFailed = "ScaleDownFailed"
-	maxQuoteLength  = 300
+	maxQuoteLength   = 300
 )
 
-// removalEvents has the reasons of the Events by which a program says that it removes a node.
-var removalEvents = []struct{ reason, by string }{
-	{"SpotInterrupted", cluster.Karpenter.Name}, {"TerminatingOnInterruption", cluster.Karpenter.Name},
-	{"InstanceTerminating", cluster.Karpenter.Name}, {"DisruptionTerminating", cluster.Karpenter.Name},
-	{"ScaleDown", cluster.ClusterAutoscaler.Name},
-	{"SpotInterruption", cluster.TerminationHandler.Name}, {"ASGLifecycle", cluster.TerminationHandler.Name},
-	{"DeletingNode", byCloudController},
-}
-
-func causeOfTaint(taint *cluster.RemovalTaint) *Cause {
-	return &Cause{By: taint.Tool.Name, Evidence: msgHadTaint.With(phrase.Text(taint.Key))}
+func causeOfTaint(taint *neighbours.RemovalTaint) *Cause {
+	return &Cause{By: taint.Program.Name, Evidence: msgHadTaint.With(phrase.Text(taint.Key))}
 }
 
 // announcedRemoval names the tool that has said, by a taint, that the node will go.
 func announcedRemoval(node *cluster.NodeState) *Cause {
-	if taint := cluster.FindRemovalTaint(node.Spec.Taints...); taint != nil && !taint.Tentative {
+	if taint := neighbours.FindRemovalTaint(node.Spec.Taints...); taint != nil && !taint.Tentative {
 		return causeOfTaint(taint)
 	}
 	return nil
 }
 
-// rebootByKured asks for the cordon too, since the annotation can be left behind.
+// rebootByKured asks for a cordon that is nobody else's, since the annotation can be there long before kured acts, and after.
 func rebootByKured(node *cluster.NodeState) *Cause {
-	if node.Annotations[kuredAnnotation] == "" || !node.Cordoned() {
+	kured := neighbours.Kured
+	mayBeKureds := func(hold cluster.Hold) bool {
+		return hold.Kind == cluster.ByTool && (hold.By == kured.Name || hold.By == cluster.UnknownTool)
+	}
+	if node.Annotations[kured.WorkAnnotation] == "" || !slices.ContainsFunc(node.Holds, mayBeKureds) {
 		return nil
 	}
-	return &Cause{By: cluster.Kured.Name, Evidence: msgHadAnnotation.With(phrase.Text(kuredAnnotation))}
+	return &Cause{By: kured.Name, Evidence: msgHadAnnotation.With(phrase.Text(kured.WorkAnnotation))}
 }
 
 // toolAtWork names another tool that is taking the node out.
@@ -69,22 +61,6 @@ func toolAtWork(node *cluster.NodeState) *Cause {
 		return nil
 	}
 	return cmp.Or(announcedRemoval(node), rebootByKured(node))
-}
-
-func removalByEvent(events []nodes.Event, removed time.Time) *Cause {
-	since := removed.Add(-eventExplainsFor)
-	for _, e := range events {
-		if e.Reason == scaleDownFailed {
-			since = later(since, e.Time)
-		}
-	}
-	for _, known := range removalEvents {
-		at := slices.IndexFunc(events, func(e nodes.Event) bool { return e.Reason == known.reason && e.Time.After(since) })
-		if at >= 0 {
-			return &Cause{By: known.by, Evidence: msgHadEvent.With(phrase.Text(known.reason)), Quote: phrase.Clip(events[at].Message, maxQuoteLength)}
-		}
-	}
-	return nil
 }
 
 // removalByHostDown holds once the down's drain has succeeded, since its next step is to delete the Node.
@@ -131,8 +107,8 @@ func reasonGiven(reason string) phrase.Message {
 
 // causeOfTaintChange trusts the field manager only for a change that was seen, since a later one replaces it.
 func causeOfTaintChange(node *cluster.NodeState, taint corev1.Taint, added, afterGap bool) *Cause {
-	if known := cluster.FindRemovalTaint(taint); known != nil && added {
-		return &Cause{By: known.Tool.Name, Evidence: msgToolsOwnTaint}
+	if known := neighbours.FindRemovalTaint(taint); known != nil && added {
+		return &Cause{By: known.Program.Name, Evidence: msgToolsOwnTaint}
 	}
 	if afterGap {
 		return nil

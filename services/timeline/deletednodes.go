@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -10,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/cluster/neighbours"
 	"github.com/nodeyard/nodeyard/services/cluster/usage"
-	"github.com/nodeyard/nodeyard/services/nodes"
 )
 
 const (
@@ -29,9 +30,9 @@ type DeletedNode struct {
 
 	Pods []LastPod `json:"pods,omitempty"`
 	// OtherPods counts those that Pods leaves out.
-	OtherPods int           `json:"otherPods,omitempty"`
-	Events    []nodes.Event `json:"events,omitempty"`
-	// EventsUnread is set if the API server has not given them.
+	OtherPods int             `json:"otherPods,omitempty"`
+	Events    []cluster.Event `json:"events,omitempty"`
+	// EventsUnread is set if Nodeyard could not watch them.
 	EventsUnread bool          `json:"eventsUnread,omitempty"`
 	History      usage.History `json:"history,omitzero"`
 }
@@ -61,30 +62,45 @@ func (s storedNode) asNode(uid types.UID) *cluster.NodeState {
 	node.Status.NodeInfo = corev1.NodeSystemInfo{BootID: s.BootID, KernelVersion: s.Kernel, KubeletVersion: s.Kubelet, OSImage: s.OSImage}
 	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: s.Ready}}
 	for _, pressure := range s.Pressures {
-		node.Status.Conditions = append(node.Status.Conditions, corev1.NodeCondition{Type: pressure, Status: corev1.ConditionTrue})
+		node.Status.Conditions = append(node.Status.Conditions, corev1.NodeCondition{Type: pressure, Status: problemStatus(pressure)})
 	}
 	return cluster.NewNodeState(node)
 }
 
 func removalIdentity(node types.UID) Identity { return identify("removed", string(node)) }
 
-func (r *recorder) takeRemoval(ctx context.Context, one observation) {
+func (r *recorder) takeRemoval(ctx context.Context, one observation) error {
 	node := one.removed.NodeState
 	facts, known := r.nodes[node.UID]
 	if !known {
-		return
+		return nil
 	}
+	last := lastSeen(one)
+	events, unread := r.eventsOf(last)
+	last.Events, last.EventsUnread = events, unread != nil
 	entry := Entry{
-		Time: one.seen, Kind: NodeRemoved, Node: node.Name, What: msgRemoved, Cause: r.removalByHostDown(node),
+		Time: one.seen, Kind: NodeRemoved, Node: node.Name, What: msgRemoved, Maintenance: maintenanceHolding(node),
+		Cause:    cmp.Or(r.removalByHostDown(node), facts.removalByExpiry(), removalByEvent(events, one.seen)),
 		AfterGap: !one.resumed.IsZero(), Identity: removalIdentity(node.UID),
 	}
 	if entry.Cause == nil && !facts.DeletedUnannounced {
 		entry.Cause = announcedRemoval(node)
 	}
-	entry = r.record(entry)
-	r.keepDeletedNode(ctx, entry, lastSeen(one))
+	if err := r.addOwnCause(ctx, &entry, time.Time{}); err != nil {
+		return err
+	}
+	r.putDeletedNode(r.record(entry).Number, last)
 	r.setNode(node.UID, nil)
 	delete(r.nodes, node.UID)
+	r.pools[node.Name] = nodePool{name: r.pools[node.Name].name, removed: one.seen}
+	return nil
+}
+
+func (f nodeFacts) removalByExpiry() *Cause {
+	if !f.Expired {
+		return nil
+	}
+	return &Cause{By: neighbours.Karpenter.Name, Evidence: msgExpired}
 }
 
 func lastSeen(one observation) DeletedNode {

@@ -80,6 +80,8 @@ type Entry struct {
 	Time   time.Time `json:"time"`
 	Kind   Kind      `json:"kind"`
 	Node   string    `json:"node,omitempty"`
+	// Pool was the node's at the time. Format 2 did not store it.
+	Pool string `json:"pool,omitempty"`
 
 	Namespace string `json:"namespace,omitempty"`
 	// Workload is Kind/name, and Pod/name for a bare pod.
@@ -110,6 +112,8 @@ type Cause struct {
 	Evidence phrase.Message `json:"evidence"`
 	// Quote is that program's own text, which can name any tenant's pods.
 	Quote string `json:"quote,omitempty"`
+	// QuotesOwnNamespace is set if Quote is from an Event in the pod's namespace, and so is that tenant's own.
+	QuotesOwnNamespace bool `json:"quotesOwnNamespace,omitempty"`
 	// Actor is who asked for it, by the audit log.
 	Actor string `json:"actor,omitempty"`
 }
@@ -155,7 +159,7 @@ func (e Entry) Predicate() string {
 
 // Narrow drops the quotes that can name other tenants. The kubelet's speak of the entry's own pod.
 func (e Entry) Narrow(func(namespace string) bool) Entry {
-	if e.Cause != nil && e.Cause.By != byKubelet {
+	if e.Cause != nil && e.Cause.By != byKubelet && !e.Cause.QuotesOwnNamespace {
 		cause := *e.Cause
 		cause.Quote, cause.Actor = "", ""
 		e.Cause = &cause
@@ -178,7 +182,7 @@ func (e Entry) WithoutPeople() Entry {
 	if e.Cause == nil {
 		return e
 	}
-	cause := Cause{By: e.Cause.By, Evidence: e.Cause.Evidence.WithoutPeople(), Quote: e.Cause.Quote}
+	cause := Cause{By: e.Cause.By, Evidence: e.Cause.Evidence.WithoutPeople(), Quote: e.Cause.Quote, QuotesOwnNamespace: e.Cause.QuotesOwnNamespace}
 	// Nothing says whom the text of an older entry names.
 	if cause.By == byNodeyard && cause.Evidence.IsStoredText() {
 		cause.Evidence = phrase.Message{}

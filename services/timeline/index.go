@@ -23,7 +23,7 @@ func hashOf(name string) nameHash {
 	return nameHash(maphash.String(nameSeed, name)) | 1 //nolint:gosec // The low half is enough.
 }
 
-// indexedSegment is what every replica keeps of a segment: 17 bytes for each entry.
+// indexedSegment is what every replica keeps of a segment: 21 bytes for each entry.
 type indexedSegment struct {
 	number int64
 	size   int
@@ -39,20 +39,20 @@ type indexedSegment struct {
 }
 
 type indexRow struct {
-	node, namespace, workload nameHash
+	node, pool, namespace, workload nameHash
 	// offset is in milliseconds after the segment's first entry.
 	offset uint32
 }
 
 func indexSegment(s segment, size int) *indexedSegment {
-	indexed := &indexedSegment{number: s.Number, size: size + s.DeletedNodeBytes, version: s.Amendments, rows: make([]indexRow, len(s.Entries)), kinds: make([]uint8, len(s.Entries))}
+	indexed := &indexedSegment{number: s.Number, size: size + s.DeletedNodeBytes, rows: make([]indexRow, len(s.Entries)), kinds: make([]uint8, len(s.Entries))}
 	for i := range s.Entries {
 		e := &s.Entries[i]
 		if i == 0 {
 			indexed.first = e.Time.UnixMilli()
 		}
 		offset := uint32(e.Time.UnixMilli() - indexed.first) //nolint:gosec // A segment spans hours.
-		indexed.rows[i] = indexRow{hashOf(e.Node), hashOf(e.Namespace), hashOf(e.Workload), offset}
+		indexed.rows[i] = indexRow{hashOf(e.Node), hashOf(e.Pool), hashOf(e.Namespace), hashOf(e.Workload), offset}
 		indexed.kinds[i] = uint8(slices.Index(Kinds, e.Kind)) //nolint:gosec // A kind of a later release wraps to 255, and matches nothing.
 		indexed.version += e.Repeats
 		if !e.Until.IsZero() {
@@ -93,8 +93,9 @@ func (x index) firstSegmentAfter(at time.Time) (number int64) {
 // Query selects entries. An empty field matches all.
 type Query struct {
 	Node, Namespace, Workload string
-	// Nodes has the names of a pool's nodes. Nil stands for all.
-	Nodes        sets.Set[string]
+	// Pool selects the entries of the nodes that were in it at the time. Those that name no pool go by NodesInPool, which are in it now.
+	Pool         string
+	NodesInPool  sets.Set[string]
 	Kinds        []Kind
 	Since, Until time.Time
 	// From and Before bound the entries' numbers.
@@ -129,7 +130,7 @@ type filter struct {
 }
 
 func newFilter(q Query) *filter {
-	f := &filter{Query: q, names: indexRow{node: hashOf(q.Node), namespace: hashOf(q.Namespace), workload: hashOf(q.Workload)}, until: math.MaxInt64}
+	f := &filter{Query: q, names: indexRow{node: hashOf(q.Node), pool: hashOf(q.Pool), namespace: hashOf(q.Namespace), workload: hashOf(q.Workload)}, until: math.MaxInt64}
 	for i, kind := range Kinds {
 		f.kinds[i] = len(q.Kinds) == 0 || slices.Contains(q.Kinds, kind)
 	}
@@ -139,11 +140,9 @@ func newFilter(q Query) *filter {
 			f.visible.Insert(hashOf(namespace))
 		}
 	}
-	if q.Nodes != nil {
-		f.nodes = sets.New[nameHash]()
-		for name := range q.Nodes {
-			f.nodes.Insert(hashOf(name))
-		}
+	f.nodes = sets.New[nameHash]()
+	for name := range q.NodesInPool {
+		f.nodes.Insert(hashOf(name))
 	}
 	f.since = q.Since.UnixMilli()
 	if !q.Until.IsZero() {
@@ -157,7 +156,11 @@ func newFilter(q Query) *filter {
 
 func (f *filter) hasNames(row *indexRow) bool {
 	return (f.names.node == 0 || f.names.node == row.node) && (f.names.workload == 0 || f.names.workload == row.workload) &&
-		(f.names.namespace == 0 || f.names.namespace == row.namespace) && (f.nodes == nil || f.nodes.Has(row.node))
+		(f.names.namespace == 0 || f.names.namespace == row.namespace) && f.hasPool(row)
+}
+
+func (f *filter) hasPool(row *indexRow) bool {
+	return f.names.pool == 0 || f.names.pool == row.pool || row.pool == 0 && f.nodes.Has(row.node)
 }
 
 // matches yields the entries that a query selects, newest first.
@@ -199,6 +202,6 @@ func (f *filter) hasPlace(m match) bool {
 func (q Query) confirms(e Entry) bool {
 	is := func(wanted, name string) bool { return wanted == "" || wanted == name }
 	visible := q.Namespaces == nil || e.Namespace == "" || slices.Contains(q.Namespaces, e.Namespace)
-	inPool := q.Nodes == nil || q.Nodes.Has(e.Node)
+	inPool := is(q.Pool, e.Pool) || e.Pool == "" && q.NodesInPool.Has(e.Node)
 	return e.Kind == Gap || visible && inPool && is(q.Node, e.Node) && is(q.Namespace, e.Namespace) && is(q.Workload, e.Workload)
 }

@@ -4,17 +4,18 @@ import (
 	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/samber/lo"
 
-	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/cluster/neighbours"
 )
 
 const unknownCause = "unknown"
 
 // countedCauses bounds the label, since anyone who can change a pod's status can make up a reason.
-var countedCauses = []string{
-	byNodeyard, byKubelet, byKernel, byScheduler, byTaintManager, byPodGC, byEvictionAPI, byCloudController,
-	cluster.Karpenter.Name, cluster.ClusterAutoscaler.Name, cluster.TerminationHandler.Name, cluster.GKE.Name, cluster.Kured.Name,
-}
+var countedCauses = append(
+	[]string{byNodeyard, byKubelet, byKernel, byScheduler, byTaintManager, byPodGC, byEvictionAPI},
+	lo.Map(neighbours.Programs, func(program *neighbours.Program, _ int) string { return program.Name })...,
+)
 
 func newDisruptionCounter() *prometheus.CounterVec {
 	counter := prometheus.NewCounterVec(prometheus.CounterOpts{

@@ -22,7 +22,8 @@ type nodeFacts struct {
 	Version uint64    `json:"version"`
 	Changed time.Time `json:"changed"`
 
-	Ready     corev1.ConditionStatus     `json:"ready"`
+	Ready corev1.ConditionStatus `json:"ready"`
+	// Pressures are the other conditions that report a problem, whoever has set them.
 	Pressures []corev1.NodeConditionType `json:"pressures,omitempty"`
 	Cordoned  bool                       `json:"cordoned,omitempty"`
 	// HasHolds is set while it has the annotation of Nodeyard's holds.
@@ -37,6 +38,8 @@ type nodeFacts struct {
 	// DeletedUnannounced is set if its deletion came before any tool's taint. Karpenter also taints a node that someone else deletes.
 	Deleting           bool `json:"deleting,omitempty"`
 	DeletedUnannounced bool `json:"deletedUnannounced,omitempty"`
+	// Expired is set if its NodeClaim was past its lifetime when the deletion came.
+	Expired bool `json:"expired,omitempty"`
 	// Labels is a hash. The labels themselves are only in the store.
 	Labels Identity `json:"labelsHash"`
 }
@@ -55,8 +58,8 @@ func factsOf(node *cluster.NodeState) nodeFacts {
 		BootID: info.BootID, Kernel: info.KernelVersion, Kubelet: info.KubeletVersion, OSImage: info.OSImage,
 		Labels: identify(labels.Set(node.Labels).String()),
 	}
-	for i := range node.Status.Conditions {
-		if c := &node.Status.Conditions[i]; c.Status == corev1.ConditionTrue && cluster.Pressures[c.Type] != "" {
+	for _, c := range node.Status.Conditions {
+		if c.Type != corev1.NodeReady && cluster.ReportsProblem(c) {
 			f.Pressures = append(f.Pressures, c.Type)
 		}
 	}
@@ -157,13 +160,27 @@ func (c nodeChange) upgrade() []Entry {
 }
 
 func (c nodeChange) pressures() (entries []Entry) {
+	describe := func(condition corev1.NodeConditionType, ifBadWhenTrue, otherwise phrase.Wording) phrase.Message {
+		if problemStatus(condition) == corev1.ConditionTrue {
+			return ifBadWhenTrue.With(phrase.Text(string(condition)))
+		}
+		return otherwise.With(phrase.Text(string(condition)))
+	}
 	for _, condition := range lo.Without(c.after.Pressures, c.before.Pressures...) {
-		entries = append(entries, Entry{Kind: Pressure, What: msgPressure.With(phrase.Text(string(condition)))})
+		entries = append(entries, Entry{Kind: Pressure, What: describe(condition, msgPressure, msgPressureEnded)})
 	}
 	for _, condition := range lo.Without(c.before.Pressures, c.after.Pressures...) {
-		entries = append(entries, Entry{Kind: PressureEnded, What: msgPressureEnded.With(phrase.Text(string(condition)))})
+		entries = append(entries, Entry{Kind: PressureEnded, What: describe(condition, msgPressureEnded, msgHealthyAgain)})
 	}
 	return entries
+}
+
+// problemStatus is False for a condition that is named for health, such as KernelReady.
+func problemStatus(condition corev1.NodeConditionType) corev1.ConditionStatus {
+	if cluster.ReportsProblem(corev1.NodeCondition{Type: condition, Status: corev1.ConditionTrue}) {
+		return corev1.ConditionTrue
+	}
+	return corev1.ConditionFalse
 }
 
 func (c nodeChange) readiness() []Entry {

@@ -10,8 +10,9 @@ import (
 	"github.com/nodeyard/nodeyard/services/access/audit"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
+	"github.com/nodeyard/nodeyard/services/cluster/neighbours"
 	"github.com/nodeyard/nodeyard/services/drain"
-	"github.com/nodeyard/nodeyard/services/nodes"
+	"github.com/nodeyard/nodeyard/services/lab"
 )
 
 func TestWhatIsRecordedOfANode(t *testing.T) {
@@ -33,7 +34,7 @@ func TestWhatIsRecordedOfANode(t *testing.T) {
 	}
 	deletedAfterEvent := func(reason string, age time.Duration) func(*rig) {
 		return func(r *rig) {
-			r.events = []nodes.Event{{Reason: reason, Message: "So it is.", Time: r.clock.Now().Add(-age)}}
+			r.tellOfNode("a", lab.Report{Reason: reason, Message: "So it is."}, age)
 			r.DeleteNode("a")
 		}
 	}
@@ -47,8 +48,25 @@ func TestWhatIsRecordedOfANode(t *testing.T) {
 	pressure := func(node *corev1.Node) {
 		node.Status.Conditions = append(node.Status.Conditions, corev1.NodeCondition{Type: corev1.NodeDiskPressure, Status: corev1.ConditionTrue})
 	}
-	kured := func(node *corev1.Node) { node.Annotations = map[string]string{kuredAnnotation: "2026-01-02T03:00:00Z"} }
-	deleting := func(node *corev1.Node) { node.DeletionTimestamp = new(metav1.Unix(1, 0)) }
+	kured := func(node *corev1.Node) {
+		node.Annotations = map[string]string{neighbours.Kured.WorkAnnotation: "2026-01-02T03:00:00Z"}
+	}
+	deleting := clustertest.Deleting
+	cordonedByKured := both(cordonedByKubectl, managedBy("kured", "unschedulable"))
+	condition := func(name corev1.NodeConditionType, status corev1.ConditionStatus) edit {
+		return both(ready, func(node *corev1.Node) {
+			node.Status.Conditions = append(node.Status.Conditions, corev1.NodeCondition{Type: name, Status: status})
+		})
+	}
+	deletedAtAge := func(age time.Duration) func(*rig) {
+		return func(r *rig) {
+			claim := lab.NodeClaim("a", time.Hour)
+			claim.SetCreationTimestamp(metav1.NewTime(r.clock.Now().Add(-age)))
+			r.Put(claim)
+			thenDeleted(func(node *corev1.Node) { node.DeletionTimestamp = new(metav1.NewTime(r.clock.Now())) })(r)
+			r.Delete(claim)
+		}
+	}
 	released := func(node *corev1.Node) { node.Spec.Unschedulable, node.Annotations = false, nil }
 	testStories(t, []story{
 		{"the nodes that were there have not joined", edits(), "", ""},
@@ -78,7 +96,20 @@ func TestWhatIsRecordedOfANode(t *testing.T) {
 		}, "cordoned a by kubectl, uncordoned a", ""},
 		{"a taint", edits(both(taint("gpu"), managedBy("kubectl-taint", "taints")), clustertest.Taints()), "tainted a by kubectl-taint, untainted a", "got the taint gpu:NoSchedule."},
 		{"not one that mirrors a condition", edits(taint(corev1.TaintNodeUnreachable)), "", ""},
-		{"kured", edits(kured, cordonedByKubectl, silent, both(rebooted, ready)), "cordoned a by kured, nodeNotReady a by kured, rebooted a by kured, nodeReady a", ""},
+		{"kured", edits(kured, cordonedByKured, silent, both(rebooted, ready)), "cordoned a by kured, nodeNotReady a by kured, rebooted a by kured, nodeReady a", ""},
+		{"not if kubectl takes a node that it has annotated", edits(kured, cordonedByKubectl, silent, both(rebooted, ready)), "cordoned a by kubectl, nodeNotReady a, rebooted a, nodeReady a", ""},
+		{"nor if Nodeyard does", edits(both(clustertest.Cordoned, func(node *corev1.Node) { node.Annotations[neighbours.Kured.WorkAnnotation] = "now" }), rebooted), "cordoned a by nodeyard, rebooted a", ""},
+		{"a custom condition", edits(condition("KernelDeadlock", corev1.ConditionTrue), condition("KernelDeadlock", corev1.ConditionFalse)), "pressure a, pressureEnded a", "a reports KernelDeadlock."},
+		{"one that is named for health", edits(condition("KernelReady", corev1.ConditionTrue), condition("KernelReady", corev1.ConditionFalse)), "pressure a", "a no longer reports KernelReady."},
+		{"not one that announces work", edits(condition(corev1.NodeMaintenancePlanned, corev1.ConditionTrue)), "", ""},
+		{"an expiry", deletedAtAge(time.Hour), "nodeRemoved a by karpenter", "It had expired"},
+		{"a deletion before it", deletedAtAge(time.Minute), "nodeRemoved a", ""},
+		{"the cluster autoscaler lifts our cordon", func(r *rig) {
+			edits(clustertest.Cordoned, taint("ToBeDeletedByClusterAutoscaler"))(r)
+			r.tellOfNode("a", lab.Report{Reason: "ScaleDownFailed", Message: "No luck."}, 0)
+			edits(both(uncordoned, clustertest.Taints()))(r)
+		}, "cordoned a by nodeyard, tainted a by cluster-autoscaler, uncordoned a by cluster-autoscaler, untainted a", "It says: “No luck.”"},
+		{"an Event alone", func(r *rig) { r.tellOfNode("a", lab.Report{Reason: "ScaleDown"}, 0) }, "", ""},
 		{"its annotation alone proves nothing", edits(kured, rebooted), "rebooted a", ""},
 		{"a bare delete", thenDeleted(), "nodeRemoved a", ""},
 		{"Karpenter", thenDeleted(taint("karpenter.sh/disrupted"), deleting), "tainted a by karpenter, nodeRemoved a by karpenter", "had the taint karpenter.sh/disrupted"},
@@ -89,7 +120,8 @@ func TestWhatIsRecordedOfANode(t *testing.T) {
 		{"an Event", deletedAfterEvent("SpotInterrupted", time.Minute), "nodeRemoved a by karpenter", "It says: “So it is.”"},
 		{"not an old one", deletedAfterEvent("ScaleDown", time.Hour), "nodeRemoved a", ""},
 		{"nor one that was called off", func(r *rig) {
-			r.events = []nodes.Event{{Reason: scaleDownFailed, Time: r.clock.Now()}, {Reason: "ScaleDown", Time: r.clock.Now()}}
+			r.tellOfNode("a", lab.Report{Reason: "ScaleDown"}, 0)
+			r.tellOfNode("a", lab.Report{Reason: "ScaleDownFailed"}, 0)
 			r.DeleteNode("a")
 		}, "nodeRemoved a", ""},
 		{"a host's down", deletedInDown(drain.Succeeded), "cordoned a by nodeyard, nodeRemoved a by nodeyard", "ana was taking its host down"},

@@ -48,6 +48,8 @@ type nodeSighting struct {
 	*cluster.NodeState
 	// listed is set if this is its state at the end of a gap, and added if the watch has reported it as new.
 	listed, added bool
+	// expired is from the time of the sighting, since a NodeClaim goes with its node.
+	expired bool
 }
 
 type nodeRemoval struct {
@@ -118,9 +120,14 @@ func (o *observer) observeNode(before, after *cluster.NodeState) []observation {
 	case after == nil:
 		return []observation{{removed: &nodeRemoval{NodeState: before, pods: o.Model.PodsOn(before.Name)}}}
 	case before == nil || !factsOf(before).sameState(factsOf(after)):
-		return []observation{{node: &nodeSighting{NodeState: after, added: before == nil}}}
+		return []observation{{node: &nodeSighting{NodeState: after, added: before == nil, expired: o.isDeletedForAge(after)}}}
 	}
 	return nil
+}
+
+func (o *observer) isDeletedForAge(node *cluster.NodeState) bool {
+	expires, _ := o.Model.ExpiryOf(node.Name)
+	return node.DeletionTimestamp != nil && !expires.IsZero() && !expires.After(node.DeletionTimestamp.Time)
 }
 
 func (o *observer) observePod(before, after *cluster.Pod) (found []observation) {
@@ -180,7 +187,7 @@ func disruptionFound(pod *cluster.Pod) []observation {
 	if pod.Disruption() == nil {
 		return nil
 	}
-	return []observation{{entry: new(disruptionEntry(pod, nil)), happened: pod.Disruption().Time}}
+	return []observation{{entry: new(disruptionEntry(pod)), happened: pod.Disruption().Time}}
 }
 
 // settle judges the observations that are old enough, and drops those from well before the time up to which all is written.
@@ -219,15 +226,24 @@ func (o *observer) advanceWatchedUntil(until time.Time) {
 
 // judge reports false if the observation needs more time.
 func (o *observer) judge(one observation, now time.Time) (judged bool) {
+	waited := now.Sub(one.seen).Abs()
+	removesNodes := one.removed != nil || one.present != nil
+	if removesNodes && o.Model.IsLoading(cluster.NodeEvents) && waited < eventFollowsWithin {
+		return false
+	}
 	if one.removed != nil {
 		one.removed.history = o.History(one.removed.Name, one.seen).Since(one.removed.CreationTimestamp.Time)
 	}
 	if d := one.departure; d != nil {
 		own, undecided := o.removalByDrain(d, one.seen)
-		if undecided && now.Sub(one.seen).Abs() < drainConfirmsWithin {
+		if undecided && waited < drainConfirmsWithin {
 			return false
 		}
-		one.entry, one.departure = cmp.Or(own, d.entry(o.Model)), nil
+		others, awaitsEvent := d.entry(o.Model, one.seen)
+		if own == nil && awaitsEvent && waited < eventFollowsWithin {
+			return false
+		}
+		one.entry, one.departure = cmp.Or(own, others), nil
 		if one.entry == nil {
 			return true
 		}

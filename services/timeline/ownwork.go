@@ -126,9 +126,15 @@ func (r *recorder) addOwnCause(ctx context.Context, entry *Entry, notBefore time
 		return nil
 	case entry.Kind == Uncordoned:
 		return r.addAuditedCause(ctx, entry, notBefore, func(e audit.Entry) bool { return e.Action == "uncordon" })
-	case entry.Kind == Evicted && entry.Cause.By == byEvictionAPI:
+	case entry.Kind == Evicted && entry.Cause.By != byNodeyard:
 		detail := drain.EvictionDetail(entry.Namespace, entry.Pod)
 		return r.addAuditedCause(ctx, entry, notBefore, func(e audit.Entry) bool { return e.Action == "evict" && e.Detail == detail })
+	case entry.Kind == NodeRemoved && entry.Maintenance != "":
+		m, err := r.maintenance(ctx, entry.Maintenance)
+		if m != nil && m.HasDeleted(entry.Node) {
+			entry.Cause = &Cause{By: byNodeyard, Evidence: msgReplaced.With(phrase.Person(m.By))}
+		}
+		return err
 	case (entry.Kind == Rebooted || entry.Kind == Upgraded) && entry.Cause == nil && entry.Maintenance != "":
 		m, err := r.maintenance(ctx, entry.Maintenance)
 		if m != nil && m.HasRunActionOn(entry.Node) {

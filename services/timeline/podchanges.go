@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
@@ -14,6 +15,9 @@ import (
 	"github.com/nodeyard/nodeyard/services/cluster"
 )
 
+// evictionReason is that of the DisruptionTarget condition that the Eviction API sets.
+const evictionReason = "EvictionByEvictionAPI"
+
 // departure is a pod that has stopped being active. Only some departures are disruptions.
 type departure struct {
 	pod *cluster.Pod
@@ -21,6 +25,8 @@ type departure struct {
 	node *cluster.NodeState
 	// deleted is false for a pod that ended by itself or by its kubelet.
 	deleted bool
+	// ran is false for a pod that was still Pending.
+	ran bool
 	// activeBefore counts its controller's active pods, with it.
 	activeBefore int
 	// wantedThen is what its controller said at the time. That may lag, so it is asked again.
@@ -33,7 +39,7 @@ func hasDeparted(before, after *cluster.Pod) bool {
 }
 
 func departureOf(model *cluster.Model, before, after *cluster.Pod) *departure {
-	d := &departure{pod: cmp.Or(after, before), deleted: after == nil || after.Deletion != nil, activeBefore: 1}
+	d := &departure{pod: cmp.Or(after, before), deleted: after == nil || after.Deletion != nil, ran: before.Phase == corev1.PodRunning, activeBefore: 1}
 	if node := model.Node(d.pod.Node); node != nil {
 		d.node = node.NodeState
 	}
@@ -55,31 +61,57 @@ func entryAbout(pod *cluster.Pod, kind Kind, what phrase.Message) Entry {
 	}
 }
 
-// entry is nil unless the pod's status shows a disruption, or its controller still wanted it.
-func (d *departure) entry(model *cluster.Model) *Entry {
-	switch {
-	case d.pod.Disruption() != nil:
-		return new(disruptionEntry(d.pod, d.node))
+// entry is nil unless the departure is a disruption. awaitsEvent is set if an Event may yet say who has asked for it.
+func (d *departure) entry(model *cluster.Model, seen time.Time) (entry *Entry, awaitsEvent bool) {
+	switch disruption := d.pod.Disruption(); {
+	case disruption != nil && disruption.IsRejection() && !d.ran:
+		return nil, false
+	case disruption != nil && disruption.TargetReason != evictionReason:
+		return new(disruptionEntry(d.pod)), false
+	case disruption != nil:
+		entry = new(disruptionEntry(d.pod))
 	case d.wantedThen && d.isWanted(model) && model.Freshness().Current():
-		return new(entryAbout(d.pod, Deleted, msgDeletedThoughWanted))
+		entry = new(entryAbout(d.pod, Deleted, msgDeletedThoughWanted))
+	case d.isDeletedInDrain(model):
+		entry = new(entryAbout(d.pod, Deleted, msgDeletedWhileCordoned))
+	default:
+		return nil, false
 	}
-	return nil
+	// The API server doesn't record who asked. An Event tells of the act itself, and so outranks a mark on the node.
+	told := removalByPodEvent(model, d.pod, seen)
+	switch asker := cmp.Or(told, toolAtWork(d.node)); {
+	case asker != nil && entry.Kind == Evicted:
+		asker.Evidence = phrase.Join(entry.Cause.Evidence.Without(msgAskerUnknown), asker.Evidence)
+		entry.Cause = asker
+	case told != nil:
+		entry.Cause = told
+	}
+	return entry, told == nil && model.Watches(cluster.PodEvents)
+}
+
+// isDeletedInDrain is for a pod that no known controller wants. Whoever made it also deletes it, so only a node that is out makes that a disruption.
+func (d *departure) isDeletedInDrain(model *cluster.Model) bool {
+	_, followed := d.pod.Owner.Resource()
+	nodeIsOut := d.node != nil && (d.node.Cordoned() || d.node.BeingRemoved())
+	return d.deleted && nodeIsOut && !followed && !d.pod.Spec.Mirror && !model.IsActionPod(d.pod) && !d.inTerminatingNamespace(model)
+}
+
+func (d *departure) inTerminatingNamespace(model *cluster.Model) bool {
+	namespace := model.Namespace(d.pod.Namespace)
+	return namespace != nil && namespace.Terminating
 }
 
 // isWanted tells a delete from a rollout or a scale-down. It is false wherever that can't be told.
 func (d *departure) isWanted(model *cluster.Model) bool {
 	owner := d.pod.Owner
-	if !owner.Is(appsv1.GroupName, "ReplicaSet") && !owner.Is(appsv1.GroupName, "StatefulSet") {
-		return false
-	}
-	if namespace := model.Namespace(d.pod.Namespace); namespace != nil && namespace.Terminating {
+	if resource, followed := owner.Resource(); !followed || resource == cluster.DaemonSets || d.inTerminatingNamespace(model) {
 		return false
 	}
 	workload, _ := model.WorkloadOf(d.pod.PodMeta)
 	if workload == nil || workload.Replicas < d.activeBefore {
 		return false
 	}
-	if owner.Kind == "ReplicaSet" {
+	if owner.Kind != "StatefulSet" {
 		return true
 	}
 	ordinal, err := strconv.Atoi(strings.TrimPrefix(d.pod.Name, owner.Name+"-"))
@@ -87,7 +119,7 @@ func (d *departure) isWanted(model *cluster.Model) bool {
 	return inRange && workload.Revision == d.pod.Labels.Get(appsv1.StatefulSetRevisionLabel)
 }
 
-func disruptionEntry(pod *cluster.Pod, node *cluster.NodeState) Entry {
+func disruptionEntry(pod *cluster.Pod) Entry {
 	d := pod.Disruption()
 	cause := &Cause{Evidence: msgTargetReason.With(phrase.Text(d.TargetReason)), Quote: d.Message}
 	if d.TargetReason == "" {
@@ -95,8 +127,8 @@ func disruptionEntry(pod *cluster.Pod, node *cluster.NodeState) Entry {
 	}
 	entry := entryAbout(pod, Evicted, msgEvicted)
 	switch cmp.Or(d.TargetReason, corev1.PodReasonTerminationByKubelet) {
-	case "EvictionByEvictionAPI":
-		cause = causeOfEviction(cause.Evidence, node)
+	case evictionReason:
+		cause = &Cause{By: byEvictionAPI, Evidence: phrase.Join(cause.Evidence, msgAskerUnknown)}
 	case corev1.PodReasonPreemptionByScheduler:
 		entry.Kind, entry.What, cause.By = Preempted, msgPreempted, byScheduler
 	case "DeletionByTaintManager", "DeletionByDeviceTaintManager":
@@ -113,16 +145,10 @@ func disruptionEntry(pod *cluster.Pod, node *cluster.NodeState) Entry {
 	return entry
 }
 
-// causeOfEviction can name only a tool whose mark was on the node. The API server doesn't record who asked.
-func causeOfEviction(evidence phrase.Message, node *cluster.NodeState) *Cause {
-	if tool := toolAtWork(node); tool != nil {
-		return &Cause{By: tool.By, Evidence: phrase.Join(evidence, tool.Evidence)}
-	}
-	return &Cause{By: byEvictionAPI, Evidence: phrase.Join(evidence, msgAskerUnknown)}
-}
-
 func endByKubelet(d *cluster.Disruption) (kind Kind, what phrase.Message) {
 	switch {
+	case d.IsRejection():
+		return Evicted, msgRejectedByKubelet
 	case d.KubeletReason == cluster.KubeletPreempting:
 		return Preempted, msgPreemptedByCritical
 	case d.KubeletReason == cluster.KubeletShutdown || strings.Contains(d.Message, "node shutdown"):

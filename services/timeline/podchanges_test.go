@@ -6,6 +6,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
 	"github.com/nodeyard/nodeyard/services/drain"
+	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/maintenance"
 	"github.com/nodeyard/nodeyard/services/maintenance/action"
 	"github.com/nodeyard/nodeyard/services/store"
@@ -38,7 +40,55 @@ func TestWhichEndsOfAPodAreDisruptions(t *testing.T) {
 			r.DeletePod(name)
 		}
 	}
+	evictedWith := func(report lab.Report, before ...func(*corev1.Node)) func(*rig) {
+		return func(r *rig) {
+			r.SetNode("a", before...)
+			event := r.eventOfPod("web-0", report)
+			r.evict("web-0")
+			r.Put(event)
+		}
+	}
+	byVPA := lab.Report{By: "vpa-updater", Reason: "EvictedByVPA", Message: "It needs more."}
+	jobPodDeleted := func(edit func(*batchv1.Job)) func(*rig) {
+		return func(r *rig) {
+			job := lab.NewApp(clustertest.Namespace, "batch", "", "").Job(1)
+			edit(job)
+			clustertest.PutObjects(r.Model, job)
+			r.SetPod("batch-0", clustertest.On("a"), clustertest.ControlledBy("batch/v1", "Job", job))
+			r.DeletePod("batch-0")
+		}
+	}
 	testStories(t, []story{
+		{"the vertical pod autoscaler", evictedWith(byVPA), "evicted web-0 by vertical-pod-autoscaler", "EvictedByVPA. It says: “It needs more.”"},
+		{"the descheduler", evictedWith(lab.Report{Reason: "LowNodeUtilization", Action: "Descheduled"}), "evicted web-0 by descheduler", "the Event LowNodeUtilization."},
+		{"an Event outranks a mark", evictedWith(byVPA, clustertest.Disrupted), "tainted a by karpenter, evicted web-0 by vertical-pod-autoscaler", ""},
+		{"one that the table lacks", evictedWith(lab.Report{By: "kubelet", Reason: "Evicted"}), "evicted web-0 by eviction-api", ""},
+		{"one from another namespace", func(r *rig) {
+			event := r.eventOfPod("web-0", byVPA)
+			event.Namespace = "bank"
+			r.Put(event)
+			r.evict("web-0")
+		}, "evicted web-0 by eviction-api", ""},
+		{"an old one", func(r *rig) { r.Put(r.eventOfPod("web-0", byVPA)); r.pass(time.Hour); r.evict("web-0") }, "evicted web-0 by eviction-api", ""},
+		{"an Event alone", func(r *rig) { r.Put(r.eventOfPod("web-0", byVPA)) }, "", ""},
+		{"none outranks the kubelet", func(r *rig) { r.Put(r.eventOfPod("web-0", byVPA)); byKubelet("Evicted", "")(r) }, "evicted web-0 by kubelet", ""},
+		{"Karpenter's deadline", func(r *rig) {
+			r.Put(r.eventOfPod("web-0", lab.Report{By: "karpenter", Reason: "Disrupted", Message: "This bypasses the PDB"}))
+			r.DeletePod("web-0")
+		}, "deleted web-0 by karpenter", "bypasses the PDB"},
+		{"a running pod that its kubelet rejects", func(r *rig) { r.SetPod("web-0", failed("UnexpectedAdmissionError", "No GPU.")) }, "evicted web-0 by kubelet", "was rejected by its kubelet."},
+		{"one that never ran", func(r *rig) {
+			r.SetPod("web-0", func(pod *corev1.Pod) { pod.Status.Phase = corev1.PodPending })
+			r.SetPod("web-0", failed("OutOfcpu", ""))
+		}, "", ""},
+		{"a bare pod on a cordoned node", func(r *rig) {
+			r.SetPod("shell", clustertest.On("a"))
+			r.SetNode("a", cordonedByKubectl)
+			r.DeletePod("shell")
+		}, "cordoned a by kubectl, deleted shell", "while its node was being taken out"},
+		{"a static pod's mirror there", func(r *rig) { r.RunStatic("etcd", "a"); r.SetNode("a", cordonedByKubectl); r.DeletePod("etcd-a") }, "cordoned a by kubectl", ""},
+		{"a running Job's pod", jobPodDeleted(func(*batchv1.Job) {}), "deleted batch-0", "still wanted it"},
+		{"a suspended Job's", jobPodDeleted(func(job *batchv1.Job) { job.Spec.Suspend = new(true) }), "", ""},
 		{"an eviction names nobody", func(r *rig) { r.evict("web-0") }, "evicted web-0 by eviction-api", "EvictionByEvictionAPI. Who asked is unknown."},
 		{"unless a tool has marked the node", func(r *rig) { r.SetNode("a", taint("karpenter.sh/disrupted")); r.evict("web-0") }, "tainted a by karpenter, evicted web-0 by karpenter", ""},
 		{"a cordon is no such mark", func(r *rig) { r.SetNode("a", cordonedByKubectl); r.evict("web-0") }, "cordoned a by kubectl, evicted web-0 by eviction-api", ""},
@@ -125,6 +175,13 @@ func TestHowNodeyardsOwnWorkAppears(t *testing.T) {
 		}), begun + ", deleted web-0 by nodeyard", "without an eviction"},
 		{"a restart repeats no start", draining(func(r *rig, _ *drain.Summary) { r.pass(time.Second); r.restart(time.Minute, func() {}) }), begun + ", gap", ""},
 		{"an action's reboot", maintained(maintenance.Run{Step: action.Reboot, Pod: "reboot"}), "maintenanceStarted by nodeyard, " + begun + ", rebooted a by nodeyard, maintenanceEnded by nodeyard", "the action patch"},
+		{"a node that it replaces", func(r *rig) {
+			deleted := maintenance.Node{Name: "a", Work: maintenance.Work{Stage: maintenance.DeletionAsked}}
+			r.maintenances["own"] = &maintenance.Maintenance{By: "ana", AfterDrain: maintenance.Replace, Nodes: []maintenance.Node{deleted}}
+			r.beginDrain(cluster.Holder{Kind: cluster.ByMaintenance, ID: "own"})
+			r.tellOfNode("a", lab.Report{Reason: "InstanceTerminating"}, 0)
+			r.DeleteNode("a")
+		}, begun + ", nodeRemoved a by nodeyard", "The maintenance that ana started has replaced it."},
 		{"a reboot that it only waits for", maintained(maintenance.Run{}), "maintenanceStarted by nodeyard, " + begun + ", rebooted a, maintenanceEnded by nodeyard", ""},
 	})
 }

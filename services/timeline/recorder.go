@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/samber/lo"
-	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -35,6 +34,12 @@ type recorded struct {
 	run         int32
 }
 
+// nodePool outlasts a node for a time, since its pods are collected after its removal.
+type nodePool struct {
+	name    string
+	removed time.Time
+}
+
 // recorder decides what of the observations is new, and hands that to its batch. After any error it is discarded,
 // and the next one starts from what the store has.
 type recorder struct {
@@ -48,9 +53,8 @@ type recorder struct {
 	nodes    map[types.UID]nodeFacts
 	recorded map[Identity]recorded
 	prunedAt time.Time
-	// reads are those of deleted nodes' Events that have yet to be taken up.
-	reads     []*eventsRead
-	readSlots *semaphore.Weighted
+	// pools is by the names of the nodes.
+	pools map[string]nodePool
 
 	// These last for one pass.
 	work         []Entry
@@ -61,7 +65,7 @@ type recorder struct {
 func (s *Service) newRecorder(ctx context.Context, fence store.TxnOp) (r *recorder, err error) {
 	r = &recorder{
 		Sources: s.from, observer: s.observer, started: s.observer.now(),
-		nodes: map[types.UID]nodeFacts{}, recorded: map[Identity]recorded{}, readSlots: semaphore.NewWeighted(eventReadsAtOnce),
+		nodes: map[types.UID]nodeFacts{}, recorded: map[Identity]recorded{}, pools: map[string]nodePool{},
 	}
 	if r.batch, err = s.newBatch(ctx, fence); err != nil {
 		return nil, err
@@ -69,6 +73,7 @@ func (s *Service) newRecorder(ctx context.Context, fence store.TxnOp) (r *record
 	err = s.records.nodes.Scan(ctx, store.Range{}, func(record store.Record[storedNode], damage error) error {
 		if damage == nil {
 			r.nodes[types.UID(record.Key)] = record.Value.nodeFacts
+			r.pools[record.Value.Name] = nodePool{name: record.Value.LastLabels[cluster.PoolLabelIn(record.Value.LastLabels)]}
 		}
 		return nil
 	})
@@ -112,6 +117,9 @@ func (r *recorder) isForgotten(known recorded) bool {
 func (r *recorder) prune() {
 	r.prunedAt = r.head.WatchedUntil
 	maps.DeleteFunc(r.recorded, func(_ Identity, known recorded) bool { return r.isForgotten(known) })
+	maps.DeleteFunc(r.pools, func(_ string, pool nodePool) bool {
+		return !pool.removed.IsZero() && r.prunedAt.Sub(pool.removed) > rememberFor
+	})
 }
 
 // pass records what has settled since the last. With final, it stores the time watched even if nothing has happened.
@@ -139,9 +147,6 @@ func (r *recorder) pass(ctx context.Context, final bool) (err error) {
 	if err := r.addWorkUntil(ctx, watchedUntil); err != nil {
 		return err
 	}
-	if err := r.addEvents(ctx); err != nil {
-		return err
-	}
 	r.head.WatchedUntil = later(r.head.WatchedUntil, watchedUntil)
 	if r.head.WatchedUntil.Sub(r.prunedAt) > time.Minute {
 		r.prune()
@@ -164,6 +169,7 @@ func (r *recorder) addWorkUntil(ctx context.Context, until time.Time) error {
 }
 
 func (r *recorder) record(entry Entry) Entry {
+	entry.Pool = r.pools[entry.Node].name
 	entry = r.add(entry)
 	r.remember(entry)
 	return entry
@@ -188,7 +194,7 @@ func (r *recorder) take(ctx context.Context, one observation) error {
 	case one.node != nil:
 		return r.takeNode(ctx, one)
 	case one.removed != nil:
-		r.takeRemoval(ctx, one)
+		return r.takeRemoval(ctx, one)
 	case one.caughtUp:
 		r.head.CatchingUp = time.Time{}
 	default:
@@ -263,15 +269,21 @@ func (r *recorder) takeNode(ctx context.Context, one observation) error {
 	}
 	after.DeletedUnannounced = before.DeletedUnannounced || after.Deleting && !before.Deleting && announcedRemoval(node) == nil
 
+	after.Expired = before.Expired || after.Deleting && !before.Deleting && one.node.expired
+	r.pools[node.Name] = nodePool{name: node.Pool()}
+	change := nodeChange{before, after, node, afterGap}
 	var entries []Entry
 	switch {
 	case known:
-		entries = nodeChange{before, after, node, afterGap}.entries()
+		entries = change.entries()
 	case one.node.added || r.isFromLastGap(after.Created):
 		entries = []Entry{{Kind: NodeAdded, Node: node.Name, What: msgJoined}}
 	}
 	for _, entry := range entries {
 		entry.Time, entry.AfterGap = one.seen, afterGap
+		if entry.Kind == Uncordoned {
+			entry.Cause = cmp.Or(entry.Cause, r.uncordonByRemover(change, one.seen))
+		}
 		if err := r.addOwnCause(ctx, &entry, before.Changed); err != nil {
 			return err
 		}
@@ -292,7 +304,9 @@ func (r *recorder) removeMissingNodes(ctx context.Context, one observation) erro
 			return err
 		}
 		one.removed = &nodeRemoval{NodeState: stored.asNode(uid)}
-		r.takeRemoval(ctx, one)
+		if err := r.takeRemoval(ctx, one); err != nil {
+			return err
+		}
 		if err := r.commitIfFull(ctx); err != nil {
 			return err
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,8 +14,8 @@ import (
 
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
+	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
-	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/store"
 	"github.com/nodeyard/nodeyard/services/store/storetest"
 )
@@ -149,30 +150,39 @@ func TestTheFirstStartRecordsNothingOfThePast(t *testing.T) {
 	}
 }
 
-func TestDeletedNodesDelayNoEntryAndGetTheirCausesLater(t *testing.T) {
+func TestManyDeletedNodesDelayNoEntryAndEachHasItsCause(t *testing.T) {
 	const count = 200
 	r := newRig(t, storetest.Scope(t))
 	for i := range count {
 		r.SetNode(fmt.Sprint("more-", i))
 	}
 	r.start()
-	r.events = []nodes.Event{{Reason: "ScaleDown", Time: r.clock.Now()}}
-	r.eventsHeld.Lock()
 	for i := range count {
+		r.tellOfNode(fmt.Sprint("more-", i), lab.Report{Reason: "ScaleDown"}, 0)
 		r.DeleteNode(fmt.Sprint("more-", i))
 	}
 	r.SetNode("a", rebooted)
 	r.pass(2 * time.Second)
-	if got := r.String(); strings.Count(got, "nodeRemoved") != count || !strings.HasSuffix(got, "rebooted a") || strings.Contains(got, " by ") {
-		t.Errorf("with no answer on Events it has %s", got)
+	if got := r.String(); strings.Count(got, " by cluster-autoscaler") != count || !strings.HasSuffix(got, "rebooted a") {
+		t.Errorf("it has %s", got)
 	}
-	r.eventsHeld.Unlock()
-	labtest.Eventually(t, "each removal has its cause, past the cache", func() bool {
-		r.pass(time.Second)
-		entries, _, err := r.replicas[0].Search(t.Context(), Query{}, store.Page{Limit: 2 * count})
-		labtest.Must(t, err)
-		return lo.CountBy(entries, func(e Entry) bool { return e.Cause != nil && e.Cause.By == "cluster-autoscaler" }) == count
-	})
+}
+
+func TestAPoolHasTheEntriesOfTheNodesThatWereInIt(t *testing.T) {
+	r := newRig(t, storetest.Scope(t))
+	r.SetNode("a", clustertest.OfKarpenter)
+	r.start()
+	r.restart(time.Minute, func() {})
+	r.SetNode("b", rebooted)
+	r.DeleteNode("a")
+	r.pass(time.Minute)
+	r.disrupt("web-0", "DeletionByPodGC")
+	r.SetNode("a", r.createdNow, func(node *corev1.Node) { node.Labels["karpenter.sh/nodepool"] = "other" })
+	r.pass(2 * time.Second)
+	kinds := lo.Map(r.search(Query{Pool: "general"}), func(e Entry, _ int) Kind { return e.Kind })
+	if !slices.Equal(kinds, []Kind{NodeRemoved, Deleted}) {
+		t.Errorf("the pool has %v of %s", kinds, r)
+	}
 }
 
 func TestAWriterThatWasReplacedWritesNothing(t *testing.T) {
@@ -192,7 +202,7 @@ func TestEachNodeOfOneNameKeepsItsOwnPast(t *testing.T) {
 	generation := func(name string) func(*corev1.Node) {
 		return func(node *corev1.Node) { node.Labels["generation"] = name }
 	}
-	r.events = []nodes.Event{{Reason: "Rebooted", Time: r.clock.Now()}}
+	r.tellOfNode("a", lab.Report{Reason: "Rebooted"}, 0)
 	r.SetNode("a", generation("first"), rebooted)
 	firstAlive := r.clock.Now()
 	r.DeleteNode("a")

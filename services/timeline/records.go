@@ -65,8 +65,6 @@ type segment struct {
 	Entries []Entry `json:"entries"`
 	// DeletedNodeBytes is the size of what is kept of the nodes whose removal is among them.
 	DeletedNodeBytes int `json:"deletedNodeBytes,omitempty"`
-	// Amendments counts the removals whose Events were read after their entries were stored.
-	Amendments int `json:"amendments,omitempty"`
 }
 
 type rawSegment struct {

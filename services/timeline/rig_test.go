@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clocktesting "k8s.io/utils/clock/testing"
@@ -19,9 +19,9 @@ import (
 	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
 	"github.com/nodeyard/nodeyard/services/cluster/usage"
 	"github.com/nodeyard/nodeyard/services/drain"
+	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
 	"github.com/nodeyard/nodeyard/services/maintenance"
-	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/store"
 	"github.com/nodeyard/nodeyard/services/store/storetest"
 )
@@ -42,9 +42,6 @@ type rig struct {
 	drains       fakeDrains
 	maintenances fakeMaintenances
 	audit        []audit.Entry
-	events       []nodes.Event
-	// eventsHeld is locked while the API server gives no Events.
-	eventsHeld sync.RWMutex
 }
 
 func newRig(t *testing.T, scope *store.Scope) *rig {
@@ -67,11 +64,6 @@ func (r *rig) addReplica() *Service {
 	s := New(r.config, r.scope, Sources{
 		Model: r.Model, Drains: r.drains, Maintenances: r.maintenances,
 		Audit: func(context.Context, time.Time) ([]audit.Entry, error) { return r.audit, nil },
-		Events: func(context.Context, string) ([]nodes.Event, error) {
-			r.eventsHeld.RLock()
-			defer r.eventsHeld.RUnlock()
-			return slices.Clone(r.events), nil
-		},
 		History: func(_ string, end time.Time) usage.History {
 			return usage.History{To: end, CPU: []usage.Point{{Time: end}}}
 		},
@@ -271,4 +263,19 @@ func (r *rig) oomKill(run int32) {
 		status.Name = "main"
 		r.SetPod("web-0", func(pod *corev1.Pod) { pod.Status.ContainerStatuses = []corev1.ContainerStatus{status} })
 	}
+}
+
+// tellOfNode has a program write an Event some time ago.
+func (r *rig) tellOfNode(node string, report lab.Report, age time.Duration) {
+	event := report.OfNode(node)
+	event.LastTimestamp.Time = r.clock.Now().Add(-age)
+	r.Put(event)
+}
+
+// eventOfPod is as of now, and is yet to be put into the model.
+func (r *rig) eventOfPod(name string, report lab.Report) *corev1.Event {
+	pod, _ := lo.Find(r.PodsOn("a"), func(pod *cluster.Pod) bool { return pod.Name == name })
+	event := report.OfPod(pod.Namespace, name, pod.UID)
+	event.LastTimestamp.Time = r.clock.Now()
+	return event
 }

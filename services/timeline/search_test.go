@@ -50,7 +50,7 @@ func TestWhatAQuerySelects(t *testing.T) {
 		"rebooted a, evicted a, evicted b, gap , nodeReady b": {},
 		"rebooted a, evicted a":                               {Node: "a"},
 		"rebooted a, evicted a, gap ":                         {Node: "a", WithGaps: true},
-		"evicted b, nodeReady b":                              {Nodes: sets.New("b", "c")},
+		"evicted b, nodeReady b":                              {Pool: "named in no entry", NodesInPool: sets.New("b", "c")},
 		"evicted b":                                           {Namespace: "bank"},
 		"evicted a, evicted b":                                {Workload: "Deployment/web"},
 		"rebooted a, nodeReady b":                             {Kinds: []Kind{Rebooted, NodeReady}},

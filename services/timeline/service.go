@@ -18,7 +18,6 @@ import (
 	"github.com/nodeyard/nodeyard/services/cluster/usage"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/maintenance"
-	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
@@ -61,7 +60,6 @@ type Sources struct {
 		Get(ctx context.Context, id string) (*maintenance.Maintenance, error)
 	}
 	Audit   func(ctx context.Context, since time.Time) ([]audit.Entry, error)
-	Events  func(ctx context.Context, node string) ([]nodes.Event, error)
 	History func(node string, end time.Time) usage.History
 }
 
@@ -204,7 +202,7 @@ func (s *Service) Backfill(ctx context.Context, entries iter.Seq2[Entry, *Delete
 	}
 	for entry, node := range entries {
 		if number := b.add(entry).Number; node != nil {
-			b.putDeletedNode(b.tail, number, *node, 0)
+			b.putDeletedNode(number, *node)
 		}
 		if err := b.commitIfFull(ctx); err != nil {
 			return err

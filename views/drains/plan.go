@@ -68,6 +68,8 @@ func DescribeVerdict(p *plan.Plan) (tone, text string) {
 		return "warn", text + ", but not every pod runs again"
 	case slices.ContainsFunc(p.Warnings, func(f rules.Finding) bool { return f.Code == rules.PodsLeftOut }):
 		return "warn", text + ", but pods stay"
+	case slices.ContainsFunc(p.Warnings, func(f rules.Finding) bool { return f.Code == rules.BeingRemoved }):
+		return "warn", text + ", but the node is being removed"
 	case p.FirstFinding() != nil && p.FirstFinding().IsOutage():
 		return "warn", text + ", with an outage"
 	case p.FirstFinding() != nil:
@@ -158,6 +160,8 @@ func describeFit(pod *plan.Pod) (tone, text string) {
 	switch {
 	case pod.Has(rules.ReturnsWithNode):
 		return "warn", "Returns with the node"
+	case pod.Has(rules.NeedsNewNode):
+		return "warn", "A new node"
 	case pod.Fit == plan.Yes:
 		return "good", cmp.Or(pod.Destination, "Fits")
 	case pod.Fit == plan.No:
@@ -177,7 +181,7 @@ func afterMove(r *plan.Receiver, name corev1.ResourceName) allocation.Share {
 // StepLine sums a plan up in a line: its first reason, or else how many pods have a warning.
 func StepLine(p *plan.Plan) string {
 	line := phrase.Count(p.Count(func(pod *plan.Pod) bool { return pod.Evicted() && pod.Replaced })+p.Others.Moved, "pod") + " to move"
-	if ended := p.Count(func(pod *plan.Pod) bool { return pod.Evicted() && pod.Active() && !pod.Replaced }) + p.Others.Ended; ended > 0 {
+	if ended := p.Count((*plan.Pod).EndsForGood) + p.Others.Ended; ended > 0 {
 		line += fmt.Sprint(", ", ended, " not made again")
 	}
 	line += "."

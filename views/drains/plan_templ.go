@@ -474,7 +474,7 @@ func PlannedPods(pods []*plan.Pod, others plan.OtherPods, showNode bool) templ.C
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-				} else if pod.Evicted() && pod.Active() {
+				} else if pod.EndsForGood() {
 					templ_7745c5c3_Err = ui.Mark(severityTone(pod.Severity()), "Not made again").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err

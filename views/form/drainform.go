@@ -96,6 +96,12 @@ func (f DrainForm) text(option string) string { return f.options.Get(option) }
 // IsSet reports whether anything was typed or chosen.
 func (f DrainForm) IsSet(option string) bool { return f.text(option) != "" }
 
+// WaitingForNewNodes returns the form with that option ticked.
+func (f DrainForm) WaitingForNewNodes() DrainForm {
+	f.options = lo.Assign(f.options, url.Values{rules.OptionWaitForNewNodes: {"true"}})
+	return f
+}
+
 // values are for a link to the form, so they give no consent. They include empty ones, which withQuery drops.
 func (f DrainForm) values() url.Values {
 	values := WithoutConsent(f.options)

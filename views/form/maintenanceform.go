@@ -32,6 +32,7 @@ type MaintenanceForm struct {
 	AfterDrain     string `schema:"afterDrain"`
 	Soak           string `schema:"soakSeconds"`
 	ReturnTimeout  string `schema:"returnTimeoutSeconds"`
+	Exclude        string `schema:"excludeFromLoadBalancersSeconds"`
 
 	ExpectKernelVersion  string `schema:"expectKernelVersion"`
 	ExpectOSImage        string `schema:"expectOSImage"`
@@ -90,12 +91,13 @@ func (f MaintenanceForm) Request() (r maintenance.Request, err error) {
 	if f.MaxUnavailable != "" {
 		r.MaxUnavailable = new(intstr.FromString(f.MaxUnavailable))
 	}
-	var soakErr, returnErr, startErr error
+	var soakErr, returnErr, excludeErr, startErr error
 	r.NotBefore, startErr = f.notBefore()
 	r.Options, err = f.Options()
 	r.SoakSeconds, soakErr = f.soakSeconds()
 	r.ReturnTimeoutSeconds, returnErr = f.returnSeconds()
-	return r, cmp.Or(startErr, returnErr, soakErr, err)
+	r.ExcludeFromLoadBalancersSeconds, excludeErr = f.excludeSeconds()
+	return r, cmp.Or(startErr, returnErr, soakErr, excludeErr, err)
 }
 
 func (f MaintenanceForm) soakSeconds() (int64, error) {
@@ -104,6 +106,20 @@ func (f MaintenanceForm) soakSeconds() (int64, error) {
 
 func (f MaintenanceForm) returnSeconds() (int64, error) {
 	return rules.ParseSeconds("The time to return", f.ReturnTimeout)
+}
+
+func (f MaintenanceForm) excludeSeconds() (*int64, error) {
+	if f.Exclude == "" {
+		return nil, nil
+	}
+	seconds, err := rules.ParseSeconds("The time off load balancers", f.Exclude)
+	return &seconds, err
+}
+
+// ExcludeField is the field for excludeFromLoadBalancersSeconds.
+func (f MaintenanceForm) ExcludeField() Field {
+	_, err := f.excludeSeconds()
+	return Field{Title: "Off load balancers first, for", Name: "excludeFromLoadBalancersSeconds", Value: f.Exclude, Placeholder: "never", Problem: problemText(err)}
 }
 
 // SoakField is the field for soakSeconds.

@@ -16,6 +16,9 @@ func (p MaintenancePage) cancelWarning() string {
 	if p.AfterDrain == maintenance.RunAction {
 		text += " A script that is running is stopped midway. Pause would let it finish."
 	}
+	if p.AfterDrain == maintenance.Replace {
+		text += " A Node that is already being deleted still goes."
+	}
 	return text
 }
 
@@ -26,8 +29,18 @@ func proceedText(n *maintenance.Node) string {
 	return "Go ahead anyway"
 }
 
+// replacementWarnings take the place of the usual ones if the nodes are being replaced.
+var replacementWarnings = map[maintenance.TurnStep]string{
+	maintenance.StepDrain:       "Its Node is deleted, though pods are left on it. Karpenter then evicts them, and may stop them past their PodDisruptionBudgets.",
+	maintenance.StepMove:        "Its Node is deleted, though its workloads are not Ready, or a new node is not as expected. That can't be undone.",
+	maintenance.StepReplacement: "It counts as done, though a new node is not as expected. The next node is then replaced too.",
+}
+
 // proceedWarning says what going past the failed step means.
-func proceedWarning(n *maintenance.Node) string {
+func (p MaintenancePage) proceedWarning(n *maintenance.Node) string {
+	if p.AfterDrain == maintenance.Replace && replacementWarnings[n.FailedIn()] != "" {
+		return replacementWarnings[n.FailedIn()]
+	}
 	switch n.FailedIn() {
 	case maintenance.StepWindow:
 		return "It is drained while the window is open, though it is not likely to be finished before that closes."
@@ -41,6 +54,8 @@ func proceedWarning(n *maintenance.Node) string {
 		return "It is drained, though the action is not expected to run on it."
 	case maintenance.StepVolumes:
 		return "The work begins though volumes are attached. Their pods may not start elsewhere until the node is back."
+	case maintenance.StepLoadBalancers:
+		return "The work begins though load balancers may still send traffic to it."
 	case maintenance.StepAbility:
 		return "It is uncordoned, though pods that come to it may fail. It is done only once it has all that it had before."
 	case maintenance.StepReplacement:
@@ -82,7 +97,7 @@ func (p MaintenancePage) commands(ctx context.Context, n *maintenance.Node) []fo
 	commands := []form.Command{
 		{Command: maintenance.ConfirmWork, Text: "The work is done"},
 		{Command: maintenance.Retry, Text: "Retry", Warning: retryWarning(n)},
-		{Command: maintenance.Proceed, Text: proceedText(n), Warning: proceedWarning(n)},
+		{Command: maintenance.Proceed, Text: proceedText(n), Warning: p.proceedWarning(n)},
 		{Command: maintenance.Skip, Text: "Skip", Warning: p.skipWarning(n)},
 	}
 	return slices.DeleteFunc(commands, func(c form.Command) bool {

@@ -4,6 +4,7 @@ package maintenances
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster/allocation"
@@ -29,7 +30,7 @@ func ShowsOutput(n *maintenance.Node) bool {
 
 var workInWords = map[maintenance.AfterDrain]string{
 	maintenance.Confirm: "a person confirms the work", maintenance.Reboot: "waits for each node's reboot", maintenance.Webhook: "calls the webhook",
-	maintenance.RunAction: "runs the action", maintenance.None: "no work after the drain",
+	maintenance.RunAction: "runs the action", maintenance.Replace: "replaces each node", maintenance.None: "no work after the drain",
 }
 
 // settings lists what was asked for.
@@ -40,6 +41,9 @@ func (p MaintenancePage) settings() string {
 	}
 	if !p.Expect.IsZero() {
 		parts = append(parts, "expects "+p.Expect.String())
+	}
+	if p.ExcludeSeconds != nil {
+		parts = append(parts, "off load balancers for "+ui.FormatDuration(time.Duration(*p.ExcludeSeconds)*time.Second)+" first")
 	}
 	if p.AlertGate {
 		parts = append(parts, "only while no alert fires")
@@ -77,6 +81,9 @@ func (p MaintenancePage) boardColumns() []boardColumn {
 	}
 	if p.AfterDrain == maintenance.RunAction {
 		boardColumns[2].Title = "Running the action"
+	}
+	if p.AfterDrain == maintenance.Replace {
+		boardColumns[2].Title = "Being deleted"
 	}
 	if p.Count(maintenance.Skipped, maintenance.Complied, maintenance.Deleted) > 0 {
 		boardColumns[len(phases)].Title = "Done or left out"

@@ -148,7 +148,7 @@ func conditionTone(c corev1.NodeCondition) string {
 	return "muted" // Whether a custom condition is good when true, only its author knows.
 }
 
-func eventTone(e nodes.Event) string {
+func eventTone(e cluster.Event) string {
 	if e.Type == corev1.EventTypeWarning {
 		return "warn"
 	}

@@ -10,7 +10,7 @@ import (
 var fieldLabels = func() map[string]string {
 	labels := map[string]string{
 		"maxUnavailable": "Nodes out at a time", "notBefore": "Earliest start", "since": "Since", "until": "Until", "targetVersion": "Upgrading to",
-		"soakSeconds": "Soak time", "returnTimeoutSeconds": "Time to return",
+		"soakSeconds": "Soak time", "returnTimeoutSeconds": "Time to return", "excludeFromLoadBalancersSeconds": "Off load balancers first, for",
 	}
 	for _, option := range rules.AllOptions {
 		labels[option.Name] = option.Label

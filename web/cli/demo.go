@@ -47,6 +47,7 @@ func (d *demoCommand) Run(ctx context.Context) error {
 		return err
 	}
 	fmt.Printf("Once signed in, watch a pool get patched: %s\n", listener.URL()+demo.NightPath(time.Now()))
+	fmt.Printf("Or watch an autoscaled pool get new nodes: %s\n", listener.URL()+demo.ReplacementPath())
 	if tenantLink != "" {
 		fmt.Printf("In a private window, sign in as a tenant who sees only the namespace shop: %s\n", tenantLink)
 	}

@@ -17,8 +17,8 @@
 {{- end }}
 
 {{- $writes := .Values.writes }}
-{{- if and (not $writes.enabled) (or $writes.disableEviction $writes.replaceFirst $writes.hostDownUp $writes.nodeConditions .Values.actions.enabled .Values.onboarding.cidrs .Values.onboarding.kubeadm) }}
-{{- fail "disableEviction, replaceFirst, hostDownUp, nodeConditions, actions and onboarding need writes.enabled" }}
+{{- if and (not $writes.enabled) (or $writes.disableEviction $writes.replaceFirst $writes.replaceNodes $writes.hostDownUp $writes.nodeConditions .Values.actions.enabled .Values.onboarding.cidrs .Values.onboarding.kubeadm) }}
+{{- fail "disableEviction, replaceFirst, replaceNodes, hostDownUp, nodeConditions, actions and onboarding need writes.enabled" }}
 {{- end }}
 
 {{- if and $byOthers (not $choseAuthorization) }}

@@ -15,9 +15,12 @@ rules:
   - {apiGroups: [""], resources: [nodes, namespaces], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [pods, persistentvolumeclaims, persistentvolumes, resourcequotas, limitranges], verbs: [list, watch]}
   - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets, daemonsets], verbs: [list, watch]}
+  - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
+  - {apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalers], verbs: [list, watch]}
+  - {apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [list, watch]}
   - {apiGroups: [batch], resources: [jobs], verbs: [list, watch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
-  - {apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceslices, resourceclaims], verbs: [list, watch]}
+  - {apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceslices, resourceclaims, devicetaintrules], verbs: [list, watch]}
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [volumeattachments, csinodes], verbs: [list, watch]}
   - {apiGroups: [metrics.k8s.io], resources: [nodes, pods], verbs: [get, list]}
@@ -26,6 +29,9 @@ rules:
   {{- end }}
   {{- if .Values.diskStats }}
   - {apiGroups: [""], resources: [nodes/proxy], verbs: [get]}
+  {{- end }}
+  {{- if .Values.watchEvents }}
+  - {apiGroups: [""], resources: [events], verbs: [list, watch]}
   {{- end }}
   {{- if $writes.enabled }}
   - {apiGroups: [""], resources: [nodes], verbs: [patch]}
@@ -36,6 +42,9 @@ rules:
   {{- end }}
   {{- if $writes.replaceFirst }}
   - {apiGroups: [apps], resources: [deployments], verbs: [patch]}
+  {{- end }}
+  {{- if $writes.replaceNodes }}
+  - {apiGroups: [""], resources: [nodes], verbs: [delete]}
   {{- end }}
   {{- if $writes.hostDownUp }}
   - {apiGroups: [""], resources: [nodes], verbs: [create, delete]}
@@ -53,7 +62,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ inclu
 subjects: {{ include "subjects" . }}
 
 {{- $rules := dict
-  "default" (printf `{apiGroups: [""], resources: [events], verbs: [list%s]}` (ternary ", create" "" $writes.enabled))
+  "default" (printf `{apiGroups: [""], resources: [events], verbs: [list, watch%s]}` (ternary ", create" "" $writes.enabled))
   "kube-node-lease" `{apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get]}` }}
 {{- if .Values.onboarding.kubeadm }}
 {{- $_ := set $rules "kube-system" `{apiGroups: [""], resources: [secrets], verbs: [create, delete]}` }}

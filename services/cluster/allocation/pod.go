@@ -15,10 +15,11 @@ type Demand struct {
 	Notes []string
 }
 
-// A pod that is being resized holds the larger of its old and new size.
+// A pod that is being resized holds the larger of its old and new size. CPU and memory that are held through DRA count too.
 var asScheduled = resourcehelper.PodResourcesOptions{
 	UseStatusResources: true,
 	InPlacePodLevelResourcesVerticalScalingEnabled: true,
+	UseDRANodeAllocatableResourceClaimStatus:       true,
 }
 
 // OfPod computes a pod's demand with the scheduler's own code.
@@ -64,6 +65,9 @@ func notes(pod *corev1.Pod, requests Amounts) []string {
 	var out []string
 	declared := FromList(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))
 	overhead := FromList(pod.Spec.Overhead)
+	if len(pod.Status.NodeAllocatableResourceClaimStatuses) > 0 {
+		return []string{"Includes what its resource claims hold of the node."}
+	}
 	for name, value := range declared.All() {
 		switch {
 		case setAtPodLevel(pod, name):

@@ -82,6 +82,19 @@ func Readiness(status corev1.ConditionStatus) func(*corev1.Node) {
 // ControlPlane gives a node that role.
 func ControlPlane(node *corev1.Node) { node.Labels["node-role.kubernetes.io/control-plane"] = "" }
 
+// OfKarpenter makes a node one that Karpenter has launched, and would terminate.
+func OfKarpenter(node *corev1.Node) {
+	node.Labels["karpenter.sh/nodepool"], node.Finalizers = "general", []string{"karpenter.sh/termination"}
+}
+
+// Disrupted gives a node the taint by which Karpenter says that it is removing it.
+func Disrupted(node *corev1.Node) {
+	node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: "karpenter.sh/disrupted", Effect: corev1.TaintEffectNoSchedule})
+}
+
+// Deleting makes a Node one whose deletion waits for a finalizer.
+func Deleting(node *corev1.Node) { node.DeletionTimestamp = new(metav1.Unix(1, 0)) }
+
 // Taints replaces a node's taints.
 func Taints(taints ...corev1.Taint) func(*corev1.Node) {
 	return func(node *corev1.Node) { node.Spec.Taints = taints }

@@ -119,6 +119,20 @@ func TestEachDeviceIsCountedOnce(t *testing.T) {
 				s.Spec.Devices[0].Taints = []resourcev1.DeviceTaint{{Effect: resourcev1.DeviceTaintEffectNoSchedule}}
 			}))
 		}, "gpu.nvidia.com H100: 4 of 4, 3 on a, 1 unschedulable []"},
+		"a device that a rule taints": {func(f fixture) {
+			rule := &resourcev1.DeviceTaintRule{ObjectMeta: metav1.ObjectMeta{Name: "broken"}}
+			rule.Spec.DeviceSelector, rule.Spec.Taint.Effect = &resourcev1.DeviceTaintSelector{Driver: new(driver), Device: new("gpu-2")}, resourcev1.DeviceTaintEffectNoSchedule
+			f.put(slice("a"), rule)
+		}, "gpu.nvidia.com H100: 4 of 4, 3 on a, 1 unschedulable []"},
+		"static partitions and a twin": {func(f fixture) {
+			class := lab.DeviceClassOf(driver)
+			class.Spec.ExtendedResourceName = new(gpu)
+			f.put(class, slice("a", func(s *resourcev1.ResourceSlice) {
+				for i, kind := range []string{"gpu", "mig", "mig", "vfio"} {
+					s.Spec.Devices[i].Attributes["type"] = resourcev1.DeviceAttribute{StringValue: &kind}
+				}
+			}))
+		}, "gpu.nvidia.com/mig H100: 2 of 2, 2 on a, 0 unschedulable []; nvidia.com/gpu H100: 1 of 1, 1 on a, 0 unschedulable []"},
 		"devices of no one node": {func(f fixture) {
 			f.put(slice("a", func(s *resourcev1.ResourceSlice) { s.Spec.NodeName, s.Spec.AllNodes = nil, new(true) }), lab.Machine{Name: "b"}.Node())
 		}, "gpu.nvidia.com H100: 4 of 4, 0 on , 0 unschedulable []"},

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/cluster/neighbours"
 )
 
 // physicalID is the same for a device and its partitions, of which only some can be in use at once.
@@ -59,18 +60,35 @@ func (c *Counter) physicalDevices(node *cluster.Node, offered []*cluster.Resourc
 		if slice.Generation < generations[pool] {
 			continue
 		}
-		resource := c.resourceOf(node, slice.Driver)
+		resource, driver := c.resourceOf(node, slice.Driver), neighbours.FindDRADriver(slice.Driver)
 		for _, device := range slice.Devices {
 			id := cluster.DeviceID{Driver: slice.Driver, Pool: slice.Pool, Device: device.Name}
+			listed := physical{kind{resource, device.Model}, device.Tainted || c.model.IsTaintedByRule(id), c.claimOf(id)}
+			if isOfOtherType(driver, device) {
+				listed.resource = corev1.ResourceName(slice.Driver + "/" + device.Type)
+			}
 			key := physicalID{DeviceID: id}
 			if device.CounterSet != "" {
 				key = physicalID{pool, device.CounterSet}
 			}
-			known := devices[key]
-			devices[key] = physical{kind{resource, cmp.Or(known.model, device.Model)}, known.tainted || device.Tainted, cmp.Or(known.claim, c.claimOf(id))}
+			isIdleTwin := isOfOtherType(driver, device) && device.Type == driver.TwinType && listed.claim == nil
+			if !isIdleTwin {
+				devices[key] = devices[key].with(listed)
+			}
 		}
 	}
 	return devices
+}
+
+// isOfOtherType reports whether a device is none of those that pods get by the driver's resource name, such as a static partition.
+// One that shares counters with a whole device is counted as a part of that.
+func isOfOtherType(driver neighbours.DRADriver, device cluster.Device) bool {
+	return driver.WholeType != "" && device.Type != "" && device.Type != driver.WholeType && device.CounterSet == ""
+}
+
+// with adds another listing of the same device.
+func (p physical) with(listed physical) physical {
+	return physical{kind{listed.resource, cmp.Or(p.model, listed.model)}, p.tainted || listed.tainted, cmp.Or(p.claim, listed.claim)}
 }
 
 // resourceOf relies on vendors naming the driver gpu.example.com where their plugin offers example.com/gpu.

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/cluster/neighbours"
 )
 
 // Record is a node as it was before its cordon. The zero Record has nothing to lose.
@@ -74,7 +75,7 @@ func devicesOf(model *cluster.Model, node *cluster.Node) (devices []Amount) {
 // repellingTaints leaves out the marks of autoscalers, and the taints that mirror the cordon or a condition.
 func repellingTaints(node *cluster.Node) (keys []string) {
 	for _, taint := range node.Spec.Taints {
-		if taint.Effect != corev1.TaintEffectPreferNoSchedule && cluster.FindRemovalTaint(taint) == nil && !slices.Contains(mirroringTaints, taint.Key) {
+		if taint.Effect != corev1.TaintEffectPreferNoSchedule && neighbours.FindRemovalTaint(taint) == nil && !slices.Contains(mirroringTaints, taint.Key) {
 			keys = append(keys, taint.Key)
 		}
 	}

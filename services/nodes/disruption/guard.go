@@ -25,6 +25,8 @@ type Guard struct {
 type Request struct {
 	Holder cluster.Holder
 	Node   string
+	// WaitsForNewNodes lets the last schedulable node go, if an autoscaler manages it.
+	WaitsForNewNodes bool
 }
 
 // With returns the guard with some reservations, each in place of any earlier one of its holder.
@@ -97,7 +99,9 @@ func (g Guard) judge(r Request) (objections Objections, reliedOn []string) {
 	if node == nil || !node.Ready() {
 		return objections, reliedOn
 	}
-	if isCordonedByNoOneElse(node, r.Holder) {
+	objections.Autoscaler = node.Autoscaler()
+	getsStandIn := r.WaitsForNewNodes && objections.Autoscaler != ""
+	if isCordonedByNoOneElse(node, r.Holder) && !getsStandIn {
 		standIn, waitsFor := g.standIn(node, r.Holder)
 		if standIn != "" {
 			reliedOn = append(reliedOn, standIn)
@@ -176,6 +180,8 @@ func (g Guard) statusOf(member Member) MemberStatus {
 		status.State = TakenOut
 	case !node.Ready():
 		status.State = NotReady
+	case node.BeingRemoved():
+		status.State = BeingRemoved
 	case node.Cordoned():
 		status.State = Cordoned
 	case g.LacksStaticPods(member.Name):
@@ -190,7 +196,7 @@ func (g Guard) LacksStaticPods(name string) bool {
 	return node != nil && node.ControlPlane() && len(node.UnreadyStaticPods()) > 0
 }
 
-// Unavailable reports whether a node is cordoned or not Ready, or is a deleted member that none has replaced.
+// Unavailable reports whether a node is cordoned, not Ready or being removed, or is a deleted member that none has replaced.
 func (g Guard) Unavailable(name string) bool {
 	if node := g.node(name); node != nil {
 		return !available(node)
@@ -198,7 +204,9 @@ func (g Guard) Unavailable(name string) bool {
 	return g.Members.index(name) >= 0
 }
 
-func available(node *cluster.NodeState) bool { return node.Ready() && !node.Cordoned() }
+func available(node *cluster.NodeState) bool {
+	return node.Ready() && !node.Cordoned() && !node.BeingRemoved()
+}
 
 // tainted reports whether a node keeps pods without tolerations off, for more than a moment.
 func tainted(node *cluster.NodeState) bool {

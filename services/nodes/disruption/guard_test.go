@@ -117,7 +117,7 @@ func TestWhatAPersonIsWarnedOf(t *testing.T) {
 		"a b c": {rules.LastSchedulable, rules.MemberOut},
 	} {
 		var got []rules.Code
-		for _, warning := range gateOver(model).Warnings(strings.Fields(nodes)...) {
+		for _, warning := range gateOver(model).Warnings(false, strings.Fields(nodes)...) {
 			got = append(got, warning.Code)
 		}
 		if !slices.Equal(got, want) {

@@ -15,6 +15,8 @@ type Objections struct {
 	Node string
 	// LastSchedulable is set if no other node could take pods.
 	LastSchedulable bool
+	// Autoscaler is the node's, or empty.
+	Autoscaler string
 	// Peers are the other members of the control plane or of etcd that are already out.
 	Peers []MemberStatus
 	// WaitsFor is another maintenance that ends the objections when it gives its node back, or zero.
@@ -56,6 +58,8 @@ func (o Objections) Reason() string {
 // Err is the refusal, with what to do about it, or nil.
 func (o Objections) Err() error {
 	switch {
+	case o.LastSchedulable && o.Autoscaler != "":
+		return fault.New(fault.Conflict, "last-node", "%s %s may add another: choose to wait for new nodes (waitForNewNodes).", o.Reason(), o.Autoscaler)
 	case o.LastSchedulable:
 		return fault.New(fault.Conflict, "last-node", "%s Add or uncordon another first.", o.Reason())
 	case len(o.Peers) > 0:
@@ -85,6 +89,7 @@ const (
 	Cordoned MemberState = "cordoned"
 	// StaticPodsDown is a member that is Ready while one of its static pods, such as etcd, is not.
 	StaticPodsDown MemberState = "staticPodsDown"
+	BeingRemoved   MemberState = "beingRemoved"
 )
 
 // MemberStatus is a member as it stands.
@@ -106,6 +111,8 @@ func (m MemberStatus) Describe() string {
 		return "is not Ready"
 	case Cordoned:
 		return "is cordoned"
+	case BeingRemoved:
+		return "is being removed"
 	case StaticPodsDown:
 		return "has a static pod that is not Ready"
 	default:

@@ -27,6 +27,8 @@ type Reservation struct {
 	Until time.Time `json:"until,omitzero"`
 	// Window, if set, is when the holder may disturb pods.
 	Window window.Window `json:"window,omitzero"`
+	// WaitsForNewNodes is what the holder tells the guard.
+	WaitsForNewNodes bool `json:"waitsForNewNodes,omitempty"`
 }
 
 // Equal reports whether two reservations say the same.
@@ -55,7 +57,7 @@ func (s *Service) Reserve(r Reservation) ([]store.TxnOp, error) {
 	}
 	guard := s.Guard()
 	for _, node := range r.Nodes {
-		if objections := guard.Check(Request{Holder: r.Holder, Node: node}); objections.LastSchedulable {
+		if objections := guard.Check(Request{Holder: r.Holder, Node: node, WaitsForNewNodes: r.WaitsForNewNodes}); objections.LastSchedulable {
 			return nil, objections.Err()
 		}
 	}

@@ -9,7 +9,7 @@ import (
 
 // Warnings are for a person's own cordon or drain of some nodes together, which the guard doesn't stop.
 // There is at most one of each kind.
-func (g Guard) Warnings(nodes ...string) (warnings []rules.Finding) {
+func (g Guard) Warnings(waitsForNewNodes bool, nodes ...string) (warnings []rules.Finding) {
 	warn := func(node string, code rules.Code, arguments rules.Arguments) {
 		if !slices.ContainsFunc(warnings, func(f rules.Finding) bool { return f.Code == code }) {
 			warnings = append(warnings, rules.Finding{Code: code, Severity: rules.Warning, Object: nodeObject(node), Arguments: arguments})
@@ -21,7 +21,7 @@ func (g Guard) Warnings(nodes ...string) (warnings []rules.Finding) {
 		together = g.With(Reservation{Holder: cluster.Holder{Kind: cluster.ByPerson}, Out: nodes})
 	}
 	for _, name := range slices.Backward(nodes) {
-		objections := together.Check(Request{Node: name})
+		objections := together.Check(Request{Node: name, WaitsForNewNodes: waitsForNewNodes})
 		if objections.LastSchedulable {
 			warn(name, rules.LastSchedulable, rules.NoStandIn{})
 		}

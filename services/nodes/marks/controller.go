@@ -14,6 +14,7 @@ import (
 
 	"github.com/nodeyard/nodeyard/services/base/background"
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/store/controller"
 )
@@ -38,32 +39,43 @@ type Maintenances interface {
 	ByNode() (planned, takenOut map[string]string)
 }
 
-// Publisher writes the conditions.
+// Deps are what the marks are derived from, and written through.
+type Deps struct {
+	Conn         *cluster.Connection
+	Model        *cluster.Model
+	Nodes        *nodes.Service
+	Drains       Drains
+	Maintenances Maintenances
+}
+
+// Publisher writes the marks.
 type Publisher struct {
-	conn         *cluster.Connection
-	model        *cluster.Model
-	drains       Drains
-	maintenances Maintenances
+	Deps
+	withConditions bool
 	// maintained has the maintenances' part of each node's facts, as of the last listing of keys.
 	maintained atomic.Pointer[map[string]facts]
 }
 
-// New refuses if Nodeyard may not write a node's status.
-func New(ctx context.Context, conn *cluster.Connection, model *cluster.Model, drains Drains, maintenances Maintenances) (*Publisher, error) {
+// New refuses conditions if Nodeyard may not write a node's status.
+func New(ctx context.Context, withConditions bool, deps Deps) (*Publisher, error) {
+	p := &Publisher{Deps: deps, withConditions: withConditions}
+	if !withConditions {
+		return p, nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	allowed, err := conn.May(ctx, authorizationv1.ResourceAttributes{Verb: "patch", Resource: "nodes", Subresource: "status"})
+	allowed, err := deps.Conn.May(ctx, authorizationv1.ResourceAttributes{Verb: "patch", Resource: "nodes", Subresource: "status"})
 	if err == nil && !allowed {
-		err = conn.MissingPermission("patch", "nodes/status, which --node-conditions needs,")
+		err = deps.Conn.MissingPermission("patch", "nodes/status, which --node-conditions needs,")
 	}
-	return &Publisher{conn: conn, model: model, drains: drains, maintenances: maintenances}, err
+	return p, err
 }
 
 // Controller is for the elected replica.
 func (p *Publisher) Controller() controller.Controller {
 	return controller.Controller{
-		Name: "node conditions", Keys: p.outdatedNodes, Workers: nodesAtOnce,
-		Watch: []*background.Signal{p.model.Changes(), p.drains.Changes(), p.maintenances.Changes()}, Debounce: debounce,
+		Name: "node marks", Keys: p.outdatedNodes, Workers: nodesAtOnce,
+		Watch: []*background.Signal{p.Model.Changes(), p.Drains.Changes(), p.Maintenances.Changes()}, Debounce: debounce,
 		NewReconciler: func(work *controller.Work) controller.Reconciler {
 			return &reconciler{Publisher: p, work: work, sawPodsStop: map[string]bool{}}
 		},
@@ -71,11 +83,11 @@ func (p *Publisher) Controller() controller.Controller {
 }
 
 func (p *Publisher) outdatedNodes() (names []string) {
-	if !p.model.Freshness().Current() {
+	if !p.Model.Freshness().Current() {
 		return nil
 	}
 	maintained := map[string]facts{}
-	planned, takenOut := p.maintenances.ByNode()
+	planned, takenOut := p.Maintenances.ByNode()
 	for name, id := range planned {
 		maintained[name] = facts{planned: id}
 	}
@@ -83,8 +95,8 @@ func (p *Publisher) outdatedNodes() (names []string) {
 		maintained[name] = facts{maintained: id}
 	}
 	p.maintained.Store(&maintained)
-	for _, node := range p.model.Nodes() {
-		if editsFor(node.Status.Conditions, p.factsOf(node), time.Time{}).any() {
+	for _, node := range p.Model.Nodes() {
+		if node.HasOutdatedMarks() || p.withConditions && editsFor(node.Status.Conditions, p.factsOf(node), time.Time{}).any() {
 			names = append(names, node.Name)
 		}
 	}
@@ -97,12 +109,12 @@ func (p *Publisher) factsOf(node *cluster.Node) facts {
 	if !node.Cordoned() {
 		return work
 	}
-	if work.draining = p.drains.RunningID(node.Name); work.draining != "" {
+	if work.draining = p.Drains.RunningID(node.Name); work.draining != "" {
 		return work
 	}
 	policy, _ := rules.Options{}.Check() // The defaults are valid.
 	for _, hold := range node.Holds {
-		if p.drains.HasSucceeded(hold.ID) && !slices.ContainsFunc(node.Pods, func(pod *cluster.Pod) bool { return policy.Awaits(p.model, pod) }) {
+		if p.Drains.HasSucceeded(hold.ID) && !slices.ContainsFunc(node.Pods, func(pod *cluster.Pod) bool { return policy.Awaits(p.Model, pod) }) {
 			work.drained = hold.ID
 		}
 	}
@@ -116,17 +128,25 @@ type reconciler struct {
 	sawPodsStop map[string]bool
 }
 
-// Reconcile patches one node.
+// Reconcile patches one node. A write of its marks brings on the next reconcile.
 func (r *reconciler) Reconcile(ctx context.Context, name string) (time.Duration, error) {
-	node := r.model.Node(name)
-	if node == nil {
+	switch node := r.Model.Node(name); {
+	case node == nil:
 		return 0, nil
+	case node.HasOutdatedMarks():
+		return 0, r.Nodes.MendMarks(ctx, name)
+	case r.withConditions:
+		return 0, r.patchConditions(ctx, node)
 	}
+	return 0, nil
+}
+
+func (r *reconciler) patchConditions(ctx context.Context, node *cluster.Node) error {
 	work := r.factsOf(node)
 	if _, known := r.sawPodsStop[work.drained]; work.drained != "" && !known {
-		saw, err := r.drains.SawPodsStop(ctx, work.drained)
+		saw, err := r.Drains.SawPodsStop(ctx, work.drained)
 		if err != nil {
-			return 0, err
+			return err
 		}
 		r.sawPodsStop[work.drained] = saw
 	}
@@ -135,16 +155,16 @@ func (r *reconciler) Reconcile(ctx context.Context, name string) (time.Duration,
 	}
 	wanted := editsFor(node.Status.Conditions, work, r.work.Clock.Now())
 	if !wanted.any() {
-		return 0, nil
+		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	_, err := r.conn.Client.CoreV1().Nodes().PatchStatus(ctx, name, wanted.patch(node.ResourceVersion))
+	_, err := r.Conn.Client.CoreV1().Nodes().PatchStatus(ctx, node.Name, wanted.patch(node.ResourceVersion))
 	// After a conflict, the change that caused it brings on the next try.
 	if err == nil || apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-		return 0, nil
+		return nil
 	}
-	return 0, r.conn.Explain(err, "patch", "nodes/status")
+	return r.Conn.Explain(err, "patch", "nodes/status")
 }
 
 // patch is a strategic merge patch, which applies only to the version of the node that the edits were made for.

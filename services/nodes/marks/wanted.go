@@ -1,5 +1,5 @@
-// Package marks keeps Kubernetes' lifecycle conditions on the nodes that Nodeyard drains or maintains.
-// They are derived anew from the work's records, so they clear however the work ends.
+// Package marks keeps what Nodeyard puts on a node in step with the work that holds it: the annotations and the label of its holds,
+// and Kubernetes' lifecycle conditions. They are derived anew from the holds and the work's records, so they clear however the work ends.
 package marks
 
 import (

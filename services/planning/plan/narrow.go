@@ -26,7 +26,7 @@ func (o *OtherPods) add(pod *Pod) {
 	switch {
 	case pod.Evicted() && pod.Replaced:
 		o.Moved++
-	case pod.Evicted() && pod.Active():
+	case pod.EndsForGood():
 		o.Ended++
 	}
 }

@@ -60,6 +60,8 @@ type Pod struct {
 	Protected bool
 	// ReturnsWithNode is true if its replacement is expected to wait until the node is uncordoned.
 	ReturnsWithNode bool
+	// Pinned is true if it fits on no other node, and selects its own by name.
+	Pinned bool
 	// Wave, if above 0, has the pod evicted and its replacement scheduled ahead of those with a higher wave or none.
 	Wave int
 	Fit  Fit
@@ -88,6 +90,21 @@ func (p *Pod) Evicted() bool {
 	return p.Leaves() && (p.Action != rules.Wait || !rules.RunsToEnd(p.Pod))
 }
 
+// EndsForGood reports whether a running pod is evicted, and nothing makes it again.
+func (p *Pod) EndsForGood() bool {
+	return p.Evicted() && p.Active() && !p.Replaced && !p.Has(rules.ServesNode)
+}
+
+// NeedsNode reports whether the pod's replacement can run only on the same node.
+func (p *Pod) NeedsNode() bool { return p.ReturnsWithNode || p.Pinned }
+
+// MayGetNewNode reports whether a pod lacks room that an autoscaler may add, if the drain were to wait for that.
+func (p *Plan) MayGetNewNode() bool {
+	return slices.ContainsFunc(p.Pods, func(pod *Pod) bool {
+		return slices.ContainsFunc(pod.Findings, func(f rules.Finding) bool { return f.NewNodeFrom != "" })
+	})
+}
+
 // Count is the number of pods that pass a test.
 func (p *Plan) Count(test func(*Pod) bool) int {
 	count := 0
@@ -100,8 +117,10 @@ func (p *Plan) Count(test func(*Pod) bool) int {
 }
 
 // Stranded reports whether the pod's replacement is expected to stay Pending for want of a node.
-func (p *Pod) Stranded() bool {
-	return p.Has(rules.FitsNowhere) || p.Has(rules.Crowded) || p.Has(rules.NoRoomBeside)
+func (p *Pod) Stranded() bool { return slices.ContainsFunc(p.Findings, isLackOfRoom) }
+
+func isLackOfRoom(f rules.Finding) bool {
+	return f.Code == rules.FitsNowhere || f.Code == rules.Crowded || f.Code == rules.NoRoomBeside
 }
 
 // Severity is the severity of the pod's most severe Finding.

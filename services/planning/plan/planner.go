@@ -169,11 +169,16 @@ func (p *Planner) review(plan *Plan) {
 		removals[i] = rules.Removal{
 			Pod: pod.Pod, Decision: pod.Decision, Budgets: pod.Budgets,
 			Unschedulable: pod.Fit == No || !pod.Replaced || pod.deadlocked, ToleratesCordon: pod.Replaced && p.snapshot.ToleratesCordon(pod.Pod),
+			NeedsNode: pod.NeedsNode(),
 		}
 	}
 	review := plan.Policy.Review(p.model, plan.Nodes, removals)
 	for i, pod := range leaving {
 		pod.Findings = append(pod.Findings, review.PodFindings(removals[i])...)
+		// The scheduler would find a node, but the pod might not start there.
+		if pod.Fit == Yes && (pod.Has(rules.SharesVolume) || pod.Has(rules.CannotMigrate)) {
+			pod.Fit = Unknown
+		}
 	}
 	plan.Timeout = review.Timeout
 	plan.Budgets = review.Budgets

@@ -91,16 +91,22 @@ func isAboutFit(finding rules.Finding) bool {
 	return about
 }
 
-// markNewNodes turns a lack of room into a wait, if an autoscaler is expected to add nodes. A new node is no help to a pod that is bound to its own.
+// markNewNodes turns a lack of room into a wait if an autoscaler is expected to add nodes, and else says that one might.
+// A new node is no help to a pod that is bound to its own.
 func (p *Planner) markNewNodes(plan *Plan) {
-	if !plan.Policy.WaitForNewNodes {
-		return
-	}
 	for _, pod := range plan.Pods {
-		lacksRoom := pod.Has(rules.FitsNowhere) || pod.Has(rules.Crowded)
-		if lacksRoom && !scheduling.SelectsNodeByName(p.Node(pod.Node), pod.Pod) {
+		if !pod.Stranded() {
+			continue
+		}
+		switch node := p.Node(pod.Node); {
+		case scheduling.SelectsNodeByName(node, pod.Pod):
+			pod.Pinned = pod.Has(rules.FitsNowhere)
+		case plan.Policy.WaitForNewNodes:
 			pod.Fit = Unknown
-			pod.Findings = append(slices.DeleteFunc(pod.Findings, isAboutFit), rules.AboutPod(pod.Pod, rules.NeedsNewNode, rules.Delay, nil))
+			pod.Findings = slices.DeleteFunc(pod.Findings, func(f rules.Finding) bool { return isAboutFit(f) || isLackOfRoom(f) })
+			pod.Findings = append(pod.Findings, rules.AboutPod(pod.Pod, rules.NeedsNewNode, rules.Delay, nil))
+		default:
+			pod.Findings[slices.IndexFunc(pod.Findings, isLackOfRoom)].NewNodeFrom = node.Autoscaler()
 		}
 	}
 }
@@ -109,9 +115,14 @@ func (p *Planner) markNewNodes(plan *Plan) {
 // which does uncordon it, that is no obstacle if the pod is bound to the node by design or its workload keeps a Ready replica.
 func (p *Planner) markReturns(plan *Plan) {
 	for _, pod := range plan.Pods {
-		if pod.Has(rules.ReturnsWithNode) {
-			pod.ReturnsWithNode = true
+		if !pod.Has(rules.ReturnsWithNode) && !pod.Has(rules.FitsNowhere) {
+			continue
 		}
+		if plan.Policy.ReplacesNode() || p.Node(pod.Node).BeingRemoved() {
+			pod.loseNode()
+			continue
+		}
+		pod.ReturnsWithNode = pod.Has(rules.ReturnsWithNode)
 		if !pod.Has(rules.FitsNowhere) || pod.Restart != nil {
 			continue
 		}
@@ -121,6 +132,15 @@ func (p *Planner) markReturns(plan *Plan) {
 		if tolerable && plan.Policy.InMaintenance {
 			pod.ReturnsWithNode = true
 			pod.Findings = append(slices.DeleteFunc(pod.Findings, isAboutFit), rules.Returns(pod.Pod, byDesign))
+		}
+	}
+}
+
+// loseNode takes back that the pod returns with its node.
+func (p *Pod) loseNode() {
+	for i, finding := range p.Findings {
+		if finding.Code == rules.ReturnsWithNode {
+			p.Findings[i].Code, p.Findings[i].Severity = rules.FitsNowhere, rules.Obstacle
 		}
 	}
 }

@@ -73,9 +73,9 @@ func (p *Planner) Survival(pods []*cluster.Pod) Survival {
 
 func (p *Pod) effect() Effect {
 	switch {
-	case !p.Leaves():
+	case !p.Leaves() || p.Has(rules.ServesNode):
 		return EffectStays
-	case p.Has(rules.BudgetBlocks) || p.Has(rules.BudgetOverlap) || p.Has(rules.ComesBack) && p.Severity() == rules.Obstacle:
+	case p.Has(rules.BudgetBlocks) || p.Has(rules.BudgetOverlap) || p.Has(rules.CannotMigrate) || p.Has(rules.ComesBack) && p.Severity() == rules.Obstacle:
 		return EffectBlocks
 	case p.Has(rules.Unmanaged) || p.Has(rules.Orphaned) || slices.ContainsFunc(p.Findings, rules.Finding.LosesWork):
 		return EffectLost

@@ -66,7 +66,7 @@ func (p *Planner) Lose(selector labels.Selector) *Loss {
 		loss.Requests = loss.Requests.Plus(receiver.Added)
 	}
 	for _, pod := range pods {
-		if pod.Leaves() && pod.Active() {
+		if pod.Leaves() && pod.Active() && !pod.Has(rules.ServesNode) {
 			loss.add(pod)
 		}
 	}

@@ -47,6 +47,13 @@ func (s subject) causeOf(f rules.Finding) (cause, bool) {
 		c = s.budgetCause(f.Arguments.(rules.BudgetForecast), f.Severity)
 	case rules.BudgetOverlap:
 		c = cause{severity: Blocks, title: "PodDisruptionBudgets overlap", fix: advise("Delete all but one of the PodDisruptionBudgets, or narrow their selectors so that one covers each pod.")}
+	case rules.BudgetShutsAtMinimum:
+		c = s.minimumCause(f.Arguments.(rules.AutoscalerMinimum))
+	case rules.CannotMigrate:
+		c = cause{severity: Blocks, title: "The virtual machine can't migrate", fix: advise("Move its disks to ReadWriteMany claims, or agree on a time to stop it.")}
+	case rules.SharesVolume:
+		fix := advise("Give each pod a claim of its own, or use a ReadWriteMany one. Otherwise keep the pods on one node with a pod affinity.")
+		c = cause{severity: Outage, title: "Pods share a ReadWriteOnce volume", mayBeTransient: true, fix: fix}
 	case rules.LastReplica:
 		c = s.lastReplicaCause(f.Arguments.(rules.ReadyReplicas).Count)
 	case rules.Unmanaged:
@@ -116,6 +123,13 @@ func (s subject) budgetCause(forecast rules.BudgetForecast, severity rules.Sever
 	return c
 }
 
+func (s subject) minimumCause(minimum rules.AutoscalerMinimum) cause {
+	return cause{severity: Blocks, title: "A PodDisruptionBudget shuts when scaled down", fix: func() Fix {
+		advice := "Let the PodDisruptionBudget spare one pod at any scale, or raise the minimum of HorizontalPodAutoscaler " + minimum.Autoscaler.Name + "."
+		return Fix{advice, patchBudget(minimum.Budget, "minAvailable: null\nmaxUnavailable: 1")}
+	}}
+}
+
 func (s subject) lastReplicaCause(ready int) cause {
 	wanted := s.replicas()
 	switch {
@@ -133,6 +147,10 @@ func (s subject) addReplica() Fix {
 	deployment := s.builder.model.DeploymentOf(s.PodMeta)
 	if deployment == nil || deployment.Recreates || len(s.Claims) > 0 || s.confined || len(s.builder.model.HostPathsOf(s.Pod)) > 0 {
 		return Fix{Advice: "If it can run as several replicas, add one on another node. Otherwise agree on a time for the gap."}
+	}
+	if autoscaler := s.builder.model.HorizontalAutoscalerOf(s.PodMeta); autoscaler != nil {
+		advice := "HorizontalPodAutoscaler " + autoscaler.Name + " sets its replicas. If it can run twice, raise that minimum to 2."
+		return Fix{advice, patchMinimum(s.Namespace, autoscaler, 2)}
 	}
 	return s.patchSpread("If it can run twice, add a replica on another node.", "replicas: 2\n", corev1.LabelHostname)
 }

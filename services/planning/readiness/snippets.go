@@ -31,6 +31,15 @@ func patchBudget(budget *cluster.Budget, spec string) string {
 	return manifest("policy/v1", "PodDisruptionBudget", budget.Namespace, budget.Name, "spec:\n"+indent(spec))
 }
 
+// patchMinimum is empty for an autoscaler that an operator would write back.
+func patchMinimum(namespace string, autoscaler *cluster.HorizontalAutoscaler, replicas int) string {
+	if autoscaler.Controlled {
+		return ""
+	}
+	spec := fmt.Sprintf("minReplicas: %d\nmaxReplicas: %d", replicas, max(replicas, autoscaler.MaxReplicas))
+	return manifest("autoscaling/v2", "HorizontalPodAutoscaler", namespace, autoscaler.Name, "spec:\n"+indent(spec))
+}
+
 // patchTemplate has no snippet unless the workload is one that rolls an edit out, and that no operator would write back.
 func (s subject) patchTemplate(advice, spec, template string) Fix {
 	workload, _ := s.builder.model.WorkloadOf(s.PodMeta)

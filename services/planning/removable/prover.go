@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/cluster/neighbours"
 	"github.com/nodeyard/nodeyard/services/planning/plan"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/planning/scheduling"
@@ -32,7 +33,7 @@ func NewProver(ctx context.Context, model *cluster.Model, zoneHeadroom bool) *Pr
 	}
 	p.headroom = p.planner.Headroom(zoneHeadroom)
 	p.policy, _ = rules.Options{ProtectedPods: rules.RefuseProtected}.Check() // These are valid.
-	p.localVolumes = localVolumesOf(p.Nodes(), model.Volumes())
+	p.localVolumes = cluster.LocalVolumesOf(p.Nodes(), model.Volumes())
 	return p
 }
 
@@ -103,7 +104,7 @@ func (p *Prover) nodePin(node *cluster.Node) Reason {
 		return Reason{Code: ControlPlane}
 	case !node.Ready():
 		return Reason{Code: NotReady}
-	case node.Annotations[cluster.AutoscalerScaleDownDisabled] == "true" || node.Annotations[cluster.KarpenterDoNotDisrupt] == "true":
+	case slices.ContainsFunc(neighbours.KeepAnnotations(), func(key string) bool { return node.Annotations[key] == "true" }):
 		return Reason{Code: AsksToStay}
 	case len(p.model.ResourceSlicesOn(node.Name)) > 0:
 		return Reason{Code: HasDRADevices}
@@ -118,34 +119,6 @@ func (p *Prover) nodePin(node *cluster.Node) Reason {
 		}
 	}
 	return Reason{}
-}
-
-// localVolumesOf finds a claimed volume for each node that one names by a label's value of its own. No pod need mount it.
-func localVolumesOf(nodes []*cluster.Node, volumes []*cluster.Volume) map[*cluster.Node]*cluster.Volume {
-	// onlyNodeWith is nil for a value that several nodes have, such as a data centre's name.
-	onlyNodeWith := map[string]*cluster.Node{}
-	for _, node := range nodes {
-		for _, value := range node.Labels {
-			if other, seen := onlyNodeWith[value]; seen && other != node {
-				onlyNodeWith[value] = nil
-			} else {
-				onlyNodeWith[value] = node
-			}
-		}
-	}
-	byNode := map[*cluster.Node]*cluster.Volume{}
-	for _, volume := range volumes {
-		for _, value := range volume.LocalTo {
-			node := onlyNodeWith[value]
-			if node == nil || byNode[node] != nil || volume.Claim == "" {
-				continue
-			}
-			if reaches, _ := volume.Affinity.Match(node.Node); reaches {
-				byNode[node] = volume
-			}
-		}
-	}
-	return byNode
 }
 
 // firstPin is the most severe Finding that leaves a doubt whether the drain ends with nothing lost, and every pod running.

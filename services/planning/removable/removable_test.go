@@ -16,6 +16,7 @@ import (
 
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
+	"github.com/nodeyard/nodeyard/services/cluster/neighbours"
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/planning/removable"
 )
@@ -89,7 +90,7 @@ func TestWhatPinsANode(t *testing.T) {
 		"a cordon":            {edit(clustertest.Cordoned), "goes"},
 		"the control plane":   {edit(clustertest.ControlPlane), "controlPlane"},
 		"a dead kubelet":      {edit(clustertest.Readiness(corev1.ConditionUnknown)), "notReady"},
-		"its annotation":      {edit(func(n *corev1.Node) { n.Annotations = labels.Set{cluster.AutoscalerScaleDownDisabled: "true"} }), "asksToStay"},
+		"its annotation":      {edit(func(n *corev1.Node) { n.Annotations = labels.Set{neighbours.ClusterAutoscaler.KeepAnnotation: "true"} }), "asksToStay"},
 		"a bare pod":          {func(f fixture) { clustertest.PutPod(f.Model, app("shell", "").Pod(), "a") }, "pinned: shop/shell: No controller owns it"},
 		"a static pod":        {mirror(0), "pinned: shop/static: A static pod"},
 		"a static system pod": {mirror(2_000_001_000), "goes"},

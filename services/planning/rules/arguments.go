@@ -79,9 +79,6 @@ type NotReady struct{}
 // CordonedBy goes with AlreadyCordoned.
 type CordonedBy struct{ Actor string }
 
-// Autoscaler goes with Autoscaled.
-type Autoscaler struct{ Name string }
-
 // OwnedBy goes with RunLost and OwnerUnknown.
 type OwnedBy struct{ Workload Object }
 

@@ -73,9 +73,9 @@ func diagnoseBudget(model *cluster.Model, budget *cluster.Budget, demand budgetD
 	state := BudgetState(first)
 	operator := operatorOf(budget)
 	switch {
-	case operator == nil || state != NeedsAllPods && state != TooFewReplacements:
+	case operator.Program == nil || state != NeedsAllPods && state != TooFewReplacements:
 		return state, true
-	case operator.can(model, budget, demand):
+	case operator.canOpen(model, budget, demand):
 		return ClosedByOperator, true
 	}
 	return OperatorCannotOpen, true

@@ -51,10 +51,10 @@ func describeBudget(budget *cluster.Budget, state BudgetState) string {
 		return fmt.Sprintf("PodDisruptionBudget %s allows no disruption, and can't open: it needs all of its pods (%s).", budget.Name, budget.Counts())
 	case ClosedByOperator:
 		operator := operatorOf(budget)
-		return fmt.Sprintf("PodDisruptionBudget %s holds it for now. %s %s.", budget.Name, operator.name, operator.does)
+		return fmt.Sprintf("PodDisruptionBudget %s holds it for now. %s %s.", budget.Name, operator.Title, operator.Does)
 	case OperatorCannotOpen:
 		operator := operatorOf(budget)
-		return fmt.Sprintf("PodDisruptionBudget %s can't open: %s %s.", budget.Name, operator.name, operator.needs)
+		return fmt.Sprintf("PodDisruptionBudget %s can't open: %s %s.", budget.Name, operator.Title, operator.Lacks)
 	default:
 		return fmt.Sprintf("PodDisruptionBudget %s allows no disruption now: %s.", budget.Name, budget.Counts())
 	}
@@ -91,9 +91,9 @@ func (a BudgetRefusal) advice() string {
 	case NeedsAllPods:
 		return needsAllAdvice
 	case ClosedByOperator:
-		return "If this lasts, see the log of " + operatorOf(a.Budget).name + "."
+		return "If this lasts, see the log of " + operatorOf(a.Budget).Title + "."
 	case OperatorCannotOpen:
-		return "Give " + operatorOf(a.Budget).name + " what it needs, or move the pod yourself."
+		return "Give " + operatorOf(a.Budget).Title + " what it needs, or move the pod yourself."
 	default:
 		return ClosedBudgetAdvice
 	}

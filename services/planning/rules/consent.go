@@ -52,6 +52,7 @@ var lossOfCode = map[Code]Loss{
 	RunLost:         LossWork,
 	NotAdmitted:     LossNotMadeAgain,
 	WaitsForOrdinal: LossNotMadeAgain,
+	CannotMigrate:   LossNotMadeAgain,
 	FitsNowhere:     LossPending,
 	Crowded:         LossPending,
 	NoRoomBeside:    LossPending,

@@ -63,6 +63,9 @@ func (p Policy) Decide(model *cluster.Model, pod *cluster.Pod) Decision {
 		}
 	}
 	decision := p.DecideLosses(model, pod)
+	if finding, found := servesNodeRule(pod); found {
+		decision.Findings = append(decision.Findings, finding)
+	}
 	if finding, found := replaceFirstRule(p, model, pod); found {
 		decision.Findings = append(decision.Findings, finding)
 		if rollout, restarts := finding.Arguments.(Rollout); restarts {
@@ -131,7 +134,7 @@ func (p Policy) Awaits(model *cluster.Model, pod *cluster.Pod) bool {
 	return !pod.Finished() && p.Decide(model, pod).Action != Skip
 }
 
-// IsReplaced reports whether a pod has a controller that may start another. A Forecast says whether it will.
+// IsReplaced reports whether a pod has a controller that may start another elsewhere. A Forecast says whether it will.
 func IsReplaced(pod *cluster.Pod) bool {
-	return pod.Active() && pod.Owner != nil && pod.Owner.Kind != "DaemonSet" && !pod.Spec.Mirror
+	return pod.Active() && pod.Owner != nil && pod.Owner.Kind != "DaemonSet" && !pod.Spec.Mirror && !ServesOwnNode(pod)
 }

@@ -20,6 +20,8 @@ type Finding struct {
 	Arguments Arguments
 	// Accepted is set on a Warning that would be an Obstacle without a person's consent.
 	Accepted bool
+	// NewNodeFrom is the autoscaler that may end a lack of room, if the drain were to wait for new nodes.
+	NewNodeFrom string
 }
 
 // Code names a kind of Finding for programs. The API shows these values.
@@ -37,6 +39,7 @@ const (
 	EmptyDir    Code = "emptyDir"
 	Protected   Code = "protected"
 	RunsAction  Code = "runsAction"
+	ServesNode  Code = "servesNode"
 )
 
 // Whether anything makes a pod again.
@@ -49,6 +52,8 @@ const (
 	WaitsForOrdinal  Code = "waitsForOrdinal"
 	MayNotBeReplaced Code = "mayNotBeReplaced"
 	OwnerUnknown     Code = "ownerUnknown"
+	CannotMigrate    Code = "cannotMigrate"
+	Resized          Code = "resized"
 )
 
 // What replaceFirst does with a single replica.
@@ -62,10 +67,11 @@ const (
 
 // What disruption budgets do to a drain.
 const (
-	BudgetWaits    Code = "budgetWaits"
-	BudgetBlocks   Code = "budgetBlocks"
-	BudgetOverlap  Code = "budgetOverlap"
-	BudgetBypassed Code = "budgetBypassed"
+	BudgetWaits          Code = "budgetWaits"
+	BudgetBlocks         Code = "budgetBlocks"
+	BudgetOverlap        Code = "budgetOverlap"
+	BudgetBypassed       Code = "budgetBypassed"
+	BudgetShutsAtMinimum Code = "budgetShutsAtMinimum"
 )
 
 // Why a replacement is not certain to find a node.
@@ -78,6 +84,7 @@ const (
 	ReturnsWithNode Code = "returnsWithNode"
 	ComesBack       Code = "comesBack"
 	NeedsNewNode    Code = "needsNewNode"
+	SharesVolume    Code = "sharesVolume"
 )
 
 // EvictedFirst is for a pod that is certain to fit only if it goes ahead of the others.
@@ -92,6 +99,7 @@ const (
 	LongGrace        Code = "graceExceedsTimeout"
 	DoNotEvict       Code = "doNotEvict"
 	Autoscaled       Code = "autoscaled"
+	BeingRemoved     Code = "beingRemoved"
 	NodeNotReady     Code = "nodeNotReady"
 	ForcedOut        Code = "forcedOut"
 	AlreadyCordoned  Code = "alreadyCordoned"

@@ -13,7 +13,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/planning/scheduling"
 )
 
-func (a Placement) message(Finding) string {
+func (a Placement) message(f Finding) string {
 	switch a.Cause {
 	case scheduling.PinnedToRemovedNode:
 		return fmt.Sprintf("It will come back: its template names %s, which a cordon doesn't stop.", a.Related.Name)
@@ -22,11 +22,18 @@ func (a Placement) message(Finding) string {
 	case scheduling.BoundByController:
 		return "Its controller chose this node for it, and may start it here again."
 	case scheduling.LocalVolume:
+		if f.Code == FitsNowhere {
+			return fmt.Sprintf("It fits nowhere: its volume %s is local, and goes with the node.", a.Related.Name)
+		}
 		return fmt.Sprintf("It returns with the node: its volume %s is local. It is down until then.", a.Related.Name)
 	case scheduling.OtherScheduler:
 		return fmt.Sprintf("It uses scheduler %s, whose rules the plan doesn't know.", a.NameInSpec)
 	case scheduling.SchedulingGates:
 		return "It has scheduling gates, which its controller lifts."
+	case scheduling.SchedulingGroup:
+		return "It is scheduled together with its group, whose rules the plan doesn't know."
+	case scheduling.Resized:
+		return "A VerticalPodAutoscaler sets the requests of its replacement, and Nodeyard can't see the recommendation."
 	case scheduling.ResourceClaims:
 		return "It has resource claims, whose devices the plan doesn't count."
 	case scheduling.ServedByDRA:
@@ -44,7 +51,7 @@ func (a Placement) message(Finding) string {
 	case scheduling.ZoneLabelledVolume:
 		return fmt.Sprintf("Its volume %s is confined by zone labels instead of node affinity.", a.Related.Name)
 	case scheduling.VolumeLimit:
-		return "The nodes that have room may be at their limit of attached volumes."
+		return "The nodes that have room may be at their limit of attached volumes, or lack the driver."
 	case scheduling.TooLarge:
 		return "The plan is too large to be sure of every pod. Plan fewer nodes."
 	case scheduling.MayReturn:
@@ -100,6 +107,8 @@ func describeRejection(rejection scheduling.Rejection) string {
 		return "taint " + rejection.Name
 	case scheduling.NodeAffinity:
 		return "outside its node selector or affinity"
+	case scheduling.DeclaredFeatures:
+		return "without feature " + rejection.Name
 	case scheduling.VolumeAffinity:
 		return "out of its volume's reach"
 	case scheduling.HostPort:

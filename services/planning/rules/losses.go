@@ -31,7 +31,7 @@ func (p Policy) LossesOf(model *cluster.Model, pod *cluster.Pod, findings []Find
 		}
 		loss := PodLoss{Pod: pod, Object: pod.UID, Finding: finding}
 		// A replacement often lands on a node that is still to come, which would else pause a maintenance at every node.
-		if p.InMaintenance && finding.Loss() == LossEmptyDir && IsReplaced(pod) {
+		if p.InMaintenance && finding.Loss() == LossEmptyDir && (IsReplaced(pod) || hasDaemonSet(model, pod)) {
 			loss.Object = controllerOf(model, pod)
 		}
 		losses = append(losses, loss)

@@ -77,19 +77,6 @@ func alreadyCordonedRule(_ *Review, node *cluster.Node) (Finding, bool) {
 	return aboutNode(node, AlreadyCordoned, Note, CordonedBy{Actor: node.Holds[0].By}), true
 }
 
-func autoscaledRule(_ *Review, node *cluster.Node) (Finding, bool) {
-	name := node.Autoscaler()
-	// Each of the two reads only its own annotation.
-	exemption := cluster.AutoscalerScaleDownDisabled
-	if name == "Karpenter" {
-		exemption = cluster.KarpenterDoNotDisrupt
-	}
-	if name == "" || node.Annotations[exemption] == "true" {
-		return Finding{}, false
-	}
-	return aboutNode(node, Autoscaled, Warning, Autoscaler{Name: name}), true
-}
-
 func unreadableBudgetsRule(r *Review) (Finding, bool) {
 	if r.model.Readable(cluster.Budgets) {
 		return Finding{}, false

@@ -3,10 +3,14 @@ package rules
 import (
 	"slices"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
+	"github.com/nodeyard/nodeyard/services/cluster/neighbours"
 	"github.com/nodeyard/nodeyard/services/lab"
 )
 
@@ -61,21 +65,35 @@ func TestAlreadyCordonedRule(t *testing.T) {
 }
 
 func TestAutoscaledRule(t *testing.T) {
-	inPool := func(annotations map[string]string) func(*corev1.Node) {
+	const mayGo, mayExpire = "Karpenter may terminate a once it is empty, unless the node is kept.", " Nothing stops its expiry, if its NodePool sets one."
+	inPool := func(annotation string) func(*corev1.Node) {
 		return func(node *corev1.Node) {
-			node.Labels["karpenter.sh/nodepool"] = "default"
-			node.Annotations = annotations
+			clustertest.OfKarpenter(node)
+			node.Annotations = map[string]string{annotation: "true"}
 		}
 	}
+	withClaim := func(expireAfter time.Duration) func(fixture) *cluster.Pod {
+		return func(f fixture) *cluster.Pod {
+			claim := lab.NodeClaim("a", expireAfter)
+			claim.SetCreationTimestamp(metav1.Date(2026, 1, 2, 3, 0, 0, 0, time.UTC))
+			f.put(claim)
+			return nil
+		}
+	}
+	karpenters, others := neighbours.Karpenter.KeepAnnotation, neighbours.ClusterAutoscaler.KeepAnnotation
 	nodeCases{
 		"no autoscaler":                     {},
-		"Karpenter":                         {edit: inPool(nil), want: outcome{Autoscaled, Warning, "Karpenter may terminate a once it is empty."}},
-		"do not disrupt":                    {edit: inPool(map[string]string{cluster.KarpenterDoNotDisrupt: "true"})},
-		"the other autoscaler's annotation": {edit: inPool(map[string]string{cluster.AutoscalerScaleDownDisabled: "true"}), want: outcome{Autoscaled, Warning, "Karpenter may terminate a once it is empty."}},
-		"scale-down disabled": {edit: func(node *corev1.Node) {
+		"Karpenter":                         {inPool("none"), withClaim(0), outcome{Autoscaled, Warning, mayGo}},
+		"do not disrupt":                    {inPool(karpenters), withClaim(0), outcome{Autoscaled, Note, "Karpenter is asked to keep a."}},
+		"which doesn't stop an expiry":      {inPool(karpenters), withClaim(48 * time.Hour), outcome{Autoscaled, Warning, "Karpenter is asked to keep a. Nothing stops its expiry on Jan 4, 2026 at 03:00 UTC."}},
+		"no NodeClaim is seen":              {inPool(karpenters), nil, outcome{Autoscaled, Warning, "Karpenter is asked to keep a." + mayExpire}},
+		"the other autoscaler's annotation": {inPool(others), withClaim(0), outcome{Autoscaled, Warning, mayGo}},
+		"scale-down disabled": {func(node *corev1.Node) {
 			node.Labels["eks.amazonaws.com/nodegroup"] = "general"
-			node.Annotations = map[string]string{cluster.AutoscalerScaleDownDisabled: "true"}
-		}},
+			node.Annotations = map[string]string{others: "true"}
+		}, nil, outcome{Autoscaled, Note, "Its EKS node group is asked to keep a."}},
+		"being removed": {clustertest.Disrupted, nil, outcome{BeingRemoved, Warning, "Karpenter is already removing a, and nothing can keep it."}},
+		"being deleted": {clustertest.Deleting, nil, outcome{BeingRemoved, Warning, "a is being deleted, and nothing can keep it."}},
 	}.run(t, autoscaledRule)
 }
 

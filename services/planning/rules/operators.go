@@ -1,111 +1,114 @@
 package rules
 
 import (
+	"fmt"
 	"slices"
-	"strings"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/cluster/neighbours"
 )
+
+// This file reads the operators' entries in the table of neighbours.
+
+// OperatorOfNode goes with ServesNode.
+type OperatorOfNode struct{ Title string }
+
+func (a OperatorOfNode) message(Finding) string {
+	return a.Title + " runs it for this node alone, and starts it again once the node is uncordoned."
+}
+
+// ServesOwnNode reports whether an operator runs the pod for its node, as a DaemonSet would, but lets a drain evict it.
+func ServesOwnNode(pod *cluster.Pod) bool {
+	_, owner := pod.Owner.Operator()
+	return owner.PerNode
+}
+
+func servesNodeRule(pod *cluster.Pod) (Finding, bool) {
+	operator, owner := pod.Owner.Operator()
+	if !owner.PerNode {
+		return Finding{}, false
+	}
+	return AboutPod(pod, ServesNode, Note, OperatorOfNode{operator.Title}), true
+}
+
+// Unmovable goes with CannotMigrate.
+type Unmovable struct {
+	Operator string
+	Claim    Object
+}
+
+func (a Unmovable) message(Finding) string {
+	return fmt.Sprintf("Its virtual machine can't migrate, since only one node can mount its claim %s. %s refuses the eviction, or powers the machine off.", a.Claim.Name, a.Operator)
+}
+
+// cannotMigrateRule leaves a pod to budgetRule if its operator has made a budget for it.
+func cannotMigrateRule(r *Review, removal Removal) (Finding, bool) {
+	operator, owner := removal.Owner.Operator()
+	isOperators := func(budget *cluster.Budget) bool { return operatorOf(budget).Program == operator }
+	if !owner.Migrates || slices.ContainsFunc(removal.Budgets, isOperators) {
+		return Finding{}, false
+	}
+	exclusive := exclusiveClaims(r.model, removal.Pod)
+	if len(exclusive) == 0 {
+		return Finding{}, false
+	}
+	return AboutPod(removal.Pod, CannotMigrate, Obstacle, Unmovable{operator.Title, exclusive[0]}), true
+}
 
 // budgetOperator is an operator that keeps a budget closed, and lets the pod go once it sees a drain.
 type budgetOperator struct {
-	name string
-	// manages recognizes the budgets that it opens.
-	manages func(*cluster.Budget) bool
-	// can reports whether it is able to now, as far as the model shows.
-	can func(*cluster.Model, *cluster.Budget, budgetDemand) bool
-	// does and needs follow its name in a message: the first if it can, else the second.
-	does, needs string
+	// Program is nil for a budget that no known operator opens.
+	*neighbours.Program
+	neighbours.Budget
 }
 
-// budgetOperators has only what an operator's source or manual confirms. To own a budget is not to open it.
-var budgetOperators = []*budgetOperator{
-	{
-		name:    "Longhorn",
-		manages: func(b *cluster.Budget) bool { return b.MatchLabels["longhorn.io/component"] == "instance-manager" },
-		// Its replicas and its drain policy are in resources of its own.
-		can:  func(*cluster.Model, *cluster.Budget, budgetDemand) bool { return true },
-		does: "removes it once the node is cordoned and its volumes are detached, unless the node holds a volume's last healthy replica",
-	},
-	{
-		name: "CloudNativePG",
-		manages: func(b *cluster.Budget) bool {
-			return b.OwnedBy("postgresql.cnpg.io", "Cluster") && strings.HasSuffix(b.Name, "-primary")
-		},
-		can:   hasStandby,
-		does:  "makes another instance the primary once the node is cordoned",
-		needs: "can switch over only to a second instance that is Ready and can run on another node",
-	},
-	{
-		name:    "Rook",
-		manages: func(b *cluster.Budget) bool { return b.Name == rookOSD },
-		can:     opensForOneNode,
-		does:    "lets the node's other OSDs go once the first is down",
-		needs:   "opens it for one failure domain at a time, and only once an OSD there has been evicted",
-	},
-	{
-		name:    "Rook",
-		manages: func(b *cluster.Budget) bool { return strings.HasPrefix(b.Name, rookOSD+"-") },
-		can:     allOSDsHaveNodes,
-		does:    "removes it once Ceph has recovered from the last disruption",
-		needs:   "removes it only when the OSDs that wait for their node are back",
-	},
-	{
-		name:    "Strimzi",
-		manages: func(b *cluster.Budget) bool { return b.OwnedBy("kafka.strimzi.io", "Kafka") },
-		can:     hasDrainCleaner,
-		does:    "moves the pod itself, once its Drain Cleaner has seen the eviction",
-		needs:   "moves the pod only with its Drain Cleaner, and no Deployment strimzi-drain-cleaner is seen to run",
-	},
-	{
-		name:    "KubeVirt",
-		manages: func(b *cluster.Budget) bool { return b.OwnedBy("kubevirt.io", "VirtualMachineInstance") },
-		can:     sharesAllClaims,
-		does:    "answers the eviction with a live migration, if the machine allows one",
-		needs:   "can migrate a machine only if all of its claims are ReadWriteMany",
-	},
+func operatorOf(budget *cluster.Budget) budgetOperator {
+	program, known := neighbours.FindBudget(budget.Name, budget.MatchLabels, budget.OwnedBy)
+	return budgetOperator{program, known}
 }
 
-// rookOSD is the app label of Rook's OSDs, and the name of the budget that covers them all while Ceph is healthy.
-const rookOSD = "rook-ceph-osd"
-
-// operatorOf returns nil for a budget that no known operator opens.
-func operatorOf(budget *cluster.Budget) *budgetOperator {
-	for _, operator := range budgetOperators {
-		if operator.manages(budget) {
-			return operator
-		}
+// canOpen reports whether the operator has what it needs, as far as the model shows.
+func (o budgetOperator) canOpen(model *cluster.Model, budget *cluster.Budget, demand budgetDemand) bool {
+	switch o.Needs {
+	case neighbours.Nothing:
+		return true
+	case neighbours.Standby:
+		return hasStandby(model, demand)
+	case neighbours.HealthyStandby:
+		return hasStandby(model, demand) && !model.AnyPodOwnedBy(demand.pod.Owner.UID, runsUnready)
+	case neighbours.OneFailureDomain:
+		// The real failure domain is in Ceph, so this assumes the smallest.
+		return budget.DisruptionsAllowed > 0 && !slices.ContainsFunc(demand.pods, func(pod *cluster.Pod) bool { return pod.Node != demand.pod.Node })
+	case neighbours.NoPendingOSD:
+		return !slices.ContainsFunc(model.Unscheduled(), func(pod *cluster.Pod) bool {
+			return pod.Namespace == budget.Namespace && pod.Labels.Get("app") == neighbours.RookOSD
+		})
+	case neighbours.DrainCleaner:
+		return slices.ContainsFunc(model.DeploymentsNamed(neighbours.StrimziDrainCleaner), func(d *cluster.Deployment) bool { return d.Replicas > 0 })
+	case neighbours.SharedClaims:
+		return len(exclusiveClaims(model, demand.pod)) == 0
 	}
-	return nil
+	return false
 }
 
-func hasStandby(model *cluster.Model, _ *cluster.Budget, demand budgetDemand) bool {
+func hasStandby(model *cluster.Model, demand budgetDemand) bool {
 	primary := demand.pod
-	return primary.Owner != nil && model.AnyPodOwnedBy(primary.Owner.UID, func(pod *cluster.Pod) bool {
-		stranded := slices.ContainsFunc(demand.removals, func(removal Removal) bool { return removal.UID == pod.UID && removal.Unschedulable })
-		return pod.UID != primary.UID && pod.Ready && pod.Active() && !stranded
+	return primary.Owner != nil && slices.ContainsFunc(model.PodsOwnedBy(primary.Owner.UID), func(pod *cluster.Pod) bool {
+		return pod.UID != primary.UID && pod.Ready && pod.Active() && endsOnSchedulableNode(model, pod, demand.removals)
 	})
 }
 
-// opensForOneNode assumes the smallest failure domain, since the real one is in Ceph.
-func opensForOneNode(_ *cluster.Model, budget *cluster.Budget, demand budgetDemand) bool {
-	oneMayGo := budget.DisruptionsAllowed > 0
-	return oneMayGo && !slices.ContainsFunc(demand.pods, func(pod *cluster.Pod) bool { return pod.Node != demand.pod.Node })
+func endsOnSchedulableNode(model *cluster.Model, pod *cluster.Pod, removals []Removal) bool {
+	if removal, moves := lo.Find(removals, func(removal Removal) bool { return removal.UID == pod.UID }); moves {
+		return !removal.Unschedulable
+	}
+	node := model.Node(pod.Node)
+	return node != nil && !node.Cordoned()
 }
 
-func allOSDsHaveNodes(model *cluster.Model, budget *cluster.Budget, _ budgetDemand) bool {
-	return !slices.ContainsFunc(model.Unscheduled(), func(pod *cluster.Pod) bool {
-		return pod.Namespace == budget.Namespace && pod.Labels.Get("app") == rookOSD
-	})
-}
-
-func hasDrainCleaner(model *cluster.Model, _ *cluster.Budget, _ budgetDemand) bool {
-	return slices.ContainsFunc(model.DeploymentsNamed("strimzi-drain-cleaner"), func(d *cluster.Deployment) bool { return d.Replicas > 0 })
-}
-
-func sharesAllClaims(model *cluster.Model, _ *cluster.Budget, demand budgetDemand) bool {
-	return !slices.ContainsFunc(demand.pod.Claims, func(name string) bool {
-		claim := model.Claim(demand.pod.Namespace, name)
-		return claim != nil && !claim.Shared
-	})
+func runsUnready(pod *cluster.Pod) bool {
+	return pod.Phase == corev1.PodRunning && pod.Active() && !pod.Ready
 }

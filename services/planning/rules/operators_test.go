@@ -8,6 +8,7 @@ import (
 
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
+	"github.com/nodeyard/nodeyard/services/cluster/neighbours"
 	"github.com/nodeyard/nodeyard/services/lab"
 )
 
@@ -23,9 +24,22 @@ func TestOnlyKnownOperatorsOpenBudgets(t *testing.T) {
 		return budget
 	}
 	primary, kafka := closed("db-primary", "postgresql.cnpg.io", "Cluster"), closed("events", "kafka.strimzi.io", "Kafka")
-	machine, osds, zone := closed("vm", "kubevirt.io", "VirtualMachineInstance"), healthyBudget(rookOSD, 1), healthyBudget(rookOSD+"-zone-b", 0)
+	machine, osds, zone := closed("vm", "kubevirt.io", "VirtualMachineInstance"), healthyBudget(neighbours.RookOSD, 1), healthyBudget(neighbours.RookOSD+"-zone-b", 0)
 
+	master := healthyBudget("postgres-db-pdb", 0)
+	master.MatchLabels = map[string]string{"spilo-role": "master"}
 	one := replicaOf(web(), "a")
+	standbyCordoned := func(f fixture) *cluster.Pod {
+		cordoned := lab.Machine{Name: "b"}.Node()
+		clustertest.Cordoned(cordoned)
+		f.put(cordoned)
+		return f.replicas(web(), "a", "b")
+	}
+	thirdUnready := func(f fixture) *cluster.Pod {
+		set, pods := clustertest.PutReplicaSet(f.Model, web().Pod(), "a", "b")
+		clustertest.PutPod(f.Model, web().Pod(), "b", clustertest.ControlledBy("apps/v1", "ReplicaSet", set), clustertest.Unready)
+		return pods[0]
+	}
 	beside := func(objects ...clustertest.Object) func(fixture) *cluster.Pod {
 		return func(f fixture) *cluster.Pod {
 			f.put(objects...)
@@ -51,10 +65,14 @@ func TestOnlyKnownOperatorsOpenBudgets(t *testing.T) {
 		"a primary with a standby":       {primary, replicaOf(web(), "a", "b"), false, BudgetWaits, "CloudNativePG makes another instance the primary"},
 		"a primary alone":                {primary, one, false, BudgetBlocks, "a second instance"},
 		"a standby that can't leave":     {primary, replicaOf(web(), "a", "a"), true, BudgetBlocks, "a second instance"},
+		"a standby on a cordoned node":   {primary, standbyCordoned, false, BudgetBlocks, "Ready on a schedulable node"},
+		"an instance that is unready":    {primary, thirdUnready, false, BudgetBlocks, "only while no instance is unready"},
+		"Zalando's master":               {master, thirdUnready, false, BudgetWaits, "makes a replica the master"},
+		"Zalando's master alone":         {master, one, false, BudgetBlocks, "only to a replica"},
 		"the budget of the standbys":     {closed("db", "postgresql.cnpg.io", "Cluster"), replicaOf(web(), "a", "b"), false, BudgetBlocks, "needs all of its pods"},
 		"OSDs that are bound to a node":  {osds, replicaOf(web(), "a", "a"), true, BudgetWaits, "Rook lets the node's other OSDs go"},
 		"Ceph recovers":                  {zone, one, false, BudgetWaits, "once Ceph has recovered"},
-		"an OSD waits for its node":      {zone, beside(lab.NewApp("shop", rookOSD, "", "").Pod()), false, BudgetBlocks, "wait for their node"},
+		"an OSD waits for its node":      {zone, beside(lab.NewApp("shop", neighbours.RookOSD, "", "").Pod()), false, BudgetBlocks, "wait for their node"},
 		"Kafka with the Drain Cleaner":   {kafka, beside(cleaner.Deployment(1)), false, BudgetWaits, "Strimzi moves the pod itself"},
 		"the Drain Cleaner is scaled in": {kafka, beside(cleaner.Deployment(0)), false, BudgetBlocks, "only with its Drain Cleaner"},
 		"Kafka without it":               {kafka, one, false, BudgetBlocks, "only with its Drain Cleaner"},

@@ -147,6 +147,26 @@ func optOutField(field func(*Options) **bool) Field {
 	}
 }
 
+// optionalFlagField is a choice between unset, true and false.
+func optionalFlagField(field func(*Options) **bool) Field {
+	return Field{
+		Kind: OneOf,
+		Get: func(o Options) string {
+			if value := *field(&o); value != nil {
+				return strconv.FormatBool(*value)
+			}
+			return ""
+		},
+		Set: func(o *Options, text string) error {
+			*field(o) = nil
+			if text != "" {
+				*field(o) = new(text != "false")
+			}
+			return nil
+		},
+	}
+}
+
 func textField(field func(*Options) *string) Field {
 	return Field{
 		Kind: Text,

@@ -31,6 +31,8 @@ type Options struct {
 	WaitForNewNodes bool `json:"waitForNewNodes"`
 	// ReplaceFirst restarts a single replica's rollout instead of evicting it.
 	ReplaceFirst bool `json:"replaceFirst"`
+	// KeepNode has autoscalers leave the node alone while the drain's hold lasts. If it is nil, Policy.KeepsNode decides.
+	KeepNode *bool `json:"keepNode,omitempty"`
 	// ProtectedPods is wait if empty. EvictProtected names protected pods to evict whatever that says.
 	ProtectedPods  ProtectedPods `json:"protectedPods,omitzero"`
 	EvictProtected []types.UID   `json:"evictProtected,omitzero"`
@@ -42,9 +44,12 @@ type Options struct {
 	// ForceOutFor names the pods that may be removed with no grace period from a node that is not Ready.
 	ForceOutFor []types.UID `json:"forceOutFor,omitzero"`
 
-	// DeletesNode is set by a host's down, after which Kubernetes deletes the pods that the drain has left.
+	// DeletesNode is set by a host's down and by a maintenance that replaces nodes, after which Kubernetes deletes the pods that the drain has left.
 	DeletesNode bool `json:"-"`
 }
+
+// OptionWaitForNewNodes is named for the pages that offer it.
+const OptionWaitForNewNodes = "waitForNewNodes"
 
 // AllOptions declares every option. The audit log's text, and the form's inputs, reading and links, follow from it.
 var AllOptions = []Option{
@@ -98,8 +103,13 @@ var AllOptions = []Option{
 		Field: flagField(func(o *Options) *bool { return &o.WaitForReplacements }),
 	},
 	{
-		Name: "waitForNewNodes", Section: AdvancedSection, Label: "An autoscaler adds nodes for pods that fit nowhere", Help: "Evicts them, and waits until their replacements are Ready.",
+		Name: OptionWaitForNewNodes, Section: AdvancedSection, Label: "An autoscaler adds nodes for pods that fit nowhere", Help: "Evicts them one at a time until a node has come, and waits until their replacements are Ready.",
 		Field: flagField(func(o *Options) *bool { return &o.WaitForNewNodes }),
+	},
+	{
+		Name: "keepNode", Section: AdvancedSection, Label: "Keep the node from autoscalers",
+		Choices: []Choice{{"", "If a pod returns with it"}, {"true", "Always"}, {"false", "Never"}},
+		Field:   optionalFlagField(func(o *Options) **bool { return &o.KeepNode }),
 	},
 	{
 		Name: "replaceFirst", Section: MainSection, Label: "Replace single replicas first", Help: "Restarts their rollouts, so that they have no gap.",

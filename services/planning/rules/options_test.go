@@ -6,11 +6,9 @@ import (
 	"maps"
 	"strings"
 	"testing"
-
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -21,7 +19,7 @@ var everyOptionSet = Options{
 	Force: true, DeleteEmptyDirData: true, GracePeriodSeconds: new(int64(0)), TimeoutSeconds: new(int64(90)), PodSelector: "app=web",
 	DisableEviction: true, IgnoreDaemonSets: new(false), MaxParallel: 2, WaitForReplacements: true, ReplaceFirst: true,
 	ProtectedPods: RefuseProtected, EvictProtected: []types.UID{"a"}, ConsentFor: []types.UID{"a", "b"}, ForceFor: []types.UID{"b"},
-	ForceOutFor: []types.UID{"a"}, PodNamespaces: []string{"shop", "data"}, WaitForNewNodes: true,
+	ForceOutFor: []types.UID{"a"}, PodNamespaces: []string{"shop", "data"}, WaitForNewNodes: true, KeepNode: new(false),
 	AllowUnreplaced: true, UnreplacedFor: []types.UID{"a"},
 }
 
@@ -57,7 +55,7 @@ func TestEachJSONFieldHasTheOptionOfItsName(t *testing.T) {
 
 func TestOptionsAsText(t *testing.T) {
 	const all = `force, deleteEmptyDirData, allowUnreplaced, disableEviction, ignoreDaemonSets=false, waitForReplacements, waitForNewNodes, replaceFirst, ` +
-		`protectedPods=refuse, podSelector="app=web", podNamespaces=2 namespaces, maxParallel=2, gracePeriodSeconds=0, timeoutSeconds=90, ` +
+		`protectedPods=refuse, keepNode=false, podSelector="app=web", podNamespaces=2 namespaces, maxParallel=2, gracePeriodSeconds=0, timeoutSeconds=90, ` +
 		`consentFor=2 pods, forceFor=1 pod, unreplacedFor=1 pod, forceOutFor=1 pod, evictProtected=1 pod`
 	for want, options := range map[string]Options{"": {IgnoreDaemonSets: new(true), ProtectedPods: WaitProtected}, all: everyOptionSet} {
 		if got := options.String(); got != want {

@@ -50,8 +50,8 @@ func (p Policy) ProtectionOf(pod *cluster.Pod) (Protection, bool) {
 
 // RunsToEnd reports whether a pod does a piece of work, as opposed to serving until it is stopped.
 func RunsToEnd(pod *cluster.Pod) bool {
-	// A virtual machine's pod is never restarted either, but it has no end, and KubeVirt answers its eviction with a migration.
-	if pod.Owner.Is("kubevirt.io", "VirtualMachineInstance") {
+	// Some operators' pods are never restarted either, but have no end.
+	if operator, _ := pod.Owner.Operator(); operator != nil {
 		return false
 	}
 	return pod.Spec.RestartPolicy == corev1.RestartPolicyNever || pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure

@@ -10,6 +10,10 @@ import (
 var removalRules = []func(*Review, Removal) (Finding, bool){
 	budgetOverlapRule,
 	budgetRule,
+	budgetAtMinimumRule,
+	cannotMigrateRule,
+	sharesVolumeRule,
+	resizedRule,
 	lastReplicaRule,
 	toleratesCordonRule,
 	longGraceRule,
@@ -55,7 +59,8 @@ func lastReplicaRule(r *Review, removal Removal) (Finding, bool) {
 		return Finding{}, false
 	}
 	budgetKeepsOne := !r.policy.DisableEviction && len(removal.Budgets) > 0 && removal.Budgets[0].DesiredHealthy > 0
-	if count > 1 && (budgetKeepsOne || r.policy.MaxParallel == 1) {
+	drainKeepsOne := r.policy.MaxParallel == 1 || r.policy.WaitForNewNodes && !removal.NeedsNode
+	if count > 1 && (budgetKeepsOne || drainKeepsOne) {
 		return Finding{}, false
 	}
 	return AboutPod(removal.Pod, LastReplica, Warning, ReadyReplicas{Workload: WorkloadOf(removal.Pod), Count: count}), true

@@ -19,6 +19,8 @@ type Removal struct {
 	Unschedulable bool
 	// ToleratesCordon is true if its replacement may be scheduled to a cordoned node.
 	ToleratesCordon bool
+	// NeedsNode is true if its replacement can run only on the same node.
+	NeedsNode bool
 }
 
 // BudgetUse is what a drain asks of one budget, across all its nodes.
@@ -46,6 +48,8 @@ type Review struct {
 	budgetsByName map[types.NamespacedName]*BudgetUse
 	// lastReady caches lastReadyReplicas by owner.
 	lastReady map[types.UID]int
+	// claimUsers caches usersOf.
+	claimUsers map[Object]int
 }
 
 // Review prepares to look at the drain of some nodes together.

@@ -11,10 +11,14 @@ import (
 
 // Message is the Finding in full sentences. It calls a pod "it", so it belongs beside the pod's name.
 func (f Finding) Message() string {
-	if f.Arguments == nil {
-		return fixedMessages[f.Code]
+	message := fixedMessages[f.Code]
+	if f.Arguments != nil {
+		message = f.Arguments.message(f)
 	}
-	return f.Arguments.message(f)
+	if f.NewNodeFrom != "" {
+		message += " " + f.NewNodeFrom + " may add a node for it, if the drain waits for new nodes (waitForNewNodes)."
+	}
+	return message
 }
 
 // Headline is a Finding that is shown away from its object.
@@ -54,7 +58,7 @@ func (f Finding) Short() string {
 }
 
 // harmOrDoubt are the codes that keep a plan from being green, though they neither stop nor delay a drain.
-var harmOrDoubt = []Code{LastReplica, MayNotBeReplaced, OwnerUnknown, PodsLeftOut, OtherTenants}
+var harmOrDoubt = []Code{LastReplica, MayNotBeReplaced, OwnerUnknown, PodsLeftOut, OtherTenants, SharesVolume, BeingRemoved}
 
 // Advice is what to do about a refused eviction. It is empty for other Findings.
 func (f Finding) Advice() string {
@@ -104,6 +108,9 @@ var shortMessages = map[Code]string{
 	LastReplica:      "Causes an outage",
 	PodsLeftOut:      "Pods left out",
 	TooManyPods:      "Too many pods",
+	CannotMigrate:    "Machine can't migrate",
+	SharesVolume:     "Volume is shared",
+	BeingRemoved:     "Node is going",
 	OtherTenants:     "Other tenants",
 }
 
@@ -162,10 +169,6 @@ func (NotReady) message(f Finding) string {
 
 func (a CordonedBy) message(f Finding) string {
 	return fmt.Sprintf("%s is already cordoned by %s. The drain adds its own hold.", f.Object.Name, a.Actor)
-}
-
-func (a Autoscaler) message(f Finding) string {
-	return fmt.Sprintf("%s may terminate %s once it is empty.", a.Name, f.Object.Name)
 }
 
 func (a DeploymentOwner) message(Finding) string {

@@ -179,5 +179,5 @@ func (p ampleProof) isOpen(node *nodeInfo) bool {
 			return false
 		}
 	}
-	return !p.rejectMonotonic(node).rejected() && !p.mayReachVolumeLimit(p.group, node, p.outage.claims)
+	return !p.rejectMonotonic(node).rejected() && !p.mayRefuseVolumes(p.group, node, p.outage.claims)
 }

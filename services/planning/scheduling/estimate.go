@@ -57,7 +57,7 @@ func (g *replicaGroup) explainBounds() {
 			result.Fit, result.Reason.Cause = No, NoFeasibleNode
 		case g.uncertainty.Cause == MayPreempt:
 			result.Reason = g.uncertainty
-		case g.unmodelled.Cause == ServedByDRA:
+		case g.unmodelled.Cause == ServedByDRA || g.unmodelled.Cause == Resized:
 			result.Reason = g.unmodelled
 		}
 	}

@@ -116,7 +116,7 @@ func (f *filter) feasibleNodes(nodes []*nodeInfo, spreads []*spreadState) iter.S
 			if f.rejectMonotonic(node).rejected() || !f.satisfiesPodAffinity(node) || !allowedByAll(spreads, node) {
 				continue
 			}
-			if f.mayReachVolumeLimit(f.group, node, 0) {
+			if f.mayRefuseVolumes(f.group, node, 0) {
 				f.group.hitVolumeLimit = true
 				continue
 			}

@@ -1,6 +1,9 @@
 package scheduling
 
 import (
+	"slices"
+	"strings"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
@@ -11,11 +14,12 @@ import (
 )
 
 // nodeRules are the filters that depend on the node alone: node selector, node
-// affinity and tolerations. Most workloads have the same ones, and share the results.
+// affinity, tolerations and declared features. Most workloads have the same ones, and share the results.
 type nodeRules struct {
 	required        nodeaffinity.RequiredNodeAffinity
 	tolerations     []corev1.Toleration
 	toleratesCordon bool
+	features        []string
 	// matches caches match by node.
 	matches    []nodeMatch
 	topologies map[string]*topology
@@ -42,19 +46,32 @@ func (x *index) nodeRulesOf(spec *cluster.Placement) *nodeRules {
 			RequiredDuringSchedulingIgnoredDuringExecution: spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution,
 		}}
 	}
-	key, _ := relevant.Marshal() // The generated code never fails.
-	if x.nodeRules[string(key)] == nil {
-		x.nodeRules[string(key)] = &nodeRules{
+	var features []string
+	if len(spec.RequiredFeatures) > 0 && x.filtersByFeatures() {
+		features = spec.RequiredFeatures
+	}
+	encoded, _ := relevant.Marshal() // The generated code never fails.
+	key := string(encoded) + strings.Join(features, ",")
+	if x.nodeRules[key] == nil {
+		x.nodeRules[key] = &nodeRules{
 			required:    nodeaffinity.NewRequiredNodeAffinity(relevant.NodeSelector, relevant.Affinity),
-			tolerations: spec.Tolerations, toleratesCordon: tolerates(spec.Tolerations, &cordonTaint),
+			tolerations: spec.Tolerations, toleratesCordon: tolerates(spec.Tolerations, &cordonTaint), features: features,
 			matches: make([]nodeMatch, len(x.nodes)), topologies: map[string]*topology{},
 		}
 	}
-	return x.nodeRules[string(key)]
+	return x.nodeRules[key]
+}
+
+// filtersByFeatures also holds for an older cluster that has turned the feature gate on, without which no node declares any.
+func (x *index) filtersByFeatures() bool {
+	if server := x.model.ServerVersion(); server != nil && server.AtLeast(cluster.DeclaredFeaturesSince) {
+		return true
+	}
+	return slices.ContainsFunc(x.nodes, func(node *nodeInfo) bool { return len(node.Status.DeclaredFeatures) > 0 })
 }
 
 // reject applies the rules to a node. The scheduler would put a tolerant pod on
-// a cordoned or dead node, but only the optimistic assumption counts on that.
+// a cordoned, dead or leaving node, but only the optimistic assumption counts on that.
 func (r *nodeRules) reject(node *nodeInfo, assume assumption) Rejection {
 	match := r.match(node)
 	switch {
@@ -66,6 +83,13 @@ func (r *nodeRules) reject(node *nodeInfo, assume assumption) Rejection {
 		return Rejection{Filter: Taint, Name: r.untoleratedTaint(node).Key}
 	case !match.has(affinityMatches):
 		return Rejection{Filter: NodeAffinity}
+	case assume == pessimistic && node.BeingRemoved():
+		return Rejection{Filter: NodeRemoved}
+	}
+	for _, feature := range r.features {
+		if !slices.Contains(node.Status.DeclaredFeatures, feature) {
+			return Rejection{Filter: DeclaredFeatures, Name: feature}
+		}
 	}
 	return Rejection{}
 }

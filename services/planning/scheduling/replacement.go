@@ -67,6 +67,13 @@ func (x *index) newReplacementSpec(pod *cluster.Pod) *replacementSpec {
 			r.unmodelled = Reason{Cause: SchedulingGates}
 		}
 	}
+	if recommendation := x.model.RecommendationFor(pod.PodMeta); recommendation != nil {
+		resized := recommendation.RequestsOf(pod.Spec)
+		most, least = most.Max(resized), least.Min(resized)
+	} else if pod.Spec.Resized {
+		r.unmodelled = Reason{Cause: Resized}
+		most, least = x.boundsOfAnySize(most, least)
+	}
 	if name := strictest.SchedulerName; name != "" && name != corev1.DefaultSchedulerName {
 		r.otherScheduler = name
 	}
@@ -80,6 +87,15 @@ func (x *index) newReplacementSpec(pod *cluster.Pod) *replacementSpec {
 	}
 	x.allowForDRA(r, pod)
 	return r
+}
+
+// boundsOfAnySize lets a pod fill a whole node, so that no other pod's Yes rests on its size.
+func (x *index) boundsOfAnySize(most, least allocation.Amounts) (allocation.Amounts, allocation.Amounts) {
+	for _, node := range x.nodes {
+		most.CPU, most.Memory = max(most.CPU, node.Allocatable.CPU), max(most.Memory, node.Allocatable.Memory)
+	}
+	least.CPU, least.Memory = 0, 0
+	return most, least
 }
 
 // withTemplateResources is the old pod with the template's requests. Injected containers and defaulted requests stay.
@@ -123,6 +139,9 @@ func boundsOfEditedTemplate(old, template *cluster.Placement) (strictest, looses
 func (x *index) unmodelledFeature(spec *cluster.Placement, pod *podInfo) Reason {
 	if spec.HasResourceClaims {
 		return Reason{Cause: ResourceClaims}
+	}
+	if spec.HasSchedulingGroup {
+		return Reason{Cause: SchedulingGroup}
 	}
 	// The model's specs keep only emptyDirs, ephemeral volumes and inline disks.
 	for i := range spec.Volumes {

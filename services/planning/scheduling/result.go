@@ -53,6 +53,10 @@ const (
 
 	// SchedulingGates means that the template has some.
 	SchedulingGates
+	// SchedulingGroup means that the pod is scheduled together with others.
+	SchedulingGroup
+	// Resized means that a VerticalPodAutoscaler sets the pod's requests, and that its recommendation is not known.
+	Resized
 	// ResourceClaims means that the pod uses dynamic resource allocation.
 	ResourceClaims
 	// ServedByDRA means that it requests a resource by name, which a DeviceClass serves.
@@ -69,7 +73,7 @@ const (
 	UnboundClaim
 	// ZoneLabelledVolume means that a PersistentVolume has zone labels instead of node affinity.
 	ZoneLabelledVolume
-	// VolumeLimit means that the nodes with room may be unable to attach another volume.
+	// VolumeLimit means that the nodes with room may be unable to attach another volume, or lack its driver.
 	VolumeLimit
 	// TooLarge means that the proofs reached maxEffort, or were left out by Estimate.
 	TooLarge
@@ -91,7 +95,7 @@ const (
 // Rejection is why a node can't take a pod. It is zero if the node can.
 type Rejection struct {
 	Filter Filter
-	// Name is the taint's key for Taint, and the resource for Resources.
+	// Name is the taint's key for Taint, the feature for DeclaredFeatures, and the resource for Resources.
 	Name string
 }
 
@@ -108,6 +112,7 @@ const (
 	NodeUnschedulable
 	Taint
 	NodeAffinity
+	DeclaredFeatures
 	VolumeAffinity
 	HostPort
 	Resources

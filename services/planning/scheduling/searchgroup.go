@@ -82,7 +82,7 @@ func (s *Simulation) newSearchGroup(group *replicaGroup) (*searchGroup, bool) {
 		if g.mostCopiesIgnoringAffinity(node) == 0 {
 			continue
 		}
-		uncertain := strict.rejectMonotonic(node).rejected() || node.TerminatingCount > 0 || s.mayReachVolumeLimit(group, node, 0)
+		uncertain := strict.rejectMonotonic(node).rejected() || node.TerminatingCount > 0 || s.mayRefuseVolumes(group, node, 0)
 		if uncertain || len(g.nodes) == maxSearchNodes {
 			return nil, false
 		}

@@ -47,10 +47,14 @@ func (x *index) localVolumeOf(group *replicaGroup) *cluster.Volume {
 	return nil
 }
 
-// mayReachVolumeLimit assumes that all the simulation's claims and so many more come to this node,
+// mayRefuseVolumes reports whether a node lacks a driver that the old pod's node has, or may reach that driver's limit.
+// It assumes that all the simulation's claims and so many more come to this node,
 // and that every claim is a volume of the same driver. It can only overcount.
-func (s *Simulation) mayReachVolumeLimit(group *replicaGroup, node *nodeInfo, more int) bool {
+func (s *Simulation) mayRefuseVolumes(group *replicaGroup, node *nodeInfo, more int) bool {
 	for _, volume := range group.volumes {
+		if !s.snapshot.model.HasDriver(node.Name, volume.Driver) && s.snapshot.model.HasDriver(group.members[0].old.Node, volume.Driver) {
+			return true
+		}
 		limit, limited := s.snapshot.model.VolumeLimit(node.Name, volume.Driver)
 		if !limited {
 			continue

@@ -70,6 +70,10 @@ func nodeCases() []doorCase {
 	return slices.Concat(
 		[]doorCase{
 			twins("cordon", harness.Operator, "/nodes/:name/cordon", nil, "cordoned"),
+			{
+				name: "cordon and keep", role: harness.Operator, effect: "cordoned, kept",
+				page: [2]string{"/nodes/:name/cordon", "keepNode=true"}, api: [3]string{post, "/nodes/:name/cordon", `{"keepNode":true}`},
+			},
 			twins("uncordon", harness.Operator, "/nodes/:name/uncordon", given(cordoned), "untouched"),
 			{
 				name: "cordon several", role: harness.Operator, effect: "cordoned",
@@ -137,11 +141,19 @@ func maintenanceCases() []doorCase {
 			page: [2]string{"/maintenances/new", "node=$node"}, api: [3]string{post, "/maintenances", `{"nodes":["$node"]}`},
 		}
 	}
+	replace := func(name string, cluster []func(*scene), refused int, effect string) doorCase {
+		return doorCase{
+			name: "replace " + name, cluster: cluster, role: harness.Admin, refused: refused, effect: effect,
+			page: [2]string{"/maintenances/new", "node=$node&afterDrain=replace"}, api: [3]string{post, "/maintenances", `{"nodes":["$node"],"afterDrain":"replace"}`},
+		}
+	}
 	pastBudgets := called("/maintenances", `{"nodes":["$node"],"options":{"disableEviction":true}}`, "maintenance running: waiting")
 	budgetGone := func(s *scene) { s.DeleteBudget("db") }
 	return slices.Concat(
 		[]doorCase{
 			start("a replica", replica, waits),
+			replace("a node that Karpenter terminates", given(ofKarpenter), 0, "cordoned, being deleted, maintenance running: waiting"),
+			replace("a node that nothing terminates", nil, http.StatusBadRequest, ""),
 			start("a Job on its last try", lastTry, "cordoned, pod batch, maintenance running: draining"),
 			start("a pod that fits nowhere", fitsNowhere, "pod large, maintenance paused: failed"),
 			twins("pause", harness.Operator, "/maintenances/:id/pause", given(awaitingWork), "cordoned, maintenance paused: waiting"),

@@ -4,6 +4,7 @@ package e2e_test
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -18,6 +19,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodeyard/nodeyard/handlers/api"
@@ -107,6 +109,12 @@ func (s *scene) describeNode() (parts []string) {
 	labtest.Must(s.T, err)
 	if node.Spec.Unschedulable {
 		parts = append(parts, "cordoned")
+	}
+	if slices.ContainsFunc(cluster.NewNodeState(node).Holds, func(hold cluster.Hold) bool { return hold.Kind == cluster.ByPerson && hold.KeepsNode() }) {
+		parts = append(parts, "kept")
+	}
+	if node.DeletionTimestamp != nil {
+		parts = append(parts, "being deleted")
 	}
 	if tier := node.Labels["tier"]; tier != "gold" {
 		parts = append(parts, "tier="+tier)
@@ -206,6 +214,15 @@ func goldDaemon(s *scene) {
 func closedBudget(s *scene) {
 	db := s.app("db")
 	s.Run(db.StatefulSet(1), db.Budget(0))
+}
+
+func ofKarpenter(s *scene) {
+	s.Kubectl("patch", "node", s.node, "-p", `{"metadata":{"finalizers":["karpenter.sh/termination"],"labels":{"karpenter.sh/nodepool":"`+s.Name+`"}}}`)
+	s.admin().AwaitText("/nodes/"+s.node, "main", "karpenter.sh/nodepool")
+	s.T.Cleanup(func() {
+		_, err := s.Client.CoreV1().Nodes().Patch(context.Background(), s.node, types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
+		labtest.Must(s.T, err)
+	})
 }
 
 func poweredOff(s *scene) {

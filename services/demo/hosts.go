@@ -5,7 +5,10 @@ import (
 	"net"
 	"sync"
 
+	"github.com/samber/lo"
+
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/fleet"
 	"github.com/nodeyard/nodeyard/services/hosts"
 	"github.com/nodeyard/nodeyard/services/hosts/agent"
@@ -19,11 +22,12 @@ gateway-01,192.0.2.51,203.0.113.51,gateway,rack=r1,4,8Gi
 spare-01,192.0.2.61,,compute,rack=r3,8,32Gi
 `
 
-// runHosts adopts the nodes, adds a few other machines, and runs an agent for each in this process.
+// runHosts adopts the nodes that no autoscaler manages, adds a few other machines, and runs an agent for each in this process.
 func runHosts(ctx context.Context, runtime *fleet.Runtime) error {
 	admin := access.Caller{Name: "admin", Role: access.Admin, SignedIn: true}
 	runtime.Model.Changes().Await(ctx, func() bool { return runtime.Model.Freshness().Synced })
-	adopted, err := runtime.Hosts.Adopt(ctx, admin, nil)
+	lasting := lo.FilterMap(runtime.Model.Nodes(), func(node *cluster.Node, _ int) (string, bool) { return node.Name, node.Pool() != autoscaledPool })
+	adopted, err := runtime.Hosts.Adopt(ctx, admin, lasting)
 	if err != nil {
 		return err
 	}

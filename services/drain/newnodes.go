@@ -2,14 +2,18 @@ package drain
 
 import (
 	"cmp"
+	"context"
+	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/cluster/neighbours"
+	"github.com/nodeyard/nodeyard/services/store"
 )
 
 // This file has what waitForNewNodes adds to a drain. An autoscaler acts only on a Pending pod, so the drain risks one to find out.
@@ -23,6 +27,35 @@ type NewNodes struct {
 	After int64 `json:"after"`
 	// Came is set once a later node has taken a replacement.
 	Came bool `json:"came,omitempty"`
+	// Inherited has the replacements that the node's last drain left without a node. They have been risked already, so a retry risks no other.
+	Inherited []types.UID `json:"inherited,omitempty"`
+}
+
+// unplacedByLastDrain is for a drain that is about to begin.
+func (s *Service) unplacedByLastDrain(ctx context.Context, node string) ([]types.UID, error) {
+	earlier := s.Headings(func(h store.Heading) bool { return h.Subject == node })
+	if len(earlier) == 0 {
+		return nil, nil
+	}
+	last, err := s.Get(ctx, earlier[0].ID)
+	if err != nil {
+		return nil, err
+	}
+	return last.unplaced(s.model), nil
+}
+
+// unplaced lists the replacements that still wait for a new node.
+func (d *Drain) unplaced(model *cluster.Model) []types.UID {
+	replacements := slices.Clone(d.NewNodes.Inherited)
+	for i := range d.Pods {
+		if entry := &d.Pods[i]; d.mayNeedNewNode(entry) && entry.Replacement != nil {
+			replacements = append(replacements, entry.Replacement.UID)
+		}
+	}
+	return lo.Filter(replacements, func(uid types.UID, _ int) bool {
+		pod := model.Pod(uid)
+		return pod != nil && pod.Active() && pod.Node == ""
+	})
 }
 
 func newestNode(model *cluster.Model) (created int64) {
@@ -32,51 +65,67 @@ func newestNode(model *cluster.Model) (created int64) {
 	return created
 }
 
-func (s *step) mayNeedNewNode(p *Pod) bool {
-	return s.observed.policy.WaitForNewNodes && p.AtRisk && !p.Pinned && p.expectsReplacement()
+func (d *Drain) mayNeedNewNode(p *Pod) bool {
+	return d.Options.WaitForNewNodes && p.AtRisk && !p.Pinned && p.expectsReplacement()
 }
 
-func (s *step) awaitsNewNode(p *Pod) bool { return s.mayNeedNewNode(p) && p.awaitsReplacement() }
+func (s *step) awaitsNewNode(p *Pod) bool { return s.state.mayNeedNewNode(p) && p.awaitsReplacement() }
 
 // lacksNode holds from a pod's removal until its replacement is scheduled, unless none is coming.
 func (s *step) lacksNode(p *Pod) bool {
-	if !s.mayNeedNewNode(p) || !p.leaving() && !p.Restart.Sent || p.Result.Cause == causeNotCreated {
+	if !s.state.mayNeedNewNode(p) || !p.leaving() && !p.Restart.Sent || p.Result.Cause == causeNotCreated {
 		return false
 	}
 	return p.Replacement == nil || p.Replacement.State == Unscheduled || p.Replacement.State == Removed
 }
 
-func (s *step) awaitsFirstNode(p *Pod) bool { return !s.state.NewNodes.Came && s.lacksNode(p) }
+// anyLacksNode also counts what the drain has inherited.
+func (s *step) anyLacksNode() bool {
+	return s.state.anyPod(s.lacksNode) || len(s.state.unplaced(s.observed.model)) > 0
+}
 
-// observeNewNodes gives the default timeout anew once the first node has come, since the other pods may need a second.
+func (s *step) awaitsFirstNode() bool { return !s.state.NewNodes.Came && s.anyLacksNode() }
+
+// inheritedPods leaves out those that are gone.
+func (s *step) inheritedPods() []*cluster.Pod {
+	return lo.Compact(lo.Map(s.state.NewNodes.Inherited, func(uid types.UID, _ int) *cluster.Pod { return s.observed.model.Pod(uid) }))
+}
+
 func (s *step) observeNewNodes() {
+	if s.state.NewNodes.Came {
+		return
+	}
+	landedOn := lo.Map(s.inheritedPods(), func(pod *cluster.Pod, _ int) string { return pod.Node })
 	for i := range s.state.Pods {
-		entry := &s.state.Pods[i]
-		if s.state.NewNodes.Came || !s.mayNeedNewNode(entry) || entry.Replacement == nil {
-			continue
+		if entry := &s.state.Pods[i]; s.state.mayNeedNewNode(entry) && entry.Replacement != nil {
+			landedOn = append(landedOn, entry.Replacement.Node)
 		}
-		if node := s.observed.model.Node(entry.Replacement.Node); node != nil && node.CreationTimestamp.Unix() > s.state.NewNodes.After {
-			s.state.NewNodes.Came = true
-			s.addEvent(msgNodeCame.With(phrase.Text(node.Name)))
-			if s.state.Options.TimeoutSeconds == nil && !s.state.TimeoutPaused() {
-				s.putOffDeadline(s.now.Sub(s.state.Started) - s.state.Waited)
-			}
-		}
+	}
+	name, came := lo.Find(landedOn, func(name string) bool {
+		node := s.observed.model.Node(name)
+		return node != nil && node.CreationTimestamp.Unix() > s.state.NewNodes.After
+	})
+	if !came {
+		return
+	}
+	s.state.NewNodes.Came = true
+	s.addEvent(msgNodeCame.With(phrase.Text(name)))
+	if s.state.Options.TimeoutSeconds == nil && !s.state.TimeoutPaused() {
+		s.putOffDeadline(s.now.Sub(s.state.Started) - s.state.Waited)
 	}
 }
 
-// autoscalersRefusal quotes an Event only for a replacement that the scheduler is seen to have refused.
 func (s *step) autoscalersRefusal() phrase.Message {
-	for i := range s.state.Pods {
-		entry := &s.state.Pods[i]
-		pending := entry.Replacement
-		if !s.lacksNode(entry) || pending == nil || pending.State != Unscheduled || pending.Message.IsZero() {
+	model := s.observed.model
+	for _, uid := range s.state.unplaced(model) {
+		pending := model.Pod(uid)
+		if pending == nil || pending.Problem == nil {
 			continue
 		}
-		event, found := s.observed.model.LatestPodEvent(entry.Namespace, pending.UID, neighbours.AddsNode, neighbours.AddsNoNode)
+		event, found := model.LatestPodEvent(pending.Namespace, uid, neighbours.AddsNode, neighbours.AddsNoNode)
 		if found && event.Means == neighbours.AddsNoNode {
 			words := phrase.Clip(event.Message, maxMessageLength)
-			return msgAutoscalerSays.With(phrase.Text(event.Program.Title), phrase.Private(entry.Namespace+"/"+pending.Name), phrase.Private(words))
+			return msgAutoscalerSays.With(phrase.Text(event.Program.Title), phrase.Private(pending.Namespace+"/"+pending.Name), phrase.Private(words))
 		}
 	}
 	return phrase.Message{}
@@ -106,7 +155,12 @@ func (s *step) newPace() *pace {
 	if !s.observed.policy.WaitForNewNodes {
 		return nil
 	}
-	p := &pace{step: s, removed: sets.New[types.UID](), ownersShort: sets.New[types.UID](), oneIsOut: s.state.anyPod(s.lacksNode)}
+	p := &pace{step: s, removed: sets.New[types.UID](), ownersShort: sets.New[types.UID](), oneIsOut: s.anyLacksNode()}
+	for _, pod := range s.inheritedPods() {
+		if !pod.Ready && pod.Owner != nil {
+			p.ownersShort.Insert(pod.Owner.UID)
+		}
+	}
 	for i := range s.state.Pods {
 		switch entry := &s.state.Pods[i]; {
 		case s.observed.inFlight.has(entry.UID):
@@ -125,7 +179,7 @@ func (p *pace) noteRequest(entry *Pod) {
 	}
 	p.removed.Insert(entry.UID)
 	p.ownersShort.Insert(entry.Owner.UID)
-	p.oneIsOut = p.oneIsOut || p.step.mayNeedNewNode(entry)
+	p.oneIsOut = p.oneIsOut || p.step.state.mayNeedNewNode(entry)
 }
 
 // holdsBack never holds a restart, which costs its workload nothing while the new pod is Pending.
@@ -135,14 +189,14 @@ func (p *pace) holdsBack(entry *Pod) bool {
 		return false
 	case p.ownersShort.Has(entry.Owner.UID) && p.isLastReady(entry):
 		return true
-	case p.step.state.NewNodes.Came || !p.step.mayNeedNewNode(entry):
+	case p.step.state.NewNodes.Came || !p.step.state.mayNeedNewNode(entry):
 		return false
 	case p.oneIsOut:
 		return true
 	}
 	return p.step.state.anyPod(func(other *Pod) bool {
 		// A budget may be closed only for a moment. If it never opens the drain fails, and a greater risk would be taken in vain.
-		isDue := (other.State == Pending || other.State == Blocked) && other.EvictionGroup <= entry.EvictionGroup && p.step.mayNeedNewNode(other)
+		isDue := (other.State == Pending || other.State == Blocked) && other.EvictionGroup <= entry.EvictionGroup && p.step.state.mayNeedNewNode(other)
 		return isDue && p.risk(other) < p.risk(entry)
 	})
 }

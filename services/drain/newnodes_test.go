@@ -58,6 +58,16 @@ func TestADrainRisksOnePodUntilANewNodeHasCome(t *testing.T) {
 			then(s)
 		}
 	}
+	retries := func(times int, then func(*simulation)) func(*simulation) {
+		return oneIsPending(func(s *simulation) {
+			for range times {
+				s.after(11 * time.Minute)
+				s.start(rules.Options{WaitForNewNodes: true})
+			}
+			then(s)
+		})
+	}
+	const left = " api-0:pending web-1:pending web-2:pending"
 	const limit, oneGone = "all available instance types exceed limits", " api-0:pending web-0:gone web-1:pending web-2:pending"
 	testTransitions(t, []transition{
 		{"the pod that costs least goes alone", oneIsPending(func(s *simulation) { s.after(time.Minute) }), "running" + oneGone, "Waiting for a new node."},
@@ -82,6 +92,9 @@ func TestADrainRisksOnePodUntilANewNodeHasCome(t *testing.T) {
 			s.lands("web-3", "b")
 			s.after(time.Minute)
 		}), "running" + oneGone, ""},
+		{"no retry risks another", retries(2, func(*simulation) {}), "running" + left, "Waiting for a new node."},
+		{"a retry quotes the autoscaler too", retries(1, func(s *simulation) { s.hears("FailedScheduling", limit); s.after(refusalWait) }), "failed" + left, limit},
+		{"and goes on once a node has come", retries(1, func(s *simulation) { s.SetNode("c"); s.lands("web-3", "c") }), "running" + left + " sent:api-0,web-1,web-2", ""},
 		{"with no word it times out", oneIsPending(func(s *simulation) { s.after(11 * time.Minute) }), "failed" + oneGone, "Timed out"},
 		{"a slow node doesn't use up the others' time", oneIsPending(func(s *simulation) {
 			s.after(9 * time.Minute)

@@ -93,7 +93,7 @@ func (s *step) progressMessage() phrase.Message {
 		return msgWindowClosed
 	case s.state.anyPod(func(p *Pod) bool { return p.State == Pending }) && s.parallelRoom() <= 0 && len(s.observed.inFlight) == 0:
 		return s.parallelMessage()
-	case s.state.anyRemains() && s.state.anyPod(s.awaitsFirstNode):
+	case s.state.anyRemains() && s.awaitsFirstNode():
 		return msgAwaitsFirstNode
 	case !s.state.WaitingSince.IsZero() && s.state.anyPod(func(p *Pod) bool { return p.Remains() && p.State != Waiting }):
 		return phrase.Join(s.describeRemoval(), s.waitMessage())

@@ -54,7 +54,7 @@ func (s *simulation) store(options rules.Options) {
 	accepted := planned.Losses.Where(func(loss rules.PodLoss) bool { return loss.Finding.Accepted })
 	s.observed.policy.Consent = accepted.Consent()
 	var d Drain
-	d, s.events = begin(Drain{ID: "own", By: "ana", Holder: s.state.Holder}, s.Node("a"), planned, s.observed, s.now)
+	d, s.events = begin(Drain{ID: "own", By: "ana", Holder: s.state.Holder, NewNodes: NewNodes{Inherited: s.state.unplaced(s.Model)}}, s.Node("a"), planned, s.observed, s.now)
 	s.state = newState(d)
 }
 

@@ -100,6 +100,11 @@ func (s *Service) Prepare(ctx context.Context, by access.Caller, request Request
 		ID: id, By: by.Name, ByGroups: by.Groups, Reason: request.Reason, Holder: request.Holder, EvictionVersion: evictionVersion,
 		ExcludesFromLoadBalancers: request.ExcludeFromLoadBalancers,
 	}
+	if policy.WaitForNewNodes {
+		if requested.NewNodes.Inherited, err = s.unplacedByLastDrain(ctx, node.Name); err != nil {
+			return Prepared{}, err
+		}
+	}
 	d, events := begin(requested, node, planned, observation{config: s.config, policy: policy, model: s.model}, s.config.Clock.Now())
 	return Prepared{Drain: &d, Ops: append(slices.Concat(s.drains.Create(id, d), lock), s.putEvents(id, events))}, nil
 }

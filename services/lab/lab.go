@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/server/v3/embed"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -58,7 +59,8 @@ type Lab struct {
 	kubelets  *kubelets
 	// metricsServer is nil unless the real one runs.
 	metricsServer atomic.Pointer[httputil.ReverseProxy]
-	stopLoops     []context.CancelFunc
+	cancel        context.CancelFunc
+	stopped       <-chan struct{}
 	running       sync.WaitGroup
 }
 
@@ -69,7 +71,7 @@ func Start(ctx context.Context, options Options) (*Lab, error) {
 		return nil, err
 	}
 	lifetime, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	l := &Lab{Options: options, dir: dir, token: rand.Text(), stopLoops: []context.CancelFunc{cancel}, Kubeconfig: filepath.Join(dir, "kubeconfig")}
+	l := &Lab{Options: options, dir: dir, token: rand.Text(), cancel: cancel, stopped: lifetime.Done(), Kubeconfig: filepath.Join(dir, "kubeconfig")}
 	if err := l.boot(ctx, lifetime); err != nil {
 		l.Stop()
 		return nil, fmt.Errorf("starting the lab: %w", err)
@@ -118,9 +120,7 @@ func (l *Lab) boot(ctx, lifetime context.Context) (err error) {
 
 // Stop ends every process and removes the cluster's files.
 func (l *Lab) Stop() {
-	for _, stop := range l.stopLoops {
-		stop()
-	}
+	l.cancel()
 	l.running.Wait()
 	for _, p := range l.others {
 		p.Kill()
@@ -134,9 +134,7 @@ func (l *Lab) Stop() {
 
 // Go runs a loop until the lab stops.
 func (l *Lab) Go(loop func(context.Context)) {
-	ctx, cancel := context.WithCancel(context.Background())
-	l.stopLoops = append(l.stopLoops, cancel)
-	l.running.Go(func() { loop(ctx) })
+	l.running.Go(func() { loop(wait.ContextForChannel(l.stopped)) })
 }
 
 // Path names a file in the lab's own folder, which Stop removes.

@@ -15,6 +15,8 @@ type Left struct {
 	// Cordoned and NotReady name its nodes that were out, whoever had taken them out.
 	Cordoned []string `json:"cordoned,omitempty"`
 	NotReady []string `json:"notReady,omitempty"`
+	// Leaving names those that were still being removed, and were not done.
+	Leaving []string `json:"leaving,omitempty"`
 	// DeletedSince names the nodes that were done, and were deleted afterwards.
 	DeletedSince []string `json:"deletedSince,omitempty"`
 	// Newcomers name the nodes that its selection picked by then, and that have not had the work.
@@ -49,6 +51,8 @@ func (s *step) observeLeft() (left Left) {
 		case node == nil && n.Is(Done) && n.Remover == "" && s.state.AfterDrain != Replace:
 			left.DeletedSince = append(left.DeletedSince, n.Name)
 		case node != nil && node.BeingRemoved() && n.Is(Done):
+		case node != nil && node.BeingRemoved():
+			left.Leaving = append(left.Leaving, node.Name)
 		case node != nil && node.Cordoned():
 			left.Cordoned = append(left.Cordoned, node.Name)
 		case node != nil && !node.Ready():

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/nodes/disruption"
@@ -39,7 +41,7 @@ func (m *Maintenance) needsOfPerson(guard disruption.Guard) (needs []phrase.Mess
 	}
 	// A cordoned node can be taken, but it stays cordoned after its turn.
 	othersWait := slices.ContainsFunc(m.Nodes, func(n Node) bool { return n.Is(Queued) && (len(down) > m.Limit || !slices.Contains(down, n.Name)) })
-	if len(down) >= m.Limit && othersWait {
+	if len(down) >= m.Limit && othersWait && !m.deletesFirst(down) {
 		needs = append(needs, msgLimitUsedUp.With(phrase.Number(m.Limit), nodeNames(down)))
 	}
 	needs = append(needs, unfit, objected, naming(msgEndsWithProtectedPods, busy))
@@ -47,6 +49,15 @@ func (m *Maintenance) needsOfPerson(guard disruption.Guard) (needs []phrase.Mess
 		needs = append(needs, msgNeedsConfirmations)
 	}
 	return slices.DeleteFunc(needs, phrase.Message.IsZero)
+}
+
+// deletesFirst reports whether nodes that are down can have their turns now, and be gone after them.
+func (m *Maintenance) deletesFirst(down []string) bool {
+	first, _ := lo.Find(m.Queue(), func(n *Node) bool { return !n.finished() })
+	return m.AfterDrain == Replace && len(down) <= m.Limit && !slices.ContainsFunc(down, func(name string) bool {
+		n := m.node(name)
+		return !n.Is(Queued) || n.Zone != first.Zone
+	})
 }
 
 func waitsForProtectedPods(model *cluster.Model, policy rules.Policy, node *cluster.Node) bool {

@@ -37,8 +37,9 @@ func (m *Maintenance) Problems() phrase.Message {
 		m.describeOutages(true),
 		m.describeShortfalls(),
 		m.describeFailures(),
-		naming(msgUnmet, m.Unmet()),
+		m.describeUnmet(),
 		m.describeOutages(false),
+		naming(msgStillLeaving, m.Left.Leaving),
 		naming(msgStillCordoned, m.Left.Cordoned),
 		naming(msgStillNotReady, m.Left.NotReady),
 		naming(msgStoppedInWork, m.namesWhere((*Node).wasStoppedInWork)),
@@ -97,6 +98,13 @@ func firstFew(messages []phrase.Message, rest phrase.Wording) phrase.Message {
 		return phrase.Join(messages...)
 	}
 	return phrase.Join(phrase.Join(messages[:namedInHeadline]...), rest.With(phrase.Number(len(messages)-namedInHeadline)))
+}
+
+func (m *Maintenance) describeUnmet() phrase.Message {
+	if m.AfterDrain == Replace {
+		return naming(msgNewNodeUnmet, m.Unmet())
+	}
+	return naming(msgUnmet, m.Unmet())
 }
 
 func (m *Maintenance) describeHarm() phrase.Message {
@@ -229,6 +237,10 @@ func (m *Maintenance) describeUnchecked() phrase.Message {
 	onlyReboots := m.AfterDrain == Reboot || m.Action == action.BuiltInReboot
 	if m.Expect.IsZero() && m.Count(Done) > 0 && m.AfterDrain != None && m.AfterDrain != Replace && !onlyReboots {
 		return msgUnchecked
+	}
+	sawNewNode := slices.ContainsFunc(m.Nodes, func(n Node) bool { return !n.After.IsZero() })
+	if m.AfterDrain == Replace && !m.Expect.IsZero() && m.Count(Done) > 0 && !sawNewNode {
+		return msgNoNewNodeChecked
 	}
 	return phrase.Message{}
 }

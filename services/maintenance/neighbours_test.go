@@ -27,6 +27,16 @@ func isUntroubled(s *simulation) {
 	}
 }
 
+// needsNoPerson asks as the preview does, before any node is taken.
+func needsNoPerson(s *simulation) {
+	s.t.Helper()
+	unbegun := s.state.Maintenance
+	unbegun.Nodes = []Node{newNode(s.Node("a")), newNode(s.Node("b"))}
+	if needs := unbegun.needsOfPerson(s.observed.guard); len(needs) > 0 {
+		s.t.Errorf("it needs a person: %s", needs)
+	}
+}
+
 func TestANodeIsReplacedOnlyOnceItsPodsRunElsewhere(t *testing.T) {
 	replacing := story(works(Replace), func(s *simulation) {
 		s.state.Options.WaitForNewNodes = true
@@ -53,9 +63,11 @@ func TestANodeIsReplacedOnlyOnceItsPodsRunElsewhere(t *testing.T) {
 	drained, deleting := story(replacing, starts, drains("a")), story(replacing, starts, drains("a"), moves)
 	testTransitions(t, []transition{
 		{"it waits for the workloads", story(drained, isDeleting("a", false)), "running a:draining! b:queued~", "1 of 2 pods Ready"},
-		{"and asks a person if they stay short", story(drained, passes(20*time.Minute), isDeleting("a", false)), "paused a:failed! b:queued~", "The move onto other nodes failed for a."},
+		{"and asks a person if they stay short", story(drained, passes(20*time.Minute), isDeleting("a", false)), "paused a:failed! b:queued~", "The checks before the deletion failed for a."},
 		{"who can go ahead", story(drained, passes(20*time.Minute), told(Proceed, "a"), isDeleting("a", true)), "running a:waiting! b:queued~", "went ahead past the checks before the deletion"},
 		{"a cancel gives the node back", story(drained, told(Cancel, ""), isDeleting("a", false)), "cancelled a:skipped b:skipped", ""},
+		{"also in a pause before its deletion", story(drained, told(Pause, ""), moves, told(Cancel, "")), "cancelled a:skipped b:skipped", ""},
+		{"but no deletion is undone", story(deleting, told(Cancel, "")), "cancelled a:skipped! b:skipped", "Still being removed: a."},
 		{"then the Node is deleted", story(deleting, isDeleting("a", true), hasSaid("delete-node a accepted", 1), isRefused(ConfirmWork)), "running a:waiting! b:queued~", "Waiting for Karpenter"},
 		{"not during a pause", story(drained, told(Pause, ""), moves, passes(time.Hour), isDeleting("a", false)), "paused a:waiting! b:queued~", "deleted when the maintenance resumes"},
 		{"once, through a restart", story(deleting, restartsAfter(time.Minute), hasSaid("delete-node a accepted", 1)), "running a:waiting! b:queued~", ""},
@@ -63,6 +75,9 @@ func TestANodeIsReplacedOnlyOnceItsPodsRunElsewhere(t *testing.T) {
 		{"with a new node of another size, or none", story(deleting, joins(), vanishes("a"), drains("b"), vanishes("b"), isUntroubled), "succeeded a:done b:done", "Replaced: a by new, b with no new node."},
 		{"a new node as expected", story(expecting, replacing, starts, joins(patched), drains("a"), moves, vanishes("a"), isUntroubled), "running a:done b:draining!", "new has joined in its place"},
 		{"a wrong one keeps the old node", story(expecting, replacing, starts, joins(), drains("a"), moves, isDeleting("a", false)), "paused a:failed! b:queued~", "new has joined, but its kernel"},
+		{"and the next, after a skip", story(expecting, replacing, starts, joins(), drains("a"), moves, told(Skip, "a"), drains("b"), isDeleting("b", false)), "paused a:skipped b:failed!", "new has joined, but its kernel"},
+		{"with no new node nothing is checked", story(expecting, deleting, vanishes("a"), drains("b"), vanishes("b")), "succeeded a:done b:done", "nothing was checked against what is expected"},
+		{"a cordoned node goes first, with no person", story(replacing, becomes("b", clustertest.Cordoned), starts, needsNoPerson), "running a:queued~ b:draining!", ""},
 		{"one that is not Ready is waited for", story(expecting, drained, joins(clustertest.Readiness(corev1.ConditionFalse)), moves), "running a:draining! b:queued~", "the new node new to be Ready"},
 		{"a wrong one that joins late stops the next", story(expecting, deleting, joins(), vanishes("a")), "paused a:failed b:queued~", "new has joined, but its kernel"},
 		{"a Node that never goes", story(deleting, passes(20*time.Minute), isRefused(Proceed)), "paused a:failed! b:queued~", "Waiting for Karpenter"},

@@ -87,7 +87,10 @@ func (s *step) startNextNode() {
 			continue
 		}
 		if isOverLimit {
-			obstacle = msgLimitUsedUp.With(phrase.Number(s.state.Limit), nodeNames(down))
+			// With none down, the limit is used up by a node that it is still giving back.
+			if len(down) > 0 {
+				obstacle = msgLimitUsedUp.With(phrase.Number(s.state.Limit), nodeNames(down))
+			}
 			continue
 		}
 		switch objections, unfit := s.objections(n), whyUnfit(s.observed.guard, node); {

@@ -42,6 +42,11 @@ func (m *Maintenance) HasDeleted(node string) bool {
 	return n != nil && m.AfterDrain == Replace && n.Work.Stage != WorkPending
 }
 
+// StaysCordonedIfSkipped holds for a node that waits for the work, unless that work is a deletion that has not been asked for.
+func (m *Maintenance) StaysCordonedIfSkipped(n *Node) bool {
+	return n.Phase == Waiting && (m.AfterDrain != Replace || n.Work.Stage != WorkPending)
+}
+
 // awaitMove keeps the old node until its workloads run elsewhere, and the new nodes are as expected. Until then it can still be given back.
 func (s *step) awaitMove(n *Node, _ *cluster.Node) (passed bool) {
 	if s.state.AfterDrain != Replace || n.hasWaived(StepMove) {
@@ -65,9 +70,20 @@ func (s *step) newNodes(n *Node) []*cluster.Node {
 	})
 }
 
+// uncheckedNodes has the new nodes of skipped turns too, since the pods may have moved onto one of those.
+func (s *step) uncheckedNodes(n *Node) []*cluster.Node {
+	nodes := s.newNodes(n)
+	for i := range s.state.Nodes {
+		if other := &s.state.Nodes[i]; other.Is(Skipped) && !other.Taken.IsZero() && other.Recovery.Peers.Pool == n.Recovery.Peers.Pool {
+			nodes = append(nodes, lo.Reject(s.newNodes(other), func(node *cluster.Node, _ int) bool { return s.state.isReplacement(node.UID) })...)
+		}
+	}
+	return nodes
+}
+
 // checkNewNodes fails the node at the first new one that lacks what is expected.
 func (s *step) checkNewNodes(n *Node, await func(*Node, phrase.Message)) (passed bool) {
-	for _, node := range s.newNodes(n) {
+	for _, node := range s.uncheckedNodes(n) {
 		if !s.state.Expect.IsZero() && !node.Ready() {
 			await(n, msgAwaitsNewNode.With(phrase.Text(node.Name)))
 			return false

@@ -129,7 +129,12 @@ func (s *step) enter(n *Node, phase Phase, message ...phrase.Message) {
 	n.Queueing.GateAsked, n.Recovery.HealthySince = time.Time{}, time.Time{}
 	if n.finished() {
 		// Workloads that are still short stay, so that the end can name them.
-		n.Recovery, n.Consent = Recovery{Expected: unmet(s.observed.model, n.Recovery.Expected)}, nil
+		kept := Recovery{Expected: unmet(s.observed.model, n.Recovery.Expected)}
+		// Later turns check the new nodes that this one has left unchecked.
+		if phase == Skipped && s.state.AfterDrain == Replace {
+			kept.Peers = n.Recovery.Peers
+		}
+		n.Recovery, n.Consent = kept, nil
 	}
 }
 
@@ -146,7 +151,9 @@ func (s *step) skip(n *Node, why phrase.Message) {
 	n.keepFailure()
 	isReturning := n.Phase == Recovering && n.Holding
 	switch unfit := s.whyNotUncordon(n, node); {
-	case n.Phase == Waiting || isReturning && s.runsActionPod(node):
+	case n.Phase == Waiting && node != nil && node.DeletionTimestamp != nil:
+		n.Holding, why = false, phrase.Join(why, msgLeftDeleting)
+	case s.state.StaysCordonedIfSkipped(n) || isReturning && s.runsActionPod(node):
 		n.Holding = false
 		if node != nil && node.Cordoned() {
 			why = phrase.Join(why, msgLeftCordoned)

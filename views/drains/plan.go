@@ -56,6 +56,8 @@ func NameVerdict(verdict plan.Verdict, needsOnlyConsent bool) (tone, text string
 func DescribeVerdict(p *plan.Plan) (tone, text string) {
 	tone, text = NameVerdict(p.Verdict, p.NeedsOnlyConsent)
 	switch {
+	case p.Verdict == plan.Waits && hasOutage(p):
+		return tone, text + ", with an outage"
 	case p.Verdict != plan.Ready:
 		return tone, text
 	case len(GateWarningsOf(p)) > 0:
@@ -76,6 +78,11 @@ func DescribeVerdict(p *plan.Plan) (tone, text string) {
 		return "warn", text + ", with unknowns"
 	}
 	return tone, text
+}
+
+func hasOutage(p *plan.Plan) bool {
+	causesOne := func(pod *plan.Pod) bool { return slices.ContainsFunc(pod.Findings, rules.Finding.IsOutage) }
+	return p.Count(causesOne) > 0 || slices.ContainsFunc(p.Warnings, rules.Finding.IsOutage)
 }
 
 func othersLoseWork(f rules.Finding) bool {

@@ -39,6 +39,16 @@ func TestAPlanIsGreenOnlyIfEveryPodMoves(t *testing.T) {
 	}
 }
 
+func TestAPlanThatWaitsShowsItsOutageToo(t *testing.T) {
+	fake := clustertest.New("a")
+	fake.Run("web", "a")
+	p, err := plan.Make(fake.Model, []string{"a"}, rules.Options{WaitForNewNodes: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	viewtest.ExpectText(t, Verdict(p), "#verdict.warn", "Will wait, with an outage")
+}
+
 func TestAPlanShowsItsOutageOrItsDoubt(t *testing.T) {
 	otherScheduler := func(pod *corev1.Pod) { pod.Spec.SchedulerName = "other" }
 	otherOwner := func(pod *corev1.Pod) { pod.OwnerReferences[0].Kind = "Database" }

@@ -84,7 +84,7 @@ func retryWarning(n *maintenance.Node) string {
 func (p MaintenancePage) skipWarning(n *maintenance.Node) string {
 	passesOn, _ := p.Warning(maintenance.Skip, n)
 	text := strings.TrimSpace(passesOn.String() + " The maintenance goes on without it, and no longer counts it as unavailable, even if it is down.")
-	if n.Phase == maintenance.Waiting || n.FailedIn() == maintenance.StepAbility {
+	if p.StaysCordonedIfSkipped(n) || n.FailedIn() == maintenance.StepAbility {
 		text += " It stays cordoned."
 	}
 	if n.Is(maintenance.Waiting) && n.Work.Run.Step == action.Script {

@@ -191,7 +191,7 @@ func workField(p MaintenancePreviewPage) templ.Component {
 			}
 		}
 		if p.Choices.CanReplace && ui.May(ctx, access.ReplaceNodes) || p.Form.AfterDrain == string(maintenance.Replace) {
-			templ_7745c5c3_Err = form.Option(string(maintenance.Replace), "delete the node, for Karpenter to replace", p.Form.AfterDrain).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = form.Option(string(maintenance.Replace), "have Karpenter replace it", p.Form.AfterDrain).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -508,9 +508,11 @@ func unattendedFields(p MaintenancePreviewPage) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		templ_7745c5c3_Err = form.OptionInputs(p.Form.DrainForm, form.OptionsNamed(rules.OptionWaitForNewNodes)).Render(ctx, templ_7745c5c3_Buffer)
-		if templ_7745c5c3_Err != nil {
-			return templ_7745c5c3_Err
+		if p.Form.AfterDrain != string(maintenance.Replace) {
+			templ_7745c5c3_Err = form.OptionInputs(p.Form.DrainForm, form.OptionsNamed(rules.OptionWaitForNewNodes)).Render(ctx, templ_7745c5c3_Buffer)
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
 		}
 		return nil
 	})

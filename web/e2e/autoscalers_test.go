@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/nodeyard/nodeyard/handlers/api"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
@@ -211,6 +212,14 @@ func TestADrainRisksOnePodOnAPoolAtItsLimitAndQuotesTheAutoscaler(t *testing.T) 
 	d := omar.AwaitEnd(omar.Drain(nodes[0], `"waitForNewNodes":true`).ID, drain.Failed)
 	if !strings.Contains(d.Message, "exceed limits for nodepool") || len(witness.Removed()) != 1 || witness.LowestReady("web") != 1 {
 		t.Errorf("it has removed %d pods, and says: %s", len(witness.Removed()), d.Message)
+	}
+
+	retry := omar.Drain(nodes[0], `"waitForNewNodes":true`)
+	omar.AwaitDrain(retry.ID, "it waits for a node", func(d api.Drain) bool { return strings.Contains(d.Message, "Waiting for a new node") })
+	karpenter.Change(func(pool *lab.AutoscaledPool) { pool.Limit = 2 })
+	omar.AwaitEnd(retry.ID, drain.Succeeded)
+	if witness.LowestReady("web") != 1 {
+		t.Error("the retry has taken the last replica")
 	}
 }
 

@@ -67,7 +67,8 @@ func TestAPodReturnsOnlyWithANodeThatStays(t *testing.T) {
 	s.disk(corev1.LabelHostname, "a", corev1.ReadWriteOnce)
 	s.run(small().With(lab.Claiming("data")), "a")
 	s.expect("a", rules.Options{}, plan.Ready, plan.No, rules.Autoscaled, "is asked to keep a")
-	s.expect("a", rules.Options{KeepNode: new(false)}, plan.Ready, plan.No, rules.Autoscaled, "may terminate a")
+	s.expect("a", rules.Options{KeepNode: new(false)}, plan.Blocked, plan.No, rules.FitsNowhere, "is local, and goes with the node")
+	s.expect("a", rules.Options{KeepNode: new(false), WaitForNewNodes: true}, plan.Blocked, plan.No, rules.FitsNowhere, "is local, and goes with the node")
 	s.karpenters("a", clustertest.Disrupted)
 	s.expect("a", rules.Options{}, plan.Blocked, plan.No, rules.FitsNowhere, "is local, and goes with the node")
 }

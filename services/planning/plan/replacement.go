@@ -118,7 +118,7 @@ func (p *Planner) markReturns(plan *Plan) {
 		if !pod.Has(rules.ReturnsWithNode) && !pod.Has(rules.FitsNowhere) {
 			continue
 		}
-		if plan.Policy.ReplacesNode() || p.Node(pod.Node).BeingRemoved() {
+		if plan.Policy.LosesNode(p.Node(pod.Node)) {
 			pod.loseNode()
 			continue
 		}

@@ -15,11 +15,18 @@ import (
 
 // This file has the rules about what adds and removes nodes, and about what scales workloads.
 
-// KeepsNode reports whether a drain has autoscalers leave its node alone. By default it does if a pod needs the node,
-// or needed it in an earlier drain, whose hold this one may take over.
 func (p Policy) KeepsNode(node *cluster.Node, podNeedsIt bool) bool {
-	keptEarlier := slices.ContainsFunc(node.Holds, func(hold cluster.Hold) bool { return hold.Kind == cluster.ByDrain && hold.KeepNode })
-	return p.InMaintenance || p.DeletesNode || ptr.Deref(p.KeepNode, podNeedsIt || keptEarlier)
+	return p.InMaintenance || p.DeletesNode || ptr.Deref(p.KeepNode, podNeedsIt || isKeptByDrain(node))
+}
+
+func isKeptByDrain(node *cluster.Node) bool {
+	return slices.ContainsFunc(node.Holds, func(hold cluster.Hold) bool { return hold.Kind == cluster.ByDrain && hold.KeepNode })
+}
+
+// LosesNode reports whether a node will go after its drain though a pod needs it.
+func (p Policy) LosesNode(node *cluster.Node) bool {
+	isKept := p.KeepsNode(node, true) || node.AsksToStay() && !isKeptByDrain(node)
+	return p.ReplacesNode() || node.BeingRemoved() || !isKept && node.Autoscaler() != ""
 }
 
 // ReplacesNode reports whether the node goes for good after the drain. A host that is taken down comes back.

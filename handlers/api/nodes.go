@@ -101,7 +101,7 @@ func (a *API) getNode(r request) (NodeDetail, error) {
 }
 
 func (a *API) listEvents(r request) (List[cluster.Event], error) {
-	events, err := a.Query.NodeEvents(r.caller(), r.name())
+	events, err := a.Query.NodeEvents(r.ctx(), r.caller(), r.name())
 	if err != nil {
 		return List[cluster.Event]{}, err
 	}

@@ -14,8 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
-
-	"github.com/nodeyard/nodeyard/services/base/background"
 )
 
 const (
@@ -108,7 +106,9 @@ func (k *Karpenter) Expire(ctx context.Context, node string) error {
 	k.mu.Lock()
 	expires := claim.GetCreationTimestamp().Add(k.pool.ExpireAfter)
 	k.mu.Unlock()
-	if !background.Sleep(ctx, time.Until(expires)) {
+	select {
+	case <-time.After(time.Until(expires)):
+	case <-ctx.Done():
 		return ctx.Err()
 	}
 	return k.lab.Client.CoreV1().Nodes().Delete(ctx, node, metav1.DeleteOptions{})

@@ -142,7 +142,7 @@ func (r *reconciler) deleteNode(ctx context.Context, m *Maintenance, n Node) err
 		return err
 	}
 	if !r.work.Term.Valid() {
-		return fault.New(fault.Unavailable, "term-over", "Another replica has taken over.")
+		return fault.New(fault.Unavailable, "stopping", "Another replica has taken over.")
 	}
 	return r.nodes.Delete(ctx, node.NodeState)
 }

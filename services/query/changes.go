@@ -79,8 +79,9 @@ type fingerprint struct {
 	readings      *usage.Readings
 	nodes         []nodeFingerprint
 	// lastEntry and lastEvent are about the one node that is followed.
-	lastEntry timeline.Version
-	lastEvent uint64
+	lastEntry     timeline.Version
+	lastEvent     uint64
+	eventsLoading bool
 }
 
 type nodeFingerprint struct {
@@ -103,6 +104,7 @@ func (s *Service) fingerprintOf(followed nodeSet) *fingerprint {
 	f := &fingerprint{synced: freshness.Synced, stale: freshness.Stale, store: s.from.Store.Health(), readings: join.readings}
 	if followed.name != "" {
 		f.lastEntry, f.lastEvent = s.from.Timeline.Latest(followed.name), s.from.Model.LatestNodeEvent(followed.name)
+		f.eventsLoading = s.from.Model.IsLoading(cluster.NodeEvents)
 	}
 	for _, node := range followed.in(s.from.Model) {
 		row := join.lazy(node)
@@ -113,5 +115,5 @@ func (s *Service) fingerprintOf(followed nodeSet) *fingerprint {
 
 func (f *fingerprint) equal(other *fingerprint) bool {
 	return f.synced == other.synced && f.stale == other.stale && f.store == other.store && f.readings == other.readings &&
-		f.lastEntry == other.lastEntry && f.lastEvent == other.lastEvent && slices.Equal(f.nodes, other.nodes)
+		f.lastEntry == other.lastEntry && f.lastEvent == other.lastEvent && f.eventsLoading == other.eventsLoading && slices.Equal(f.nodes, other.nodes)
 }

@@ -150,11 +150,17 @@ func (s *Service) LastHeartbeat(ctx context.Context, _ access.Caller, node *clus
 	return new(s.from.Nodes.LastHeartbeat(ctx, node.NodeState))
 }
 
+// firstEventsWait is for a request just after the start, since the server is ready before it has the Events.
+const firstEventsWait = 10 * time.Second
+
 // NodeEvents returns a node's latest Events, newest first.
-func (s *Service) NodeEvents(caller access.Caller, name string) ([]cluster.Event, error) {
+func (s *Service) NodeEvents(ctx context.Context, caller access.Caller, name string) ([]cluster.Event, error) {
 	if _, err := s.findNode(name); err != nil {
 		return nil, err
 	}
+	ctx, cancel := context.WithTimeout(ctx, firstEventsWait)
+	defer cancel()
+	s.from.Model.Changes().Await(ctx, func() bool { return !s.from.Model.IsLoading(cluster.NodeEvents) })
 	return s.nodeEvents(caller, name, s.from.Timeline.PresentLifetime(name))
 }
 

@@ -54,7 +54,7 @@ func TestAuditEventsAreOnlyForThoseWhoMayReadTheAuditLog(t *testing.T) {
 	}
 	s := serviceOver(t, c.Model, &fakeDrains{})
 	for role, first := range map[access.Role]string{access.Viewer: "NodeReady", access.Operator: "NodeyardAudit"} {
-		events, err := s.NodeEvents(access.Caller{Role: role, SignedIn: true}, "inside")
+		events, err := s.NodeEvents(t.Context(), access.Caller{Role: role, SignedIn: true}, "inside")
 		if err != nil || len(events) != 50 || events[0].Reason != first {
 			t.Errorf("the role %s gets %+v, %v", role, events, err)
 		}

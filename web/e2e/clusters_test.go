@@ -220,7 +220,7 @@ func TestTheDemoShowsTwoClusters(t *testing.T) {
 	harness.AwaitOutput(t, demo, "(Starting demo-2)")
 	address, token, _ := strings.Cut(harness.AwaitOutput(t, demo, `Sign in as admin: (\S+)\n`), "/login?token=")
 	ana := harness.Client{T: t, Base: address}.With("Authorization", "Bearer "+token)
-	if rows := ana.AwaitClusters("both are read", harness.AllReachable); len(rows) != 2 || rows[1].Name != "demo-2" || *rows[1].Nodes != 12 || *rows[1].Blockers == 0 {
+	if rows := ana.AwaitClusters("both are read", harness.AllReachable); len(rows) != 2 || rows[1].Name != "demo-2" || *rows[1].Nodes != 14 || *rows[1].Blockers == 0 {
 		t.Errorf("the clusters are %+v", rows)
 	}
 	demo.Signal(os.Interrupt)

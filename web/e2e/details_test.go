@@ -109,6 +109,7 @@ func TestEventsAreShownAndTheAuditsOnlyToItsReaders(t *testing.T) {
 	s.As(harness.Admin).Post("/api/v1/nodes/"+node+"/uncordon", `{"reason":"for operators"}`).Is(http.StatusOK)
 	labtest.Eventually(t, "the audit's Event is posted", func() bool { return strings.Contains(pool.Kubectl("get", "events"), "for operators") })
 
+	s.As(harness.Operator).AwaitText("/nodes/"+node, "#events", "for operators")
 	s.As(harness.Operator).Get("/api/v1/nodes/"+node+"/events").Is(http.StatusOK, "SystemOOM", "for operators")
 	s.As(harness.Viewer).Get("/api/v1/nodes/"+node+"/events").Is(http.StatusOK, `"total":1`)
 	labtest.Eventually(t, "the page has it", func() bool {

@@ -3,7 +3,6 @@ package e2e_test
 import (
 	"net/http"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -62,23 +61,13 @@ func TestATenantsEventsExplainOnlyTheirOwnPodsAndStopNothing(t *testing.T) {
 	vera.AwaitTimeline("namespace="+pool.Name, "evicted by eviction-api, evicted by nodeyard")
 }
 
-func TestANodesPageShowsItsEventsWithoutAskingForThem(t *testing.T) {
+func TestANewEventShowsOnANodesOpenPage(t *testing.T) {
 	pool, node := harness.NewPool(t, labtest.Bare)
-	var asked atomic.Int64
-	counted := labtest.Through(t, pool.Config, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
-		if strings.HasSuffix(r.URL.Path, "/events") && strings.Contains(r.URL.RawQuery, node) {
-			asked.Add(1)
-		}
-		server.ServeHTTP(w, r)
-	})
-	vera := harness.Serve(t, labtest.Kubeconfig(t, counted)).As(harness.Viewer)
-	vera.AwaitText("/nodes/"+node, "#events", "No")
+	s, b := harness.Serve(t, pool.Kubeconfig), harness.OpenBrowser(t)
+	b.SignIn(s.URL+"/nodes/"+node, harness.Viewer)
+	b.Sees("main", "No recent warning")
 	pool.Make(lab.Report{By: "kubelet", Reason: "Rebooted", Message: "It has a new boot ID."}.OfNode(node))
-	vera.AwaitText("/nodes/"+node, "#events", "It has a new boot ID.")
-	vera.Get("/api/v1/nodes/"+node+"/events").Is(http.StatusOK, "Rebooted")
-	if asked.Load() > 0 {
-		t.Errorf("it has asked %d times", asked.Load())
-	}
+	b.Until(`document.querySelector('#events').textContent.includes('It has a new boot ID.')`)
 }
 
 func TestTheTimelineTellsWhatAutoscalersDid(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -160,12 +161,15 @@ func TestCordonsSayWhoAndWhyAndNeverUnderAnOldReason(t *testing.T) {
 	}
 }
 
-func TestAViewCostsTheAPIServerNothingButANodesEvents(t *testing.T) {
+func TestAViewCostsTheAPIServerNothing(t *testing.T) {
 	pool, node := harness.NewPool(t, labtest.Bare)
 	var mu sync.Mutex
 	var asked []string
 	vera := harness.Serve(t, labtest.Kubeconfig(t, labtest.Through(t, pool.Config, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
-		if background := r.URL.Query().Has("watch") || r.URL.Path == "/version" || strings.Contains(r.URL.Path, "metrics"); !background && !strings.HasSuffix(r.URL.Path, "/events") && !strings.HasSuffix(r.URL.Path, "accessreviews") {
+		// The server is ready before it has listed some of these.
+		isListedLate := slices.Contains([]string{"events", "nodeclaims", "verticalpodautoscalers", "devicetaintrules"}, path.Base(r.URL.Path)) && !strings.Contains(r.URL.RawQuery, node)
+		isBackground := r.URL.Query().Has("watch") || r.URL.Path == "/version" || strings.Contains(r.URL.Path, "metrics") || strings.HasSuffix(r.URL.Path, "accessreviews")
+		if !isListedLate && !isBackground {
 			mu.Lock()
 			asked = append(asked, r.URL.Path)
 			mu.Unlock()
@@ -175,8 +179,8 @@ func TestAViewCostsTheAPIServerNothingButANodesEvents(t *testing.T) {
 	count := func() int { mu.Lock(); defer mu.Unlock(); return len(asked) }
 
 	before := count()
-	for _, path := range []string{"/", "/?view=map", "/nodes/" + node, "/nodes/" + node + "/drain", "/capacity", "/workloads?q=a", "/drains"} {
-		vera.Get(path).Is(http.StatusOK).Says(".top .cluster", "test-cluster")
+	for _, page := range []string{"/", "/?view=map", "/nodes/" + node, "/nodes/" + node + "/drain", "/capacity", "/workloads?q=a", "/drains"} {
+		vera.Get(page).Is(http.StatusOK).Says(".top .cluster", "test-cluster")
 	}
 	if count() != before {
 		t.Errorf("the pages asked for %v", asked[before:])

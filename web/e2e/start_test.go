@@ -167,7 +167,7 @@ func TestTheDemoNeedsNoClusterAndLeavesNothing(t *testing.T) {
 	ana := harness.Client{T: t, Base: address}.With("Authorization", "Bearer "+token)
 
 	totals := harness.Decoded[api.Cluster](ana.Get("/api/v1/cluster"))
-	if totals.Nodes != 12 || totals.Ready != 11 || totals.Resources["nvidia.com/gpu"].Requests != 3 {
+	if totals.Nodes != 14 || totals.Ready != 13 || totals.Resources["nvidia.com/gpu"].Requests != 3 {
 		t.Errorf("the demo has %+v", totals)
 	}
 	ana.Get("/nodes/worker-09").Is(http.StatusOK).Says("#dead-node", "Last heartbeat", "data/queue-0", "data-queue-data")
@@ -188,11 +188,17 @@ func TestTheDemoNeedsNoClusterAndLeavesNothing(t *testing.T) {
 	form := night.Query()
 	form["deleteEmptyDirData"] = ana.Get(night.RequestURI()).Form("#maintenance-form", "deleteEmptyDirData")["deleteEmptyDirData"]
 	board := ana.Submit(night.Path, form).Is(http.StatusSeeOther).Header.Get("Location")
-	for _, node := range []string{"worker-04", "worker-05", "worker-06"} {
+	replacement, err := url.Parse(harness.AwaitOutput(t, demo, `get new nodes: (\S+)\n`))
+	labtest.Must(t, err)
+	replacing := ana.Submit(replacement.Path, replacement.Query()).Is(http.StatusSeeOther).Header.Get("Location")
+	for _, node := range []string{"worker-01", "worker-04", "worker-02", "worker-05", "worker-06"} {
 		ana.AwaitText(board, "#result-"+node, "As expected")
 	}
 	ana.AwaitText(board, "#maintenance-state", "Ended")
-	ana.Get(board).Says("#maintenance-headline", "had no Ready replica for", "3 nodes done.")
+	ana.Get(board).Says("#maintenance-headline", "had no Ready replica for", "5 nodes done.")
+	if headline := ana.AwaitText(replacing, "#maintenance-headline", "Replaced: render-0").Text("#maintenance-headline"); !strings.HasPrefix(headline, "2 nodes done.") {
+		t.Errorf("the replacement says %s", headline)
+	}
 
 	left := append(childrenOf(t, demo), filepath.Dir(kubeconfig), ownStore)
 	demo.Signal(os.Interrupt)

@@ -91,6 +91,7 @@ func (s *step) inheritedPods() []*cluster.Pod {
 	return lo.Compact(lo.Map(s.state.NewNodes.Inherited, func(uid types.UID, _ int) *cluster.Pod { return s.observed.model.Pod(uid) }))
 }
 
+// observeNewNodes gives the default timeout anew once the first node has come, since the other pods may need a second.
 func (s *step) observeNewNodes() {
 	if s.state.NewNodes.Came {
 		return
@@ -115,6 +116,7 @@ func (s *step) observeNewNodes() {
 	}
 }
 
+// autoscalersRefusal quotes an Event only for a replacement that the scheduler is seen to have refused.
 func (s *step) autoscalersRefusal() phrase.Message {
 	model := s.observed.model
 	for _, uid := range s.state.unplaced(model) {

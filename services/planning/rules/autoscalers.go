@@ -15,6 +15,8 @@ import (
 
 // This file has the rules about what adds and removes nodes, and about what scales workloads.
 
+// KeepsNode reports whether a drain has autoscalers leave its node alone. By default it does if a pod needs the node,
+// or needed it in an earlier drain, whose hold this one may take over.
 func (p Policy) KeepsNode(node *cluster.Node, podNeedsIt bool) bool {
 	return p.InMaintenance || p.DeletesNode || ptr.Deref(p.KeepNode, podNeedsIt || isKeptByDrain(node))
 }

@@ -84,7 +84,7 @@ func Timeline(q query.TimelineQuery, found query.Timeline, problemText string) t
 				return templ_7745c5c3_Err
 			}
 			if names := poolNames(ctx, q.Pool); len(names) > 0 {
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 4, "<label class=\"field\">Pool, as of now <select name=\"pool\">")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 4, "<label class=\"field\">Pool <select name=\"pool\">")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -52,8 +52,9 @@ func measuredKubelet(pool *labtest.Pool) func(*corev1.Node) {
 }
 
 func TestUsageFromTheRealMetricsServerIsWhatKubectlTopShows(t *testing.T) {
-	t.Parallel()
+	// The first build takes minutes of every core, so it comes before the parallel tests begin.
 	program := labtest.MetricsServer(t)
+	t.Parallel()
 	pool := labtest.NewPool(t, labtest.Own(t, lab.Options{Name: "metrics-server", APIServerOnly: true}))
 	node := pool.Node(measuredKubelet(pool))
 	withProxy := func(spec *corev1.PodSpec) {

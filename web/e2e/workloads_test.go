@@ -69,6 +69,8 @@ func TestAJobIsWaitedForInTheBrowserAndItsFailureLeadsEveryReport(t *testing.T) 
 func TestADownAsksBeforeItFailsAJobAndSaysThatItDid(t *testing.T) {
 	pool, node := harness.NewPool(t, labtest.Full)
 	pool.Run(pool.App("train").Job(0))
+	// The guard would refuse to take the last node.
+	pool.Node()
 	heard := listen(t, func(*http.Request) int { return http.StatusOK })
 	ana, path := harness.Serve(t, pool.Kubeconfig, "--notify-url", heard.URL).As(harness.Admin), "/hosts/"+node
 	ana.AddHost(node, "")

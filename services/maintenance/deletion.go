@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodeyard/nodeyard/services/base/phrase"
@@ -154,13 +155,20 @@ func (s *step) candidatesFor(n *Node) (candidates []*cluster.Node) {
 	if s.state.Expect.IsZero() {
 		return candidates
 	}
+	return append(candidates, s.withoutReplacements(s.joinedPeers(n))...)
+}
+
+// joinedPeers are the peers that have joined since the node was taken, other than the maintenance's own nodes.
+func (s *step) joinedPeers(n *Node) []*cluster.Node {
 	own := s.state.nodeNames()
-	for _, node := range s.observed.model.Nodes() {
-		if n.Recovery.Peers.include(node) && n.Recovery.Peers.precede(node) && !own.Has(node.Name) && !s.state.isReplacement(node.UID) {
-			candidates = append(candidates, node)
-		}
-	}
-	return candidates
+	return lo.Filter(s.observed.model.Nodes(), func(node *cluster.Node, _ int) bool {
+		return n.Recovery.Peers.include(node) && n.Recovery.Peers.precede(node) && !own.Has(node.Name)
+	})
+}
+
+// withoutReplacements leaves out the nodes that already stand for a deleted one.
+func (s *step) withoutReplacements(nodes []*cluster.Node) []*cluster.Node {
+	return lo.Reject(nodes, func(node *cluster.Node, _ int) bool { return s.state.isReplacement(node.UID) })
 }
 
 func (m *Maintenance) isReplacement(uid types.UID) bool {

@@ -64,10 +64,7 @@ func (s *step) awaitMove(n *Node, _ *cluster.Node) (passed bool) {
 
 // newNodes are those that have joined the node's pool since it was taken. Karpenter may rightly have launched none.
 func (s *step) newNodes(n *Node) []*cluster.Node {
-	own := s.state.nodeNames()
-	return lo.Filter(s.observed.model.Nodes(), func(node *cluster.Node, _ int) bool {
-		return n.Recovery.Peers.include(node) && n.Recovery.Peers.precede(node) && !own.Has(node.Name) && !node.BeingRemoved()
-	})
+	return lo.Reject(s.joinedPeers(n), func(node *cluster.Node, _ int) bool { return node.BeingRemoved() })
 }
 
 // uncheckedNodes has the new nodes of skipped turns too, since the pods may have moved onto one of those.
@@ -75,7 +72,7 @@ func (s *step) uncheckedNodes(n *Node) []*cluster.Node {
 	nodes := s.newNodes(n)
 	for i := range s.state.Nodes {
 		if other := &s.state.Nodes[i]; other.Is(Skipped) && !other.Taken.IsZero() && other.Recovery.Peers.Pool == n.Recovery.Peers.Pool {
-			nodes = append(nodes, lo.Reject(s.newNodes(other), func(node *cluster.Node, _ int) bool { return s.state.isReplacement(node.UID) })...)
+			nodes = append(nodes, s.withoutReplacements(s.newNodes(other))...)
 		}
 	}
 	return nodes
@@ -153,7 +150,7 @@ func (s *step) awaitNewNodes(n *Node) (passed bool) {
 	if !isWaived && !s.checkNewNodes(n, s.awaitOrFail) {
 		return false
 	}
-	first, found := lo.Find(s.newNodes(n), func(node *cluster.Node) bool { return !s.state.isReplacement(node.UID) })
+	first, found := lo.First(s.withoutReplacements(s.newNodes(n)))
 	if found && n.Deletion.Replacement == "" {
 		n.setReplacement(first)
 	}

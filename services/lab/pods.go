@@ -32,7 +32,7 @@ func (k *kubelets) syncPod(ctx context.Context, pod *corev1.Pod) time.Duration {
 	pods := k.client.CoreV1().Pods(pod.Namespace)
 	var err error
 	switch {
-	case pod.DeletionTimestamp != nil && *pod.DeletionGracePeriodSeconds == 0:
+	case pod.DeletionTimestamp != nil && *pod.DeletionGracePeriodSeconds == 0 && ended(pod):
 		// Stopped already; only a finalizer keeps it.
 	case pod.DeletionTimestamp != nil:
 		needs, grace := annotated(pod, StopAfter, k.stop), time.Duration(*pod.DeletionGracePeriodSeconds)*time.Second

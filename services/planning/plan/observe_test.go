@@ -17,6 +17,7 @@ import (
 
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
+	"github.com/nodeyard/nodeyard/services/store"
 )
 
 // quietFor outlasts the scheduler's longest backoff. Only time can show that a pod stays Pending, or is not made again.
@@ -66,8 +67,29 @@ func (g *generator) awaitRest(what string, holds func() bool) {
 		return state != "" && (complete || time.Since(since) > quietFor) && holds() && !slices.ContainsFunc(g.workloads, g.willMakePod)
 	})
 	if !rests {
-		g.T.Fatalf("gave up waiting until %s and the pool is at rest", what)
+		// A cleanup runs after logFailure, so that the cause is the last thing in a long log.
+		unrest := g.describeUnrest()
+		g.T.Cleanup(func() { g.T.Errorf("gave up waiting until %s and the pool is at rest. %s", what, unrest) })
+		g.T.FailNow()
 	}
+}
+
+func (g *generator) describeUnrest() string {
+	causes := []string{fmt.Sprintf("Powered off: %q.", g.poweredOff)}
+	for _, w := range g.workloads {
+		if g.willMakePod(w) {
+			causes = append(causes, w.Name+" is short of a pod.")
+		}
+		for _, pod := range lo.Filter(g.pods(w), func(pod *corev1.Pod, _ int) bool { return undecided(pod) }) {
+			causes = append(causes, fmt.Sprintf("%s is %s on %q, with finalizers %v and a deletion due at %v.", pod.Name, pod.Status.Phase, pod.Spec.NodeName, pod.Finalizers, pod.DeletionTimestamp))
+		}
+	}
+	for _, node := range g.Nodes {
+		for _, heading := range g.drains.Headings(func(h store.Heading) bool { return h.Subject == node }) {
+			causes = append(causes, fmt.Sprintf("The drain of %s is %s: %s", node, heading.State, g.drains.RecentSummary(heading.ID).Message))
+		}
+	}
+	return strings.Join(causes, " ")
 }
 
 // releaseRefusedIndexes does what an admin would have to. A Job with retries per index keeps its finalizer

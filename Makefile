@@ -79,7 +79,7 @@ lint: packages $(TOOLS)/golangci-lint-$(GOLANGCI_LINT)
 	go vet -tags machines,screenshots ./...
 	$(TOOLS)/golangci-lint-$(GOLANGCI_LINT)/bin/golangci-lint run ./...
 	npx --yes --package typescript@$(TYPESCRIPT) tsc --allowJs --checkJs --strict --noEmit --target es2022 --lib es2022,dom,dom.iterable static/js/*.js web/e2e/testdata/accessibility.js
-	shellcheck .ci/run .ci/packages .ci/install services/lab/machines/build-kit.sh services/maintenance/action/once.sh
+	shellcheck .ci/run .ci/packages .ci/install services/lab/machines/build-kit.sh services/maintenance/action/*.sh
 
 generate:
 	go tool templ generate

@@ -9,6 +9,7 @@ import (
 	"github.com/nodeyard/nodeyard/handlers/auth"
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/drain"
+	"github.com/nodeyard/nodeyard/services/nodes/freeze"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/query"
 	drainviews "github.com/nodeyard/nodeyard/views/drains"
@@ -38,17 +39,23 @@ func (p *Pages) drain(c echo.Context) error {
 	return p.render(c, http.StatusOK, drainviews.Drain(drainviews.DrainPage{DrainReport: report}))
 }
 
+// isUnexplainedByPage is false if the drain has only moved on since the button was drawn.
+func isUnexplainedByPage(err error) bool {
+	return err != nil && (!fault.Is(err, fault.Conflict) || fault.From(err).Code == freeze.CodeFrozen)
+}
+
 // cancelDrain cancels a drain. If it ended first, its page says how.
 func (p *Pages) cancelDrain(c echo.Context) error {
-	if _, err := p.Drains.Cancel(c.Request().Context(), auth.Caller(c), c.Param("id")); err != nil && !fault.Is(err, fault.Conflict) {
+	if _, err := p.Drains.Cancel(c.Request().Context(), auth.Caller(c), c.Param("id")); isUnexplainedByPage(err) {
 		return err
 	}
 	return p.redirect(c, ui.DrainPath(c.Param("id")))
 }
 
-// resumeDrain lets a drain from a backup go on. If it no longer waits, its page says how it stands.
+// resumeDrain lets a drain go on. If it no longer waits, its page says how it stands.
 func (p *Pages) resumeDrain(c echo.Context) error {
-	if _, err := p.Drains.Resume(c.Request().Context(), auth.Caller(c), c.Param("id")); err != nil && !fault.Is(err, fault.Conflict) {
+	_, err := p.Drains.Resume(c.Request().Context(), auth.Caller(c), c.Param("id"), drain.ResumeRequest{DespiteFreeze: despiteFreezeTick(c)})
+	if isUnexplainedByPage(err) {
 		return err
 	}
 	return p.redirect(c, ui.DrainPath(c.Param("id")))
@@ -57,7 +64,7 @@ func (p *Pages) resumeDrain(c echo.Context) error {
 // evictProtected evicts the protected pods that the tick named. If the drain ended first, its page says how.
 func (p *Pages) evictProtected(c echo.Context) error {
 	pods := rules.SplitUIDs(c.FormValue("pods"))
-	if _, err := p.Drains.EvictProtected(c.Request().Context(), auth.Caller(c), c.Param("id"), pods); err != nil && !fault.Is(err, fault.Conflict) {
+	if _, err := p.Drains.EvictProtected(c.Request().Context(), auth.Caller(c), c.Param("id"), pods); isUnexplainedByPage(err) {
 		return err
 	}
 	return p.redirect(c, ui.DrainPath(c.Param("id")))
@@ -66,7 +73,7 @@ func (p *Pages) evictProtected(c echo.Context) error {
 func evictionOf(c echo.Context) drain.Eviction {
 	return drain.Eviction{
 		Namespace: c.FormValue("namespace"), Name: c.FormValue("name"), UID: types.UID(c.FormValue("uid")), Reason: reasonOf(c),
-		Options: form.ReadDrainForm(formValues(c)).ConsentOptions(), TypedName: typedName(c),
+		Options: form.ReadDrainForm(formValues(c)).ConsentOptions(), TypedName: typedName(c), DespiteFreeze: despiteFreezeTick(c),
 	}
 }
 

@@ -13,7 +13,9 @@ import (
 	"github.com/nodeyard/nodeyard/handlers/params"
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/access/sentforms"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/nodes"
+	"github.com/nodeyard/nodeyard/services/nodes/freeze"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/views/form"
 )
@@ -60,9 +62,13 @@ func confirmedName(c echo.Context) string {
 	return strings.TrimSpace(c.Request().PostForm.Get("confirm"))
 }
 
-// deletePodsTick reads the consent for the pods that an edit has Kubernetes delete.
+// deletePodsTick reads the consent for the pods that an edit has Kubernetes delete, and for doing that in a freeze.
 func deletePodsTick(c echo.Context) rules.Consent {
-	return form.ReadTicks(c.Request().PostForm, rules.LossDeleted)
+	return form.ReadTicks(c.Request().PostForm, rules.LossDeleted, rules.LossFreeze)
+}
+
+func despiteFreezeTick(c echo.Context) freeze.Override {
+	return form.ReadTicks(c.Request().PostForm, rules.LossFreeze)[rules.LossFreeze]
 }
 
 // deletionsOf has the pods because of which an edit was refused, if it was.
@@ -76,7 +82,7 @@ func deletionsOf(err error) []nodes.PodDeletion {
 // editProblem is the message of a refused edit. The first list of the pods that it deletes is the form's next step, and no problem.
 func editProblem(c echo.Context, err error) string {
 	switch {
-	case deletionsOf(err) == nil:
+	case deletionsOf(err) == nil, fault.Is(err, fault.Conflict):
 		return messageOf(err)
 	case deletePodsTick(c) != nil:
 		return "The pods are no longer those that were listed when you ticked the box. Look at them, and tick it again. Nothing was changed."

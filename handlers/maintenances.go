@@ -3,14 +3,18 @@ package handlers
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
+	"time"
 
 	"github.com/labstack/echo/v4"
+	"github.com/samber/lo"
 
 	"github.com/nodeyard/nodeyard/handlers/auth"
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/maintenance"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/views/form"
 	maintenanceviews "github.com/nodeyard/nodeyard/views/maintenances"
 	"github.com/nodeyard/nodeyard/views/ui"
@@ -70,6 +74,7 @@ func (p *Pages) startMaintenance(c echo.Context) error {
 	if err != nil {
 		return p.showMaintenanceForm(c, form, err)
 	}
+	request.DespiteFreeze = despiteFreezeTick(c)
 	next, err := p.once(c, access.Operate, func(ctx context.Context) (string, error) {
 		started, err := p.Maintenances.Start(ctx, auth.Caller(c), request)
 		if err != nil {
@@ -99,6 +104,38 @@ func (p *Pages) maintenance(c echo.Context) error {
 	return p.render(c, http.StatusOK, maintenanceviews.Maintenance(page))
 }
 
+// maintenanceEditForm shows what can still be changed.
+func (p *Pages) maintenanceEditForm(c echo.Context) error { return p.showMaintenanceEdit(c, nil, nil) }
+
+// showMaintenanceEdit fills the form from the maintenance, unless it has been typed.
+func (p *Pages) showMaintenanceEdit(c echo.Context, typed *form.EditForm, refusal error) error {
+	m, err := p.Query.Maintenance(c.Request().Context(), auth.Caller(c), c.Param("id"))
+	if err != nil {
+		return err
+	}
+	if err := p.Policy.Check(auth.Caller(c), m.Needs(maintenance.Resume, nil)); err != nil {
+		return err
+	}
+	page := maintenanceviews.EditPage{Maintenance: m, Form: lo.FromPtrOr(typed, form.EditFormOf(m, time.Now())), Problem: messageOf(refusal)}
+	if lack, found := errors.AsType[*rules.ConsentError](refusal); found {
+		page.Losses = lack.Missing
+	}
+	return p.render(c, StatusOf(refusal), maintenanceviews.EditMaintenance(page))
+}
+
+// editMaintenance changes a maintenance and leads to its page.
+func (p *Pages) editMaintenance(c echo.Context) error {
+	typed := form.ReadEditForm(formValues(c))
+	edit, err := typed.Edit()
+	if err == nil {
+		_, err = p.Maintenances.Edit(c.Request().Context(), auth.Caller(c), c.Param("id"), edit)
+	}
+	if err != nil {
+		return p.showMaintenanceEdit(c, &typed, err)
+	}
+	return p.redirect(c, ui.MaintenancePath(c.Param("id")))
+}
+
 // actionOutput shows what the action has printed on one node.
 func (p *Pages) actionOutput(c echo.Context) error {
 	m, text, err := p.Query.ActionLog(c.Request().Context(), auth.Caller(c), c.Param("id"), c.Param("name"))
@@ -111,7 +148,7 @@ func (p *Pages) actionOutput(c echo.Context) error {
 // commandMaintenance returns the handler of one command.
 func (p *Pages) commandMaintenance(command maintenance.Command) echo.HandlerFunc {
 	return func(c echo.Context) error {
-		order := maintenance.Order{Command: command, Node: c.Param("name")}
+		order := maintenance.Order{Command: command, Node: c.Param("name"), Reason: reasonOf(c)}
 		if shown := c.FormValue("failedAt"); shown != "" && order.FailedAt.UnmarshalText([]byte(shown)) != nil {
 			return fault.New(fault.Invalid, "bad-form", "The form is damaged. Reload the page.")
 		}

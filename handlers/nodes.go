@@ -107,7 +107,8 @@ func (p *Pages) uncordon(c echo.Context) error {
 
 // markOutOfService declares a node powered off.
 func (p *Pages) markOutOfService(c echo.Context) error {
-	return p.backAfter(c, p.Nodes.MarkOutOfService(c.Request().Context(), auth.Caller(c), c.Param("name"), confirmedName(c), reasonOf(c)))
+	request := nodes.OutOfServiceRequest{Reason: reasonOf(c), Confirm: confirmedName(c), DespiteFreeze: despiteFreezeTick(c)}
+	return p.backAfter(c, p.Nodes.MarkOutOfService(c.Request().Context(), auth.Caller(c), c.Param("name"), request))
 }
 
 // returnToService removes the out-of-service taint.

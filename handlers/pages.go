@@ -75,6 +75,9 @@ func (p *Pages) frame(c echo.Context) ui.Frame {
 	if frame.Grants.Allows(access.SeeServerProblems) {
 		frame.TokensProblem = p.Sessions.TokensProblem()
 	}
+	if p.Query != nil {
+		frame.OverridableFreezes = p.Query.OverridableFreezes(identity.Caller)
+	}
 	if identity.Link != nil {
 		frame.Embed = &ui.EmbedFrame{Theme: identity.Link.Theme, Path: ui.EmbedPath(c.Param("token"))}
 	}

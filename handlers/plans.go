@@ -62,7 +62,7 @@ func (p *Pages) startDrain(c echo.Context) error {
 	if err != nil && mayDrain {
 		return p.showDrainForm(c, form, nil)
 	}
-	request := drain.Request{Node: c.Param("name"), Reason: form.Reason, Options: options, TypedName: typedName(c)}
+	request := drain.Request{Node: c.Param("name"), Reason: form.Reason, Options: options, TypedName: typedName(c), DespiteFreeze: despiteFreezeTick(c)}
 	next, err := p.once(c, access.Operate, func(ctx context.Context) (string, error) {
 		started, err := p.Drains.Start(ctx, auth.Caller(c), request)
 		if err != nil {

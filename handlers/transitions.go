@@ -50,6 +50,7 @@ func (p *Pages) takeHostDown(c echo.Context) error {
 	if err == nil {
 		request := hosts.TransitionRequest{
 			Reason: form.Reason, Options: options, Confirm: confirmedName(c), Despite: strings.Fields(c.FormValue("despite")), TypedName: typedName(c),
+			DespiteFreeze: despiteFreezeTick(c),
 		}
 		err = p.startTransition(c, p.Hosts.TakeDown, request)
 	}

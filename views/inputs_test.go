@@ -33,6 +33,8 @@ var components = map[string]any{
 	"Edit": nodeviews.Edit, "EditHost": hostviews.EditHost, "EditResults": nodeviews.EditResults, "Embed": siteviews.Embed, "Embeds": siteviews.Embeds,
 	"Host": hostviews.Host, "Hosts": hostviews.Hosts, "ImportHosts": hostviews.ImportHosts, "Login": siteviews.Login,
 	"Maintenance": maintenanceviews.Maintenance, "MaintenancePreview": maintenanceviews.MaintenancePreview, "Maintenances": maintenanceviews.Maintenances,
+	"EditMaintenance": maintenanceviews.EditMaintenance, "Freezes": maintenanceviews.Freezes, "Patching": maintenanceviews.Patching,
+	"Policies": maintenanceviews.Policies, "Policy": maintenanceviews.Policy, "PolicyForm": maintenanceviews.PolicyForm,
 	"Node": nodeviews.Node, "Nodes": nodeviews.Nodes, "Onboard": hostviews.Onboard, "Onboarding": hostviews.Onboarding, "Plan": drainviews.Plan,
 	"Problem": ui.Problem, "Readiness": reportviews.Readiness, "Removable": reportviews.Removable, "Search": siteviews.Search, "Namespaces": workloadviews.Namespaces,
 	"Syncing": ui.Syncing, "Timeline": timelineviews.Timeline, "Workload": workloadviews.Workload, "Workloads": workloadviews.Workloads,

@@ -43,6 +43,8 @@ actions:
   namespace: ""
   # A ConfigMap of your own actions.
   configMap: ""
+# Standing policies, each as its file would have it. A change is in force within about a minute, with no restart.
+policies: []
 onboarding:
   cidrs: []
   kubeadm: false

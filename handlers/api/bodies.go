@@ -5,11 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"reflect"
 	"strings"
 
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/base/phrase"
+	"github.com/nodeyard/nodeyard/services/base/textfile"
 	"github.com/nodeyard/nodeyard/services/hosts/heartbeat"
 )
 
@@ -68,25 +68,10 @@ func explainJSON(err error, text []byte) error {
 	if !isMistyped {
 		return fault.New(fault.Invalid, "bad-json", "The body is not the JSON that this route takes: %s.", phrase.Clip(strings.TrimPrefix(err.Error(), "json: "), 200))
 	}
-	wanted, found := jsonKind(mistyped.Type), phrase.Clip(mistyped.Value, 64)
+	wanted, found := textfile.DescribeType(mistyped.Type), phrase.Clip(mistyped.Value, 64)
 	if mistyped.Field != "" {
 		return fault.New(fault.Invalid, "bad-json", "The field %s must be %s, not %s.", mistyped.Field, wanted, found)
 	}
 	before := text[max(mistyped.Offset-60, 0):min(mistyped.Offset, int64(len(text)))]
 	return fault.New(fault.Invalid, "bad-json", "The body has %s where it needs %s, at the end of: %s", found, wanted, strings.ToValidUTF8(string(before), ""))
-}
-
-func jsonKind(t reflect.Type) string {
-	switch t.Kind() {
-	case reflect.Bool:
-		return "true or false"
-	case reflect.String:
-		return "text"
-	case reflect.Slice:
-		return "a list"
-	case reflect.Struct, reflect.Map:
-		return "an object"
-	default:
-		return "a whole number"
-	}
 }

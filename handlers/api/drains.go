@@ -32,6 +32,8 @@ type Drain struct {
 	Pods         []DrainedPod `json:"pods"`
 	// Restored is true while it is from a backup, and waits to be resumed.
 	Restored bool `json:"restored"`
+	// Standstill is null unless a freeze or a pause holds its pods back. Deadline is then null too.
+	Standstill *drain.Standstill `json:"standstill"`
 	// Volumes are still attached, though no pod on the node uses them.
 	Volumes []string `json:"volumes"`
 	// Seq is the last event that this state includes.
@@ -84,7 +86,7 @@ func drainOf(d *drain.Drain) Drain {
 		ID: d.ID, Node: d.Node, State: d.State, Message: d.Message.String(), By: d.By, Reason: d.Reason, Options: d.OptionsWithConsent(),
 		Started: d.Started, Deadline: timeOrNull(d.Deadline), Ended: timeOrNull(d.Ended),
 		Pods: each(d.ShownPods(), drainedPodOf), Volumes: append([]string{}, d.Volumes...), Seq: d.Seq,
-		Headline: orNull(d.Headline().String()), WaitingSince: timeOrNull(d.WaitingSince), Restored: d.Restored,
+		Headline: orNull(d.Headline().String()), WaitingSince: timeOrNull(d.WaitingSince), Restored: d.Restored, Standstill: orNull(d.Standstill),
 	}
 	out.OtherPods, out.OtherVolumes = len(d.Pods)-len(out.Pods), d.OtherVolumes
 	if d.TimeoutPaused() || d.Restored {
@@ -133,8 +135,8 @@ func (a *API) cancelDrain(r request, _ noBody) (Drain, error) {
 	return a.visibleDrain(r, d), nil
 }
 
-func (a *API) resumeDrain(r request, _ noBody) (Drain, error) {
-	d, err := a.Drains.Resume(r.ctx(), r.caller(), r.id())
+func (a *API) resumeDrain(r request, body drain.ResumeRequest) (Drain, error) {
+	d, err := a.Drains.Resume(r.ctx(), r.caller(), r.id(), body)
 	if err != nil {
 		return Drain{}, err
 	}

@@ -12,6 +12,8 @@ import (
 	"github.com/nodeyard/nodeyard/services/hosts/inventory"
 	"github.com/nodeyard/nodeyard/services/hosts/onboard"
 	"github.com/nodeyard/nodeyard/services/maintenance"
+	"github.com/nodeyard/nodeyard/services/maintenance/patching"
+	"github.com/nodeyard/nodeyard/services/maintenance/policy"
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/nodes/disruption"
 	"github.com/nodeyard/nodeyard/services/planning/plan"
@@ -32,10 +34,14 @@ var enumerations = map[reflect.Type]string{
 	of[plan.Fit]():                "yes no unknown",
 	of[maintenance.State]():       "running paused succeeded cancelled",
 	of[maintenance.NodeState]():   "queued draining waiting recovering done failed skipped deleted",
-	of[maintenance.TurnStep]():    "window alertsAfterDrain alerts gate guard system plan cordon drain volumes move loadBalancers removal work result ability uncordon replacement recovery staysUp",
+	of[maintenance.TurnStep]():    "window alertsAfterDrain alerts gate guard system check plan cordon freeze drain volumes move loadBalancers removal work result ability uncordon replacement recheck recovery staysUp",
 	of[maintenance.AfterDrain]():  "confirm reboot webhook none action replace",
 	of[maintenance.OnBlocked]():   "pause defer",
-	of[maintenance.WaitCode]():    "notBefore window alerts gate guard protectedPods nodes plan cluster drain volumes confirmation work result replacement recovery autoscaler loadBalancers",
+	of[maintenance.WaitCode]():    "notBefore window alerts gate guard protectedPods nodes plan cluster drain volumes confirmation work result replacement recovery autoscaler loadBalancers freeze check",
+	of[drain.Standstill]():        "frozen paused awaitsResume",
+	of[policy.When]():             "check outdated always",
+	of[PolicySource]():            "api file",
+	of[patching.Outcome]():        "patched replaced drained passedOver failed deleted",
 	of[disruption.MemberState]():  "available missing takenOut notReady cordoned staticPodsDown beingRemoved",
 	of[hosts.Status]():            "notInstalled installing installFailed running unknown offline",
 	of[hosts.TransitionState]():   "running succeeded failed",
@@ -43,7 +49,7 @@ var enumerations = map[reflect.Type]string{
 	of[inventory.Role]():          "compute manage storage gateway",
 	of[inventory.Field]():         "internalIP externalIP role label cpu memory",
 	of[inventory.Part]():          "column line key variable group",
-	of[autocordon.CordonStatus](): "advised pending cordoned yielded atLimit lastNode memberOut",
+	of[autocordon.CordonStatus](): "advised pending cordoned yielded atLimit lastNode memberOut frozen",
 	of[onboard.State]():           "running succeeded failed",
 	of[onboard.StepState]():       "pending running done skipped failed",
 	of[usage.DiskStatus]():        "ok partial unavailable notRequested",

@@ -34,6 +34,11 @@ type Maintenance struct {
 	Nodes                []MaintainedNode       `json:"nodes"`
 	// Restored is true while it is from a backup, and waits to be resumed.
 	Restored bool `json:"restored"`
+	// Policy names the one that has started it.
+	Policy *string `json:"policy"`
+	// LabelSelector and Match have picked its nodes, unless those were named.
+	LabelSelector *string            `json:"labelSelector"`
+	Match         *maintenance.Match `json:"match"`
 
 	ExcludeFromLoadBalancersSeconds *int64 `json:"excludeFromLoadBalancersSeconds"`
 
@@ -91,13 +96,14 @@ type NodeFacts struct {
 	BootID         string `json:"bootID"`
 }
 
-// Action is what a maintenance can run on each drained node. Run is null for all but admins, and if it has no script.
+// Action is what a maintenance can run on each drained node. Run and Check are null for all but admins, and if it has no such script.
 type Action struct {
 	Name           string  `json:"name"`
 	Description    string  `json:"description"`
 	Run            *string `json:"run"`
 	TimeoutSeconds int64   `json:"timeoutSeconds"`
 	Reboot         bool    `json:"reboot"`
+	Check          *string `json:"check"`
 }
 
 // MaintainedNode is one node's part in a maintenance.
@@ -107,6 +113,8 @@ type MaintainedNode struct {
 	State   maintenance.NodeState `json:"state"`
 	Message string                `json:"message"`
 	Drain   *string               `json:"drain"`
+	// PassedOver is true if a policy has skipped it by itself.
+	PassedOver bool `json:"passedOver"`
 	// Deferred is true once it has been moved to the back of the queue.
 	Deferred      bool       `json:"deferred"`
 	ExpectedStart *time.Time `json:"expectedStart"`
@@ -161,8 +169,8 @@ func (a *API) maintenanceOf(r request, m *maintenance.Maintenance, logs map[stri
 	out := Maintenance{
 		ID: m.ID, State: m.State, Message: m.Status().String(), By: m.By, Reason: m.Reason, Options: m.OptionsWithConsent(), AfterDrain: m.AfterDrain,
 		MaxUnavailable: m.Limit, SoakSeconds: m.SoakSeconds, ReturnTimeoutSeconds: m.ReturnSeconds, Started: m.Started, Ended: timeOrNull(m.Ended),
-		ExcludeFromLoadBalancersSeconds: m.ExcludeSeconds,
-		Restored:                        m.Restored, NotBefore: timeOrNull(m.NotBefore), OnBlocked: cmp.Or(m.OnBlocked, maintenance.PauseOnBlocked),
+		ExcludeFromLoadBalancersSeconds: m.ExcludeSeconds, Policy: orNull(m.Policy.Name), LabelSelector: orNull(m.LabelSelector), Match: orNull(m.Match),
+		Restored: m.Restored, NotBefore: timeOrNull(m.NotBefore), OnBlocked: cmp.Or(m.OnBlocked, maintenance.PauseOnBlocked),
 		AlertGate: m.AlertGate, Action: orNull(m.Action), WaitingFor: waitingForOf(m.WaitingFor()), ExpectedEnd: timeOrNull(forecast.Ends),
 		Headline: m.Headline().String(), Troubled: m.Troubled(), IgnoreAlerts: each(m.IgnoreAlerts, same), NeedsPerson: each(forecast.NeedsPerson, phrase.Message.String),
 		Outages: each(m.Outages.List, func(o maintenance.Outage) Outage {
@@ -180,7 +188,7 @@ func (a *API) maintenanceOf(r request, m *maintenance.Maintenance, logs map[stri
 		node := MaintainedNode{
 			Name: n.Name, Zone: orNull(n.Zone), State: n.State(), Message: n.Message.String(), Drain: orNull(n.Drain), Deferred: n.Queueing.Deferral.Number > 0,
 			ExpectedStart: timeOrNull(forecast.Starts[n.Name]), Before: nodeFactsOf(n.Before), After: nodeFactsOf(n.After), Log: orNull(logs[n.Name]),
-			FailedAt: timeOrNull(n.FailedAt()), ReplacedBy: orNull(lo.FromPtr(n.Deletion).Replacement),
+			PassedOver: n.PassedOver, FailedAt: timeOrNull(n.FailedAt()), ReplacedBy: orNull(lo.FromPtr(n.Deletion).Replacement),
 			Failures: each(n.AllFailures(), func(f maintenance.PastFailure) StepFailure { return StepFailure{f.Step, f.Message.String()} }),
 			Waivers:  each(n.Waivers, func(w maintenance.Waiver) Waiver { return Waiver{w.Step, orNull(w.By), timeOrNull(w.At)} }),
 			Findings: each(n.Obstacles(), func(o maintenance.Obstacle) Finding {
@@ -267,7 +275,7 @@ func (a *API) listActions(r request) (List[Action], error) {
 		return List[Action]{}, err
 	}
 	return pageOf(r, actions, func(known action.Action) Action {
-		return Action{known.Name, known.Description, orNull(known.Run), int64(known.Timeout().Seconds()), known.Reboot}
+		return Action{known.Name, known.Description, orNull(known.Run), int64(known.Timeout().Seconds()), known.Reboot, orNull(known.Check)}
 	})
 }
 
@@ -275,6 +283,18 @@ func (a *API) commandMaintenance(command maintenance.Command) func(request, noBo
 	return func(r request, _ noBody) (Maintenance, error) {
 		return a.order(r, maintenance.Order{Command: command, Node: r.name()})
 	}
+}
+
+func (a *API) pauseMaintenance(r request, body reasoned) (Maintenance, error) {
+	return a.order(r, maintenance.Order{Command: maintenance.Pause, Reason: body.Reason})
+}
+
+func (a *API) editMaintenance(r request, body maintenance.Edit) (Maintenance, error) {
+	m, err := a.Maintenances.Edit(r.ctx(), r.caller(), r.id(), body)
+	if err != nil {
+		return Maintenance{}, err
+	}
+	return a.maintenanceOf(r, a.Query.VisibleMaintenance(r.caller(), m), nil), nil
 }
 
 func (a *API) decideOnFailure(command maintenance.Command) func(request, SeenFailure) (Maintenance, error) {

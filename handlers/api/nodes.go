@@ -52,11 +52,6 @@ type reasoned struct {
 	Reason string `json:"reason"`
 }
 
-type confirmed struct {
-	reasoned
-	Confirm string `json:"confirm"`
-}
-
 func (a *API) listNodes(r request) (List[Node], error) {
 	listing, err := a.Query.Nodes(r.caller(), params.Query[query.NodeQuery](r))
 	if err != nil {
@@ -118,8 +113,8 @@ func (a *API) uncordon(r request, body reasoned) (Node, error) {
 	return a.nodeAfter(r, a.Nodes.Uncordon(r.ctx(), r.caller(), r.name(), body.Reason))
 }
 
-func (a *API) markOutOfService(r request, body confirmed) (Node, error) {
-	return a.nodeAfter(r, a.Nodes.MarkOutOfService(r.ctx(), r.caller(), r.name(), body.Confirm, body.Reason))
+func (a *API) markOutOfService(r request, body nodes.OutOfServiceRequest) (Node, error) {
+	return a.nodeAfter(r, a.Nodes.MarkOutOfService(r.ctx(), r.caller(), r.name(), body))
 }
 
 func (a *API) returnToService(r request, body reasoned) (Node, error) {

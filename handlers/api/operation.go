@@ -21,7 +21,7 @@ type operation struct {
 	method, path, summary string
 	auth                  auth.Kind
 	status                int
-	// query names its text parameters. A paged operation also takes limit and offset, one with a preview dryRun, and one that deletes pods deletePods.
+	// query names its text parameters. A paged operation also takes limit and offset, one with a preview dryRun, and one that deletes pods deletePods and despiteFreeze.
 	query       []string
 	paged       bool
 	deletesPods bool

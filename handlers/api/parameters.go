@@ -26,7 +26,7 @@ func (o operation) queryParameters() []parameter {
 		add("boolean", "dryRun")
 	}
 	if o.deletesPods {
-		add("boolean", "deletePods")
+		add("boolean", "deletePods", "despiteFreeze")
 	}
 	return parameters
 }

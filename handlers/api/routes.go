@@ -20,6 +20,7 @@ var (
 	nodeFilters      = lo.Without(params.Names[query.NodeQuery](), "columns")
 	hostFilters      = params.Names[hosts.Query]()
 	readinessFilters = params.Names[query.ReadinessQuery]()
+	patchingFilters  = params.Names[query.PatchingQuery]()
 )
 
 // operations is the one table of the API: the router and the OpenAPI document are both made from it.
@@ -63,15 +64,16 @@ func (a *API) operations() []operation {
 		write(post, "/drains", "Start a drain", a.startDrain).withStatus(http.StatusAccepted),
 		read("/drains/{id}", "Get a drain", a.getDrain),
 		write(post, "/drains/{id}/cancel", "Cancel a drain", a.cancelDrain),
-		write(post, "/drains/{id}/resume", "Let a drain from a backup go on", a.resumeDrain),
+		write(post, "/drains/{id}/resume", "Let a drain go on that a freeze has stopped, or that is from a backup", a.resumeDrain),
 		write(post, "/drains/{id}/evict-protected", "Evict protected pods that a drain waits for", a.evictProtected),
 		socket(a.Sockets, "/drains/{id}/stream", "A websocket of a drain's events", a.streamDrain).withQuery("after"),
 
 		list("/maintenances", "List maintenances", a.listMaintenances).costlyIf(longPages),
 		writeOrPreview(post, "/maintenances", "Start a maintenance", a.startMaintenance, a.previewMaintenance).withStatus(http.StatusAccepted),
 		read("/maintenances/{id}", "Get a maintenance", a.getMaintenance),
+		write(patch, "/maintenances/{id}", "Change its time, its pace, its reason or the nodes to come", a.editMaintenance),
 		read("/maintenances/{id}/report.csv", "Export what each node had before and after", a.exportMaintenance).costlyIf(route.Always),
-		write(post, "/maintenances/{id}/pause", "Start no more drains", a.commandMaintenance(maintenance.Pause)),
+		write(post, "/maintenances/{id}/pause", "Evict no more pods, and begin no more work", a.pauseMaintenance),
 		write(post, "/maintenances/{id}/resume", "Go on, retrying every failed node", a.decideOnFailure(maintenance.Resume)),
 		write(post, "/maintenances/{id}/cancel", "Cancel a maintenance", a.commandMaintenance(maintenance.Cancel)),
 		write(post, "/maintenances/{id}/nodes/{name}/confirm", "Say that the work on a node is done", a.commandMaintenance(maintenance.ConfirmWork)),
@@ -83,6 +85,18 @@ func (a *API) operations() []operation {
 		write(post, "/control-plane/{name}/forget", "Say that a missing member is gone for good", a.forgetMember),
 		list("/marks", "List the marks of maintenances that the store doesn't know", a.listMarks),
 		write(post, "/marks/{id}/clear", "Clear those of one", a.clearMarks),
+
+		read("/policies", "List policies, and the files that can't be used", a.listPolicies).withPages(),
+		writeOrPreview(post, "/policies", "Make a policy", a.createPolicy, a.previewPolicy).withStatus(http.StatusCreated),
+		read("/policies/{name}", "Get a policy, with the nodes that are due", a.getPolicy),
+		write(put, "/policies/{name}", "Replace a policy that is not from a file", a.replacePolicy),
+		write(remove, "/policies/{name}", "Delete a policy that is not from a file", a.deletePolicy),
+		write(post, "/policies/{name}/resume", "Let a policy go on that is held, or from a backup", a.resumePolicy),
+		list("/freezes", "List the freezes that have not ended", a.listFreezes),
+		write(post, "/freezes", "Freeze the cluster or a namespace", a.createFreeze).withStatus(http.StatusCreated),
+		write(remove, "/freezes/{id}", "Lift a freeze", a.liftFreeze),
+		read("/patching", "Say what is due, and what patching has done and cost", a.getPatching).withPages().withQuery(patchingFilters...).costlyIf(route.Always),
+		read("/patching.csv", "Export that as CSV", a.exportPatching).withQuery(patchingFilters...).costlyIf(route.Always),
 
 		list("/hosts", "List hosts", a.listHosts).withQuery(hostFilters...),
 		read("/hosts.csv", "Export hosts as CSV", a.exportHostsCSV).withQuery(hostFilters...).costlyIf(route.Always),

@@ -9,7 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/nodeyard/nodeyard/services/base/window"
 	"github.com/nodeyard/nodeyard/services/hosts/inventory"
+	"github.com/nodeyard/nodeyard/services/maintenance"
+	"github.com/nodeyard/nodeyard/services/nodes/freeze"
 )
 
 // schema is the part of OpenAPI 3.0's schemas that the API needs.
@@ -52,6 +55,12 @@ func (named schemas) of(t reflect.Type) *schema {
 		return &schema{Type: "object"}
 	case of[hostsFile]():
 		return named.of(of[List[inventory.Spec]]())
+	case of[freeze.Override]():
+		return &schema{Type: "boolean"}
+	case of[maintenance.Clearable[window.Window]]():
+		return named.of(of[*window.Window]())
+	case of[maintenance.Clearable[string]]():
+		return named.of(of[*string]())
 	case of[allLabels]():
 		return named.of(of[labels.Set]())
 	}

@@ -60,13 +60,18 @@ func Flag(c echo.Context, name string) (bool, error) {
 	return set, nil
 }
 
-// DeletePods reads the API's consent for the pods that an edit has Kubernetes delete.
+// DeletePods reads the API's consent for the pods that an edit has Kubernetes delete, and for doing that in a freeze.
 func DeletePods(c echo.Context) (consent rules.Consent, err error) {
-	given, err := Flag(c, "deletePods")
-	if given {
-		consent = consent.With(rules.LossDeleted, rules.AnyPod)
+	for name, loss := range map[string]rules.Loss{"deletePods": rules.LossDeleted, "despiteFreeze": rules.LossFreeze} {
+		given, err := Flag(c, name)
+		if err != nil {
+			return nil, err
+		}
+		if given {
+			consent = consent.With(loss, rules.AnyPod)
+		}
 	}
-	return consent, err
+	return consent, nil
 }
 
 // WorkloadName reads a workload's namespace, and its Kind/name, from the path.

@@ -39,6 +39,8 @@ type Caller struct {
 	Scope  Scope
 	// MayNotPatchNodes hides the buttons that Kubernetes would refuse. Each change is reviewed by itself.
 	MayNotPatchNodes bool
+	// IsPolicy is set for the work of a policy, which has Nodeyard's own rights. Kubernetes is not asked about it.
+	IsPolicy bool
 }
 
 // Requester is whoever asked for long work, as its record names them. It is only for asking Kubernetes again, and has no role.

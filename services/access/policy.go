@@ -20,6 +20,10 @@ const (
 	ReadScripts
 	Evict
 	SeeServerProblems
+	Freeze
+	FreezeNamespace
+	LiftFreeze
+	ManagePolicies
 )
 
 // requirement is what a permission takes. The action completes "may not …".
@@ -46,6 +50,10 @@ var requirements = [...]requirement{
 	ManageLinks:       {action: "manage embed links", role: Admin, everyNamespace: true},
 	ReadScripts:       {action: "read the scripts of actions, or their output", role: Admin, everyNamespace: true},
 	SeeServerProblems: {action: "see the server's own problems", role: Admin},
+	Freeze:            {action: "freeze", role: Operator, changesCluster: true, patchesNodes: true},
+	FreezeNamespace:   {action: "freeze a namespace", role: Viewer, changesCluster: true},
+	LiftFreeze:        {action: "lift a freeze", role: Admin, changesCluster: true, patchesNodes: true},
+	ManagePolicies:    {action: "make or change policies", role: Admin, changesCluster: true, patchesNodes: true, everyNamespace: true},
 }
 
 // PatchesNodes reports whether Kubernetes must let the caller patch nodes.

@@ -42,6 +42,9 @@ func seed(ctx context.Context, l *lab.Lab) error {
 			return err
 		}
 	}
+	for node := range daysDue {
+		l.RequireReboot(node)
+	}
 	teams := map[string]labels.Set{
 		"shop": {"team": "commerce"}, "data": {"team": "databases"}, "monitoring": {"team": "platform"}, "ml": {"team": "research"}, "tools": nil, actionNamespace: nil,
 	}

@@ -1,4 +1,4 @@
-// Package demo is all that "nodeyard demo" makes up: clusters with workloads, their hosts, their past, and a night to watch.
+// Package demo is all that "nodeyard demo" makes up: clusters with workloads, their hosts, a policy, their past, and a night to watch.
 package demo
 
 import (
@@ -86,6 +86,12 @@ func (c *Clusters) Configure(config *fleet.Config) {
 
 func prepare(ctx context.Context, runtime *fleet.Runtime) (func(context.Context), error) {
 	beside := func(ctx context.Context) {
+		if !runtime.Model.Changes().Await(ctx, func() bool { return runtime.Model.Freshness().Synced }) {
+			return
+		}
+		if err := seedPolicy(ctx, runtime); err != nil && ctx.Err() == nil {
+			slog.Warn("the demo has no policy", "cause", err)
+		}
 		if err := runHosts(ctx, runtime); err != nil && ctx.Err() == nil {
 			slog.Warn("the demo has no hosts", "cause", err)
 		}

@@ -25,7 +25,6 @@ spare-01,192.0.2.61,,compute,rack=r3,8,32Gi
 // runHosts adopts the nodes that no autoscaler manages, adds a few other machines, and runs an agent for each in this process.
 func runHosts(ctx context.Context, runtime *fleet.Runtime) error {
 	admin := access.Caller{Name: "admin", Role: access.Admin, SignedIn: true}
-	runtime.Model.Changes().Await(ctx, func() bool { return runtime.Model.Freshness().Synced })
 	lasting := lo.FilterMap(runtime.Model.Nodes(), func(node *cluster.Node, _ int) (string, bool) { return node.Name, node.Pool() != autoscaledPool })
 	adopted, err := runtime.Hosts.Adopt(ctx, admin, lasting)
 	if err != nil {

@@ -24,7 +24,7 @@ const (
 // Controller advances the running drains. It is for the elected replica.
 func (s *Service) Controller() controller.Controller {
 	return controller.Controller{
-		Name: "drain", Watch: []*background.Signal{s.model.Changes(), s.disruption.LockChanges()}, Debounce: debounce,
+		Name: "drain", Watch: []*background.Signal{s.model.Changes(), s.disruption.LockChanges(), s.freezes.Changes()}, Debounce: debounce,
 		Keys: func() (ids []string) {
 			for _, lock := range s.disruption.Locks() {
 				ids = append(ids, lock.DrainID)
@@ -99,7 +99,8 @@ func (r *reconciler) advance(ctx context.Context) (actions, error) {
 		config: r.config, policy: r.policy, model: r.model, pairings: &r.pairings, outage: r.model.Freshness().Err(), known: r.known,
 		cancelledBy: lock.CancelledBy, evictProtected: lock.EvictProtected, holderExpired: r.disruption.Expired(r.state.Holder, r.work.Clock.Now()),
 		awaitsResume: r.disruption.AwaitsResume(lock, r.state.Holder), answers: r.takeAnswers(), inFlight: r.inFlight,
-		windowClosed: r.disruption.WindowClosed(r.state.Holder, r.work.Clock.Now()),
+		windowClosed: r.disruption.WindowClosed(r.state.Holder, r.work.Clock.Now()), holderPaused: r.disruption.IsPaused(r.state.Holder),
+		freezes: r.freezes.All(), despiteFreezes: lock.DespiteFreezes,
 	}
 	var events []Event
 	for {
@@ -214,7 +215,7 @@ func (r *reconciler) carryOut(ctx context.Context, sentIn *state, request remova
 // mayStillRemove repeats the checks at the last moment, since storing the step may have taken a while.
 func (r *reconciler) mayStillRemove(sentIn *state, pod *cluster.Pod) bool {
 	now, node := r.work.Clock.Now(), r.model.Node(sentIn.Node)
-	return r.work.Term.Valid() && now.Before(sentIn.claimedUntil) && r.lockOf(&sentIn.Drain).CancelledBy == "" &&
+	return r.work.Term.Valid() && now.Before(sentIn.claimedUntil) && r.lockOf(&sentIn.Drain).CancelledBy == "" && !r.isStoppedNow(&sentIn.Drain, pod) &&
 		node != nil && sentIn.claimOnNode(r.known).CheckHeld(node.NodeState, now) == nil && r.model.Pod(pod.UID) != nil
 }
 

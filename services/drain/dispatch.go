@@ -77,7 +77,7 @@ func (s *step) dispatch(node *cluster.Node) {
 		}
 		// The API server spends the budget before it checks the UID, so check it here first.
 		pod := s.observed.model.Pod(entry.UID)
-		if pod == nil || !s.needsRemoval(entry, pod) {
+		if pod == nil || !s.needsRemoval(entry, pod) || s.standstillHoldsBack(pod) {
 			continue
 		}
 		if room <= 0 && pod.Active() || pace.holdsBack(entry) {

@@ -10,6 +10,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/nodes/freeze"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
@@ -51,6 +52,10 @@ type Drain struct {
 	Reason   string        `json:"reason,omitempty"`
 	Options  rules.Options `json:"options"`
 	Consent  rules.Consent `json:"consent,omitempty"`
+	// DespiteFreezes are those that don't stop it.
+	DespiteFreezes freeze.Override `json:"despiteFreezes,omitempty"`
+	// ByPolicy is set if By is a policy, and no person.
+	ByPolicy bool `json:"byPolicy,omitempty"`
 	// Holder is the automation that the drain and its hold belong to, if any.
 	Holder cluster.Holder `json:"holder,omitzero"`
 	// KeepsNode and ExcludesFromLoadBalancers are what its hold asks for.
@@ -79,9 +84,14 @@ type Drain struct {
 	// Volumes are still attached, though their pods are gone.
 	Volumes      []string  `json:"volumes,omitempty"`
 	VolumesSince time.Time `json:"volumesSince,omitzero"`
-	// WaitingSince is set while it waits for protected pods. Waited is how long such waits have put off its Deadline.
-	WaitingSince time.Time     `json:"waitingSince,omitzero"`
-	Waited       time.Duration `json:"waited,omitempty"`
+	// WaitingSince is set while it waits for protected pods.
+	WaitingSince time.Time `json:"waitingSince,omitzero"`
+	// Standstill is empty unless it holds back pods for a freeze or a pause. StoppedBy are the freezes that have ended, and make it wait for Resume.
+	Standstill Standstill      `json:"standstill,omitempty"`
+	StoppedBy  freeze.Override `json:"stoppedBy,omitempty"`
+	// TimeoutPausedSince is set while the timeout stands still. Waited is how long such spells have put off the Deadline.
+	TimeoutPausedSince time.Time     `json:"timeoutPausedSince,omitzero"`
+	Waited             time.Duration `json:"waited,omitempty"`
 	// WindowClosedSince is set while it waits for its maintenance's window.
 	WindowClosedSince time.Time `json:"windowClosedSince,omitzero"`
 	// Emptied is set while the last fresh read showed no pod left. NodeDeleted is set if the Node was deleted after that.
@@ -102,6 +112,12 @@ func (d *Drain) checkedPolicy() (rules.Policy, error) {
 	return policy, err
 }
 
+func (d *Drain) requester() access.Caller {
+	requester := access.Requester(d.By, d.ByGroups)
+	requester.IsPolicy = d.ByPolicy
+	return requester
+}
+
 // OptionsWithConsent are the options as the API and the pages show them.
 func (d *Drain) OptionsWithConsent() rules.Options { return d.Options.Accepting(d.Consent) }
 
@@ -113,12 +129,14 @@ type Refusal struct {
 
 // Pod is one pod's part in a drain.
 type Pod struct {
-	Namespace string         `json:"namespace"`
-	Name      string         `json:"name"`
-	UID       types.UID      `json:"uid"`
-	Workload  string         `json:"workload,omitempty"`
-	State     PodState       `json:"state"`
-	Message   phrase.Message `json:"message,omitzero"`
+	Namespace string    `json:"namespace"`
+	Name      string    `json:"name"`
+	UID       types.UID `json:"uid"`
+	Workload  string    `json:"workload,omitempty"`
+	// Team is the value of its owner label.
+	Team    string         `json:"team,omitempty"`
+	State   PodState       `json:"state"`
+	Message phrase.Message `json:"message,omitzero"`
 	// NextStep is what a person can do about a pod that remains.
 	NextStep    phrase.Message `json:"nextStep,omitzero"`
 	Replacement *Replacement   `json:"replacement,omitempty"`

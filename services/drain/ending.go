@@ -134,6 +134,7 @@ func (s *step) finish(outcome State, last phrase.Message) {
 	s.state.State, s.state.Ended = outcome, s.now
 	s.state.Message = last
 	s.state.WaitingSince, s.state.WindowClosedSince, s.state.Restored = time.Time{}, time.Time{}, false
+	s.state.Standstill, s.state.StoppedBy, s.state.TimeoutPausedSince = "", nil, time.Time{}
 	s.state.Following = s.state.anyPod((*Pod).unresolved)
 	s.addEvent(last)
 }

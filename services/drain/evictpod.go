@@ -13,6 +13,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/nodes/freeze"
 	"github.com/nodeyard/nodeyard/services/planning/plan"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
@@ -25,9 +26,10 @@ type Eviction struct {
 	UID       types.UID `json:"uid"`
 	Reason    string    `json:"reason"`
 	// Options may only give consent. Force and DeleteEmptyDirData are short for the options of those names.
-	Options            rules.Options `json:"options"`
-	Force              bool          `json:"force"`
-	DeleteEmptyDirData bool          `json:"deleteEmptyDirData"`
+	Options            rules.Options   `json:"options"`
+	Force              bool            `json:"force"`
+	DeleteEmptyDirData bool            `json:"deleteEmptyDirData"`
+	DespiteFreeze      freeze.Override `json:"despiteFreeze"`
 	// TypedName is the node's name as the person has typed it.
 	TypedName string `json:"-"`
 }
@@ -82,6 +84,9 @@ func (s *Service) Evict(ctx context.Context, caller access.Caller, nodeName stri
 			return err
 		}
 		if err := s.operations.RBAC.Require(ctx, caller, rbac.EvictPod(pod.Namespace, pod.Name)); err != nil {
+			return err
+		}
+		if _, err := s.nodes.FreezesOverPods(pod).Admit(s.operations.Policy, caller, e.DespiteFreeze); err != nil {
 			return err
 		}
 		if _, err := s.BindConsent(ctx, caller, "Evicting "+pod.Key(), e.options(), losses); err != nil {

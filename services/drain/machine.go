@@ -12,6 +12,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/nodes/disruption"
+	"github.com/nodeyard/nodeyard/services/nodes/freeze"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
@@ -60,6 +61,10 @@ type observation struct {
 	holderExpired bool
 	awaitsResume  bool
 	windowClosed  bool
+	holderPaused  bool
+	// freezes has those that have ended too. despiteFreezes are those past which a person has resumed the drain.
+	freezes        freeze.Set
+	despiteFreezes freeze.Override
 
 	// answers have come since the last step, and inFlight are the removals that still have none.
 	answers  []answer
@@ -124,6 +129,8 @@ type step struct {
 	observed observation
 	actions  actions
 	now      time.Time
+	// freezes are those in force over the pods that remain.
+	freezes freeze.Set
 }
 
 func (s *step) proceed() {
@@ -134,7 +141,12 @@ func (s *step) proceed() {
 	if s.state.Restored && s.observed.cancelledBy == "" {
 		s.resume()
 	}
+	s.trackStandstill()
 	s.trackWindow()
+	s.trackTimeout()
+	if s.holdsAllBack() && !s.state.Cordoned && s.observed.reply.verb == "" && s.observed.cancelledBy == "" {
+		return
+	}
 	node, err := s.inspect()
 	if s.state.Emptied && isNodeGone(err) {
 		s.state.NodeDeleted, s.state.Volumes = true, nil
@@ -264,8 +276,4 @@ func (s *step) applyFreshRead() error {
 		s.observePods(s.observed.reply.node, true)
 	}
 	return s.state.claimOnNode(s.observed.known).CheckHeld(s.observed.reply.node.NodeState, s.now)
-}
-
-func (s *step) overdue() bool {
-	return !s.state.Deadline.IsZero() && !s.state.TimeoutPaused() && s.now.After(s.state.Deadline)
 }

@@ -20,6 +20,12 @@ func Migrate(ctx context.Context, scope *store.Scope) error {
 func upgraded(d Drain) Drain {
 	forcedAnyPodOut := d.Options.ForceOutFor == nil && d.Options.GracePeriodSeconds != nil && *d.Options.GracePeriodSeconds == 0
 	d.Options, d.Consent = rules.UpgradeOptions(d.Options)
+	if d.TimeoutPaused() {
+		d.TimeoutPausedSince = d.WindowClosedSince
+		if d.Options.TimeoutSeconds == nil {
+			d.TimeoutPausedSince = d.WaitingSince
+		}
+	}
 	// Once it had started, such a drain asked about none of these.
 	for _, loss := range []rules.Loss{rules.LossWork, rules.LossNotMadeAgain, rules.LossPending} {
 		d.Consent = d.Consent.With(loss, rules.AnyPod)

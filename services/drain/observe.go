@@ -24,7 +24,7 @@ const (
 
 // newEntry describes a pod before any request is made for it.
 func (s *step) newEntry(pod *cluster.Pod, arrived bool) Pod {
-	entry := Pod{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Workload: pod.Workload(), Arrived: arrived}
+	entry := Pod{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Workload: pod.Workload(), Team: s.observed.model.OwnerNameOf(pod.PodMeta), Arrived: arrived}
 	decision := s.decide(pod)
 	if rules.IsReplaced(pod) && !rules.RunsOnce(pod) {
 		entry.Owner, entry.JobIndex = pod.Owner, pod.JobIndex()

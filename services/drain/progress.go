@@ -89,6 +89,8 @@ func (s *step) returnedUnlisted(replacement *Replacement) bool {
 
 func (s *step) progressMessage() phrase.Message {
 	switch {
+	case s.state.Standstill != "":
+		return s.describeStandstill()
 	case s.state.HeldForWindow():
 		return msgWindowClosed
 	case s.state.anyPod(func(p *Pod) bool { return p.State == Pending }) && s.parallelRoom() <= 0 && len(s.observed.inFlight) == 0:

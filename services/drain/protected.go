@@ -28,28 +28,16 @@ func (d *Drain) WaitingFor() []Pod {
 	return lo.Filter(d.Pods, func(p Pod, _ int) bool { return p.State == Waiting })
 }
 
-// trackWait notes since when the drain waits for protected pods. The default timeout stands still meanwhile.
+// trackWait notes since when the drain waits for protected pods.
 func (s *step) trackWait() {
 	waiting := s.state.HeldForWindow() || s.state.anyPod(func(p *Pod) bool { return p.State == Waiting })
 	switch {
 	case waiting && s.state.WaitingSince.IsZero():
 		s.state.WaitingSince = s.now
 	case !waiting && !s.state.WaitingSince.IsZero():
-		if s.state.TimeoutPaused() {
-			s.putOffDeadline(s.now.Sub(s.state.WaitingSince))
-		}
 		s.state.WaitingSince = time.Time{}
 	}
-}
-
-func (s *step) putOffDeadline(by time.Duration) {
-	s.state.Deadline = s.state.Deadline.Add(by)
-	s.state.Waited += by
-}
-
-// TimeoutPaused reports whether the drain waits for its window, or for protected pods with no timeout that was asked for.
-func (d *Drain) TimeoutPaused() bool {
-	return d.HeldForWindow() || !d.WaitingSince.IsZero() && d.Options.TimeoutSeconds == nil
+	s.trackTimeout()
 }
 
 func (s *step) waitMessage() phrase.Message {
@@ -72,6 +60,9 @@ func (s *Service) EvictProtected(ctx context.Context, caller access.Caller, id s
 			}
 			evictions, err := evictionsOf(&record.Value, pods, caller.Scope.Namespaces.Matcher())
 			if err != nil {
+				return err
+			}
+			if err := record.Value.checkNotAtStandstill(); err != nil {
 				return err
 			}
 			if err := s.operations.RBAC.Require(ctx, caller, evictions...); err != nil {

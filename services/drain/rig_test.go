@@ -85,7 +85,7 @@ func (r *rig) service() *drain.Service {
 	r.store = storetest.Scope(t)
 	model, follow := cluster.Follow(conn)
 	log := audit.New(audit.Config{Keep: time.Hour, Clock: clock.RealClock{}}, r.store)
-	r.model, r.nodes = model, nodes.New(conn, model, operation.Executor{Audit: log})
+	r.model, r.nodes = model, nodes.New(conn, model, operation.Executor{Audit: log}, nil)
 	owner, err := disruption.New(ctx, r.store, model, nil, operation.Executor{}, clock.RealClock{})
 	labtest.Must(t, err)
 	r.drains, err = drain.New(ctx, r.config, drain.Deps{

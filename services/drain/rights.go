@@ -80,7 +80,7 @@ func (s *Service) rightsObstacle(ctx context.Context, d *Drain, request removal)
 	if request.restart.Deployment != "" {
 		action = rbac.PatchDeployment(request.pod.Namespace, request.restart.Deployment)
 	}
-	switch err := s.operations.RBAC.Require(ctx, access.Requester(d.By, d.ByGroups), action); {
+	switch err := s.operations.RBAC.Require(ctx, d.requester(), action); {
 	case err == nil:
 		return nil
 	case fault.Is(err, fault.Forbidden):

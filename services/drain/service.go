@@ -15,6 +15,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/nodes/disruption"
+	"github.com/nodeyard/nodeyard/services/nodes/freeze"
 	"github.com/nodeyard/nodeyard/services/notify"
 	"github.com/nodeyard/nodeyard/services/store"
 )
@@ -52,6 +53,7 @@ type Service struct {
 	model      *cluster.Model
 	nodes      *nodes.Service
 	disruption *disruption.Service
+	freezes    *freeze.Service
 	operations operation.Executor
 	pairings   pairings
 
@@ -68,12 +70,16 @@ type Deps struct {
 	Model       *cluster.Model
 	Nodes       *nodes.Service
 	Disruptions *disruption.Service
+	Freezes     *freeze.Service
 	Operations  operation.Executor
 }
 
 // New loads the stored drains. Run follows them, and Controller advances them.
 func New(ctx context.Context, config Config, deps Deps) (*Service, error) {
-	s := &Service{config: config, conn: deps.Conn, model: deps.Model, nodes: deps.Nodes, disruption: deps.Disruptions, operations: deps.Operations, store: deps.Store}
+	s := &Service{
+		config: config, conn: deps.Conn, model: deps.Model, nodes: deps.Nodes, disruption: deps.Disruptions, freezes: deps.Freezes,
+		operations: deps.Operations, store: deps.Store,
+	}
 	deps.Model.SetOwnPod(config.Self)
 	return s, s.openRecords(ctx)
 }

@@ -3,6 +3,7 @@ package drain
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -12,6 +13,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/nodes/freeze"
 	"github.com/nodeyard/nodeyard/services/planning/plan"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/store"
@@ -22,9 +24,10 @@ const cordonWait = 10 * time.Second
 
 // Request asks for a drain.
 type Request struct {
-	Node    string        `json:"node"`
-	Reason  string        `json:"reason"`
-	Options rules.Options `json:"options"`
+	Node          string          `json:"node"`
+	Reason        string          `json:"reason"`
+	Options       rules.Options   `json:"options"`
+	DespiteFreeze freeze.Override `json:"despiteFreeze"`
 	// TypedName is the node's name as the person has typed it.
 	TypedName string `json:"-"`
 	// Holder is the maintenance or host down that asks, if any, and Consent is what that has been given earlier.
@@ -40,6 +43,7 @@ func (r Request) Change(action string) audit.Change {
 	if options := r.Options.String(); options != "" {
 		change.Detail = "With " + options + "."
 	}
+	change.Detail = strings.TrimSpace(change.Detail + " " + r.DespiteFreeze.Note())
 	return change
 }
 
@@ -86,6 +90,10 @@ func (s *Service) Prepare(ctx context.Context, by access.Caller, request Request
 	if err != nil {
 		return Prepared{}, err
 	}
+	despiteFreezes, err := s.admit(by, request, s.freezes.InForce().Over(s.model, policy, node.Pods...))
+	if err != nil {
+		return Prepared{}, err
+	}
 	planned := plan.MakeFresh(s.model, node, policy)
 	given, err := s.BindConsent(ctx, by, "Draining "+node.Name, request.Options, planned.Losses.NeedingConsent())
 	if err != nil {
@@ -98,7 +106,7 @@ func (s *Service) Prepare(ctx context.Context, by access.Caller, request Request
 	}
 	requested := Drain{
 		ID: id, By: by.Name, ByGroups: by.Groups, Reason: request.Reason, Holder: request.Holder, EvictionVersion: evictionVersion,
-		ExcludesFromLoadBalancers: request.ExcludeFromLoadBalancers,
+		ExcludesFromLoadBalancers: request.ExcludeFromLoadBalancers, DespiteFreezes: despiteFreezes, ByPolicy: by.IsPolicy,
 	}
 	if policy.WaitForNewNodes {
 		if requested.NewNodes.Inherited, err = s.unplacedByLastDrain(ctx, node.Name); err != nil {
@@ -107,6 +115,15 @@ func (s *Service) Prepare(ctx context.Context, by access.Caller, request Request
 	}
 	d, events := begin(requested, node, planned, observation{config: s.config, policy: policy, model: s.model}, s.config.Clock.Now())
 	return Prepared{Drain: &d, Ops: append(slices.Concat(s.drains.Create(id, d), lock), s.putEvents(id, events))}, nil
+}
+
+// admit takes a maintenance's override as it was bound at that maintenance's start.
+func (s *Service) admit(by access.Caller, request Request, freezes freeze.Set) (freeze.Override, error) {
+	if request.Holder.Kind != cluster.ByMaintenance {
+		return freezes.Admit(s.operations.Policy, by, request.DespiteFreeze)
+	}
+	_, err := freezes.Despite(request.DespiteFreeze).Admit(s.operations.Policy, by, nil)
+	return request.DespiteFreeze, err
 }
 
 // begin returns a drain's first record and events.

@@ -24,8 +24,9 @@ type Summary struct {
 	// Restored is set while it waits to be resumed.
 	Restored bool
 	// WaitsForProtected is set while it waits for protected pods, and HeldForWindow while it waits for its maintenance's window.
-	WaitsForProtected bool `json:"-"`
-	HeldForWindow     bool `json:"-"`
+	WaitsForProtected bool       `json:"-"`
+	HeldForWindow     bool       `json:"-"`
+	Standstill        Standstill `json:"-"`
 	// Deadline is zero while it has no timeout, or that stands still.
 	Deadline time.Time `json:"-"`
 	// Partial is set if a pod selector leaves pods on the node, and Unconfirmed if pods went while its kubelet was silent.
@@ -47,6 +48,7 @@ type Summary struct {
 type MovedPod struct {
 	Workload string   `json:"workload"`
 	Pod      string   `json:"pod"`
+	Team     string   `json:"team,omitempty"`
 	State    PodState `json:"state"`
 	// Evicted is set if it goes at this drain's request, and Returned if its replacement is on the same node.
 	Evicted  bool `json:"evicted,omitempty"`
@@ -87,7 +89,7 @@ func (d Drain) Summary() *Summary {
 		ID: d.ID, Node: d.Node, By: d.By, Reason: d.Reason, Message: d.Message, WithoutNames: d.WithoutNames, State: d.State,
 		Restored: d.Restored, Started: d.Started, Ended: d.Ended, seq: d.Seq, cordoned: d.Cordoned,
 		Headline: d.Headline(), Harmed: d.Harmed(), Following: d.Following, Partial: d.anyPod(func(p *Pod) bool { return p.LeftOut }),
-		WaitsForProtected: !d.WaitingSince.IsZero(), HeldForWindow: d.HeldForWindow(),
+		WaitsForProtected: !d.WaitingSince.IsZero(), HeldForWindow: d.HeldForWindow(), Standstill: d.Standstill,
 		Unconfirmed: d.countUnconfirmed() > 0,
 		Total:       d.countPods(func(p *Pod) bool { return p.State != Skipped }),
 		Gone:        d.countPods(func(p *Pod) bool { return p.State == Gone }),
@@ -99,7 +101,7 @@ func (d Drain) Summary() *Summary {
 	for i := range d.Pods {
 		if pod := &d.Pods[i]; !pod.IsOthers() && !pod.Failed && (pod.leaving() || d.State == Running && pod.Remains()) {
 			s.Moved = append(s.Moved, MovedPod{
-				Workload: pod.Namespace + "/" + cmp.Or(pod.Workload, "Pod/"+pod.Name), Pod: pod.Name, State: pod.State,
+				Workload: pod.Namespace + "/" + cmp.Or(pod.Workload, "Pod/"+pod.Name), Pod: pod.Name, Team: pod.Team, State: pod.State,
 				Evicted: pod.Evicted || pod.Restart.Sent, Returned: pod.Replacement != nil && pod.Replacement.Node == d.Node,
 				Outdated: d.outdated(pod), Result: pod.result(),
 			})

@@ -16,6 +16,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
+	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
@@ -151,7 +152,7 @@ func TestADeadKubeletConfirmsNothingUntilTheNodeIsOutOfService(t *testing.T) {
 	r.Node()
 	mark := func(typed string) error {
 		r.service()
-		return r.nodes.MarkOutOfService(t.Context(), ana, r.node, typed, "")
+		return r.nodes.MarkOutOfService(t.Context(), ana, r.node, nodes.OutOfServiceRequest{Confirm: typed})
 	}
 	if err := mark(r.node); !fault.Is(err, fault.Conflict) || !hasAll(err.Error(), "renewed its lease") {
 		t.Fatalf("a live node gave %v", err)

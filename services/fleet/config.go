@@ -17,6 +17,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/hosts/autocordon"
 	"github.com/nodeyard/nodeyard/services/hosts/onboard"
 	"github.com/nodeyard/nodeyard/services/maintenance"
+	"github.com/nodeyard/nodeyard/services/maintenance/policy"
 	"github.com/nodeyard/nodeyard/services/notify"
 	"github.com/nodeyard/nodeyard/services/store"
 	"github.com/nodeyard/nodeyard/services/timeline"
@@ -41,6 +42,7 @@ type Config struct {
 	OwnPod      cluster.OwnPod     `embed:""`
 	Chat        notify.Config      `embed:""`
 	Maintenance maintenance.Config `embed:""`
+	Policies    policy.Config      `embed:""`
 	Hosts       hosts.Config       `embed:""`
 	AutoCordon  autocordon.Config  `embed:""`
 	Onboard     onboard.Config     `embed:""`
@@ -59,7 +61,7 @@ func (c *Config) Load() error {
 	c.Store.Upkeep = c.Upkeep
 	for _, check := range []func() error{
 		c.checkSources, c.RBAC.Check, c.Portals.Check, c.Store.Check, c.Audit.Check, c.Timeline.Check, c.Drains.Check,
-		c.Maintenance.Check, c.Maintenance.Actions.Load, c.Hosts.Check, c.AutoCordon.Check, c.Onboard.Load,
+		c.Maintenance.Check, c.Maintenance.Actions.Load, c.Policies.Check, c.Hosts.Check, c.AutoCordon.Check, c.Onboard.Load,
 	} {
 		if err := check(); err != nil {
 			return err

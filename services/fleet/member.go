@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/base/background"
 	"github.com/nodeyard/nodeyard/services/base/fault"
@@ -152,6 +154,8 @@ func (m *Member) runtimeConfig() Config {
 	site := config.SiteURL(m.conn.Context, f.HasSeveral())
 	config.Chat.Site, config.Onboard.Server = site, site
 	config.Portals.Context, config.Portals.Home = m.conn.Context, m == f.Home()
+	config.Policies.OwnNames, config.Policies.IsHome = m.names(), m == f.Home()
+	config.Policies.AllNames = lo.FlatMap(f.Members, func(member *Member, _ int) []string { return member.names() })
 	// A pod of that name in another cluster is not Nodeyard's own.
 	if m == f.hostingMember() {
 		config.Drains.Self = config.OwnPod.Find()
@@ -162,6 +166,9 @@ func (m *Member) runtimeConfig() Config {
 	}
 	return config
 }
+
+// names are those by which a file can mean the cluster.
+func (m *Member) names() []string { return lo.Compact(lo.Uniq([]string{m.conn.Context, m.conn.Name})) }
 
 // hostingMember is the cluster in which Nodeyard's pod runs, if it runs in one.
 func (f *Fleet) hostingMember() *Member {

@@ -30,11 +30,12 @@ func (b *builder) reads(context.Context) error {
 		Model: b.Model, Drains: b.Drains, Maintenances: b.Maintenances, Audit: b.Audit.Since, History: history.HourBefore,
 	})
 	verdicts := cache.NewCache(b.Model)
-	editions := live.NewPublisher(
+	editions := live.NewPublisher(append(
+		b.Policies.Changes(), b.Freezes.Changes(),
 		b.Model.Changes(), b.Model.EventChanges(), monitor.Changes(), disks.Changes(), verdicts.Changes(),
 		b.Drains.Changes(), b.Disruptions.MemberChanges(), b.Maintenances.Changes(), b.Hosts.Changes(), b.AutoCordon.Changes(),
 		b.Timeline.Changes(), b.Store.HealthChanges(), b.chat.Changes(),
-	)
+	)...)
 	b.start(monitor.Run, survey.Run, disks.Run, history.Run, b.Timeline.Run, verdicts.Run, editions.Run)
 
 	b.Metrics = []prometheus.Collector{usage.NewExporter(b.conn.ID, b.Model, monitor), b.Timeline.Metrics(), b.chat.Metrics()}
@@ -42,6 +43,7 @@ func (b *builder) reads(context.Context) error {
 		ClusterName: b.ClusterName, ClusterID: b.ClusterID, Operations: b.Operations, Store: b.Store, Editions: editions, Chat: b.chat,
 		Model: b.Model, Usage: monitor, Averages: survey.Averages, Disks: disks, History: history, Drainable: verdicts, Timeline: b.Timeline,
 		Nodes: b.Nodes, Drains: b.Drains, Guard: b.Disruptions.Guard, Maintenances: b.Maintenances, Hosts: b.Hosts, Health: b.AutoCordon, Onboard: b.Onboard, Embeds: b.Embeds,
+		Freezes: b.Freezes, Policies: b.Policies, Patching: b.Patching,
 	})
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/nodeyard/nodeyard/services/hosts"
 	"github.com/nodeyard/nodeyard/services/maintenance"
+	"github.com/nodeyard/nodeyard/services/maintenance/policy"
 	"github.com/nodeyard/nodeyard/services/nodes/disruption"
 	"github.com/nodeyard/nodeyard/services/store"
 )
@@ -17,6 +18,7 @@ func (b *builder) suspendRestored(ctx context.Context) error {
 		return errors.Join(
 			disruption.SuspendRestored(ctx, b.Store, condition),
 			maintenance.SuspendRestored(ctx, b.Store, condition),
+			policy.SuspendRestored(ctx, b.Store, condition),
 			hosts.SuspendRestored(ctx, b.Store, condition),
 		)
 	})

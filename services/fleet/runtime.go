@@ -22,8 +22,11 @@ import (
 	"github.com/nodeyard/nodeyard/services/maintenance"
 	"github.com/nodeyard/nodeyard/services/maintenance/action"
 	"github.com/nodeyard/nodeyard/services/maintenance/alerts"
+	"github.com/nodeyard/nodeyard/services/maintenance/patching"
+	"github.com/nodeyard/nodeyard/services/maintenance/policy"
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/nodes/disruption"
+	"github.com/nodeyard/nodeyard/services/nodes/freeze"
 	"github.com/nodeyard/nodeyard/services/nodes/marks"
 	"github.com/nodeyard/nodeyard/services/notify"
 	"github.com/nodeyard/nodeyard/services/query"
@@ -40,6 +43,8 @@ type Services struct {
 	Disruptions  *disruption.Service
 	Drains       *drain.Service
 	Maintenances *maintenance.Service
+	Policies     *policy.Service
+	Freezes      *freeze.Service
 	Hosts        *hosts.Service
 	Onboard      *onboard.Service
 	Embeds       *embeds.Service
@@ -59,6 +64,7 @@ type Runtime struct {
 
 	Services
 	AutoCordon *autocordon.Service
+	Patching   *patching.Service
 	Timeline   *timeline.Service
 	// Metrics collect the cluster's figures for Prometheus.
 	Metrics []prometheus.Collector
@@ -106,7 +112,9 @@ func NewRuntime(ctx context.Context, config Config, on Foundation) (*Runtime, er
 		Store: on.Store, Model: on.Model, clock: config.Clock,
 	}
 	b := &builder{Runtime: r, config: config, conn: on.Conn, key: on.Key}
-	for _, build := range []func(context.Context) error{b.migrate, b.suspendRestored, b.base, b.notifications, b.drains, b.maintenances, b.marks, b.hosts, b.reads} {
+	for _, build := range []func(context.Context) error{
+		b.migrate, b.suspendRestored, b.base, b.notifications, b.nodes, b.drains, b.maintenances, b.policies, b.marks, b.hosts, b.reads,
+	} {
 		if err := build(ctx); err != nil {
 			return nil, err
 		}
@@ -140,7 +148,6 @@ func (b *builder) base(ctx context.Context) (err error) {
 		return err
 	}
 	b.Forms = sentforms.New(b.Store, b.clock)
-	b.Nodes = nodes.New(b.conn, b.Model, b.Operations)
 	if b.Embeds, err = embeds.New(ctx, b.Store, b.key, b.config.Portals, b.Operations); err != nil {
 		return err
 	}
@@ -171,6 +178,17 @@ func (b *builder) notifications(ctx context.Context) (err error) {
 	return err
 }
 
+func (b *builder) nodes(ctx context.Context) (err error) {
+	b.Freezes, err = freeze.New(ctx, freeze.Deps{Store: b.Store, Model: b.Model, Operations: b.Operations, Chat: b.chat, Clock: b.clock})
+	if err != nil {
+		return err
+	}
+	b.Nodes = nodes.New(b.conn, b.Model, b.Operations, b.Freezes)
+	b.start(b.Freezes.Run)
+	b.elected = append(b.elected, b.Freezes.Controller())
+	return nil
+}
+
 func (b *builder) drains(ctx context.Context) (err error) {
 	if b.Disruptions, err = disruption.New(ctx, b.Store, b.Model, b.conn, b.Operations, b.clock); err != nil {
 		return err
@@ -178,7 +196,7 @@ func (b *builder) drains(ctx context.Context) (err error) {
 	config := b.config.Drains
 	config.Chat, config.Clock = b.chat, b.clock
 	b.Drains, err = drain.New(ctx, config, drain.Deps{
-		Store: b.Store, Conn: b.conn, Model: b.Model, Nodes: b.Nodes, Disruptions: b.Disruptions, Operations: b.Operations,
+		Store: b.Store, Conn: b.conn, Model: b.Model, Nodes: b.Nodes, Disruptions: b.Disruptions, Freezes: b.Freezes, Operations: b.Operations,
 	})
 	if err != nil {
 		return err
@@ -201,7 +219,7 @@ func (b *builder) maintenances(ctx context.Context) (err error) {
 		return err
 	}
 	b.Maintenances, err = maintenance.New(ctx, config, maintenance.Deps{
-		Store: b.Store, Model: b.Model, Nodes: b.Nodes, Disruptions: b.Disruptions, Drains: b.Drains, Actions: actions, Operations: b.Operations,
+		Store: b.Store, Model: b.Model, Nodes: b.Nodes, Disruptions: b.Disruptions, Freezes: b.Freezes, Drains: b.Drains, Actions: actions, Operations: b.Operations,
 	})
 	if err != nil {
 		return err
@@ -209,6 +227,23 @@ func (b *builder) maintenances(ctx context.Context) (err error) {
 	b.start(b.Maintenances.Run)
 	b.local = append(b.local, b.Maintenances.Retention())
 	b.elected = append(b.elected, b.Maintenances.Packing(), b.Maintenances.Controller(), b.Maintenances.PodCleaner())
+	return nil
+}
+
+func (b *builder) policies(ctx context.Context) (err error) {
+	if b.Patching, err = patching.New(ctx, b.Store, b.Model, b.Maintenances); err != nil {
+		return err
+	}
+	b.Policies, err = policy.New(ctx, b.config.Policies, policy.Deps{
+		Store: b.Store, Model: b.Model, Maintenances: b.Maintenances, Patching: b.Patching, Disruptions: b.Disruptions, Freezes: b.Freezes,
+		Operations: b.Operations, Chat: b.chat, Clock: b.clock,
+	})
+	if err != nil {
+		return err
+	}
+	b.start(b.Patching.Run, b.Policies.Run)
+	b.local = append(b.local, b.Patching.Retention())
+	b.elected = append(b.elected, b.Patching.Controller(), b.Policies.Controller(), b.Policies.FileController())
 	return nil
 }
 
@@ -235,7 +270,7 @@ func (b *builder) hosts(ctx context.Context) (err error) {
 	autoCordon := b.config.AutoCordon
 	autoCordon.Clock = b.clock
 	b.AutoCordon, err = autocordon.New(ctx, autoCordon, autocordon.Deps{
-		Store: b.Store, Model: b.Model, Nodes: b.Nodes, Disruptions: b.Disruptions, Hosts: b.Hosts, Audit: b.Audit,
+		Store: b.Store, Model: b.Model, Nodes: b.Nodes, Disruptions: b.Disruptions, Freezes: b.Freezes, Hosts: b.Hosts, Audit: b.Audit,
 	})
 	if err != nil {
 		return err

@@ -36,7 +36,7 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, draft invent
 		if err != nil {
 			return err
 		}
-		return s.save(ctx, spec.Name, consent, func(t *transaction) (*Host, error) {
+		return s.save(ctx, caller, spec.Name, consent, func(t *transaction) (*Host, error) {
 			switch {
 			case t.host(spec.Name) != nil:
 				return nil, fault.New(fault.Conflict, "host-exists", "There is already a host named %s. Edit that one, or choose another name.", spec.Name)
@@ -51,7 +51,7 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, draft invent
 // Update changes a host.
 func (s *Service) Update(ctx context.Context, caller access.Caller, name string, patch Patch) error {
 	return s.operations.Do(ctx, caller, access.ManageHosts, hostChange("edit-host", name, nodes.Edit{Labels: patch.SomeLabels}.String()), func(ctx context.Context) error {
-		return s.save(ctx, name, patch.Consent, func(t *transaction) (*Host, error) {
+		return s.save(ctx, caller, name, patch.Consent, func(t *transaction) (*Host, error) {
 			h := t.host(name)
 			draft := patch.Draft
 			switch {
@@ -72,7 +72,7 @@ func (s *Service) Update(ctx context.Context, caller access.Caller, name string,
 }
 
 // save stores one host, and patches its Node's labels. If the patch fails, the label sync controller tries again.
-func (s *Service) save(ctx context.Context, name string, consent rules.Consent, next func(*transaction) (*Host, error)) error {
+func (s *Service) save(ctx context.Context, caller access.Caller, name string, consent rules.Consent, next func(*transaction) (*Host, error)) error {
 	err := s.transact(ctx, func(t *transaction) error {
 		h, err := next(t)
 		if err != nil {
@@ -86,7 +86,7 @@ func (s *Service) save(ctx context.Context, name string, consent rules.Consent, 
 		if err != nil {
 			return err
 		}
-		if err := s.nodes.CheckDeletions(deletions, consent); err != nil {
+		if err := s.nodes.CheckDeletions(caller, deletions, consent); err != nil {
 			return err
 		}
 		return t.commit(ctx, t.put(h))

@@ -123,7 +123,7 @@ func (s *Service) Import(ctx context.Context, caller access.Caller, request Impo
 		if result.Hosts, err = s.merge(ctx, snap, file.Entries); err != nil || request.DryRun {
 			return err
 		}
-		return s.checkImport(request, result)
+		return s.checkImport(caller, request, result)
 	}
 	if err := judge(s.snapshot()); err != nil || request.DryRun {
 		return result, err
@@ -141,14 +141,14 @@ func (s *Service) Import(ctx context.Context, caller access.Caller, request Impo
 	return result, err
 }
 
-func (s *Service) checkImport(request ImportRequest, result ImportResult) error {
+func (s *Service) checkImport(caller access.Caller, request ImportRequest, result ImportResult) error {
 	// The second of two clicks finds nothing left to change.
 	changesAny := result.Count(Unchanged) < len(result.Hosts)
 	if request.Previewed != "" && changesAny && result.Digest() != request.Previewed {
 		return fault.New(fault.NeedsConsent, "needs-confirmation",
 			"The file or some of its hosts were changed after the preview, so the import would now do something else. Look at it again. Nothing was changed.")
 	}
-	return s.nodes.CheckDeletions(result.Deletions(), request.Consent)
+	return s.nodes.CheckDeletions(caller, result.Deletions(), request.Consent)
 }
 
 // merge lays entries over the inventory. Addresses are checked in the result, so two hosts may swap theirs.

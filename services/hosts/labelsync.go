@@ -27,9 +27,24 @@ func (s *Service) LabelSyncController() controller.Controller {
 			return s.names(func(h *Host) bool { return len(h.Unsynced) > 0 && s.nodeOf(snap, h) != nil })
 		},
 		NewReconciler: controller.Stateless(func(ctx context.Context, _ *controller.Work, name string) (time.Duration, error) {
+			if s.isLabelSyncFrozen(name) {
+				return labelSyncDebounce, nil
+			}
 			return 0, s.syncLabels(ctx, name)
 		}),
 	}
+}
+
+// isLabelSyncFrozen reports whether the patch would have Kubernetes delete a pod during a freeze.
+func (s *Service) isLabelSyncFrozen(name string) bool {
+	snap := s.snapshot()
+	h := snap.host(name)
+	if h == nil {
+		return false
+	}
+	node, edit := s.nodeEditOf(snap, h)
+	deletions, err := s.nodes.PodDeletions([]string{node}, edit)
+	return err != nil || len(s.nodes.FreezesOver(deletions)) > 0
 }
 
 // syncLabels does nothing for a host that has no Node. Until it succeeds, the host's page says that its Node is behind.

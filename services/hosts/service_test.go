@@ -40,7 +40,7 @@ func newFixture(t *testing.T) *fixture {
 	log := audit.New(audit.Config{Keep: time.Hour, Clock: f.clock}, scope)
 	var err error
 	f.Service, err = New(t.Context(), Config{Timeout: time.Minute, Clock: f.clock}, Deps{
-		Store: scope, Model: f.cluster.Model, Nodes: nodes.New(nil, f.cluster.Model, operation.Executor{}), Operations: operation.Executor{Audit: log},
+		Store: scope, Model: f.cluster.Model, Nodes: nodes.New(nil, f.cluster.Model, operation.Executor{}, nil), Operations: operation.Executor{Audit: log},
 	})
 	labtest.Must(t, err)
 	labtest.Background(t, f.Run, log.Run)

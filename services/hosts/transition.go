@@ -15,6 +15,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/nodes/disruption"
+	"github.com/nodeyard/nodeyard/services/nodes/freeze"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/store"
 )
@@ -46,6 +47,8 @@ type Transition struct {
 	Drain string `json:"drain,omitempty"`
 	// Despite are the members of the control plane that were out when an admin said to go ahead anyway.
 	Despite []string `json:"despite,omitempty"`
+	// DespiteFreezes are those that don't stop a down that has no drain.
+	DespiteFreezes freeze.Override `json:"despiteFreezes,omitempty"`
 	// Restored is set while it is from a backup, and waits for a person to resume it.
 	Restored bool `json:"restored,omitempty"`
 	// Deleting is set once the Node is saved and may have been deleted.
@@ -59,7 +62,8 @@ type TransitionRequest struct {
 	// Confirm is the host's name. It says that the machine is powered off, so that its Node is deleted without a drain.
 	Confirm string `json:"confirm"`
 	// Despite names the members of the control plane that may be out at the same time.
-	Despite []string `json:"despite"`
+	Despite       []string        `json:"despite"`
+	DespiteFreeze freeze.Override `json:"despiteFreeze"`
 	// TypedName is the host's name as the person has typed it for Despite, or for an option that takes it.
 	TypedName string `json:"-"`
 	// Consent is for the pods that Kubernetes deletes once a Node that has registered again has its labels and taints back.
@@ -82,7 +86,7 @@ func nothingToDo(format string, args ...any) error {
 
 // startTransition stores the intent; the transition controller carries it out.
 func (s *Service) startTransition(ctx context.Context, caller access.Caller, name string, r TransitionRequest, up bool, begin func(context.Context, *Host, View) ([]store.TxnOp, error)) error {
-	change := drain.Request{Node: Target(name), Reason: r.Reason, Options: r.Options}.Change("host-" + Transition{Up: up}.Direction())
+	change := drain.Request{Node: Target(name), Reason: r.Reason, Options: r.Options, DespiteFreeze: r.DespiteFreeze}.Change("host-" + Transition{Up: up}.Direction())
 	return s.operations.Do(ctx, caller, access.ManageHosts, change, func(ctx context.Context) error {
 		return s.Amend(ctx, name, func(h *Host) ([]store.TxnOp, error) {
 			before := s.view(s.snapshot(), new(*h))
@@ -137,6 +141,10 @@ func (s *Service) TakeDown(ctx context.Context, caller access.Caller, name strin
 		if err := s.nodes.CheckMayDelete(ctx); err != nil {
 			return nil, err
 		}
+		var err error
+		if h.Transition.DespiteFreezes, err = s.nodes.FreezesOverNode(v.Node.Name).Admit(s.operations.Policy, caller, r.DespiteFreeze); err != nil {
+			return nil, err
+		}
 		ops, err := s.reserve(ctx, h, r)
 		switch {
 		case err != nil:
@@ -148,7 +156,7 @@ func (s *Service) TakeDown(ctx context.Context, caller access.Caller, name strin
 			return nil, fault.New(fault.NeedsConsent, "needs-confirmation", "The kubelet of %s is silent, so no drain can be confirmed. If the machine is powered off, type the host's name, or send it as \"confirm\".", name)
 		}
 		r.Options.DeletesNode = true
-		prepared, err := s.drains.Prepare(ctx, caller, drain.Request{Node: v.Node.Name, Reason: r.Reason, Options: r.Options, Holder: h.holder()})
+		prepared, err := s.drains.Prepare(ctx, caller, drain.Request{Node: v.Node.Name, Reason: r.Reason, Options: r.Options, Holder: h.holder(), DespiteFreeze: r.DespiteFreeze})
 		if err != nil {
 			return nil, err
 		}
@@ -208,12 +216,12 @@ func (s *Service) BringUp(ctx context.Context, caller access.Caller, name string
 		if err := s.operations.RBAC.Require(ctx, caller, rbac.OnNode("create", "")); err != nil {
 			return nil, err
 		}
-		return nil, s.checkRestore(*v.Saved, r.Consent)
+		return nil, s.checkRestore(caller, *v.Saved, r.Consent.With(rules.LossFreeze, r.DespiteFreeze...))
 	})
 }
 
 // checkRestore refuses to have pods deleted without consent from a Node that has registered again.
-func (s *Service) checkRestore(saved nodes.Saved, consent rules.Consent) error {
+func (s *Service) checkRestore(caller access.Caller, saved nodes.Saved, consent rules.Consent) error {
 	node := s.model.Node(saved.Name)
 	if node == nil {
 		return nil
@@ -222,7 +230,7 @@ func (s *Service) checkRestore(saved nodes.Saved, consent rules.Consent) error {
 	if err != nil {
 		return err
 	}
-	return s.nodes.CheckDeletions(deletions, consent)
+	return s.nodes.CheckDeletions(caller, deletions, consent)
 }
 
 func checkNotAutoscaled(node *cluster.Node) error {

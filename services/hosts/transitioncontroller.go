@@ -63,7 +63,9 @@ func (s *Service) observeTransition(ctx context.Context, h *Host) (observed tran
 		if observed.err != nil || observed.drain.State != drain.Succeeded {
 			return observed
 		}
+		t.DespiteFreezes = observed.drain.DespiteFreezes
 	}
+	observed.frozen = len(s.nodes.FreezesOverNode(t.Node).Despite(t.DespiteFreezes)) > 0
 	observed.node, observed.err = s.conn.ReadNodeState(ctx, t.Node)
 	if fault.Is(observed.err, fault.NotFound) {
 		observed.err = nil

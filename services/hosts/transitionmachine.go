@@ -17,6 +17,8 @@ type transitionObservation struct {
 	drain *drain.Drain
 	// node is the down's Node, freshly read once no drain runs. It is nil if there is none of that name.
 	node *cluster.NodeState
+	// frozen is set while a freeze keeps the Node from being deleted.
+	frozen bool
 	// err is why a read or the last action failed, or why the Node may not be deleted.
 	err error
 	// performed is set once the last step's action has succeeded. note is what a restore had to say.
@@ -67,6 +69,9 @@ func advanceDown(h Host, observed transitionObservation) (Host, transitionAction
 		return h.takenDown("Node " + t.Node + " is deleted, and its labels, annotations, taints and pod CIDR are kept. Stop its kubelet, or that may register it again."), noAction
 	case gone:
 		return h.ended(TransitionFailed, "Someone else deleted Node "+t.Node+" before it was saved."), noAction
+	case observed.frozen:
+		h.Transition.Message = "The Node is deleted when the freeze has ended."
+		return h, noAction
 	}
 	// What an earlier down saved counts only while the host has not been up since.
 	var earlier *nodes.Saved

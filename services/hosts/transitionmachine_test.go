@@ -34,6 +34,7 @@ func TestEachStepOfADownOrAnUp(t *testing.T) {
 		"the drain runs":            {Host{Transition: down}, observed{drain: &drain.Drain{State: drain.Running}}, "running", "Draining a."},
 		"the drain failed":          {Host{Transition: down}, observed{drain: &drain.Drain{State: drain.Failed, Message: phrase.StoredText("Timed out.")}}, "failed", "the Node was not deleted. Timed out."},
 		"the drain succeeded":       {Host{Transition: down}, observed{drain: drained, node: node}, "running saved: deleteNode", "Deleting the Node."},
+		"a freeze":                  {Host{Transition: down}, observed{drain: drained, node: node, frozen: true}, "running", "when the freeze has ended"},
 		"a dead machine":            {Host{Transition: down}, observed{node: node}, "running saved: deleteNode", "Deleting the Node."},
 		"a Node that came back":     {Host{Transition: down, Down: true, Saved: saved}, observed{node: node}, "running down saved:r1 deleteNode", ""},
 		"a save of a failed down":   {Host{Transition: down, Saved: saved}, observed{node: node}, "running saved: deleteNode", ""},

@@ -30,6 +30,8 @@ type host struct {
 	// nextKernel is installed, and runs from the next boot.
 	nextKernel string
 	reboots    int
+	// needsReboot stands for the file /var/run/reboot-required.
+	needsReboot bool
 }
 
 // Reboots counts how often an action has rebooted a node.
@@ -37,6 +39,15 @@ func (l *Lab) Reboots(node string) int {
 	l.kubelets.mu.Lock()
 	defer l.kubelets.mu.Unlock()
 	return l.kubelets.hosts[node].reboots
+}
+
+// RequireReboot has the built-in check find a node due until it reboots.
+func (l *Lab) RequireReboot(node string) {
+	l.kubelets.mu.Lock()
+	defer l.kubelets.mu.Unlock()
+	h := l.kubelets.hosts[node]
+	h.needsReboot = true
+	l.kubelets.hosts[node] = h
 }
 
 // startAction plays the pod of an action, the first time that it is seen running.
@@ -57,9 +68,14 @@ func (k *kubelets) startAction(ctx context.Context, pod *corev1.Pod) {
 }
 
 // playScript runs nothing. It knows lines of echo, sleep and exit, and of any other only that a package linux-image-VERSION installs that kernel.
+// A check that looks for Debian's file gets the answer that the built-in one would give.
 func (k *kubelets) playScript(ctx context.Context, pod *corev1.Pod) (exitCode int32) {
 	command := pod.Spec.Containers[0].Command
-	for line := range strings.Lines(command[len(command)-1]) {
+	script := command[len(command)-1]
+	if pod.Labels[actionLabel] == "check" && strings.Contains(script, "/var/run/reboot-required") {
+		script = "echo " + k.rebootVerdict(pod.Spec.NodeName)
+	}
+	for line := range strings.Lines(script) {
 		line = strings.TrimSpace(line)
 		program, argument, _ := strings.Cut(line, " ")
 		number, _ := strconv.ParseInt(argument, 10, 32)
@@ -81,6 +97,15 @@ func (k *kubelets) playScript(ctx context.Context, pod *corev1.Pod) (exitCode in
 	return 0
 }
 
+func (k *kubelets) rebootVerdict(node string) string {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.hosts[node].needsReboot {
+		return "due"
+	}
+	return "not-due"
+}
+
 func (k *kubelets) print(pod *corev1.Pod, line string) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -93,7 +118,7 @@ func (k *kubelets) installKernel(node, line string) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if match := kernelPackage.FindStringSubmatch(line); match != nil {
-		k.hosts[node] = host{nextKernel: match[1], reboots: k.hosts[node].reboots}
+		k.hosts[node] = host{nextKernel: match[1], reboots: k.hosts[node].reboots, needsReboot: true}
 	}
 }
 

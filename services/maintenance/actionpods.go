@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/base/background"
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/maintenance/action"
@@ -19,7 +18,7 @@ import (
 const (
 	cleanUpDebounce = time.Second
 	cleanUpEvery    = 30 * time.Second
-	// A finished pod of an unknown maintenance may be another Nodeyard's, which gets this long to read it.
+	// A pod that no record tells of may be another Nodeyard's, which gets this long to read it.
 	keepUnknownPodsFor = 15 * time.Minute
 )
 
@@ -42,7 +41,7 @@ func (s *Service) syncPod(ctx context.Context, term controller.Term, m *Maintena
 	if unusable != nil {
 		return status, unusable
 	}
-	if err := s.checkRights(ctx, access.Requester(m.By, m.ByGroups), m, n.Name); err != nil {
+	if err := s.checkRights(ctx, m.requester(), m, n.Name); err != nil {
 		return status, err
 	}
 	if err := s.checkStillSafe(ctx, m, n); err != nil {
@@ -54,6 +53,10 @@ func (s *Service) syncPod(ctx context.Context, term controller.Term, m *Maintena
 	}
 	if !stored.wantsPod(n.Name, n.Work.Run.Pod) || stored.node(n.Name).Work.Run.Created || !term.Valid() {
 		return status, errPodNotWanted
+	}
+	// A script that has begun gets its reboot.
+	if n.Work.Run.Step == a.FirstStep() && s.isFrozen(m) {
+		return status, errFrozen
 	}
 	if err := s.actions.Start(ctx, m.task(&n, a)); err != nil {
 		return status, err
@@ -72,7 +75,7 @@ func (s *Service) checkAction(ctx context.Context, m *Maintenance) error {
 	}
 	n := m.Nodes[0]
 	n.Work.Run = Run{Step: a.FirstStep(), Pod: action.PodName(m.ID, n.Name, 0, a.FirstStep())}
-	return s.actions.Check(ctx, m.task(&n, a))
+	return s.actions.DryRun(ctx, m.task(&n, a))
 }
 
 // PodCleaner deletes the pods of actions that no maintenance wants, however that came about. It is for the elected replica.
@@ -92,7 +95,7 @@ func (s *Service) PodCleaner() controller.Controller {
 type podCleaner struct {
 	*Service
 	work *controller.Work
-	// unknownSince is when each finished pod of an unknown maintenance was first seen.
+	// unknownSince is when each pod of a check, and each finished pod of an unknown maintenance, was first seen.
 	unknownSince map[types.UID]time.Time
 }
 
@@ -105,20 +108,31 @@ func (c *podCleaner) Reconcile(ctx context.Context, _ string) (time.Duration, er
 	now, unknownSince := c.work.Clock.Now(), map[types.UID]time.Time{}
 	var failures []error
 	for _, pod := range pods {
-		// This replica's copy may lag, so only the store can say that a pod is not wanted.
-		if copied, found := c.records.Digest(pod.Maintenance); found && copied.wantsPod(pod.Node, pod.Name) {
-			continue
-		}
-		m, err := c.Get(ctx, pod.Maintenance)
-		unwanted := err == nil && !m.wantsPod(pod.Node, pod.Name)
-		if fault.Is(err, fault.NotFound) && pod.Finished {
+		wanted, isKnown := c.isWanted(ctx, pod)
+		if !isKnown {
 			unknownSince[pod.UID] = cmp.Or(c.unknownSince[pod.UID], now)
-			unwanted = now.Sub(unknownSince[pod.UID]) >= keepUnknownPodsFor
+			wanted = now.Sub(unknownSince[pod.UID]) < keepUnknownPodsFor
 		}
-		if unwanted && c.work.Term.Valid() {
+		if !wanted && c.work.Term.Valid() {
 			failures = append(failures, c.actions.Delete(ctx, pod))
 		}
 	}
 	c.unknownSince = unknownSince
 	return 0, errors.Join(failures...)
+}
+
+// isWanted is not known for a check, whose pod is stored nowhere, nor for a finished pod of an unknown maintenance.
+func (c *podCleaner) isWanted(ctx context.Context, pod action.Pod) (wanted, isKnown bool) {
+	if pod.Maintenance == "" {
+		return false, false
+	}
+	// This replica's copy may lag, so only the store can say that a pod is not wanted.
+	if copied, found := c.records.Digest(pod.Maintenance); found && copied.wantsPod(pod.Node, pod.Name) {
+		return true, true
+	}
+	m, err := c.Get(ctx, pod.Maintenance)
+	if fault.Is(err, fault.NotFound) && pod.Finished {
+		return false, false
+	}
+	return err != nil || m.wantsPod(pod.Node, pod.Name), true
 }

@@ -41,7 +41,8 @@ func (c call) answered(reply outbound.Reply, err error, now time.Time) call {
 	return next
 }
 
-func (c call) isFor(n *Node) bool { return c.madeIn == n.State() && c.try == n.Work.Try }
+// isFor takes nil for a node that an edit has removed.
+func (c call) isFor(n *Node) bool { return n != nil && c.madeIn == n.State() && c.try == n.Work.Try }
 
 // lastCall returns the latest call, if one was made in the node's present state.
 func (s *step) lastCall(n *Node) (last call, called bool) {

@@ -1,11 +1,11 @@
 package maintenance
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"github.com/nodeyard/nodeyard/services/access"
-	"github.com/nodeyard/nodeyard/services/access/audit"
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/drain"
@@ -35,6 +35,8 @@ type Order struct {
 	// FailedAt, unless zero, is when the node failed as far as the person has seen. The command then applies to no later failure.
 	// A command that has a Warning needs it.
 	FailedAt time.Time
+	// Reason is for a pause.
+	Reason string
 }
 
 // needsToStart is the permission to start a maintenance.
@@ -96,34 +98,34 @@ type instruction struct {
 }
 
 // applyCommand is the part of the state machine that people drive. Like advance, it does no I/O.
-func applyCommand(m Maintenance, given instruction, observed observation, now time.Time) (Maintenance, []audit.Entry, error) {
+func applyCommand(m Maintenance, given instruction, observed observation, now time.Time) (Maintenance, actions, error) {
 	s := newStep(state{Maintenance: m}, observed, now)
 	n := s.state.node(given.Node)
 	if n == nil && (given.Node != "" || !slices.Contains([]Command{Pause, Resume, Cancel}, given.Command)) {
-		return m, nil, m.CheckHas(given.Node)
+		return m, actions{}, m.CheckHas(given.Node)
 	}
 	switch {
 	case given.Command == ConfirmWork && n.Work.Stage == WorkEnded && m.takesConfirmations():
-		return m, nil, nil // A script may say it twice.
+		return m, actions{}, nil // A script may say it twice.
 	case m.Over() || m.CancelledBy != "":
-		return m, nil, fault.New(fault.Conflict, "maintenance-state", "Maintenance %s has ended or is being cancelled.", m.ID)
+		return m, actions{}, fault.New(fault.Conflict, "maintenance-state", "Maintenance %s has ended or is being cancelled.", m.ID)
 	case n != nil && (!m.Takes(given.Command, n) || m.Needs(given.Command, n) != given.granted):
-		return m, nil, fault.New(fault.Conflict, "maintenance-state", "%s is %s, so %s doesn't apply to it.", n.Name, n.State(), given.Command)
+		return m, actions{}, fault.New(fault.Conflict, "maintenance-state", "%s is %s, so %s doesn't apply to it.", n.Name, n.State(), given.Command)
 	case n != nil && !given.FailedAt.IsZero() && !given.FailedAt.Equal(n.FailedAt()):
-		return m, nil, fault.New(fault.Conflict, "maintenance-state", "%s has failed anew since you looked. Read why, and decide again.", n.Name)
+		return m, actions{}, fault.New(fault.Conflict, "maintenance-state", "%s has failed anew since you looked. Read why, and decide again.", n.Name)
 	case n == nil && m.Needs(given.Command, nil) != given.granted:
-		return m, nil, store.ErrConflict
+		return m, actions{}, store.ErrConflict
 	case given.Command == Resume && m.State != Paused:
-		return m, nil, fault.New(fault.Conflict, "maintenance-state", "Maintenance %s is not paused.", m.ID)
+		return m, actions{}, fault.New(fault.Conflict, "maintenance-state", "Maintenance %s is not paused.", m.ID)
 	}
 	if warning, seen := m.Warning(given.Command, n); !warning.IsZero() && !given.FailedAt.Equal(seen) {
-		return m, nil, fault.New(fault.NeedsConsent, "needs-consent", `%s To accept that, send {"failedAt": %q}.`, warning, seen.Format(time.RFC3339Nano))
+		return m, actions{}, fault.New(fault.NeedsConsent, "needs-consent", `%s To accept that, send {"failedAt": %q}.`, warning, seen.Format(time.RFC3339Nano))
 	}
 	// Any command may end what the maintenance waits for, and the next reconcile finds out.
 	s.state.Wait = Wait{}
 	switch given.Command {
 	case Pause:
-		s.state.PausedBy = given.by
+		s.pause(given)
 	case Cancel:
 		s.state.CancelledBy = given.by
 	case Resume:
@@ -138,11 +140,20 @@ func applyCommand(m Maintenance, given instruction, observed observation, now ti
 		s.proceed(n, given.by)
 	}
 	s.updateState()
-	return s.state.Maintenance, s.actions.entries, nil
+	return s.state.Maintenance, s.actions, nil
+}
+
+// pause tells the chat once, so that a script may say it twice.
+func (s *step) pause(given instruction) {
+	isNew := s.state.PausedBy == ""
+	s.state.PausedBy, s.state.PauseReason = given.by, cmp.Or(given.Reason, s.state.PauseReason)
+	if isNew {
+		s.actions.messages = append(s.actions.messages, "is paused. "+s.state.describePause().String())
+	}
 }
 
 func (s *step) resume() {
-	s.state.PausedBy, s.state.PausedFor, s.state.LastReconciled = "", phrase.Message{}, s.now
+	s.state.PausedBy, s.state.PauseReason, s.state.PausedFor, s.state.LastReconciled = "", "", phrase.Message{}, s.now
 	s.state.Interrupted, s.state.Restored = false, false
 	for i := range s.state.Nodes {
 		switch n := &s.state.Nodes[i]; {

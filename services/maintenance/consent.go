@@ -67,10 +67,9 @@ func (n *Node) describeObstacles() string {
 
 // lossesAtStart are those that the request has accepted, or has to. A loss that follows from the state of the cluster
 // may be gone by its node's turn, so it refuses no request, and is asked about then.
-func (s *Service) lossesAtStart(ctx context.Context, request Request, selected []*cluster.Node) (losses rules.Losses) {
-	policy, _ := request.policy() // The request has been resolved.
-	// A plan for each node takes far longer, and only this option accepts what a plan adds.
-	if !request.Options.AllowUnreplaced {
+func (s *Service) lossesAtStart(ctx context.Context, policy rules.Policy, selected []*cluster.Node) (losses rules.Losses) {
+	// A plan for each node takes far longer, and only allowUnreplaced accepts what a plan adds.
+	if len(policy.Consent[rules.LossPending]) == 0 {
 		for _, node := range selected {
 			losses = append(losses, policy.InherentLosses(s.model, node.Pods)...)
 		}

@@ -42,7 +42,7 @@ func TestGoingAheadAcceptsWhatWasShownAndNothingElse(t *testing.T) {
 		{"a run has begun, which is waited for", func(s *simulation) {
 			goAhead(func(s *simulation) { s.SetPod("batch-0", clustertest.On("a"), runsOnce) })(s)
 			run := s.Node("a").Pods[1]
-			if decision := s.state.policy(&s.state.Nodes[0], s.now).Decide(s.Model, run); run.Name != "batch-0" || decision.Action != rules.Wait {
+			if decision := s.state.drainPolicy(&s.state.Nodes[0], s.now).Decide(s.Model, run); run.Name != "batch-0" || decision.Action != rules.Wait {
 				s.t.Errorf("%s: %s", run.Name, decision.Action)
 			}
 		}, aDrains, ""},

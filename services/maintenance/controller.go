@@ -14,7 +14,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/base/background"
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/base/outbound"
@@ -22,6 +21,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/nodes/disruption"
+	"github.com/nodeyard/nodeyard/services/nodes/freeze"
 	"github.com/nodeyard/nodeyard/services/store"
 	"github.com/nodeyard/nodeyard/services/store/controller"
 )
@@ -44,7 +44,7 @@ const (
 // Controller advances the maintenances that have not ended. It is for the elected replica.
 func (s *Service) Controller() controller.Controller {
 	return controller.Controller{
-		Name: "maintenance", Watch: []*background.Signal{s.Changes(), s.drains.Changes()}, Debounce: debounce,
+		Name: "maintenance", Watch: []*background.Signal{s.Changes(), s.drains.Changes(), s.freezes.Changes()}, Debounce: debounce,
 		Keys: func() []string {
 			ids := sets.New[string]()
 			for _, m := range s.UnderWay() {
@@ -116,12 +116,16 @@ func (r *reconciler) save(ctx context.Context, stored store.Entry[Maintenance], 
 	for _, written := range asked.outputs {
 		ops = append(ops, r.putOutput(m.ID, written))
 	}
-	// Many nodes that fail at once share messages.
-	for part := range slices.Chunk(asked.messages, len(asked.messages)/maxMessagesPerCommit+1) {
+	return r.commitWithEntries(ctx, append(ops, r.postMessages(m, asked.messages)...), asked.entries)
+}
+
+// postMessages has many nodes that fail at once share messages.
+func (s *Service) postMessages(m *Maintenance, messages []string) (ops []store.TxnOp) {
+	for part := range slices.Chunk(messages, len(messages)/maxMessagesPerCommit+1) {
 		text := fmt.Sprintf("%s's maintenance %s %s", m.By, cmp.Or(m.Reason, m.ID), strings.Join(part, " It "))
-		ops = append(ops, r.config.Chat.Post(r.work.Clock.Now(), text, "/maintenances/"+m.ID))
+		ops = append(ops, s.config.Chat.Post(s.config.Clock.Now(), text, "/maintenances/"+m.ID))
 	}
-	return r.commitWithEntries(ctx, ops, asked.entries)
+	return ops
 }
 
 // perform reports whether anything succeeded that the next step can go on from.
@@ -137,6 +141,8 @@ func (r *reconciler) perform(ctx context.Context, m *Maintenance, asked actions)
 			r.call(request.node, func() (outbound.Reply, error) { return r.getGateURL(ctx, m, request.node) })
 		case syncPod:
 			r.pollPod(ctx, m, request.node)
+		case runCheck:
+			r.pollCheck(ctx, m, request.node.Name)
 		default:
 			answer := r.answer(ctx, m, request)
 			// Without a reply the next step asks again, and the end of the drain brings that step on.
@@ -173,7 +179,7 @@ func (r *reconciler) answer(ctx context.Context, m *Maintenance, request request
 
 // prepareDrain returns a drain whose commit also passes the guard.
 func (r *reconciler) prepareDrain(ctx context.Context, m *Maintenance, n Node) (drain.Prepared, error) {
-	requester := access.Requester(m.By, m.ByGroups)
+	requester := m.requester()
 	if err := r.checkRights(ctx, requester, m, n.Name); err != nil {
 		return drain.Prepared{}, err
 	}
@@ -184,12 +190,16 @@ func (r *reconciler) prepareDrain(ctx context.Context, m *Maintenance, n Node) (
 	if objections.Any() {
 		return drain.Prepared{}, errNotYet(objections)
 	}
-	policy := m.policy(&n, r.work.Clock.Now())
+	policy := m.drainPolicy(&n, r.work.Clock.Now())
 	request := drain.Request{
 		Node: n.Name, Reason: m.Reason, Options: policy.Options, Holder: m.holder(), Consent: policy.Consent,
-		ExcludeFromLoadBalancers: m.ExcludeSeconds != nil,
+		ExcludeFromLoadBalancers: m.ExcludeSeconds != nil, DespiteFreeze: m.DespiteFreezes,
 	}
 	prepared, err := r.drains.Prepare(ctx, requester, request)
+	// A freeze or other work has been faster, which the state machine sees at its next step.
+	if refusal := fault.From(err); slices.Contains([]string{freeze.CodeFrozen, "drain-running", "node-reserved"}, refusal.Code) {
+		return prepared, fault.New(fault.Unavailable, refusal.Code, "%s", refusal.Message)
+	}
 	prepared.Ops = append(prepared.Ops, admission...)
 	return prepared, err
 }

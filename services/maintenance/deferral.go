@@ -35,7 +35,9 @@ func (m *Maintenance) Queue() []*Node {
 	for i := range m.Nodes {
 		queue[i] = &m.Nodes[i]
 	}
-	slices.SortStableFunc(queue, func(a, b *Node) int { return cmp.Compare(a.Queueing.Deferral.Number, b.Queueing.Deferral.Number) })
+	slices.SortStableFunc(queue, func(a, b *Node) int {
+		return cmp.Or(cmp.Compare(m.tierOf(a), m.tierOf(b)), cmp.Compare(a.Queueing.Deferral.Number, b.Queueing.Deferral.Number))
+	})
 	return queue
 }
 
@@ -45,13 +47,13 @@ func (s *step) anyBehind(n *Node, orBusy bool) bool {
 	finished, queue := s.state.Count(finishedPhases...), s.state.Queue()
 	return slices.ContainsFunc(queue[slices.Index(queue, n)+1:], func(other *Node) bool {
 		worthALook := other.Queueing.Deferral.Number == 0 || other.Queueing.Deferral.Finished < finished || orBusy && other.Queueing.Deferral.Busy
-		return other.Is(Queued) && worthALook && s.couldStart(other)
+		return other.Is(Queued) && worthALook && s.state.tierOf(other) == s.state.tierOf(n) && s.couldStart(other)
 	})
 }
 
 func (s *step) couldStart(n *Node) bool {
 	node := s.current(n)
-	return node != nil && node.Ready()
+	return node != nil && node.Ready() && !s.isKeptByOthers(n, node) && s.whyLeftAlone(n, node).IsZero()
 }
 
 func (s *step) moveToBack(n *Node, busy bool, why phrase.Message) {
@@ -72,7 +74,7 @@ func (s *step) deferOrFail(n *Node, why phrase.Message) {
 	s.fail(n, why)
 }
 
-// deferIfBusy lets other nodes go first. Once none is left, the node is drained, and its drain waits.
+// deferIfBusy lets other nodes go first. Once none is left, the node is drained and its drain waits, or a policy passes over it.
 func (s *step) deferIfBusy(n *Node, p *plan.Plan) (deferred bool) {
 	var protected []string
 	for _, pod := range p.Pods {
@@ -80,10 +82,16 @@ func (s *step) deferIfBusy(n *Node, p *plan.Plan) (deferred bool) {
 			protected = append(protected, pod.Key())
 		}
 	}
-	if s.state.OnBlocked != Defer || len(protected) == 0 || !s.anyBehind(n, false) {
+	switch why := msgBusy.With(phrase.Private(phrase.List(protected, ", "))); {
+	case s.state.OnBlocked != Defer || len(protected) == 0:
+		return false
+	case s.anyBehind(n, false):
+		s.moveToBack(n, true, why)
+	case s.state.isByPolicy():
+		s.fail(n, why)
+	default:
 		return false
 	}
-	s.moveToBack(n, true, msgBusy.With(phrase.Private(phrase.List(protected, ", "))))
 	return true
 }
 
@@ -91,7 +99,7 @@ func (s *step) deferIfBusy(n *Node, p *plan.Plan) (deferred bool) {
 // One that an earlier try has changed may be unfit for pods, so it fails instead.
 func (s *step) giveBack(n *Node, why phrase.Message) {
 	if n.Work.Try > 0 {
-		s.fail(n, msgNotGivenBack, why)
+		s.pauseFor(n, msgNotGivenBack, why)
 		return
 	}
 	n.Recovery.GivenBack = phrase.Join(msgGivenBack, why)
@@ -100,11 +108,15 @@ func (s *step) giveBack(n *Node, why phrase.Message) {
 }
 
 func (s *step) requeue(n *Node) {
-	why := n.Recovery.GivenBack
+	why, forFreeze := n.Recovery.GivenBack, n.Recovery.ForFreeze
 	// Its next turn may come days later, so its ability is recorded anew.
 	n.Recovery = Recovery{Expected: unmet(s.observed.model, n.Recovery.Expected)}
 	s.enter(n, Queued, why)
-	if s.state.OnBlocked == Defer {
+	switch {
+	case forFreeze:
+	case s.state.isByPolicy():
+		s.passOver(n, why)
+	case s.state.OnBlocked == Defer:
 		s.moveToBack(n, false, why)
 	}
 }

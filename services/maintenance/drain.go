@@ -28,7 +28,7 @@ const (
 
 // checkPlan plans the node again, together with those that are being drained.
 func (s *step) checkPlan(n *Node, _ *cluster.Node) (passed bool) {
-	p, err := plan.MakeWith(s.observed.model, append(s.draining(), n.Name), s.state.policy(n, s.now))
+	p, err := plan.MakeWith(s.observed.model, append(s.draining(), n.Name), s.state.drainPolicy(n, s.now))
 	if err != nil {
 		s.holdBack(n, quoteError(err), nil)
 		return false
@@ -116,6 +116,9 @@ func (s *step) awaitDrain(n *Node, node *cluster.Node) (passed bool) {
 		s.followDrain(n, node, d)
 	case d.State == drain.Succeeded:
 		return true
+	case d.State == drain.Cancelled:
+		// A person has stopped it, so no policy goes on by itself.
+		s.pauseFor(n, msgDrainEnded.With(phrase.Text(string(d.State))), d.Message)
 	case d.State == drain.Failed && s.state.OnBlocked == Defer && n.Queueing.DrainReturns == 0 && s.anyBehind(n, true):
 		n.Queueing.DrainReturns++
 		s.giveBack(n, phrase.Join(msgDrainFailed, d.Message))
@@ -129,8 +132,11 @@ func (s *step) followDrain(n *Node, node *cluster.Node, d *drain.Summary) {
 	// A reboot counts only if it comes after the drain.
 	n.Work.BootID = node.Status.NodeInfo.BootID
 	switch {
-	case d.HeldForWindow:
+	case d.HeldForWindow || d.Standstill == drain.Paused:
 		n.Delayed, s.found = true, finding{}
+	case d.WaitsForProtected && s.state.isByPolicy():
+		s.fail(n, d.Message)
+		return
 	case d.WaitsForProtected:
 		n.Delayed = true
 		s.await(WaitProtectedPods, aboutNode(n, d.Message))

@@ -66,8 +66,8 @@ func (s *step) observeLeft() (left Left) {
 		}
 		n.Recovery.Expected = nil
 	}
-	// To have new nodes join is what a replacement is for.
-	if s.state.AfterDrain != Replace {
+	// To have new nodes join is what a replacement is for, and a policy finds them by itself.
+	if s.state.AfterDrain != Replace && !s.state.isByPolicy() {
 		left.Newcomers = s.newcomers()
 	}
 	return left

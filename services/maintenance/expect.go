@@ -66,10 +66,12 @@ func (v Versions) Mismatches(node Facts) (mismatches []string) {
 	return mismatches
 }
 
-// complies is false if nothing is expected.
-func (m *Maintenance) complies(node *cluster.Node) bool {
-	return !m.Expect.IsZero() && len(m.Expect.Mismatches(factsOf(node))) == 0
+// AreOn reports whether a node has the versions. It is false if none is given.
+func (v Versions) AreOn(node *cluster.Node) bool {
+	return !v.IsZero() && len(v.Mismatches(factsOf(node))) == 0
 }
+
+func (m *Maintenance) complies(node *cluster.Node) bool { return m.Expect.AreOn(node) }
 
 // skipIfComplying is for a queued node, which may have been patched by other means since the start.
 func (m *Maintenance) skipIfComplying(n *Node, node *cluster.Node, now time.Time) {

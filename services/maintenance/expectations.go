@@ -16,6 +16,7 @@ import (
 type Expectation struct {
 	WorkloadName
 	Owner cluster.Owner `json:"owner"`
+	Team  string        `json:"team,omitempty"`
 	// Deployment is set if a rollout may move the pods to another ReplicaSet.
 	Deployment types.UID `json:"deployment,omitempty"`
 	// Ready is how many Ready pods it had in all. One that was unhealthy before is not waited for.
@@ -51,7 +52,7 @@ func addExpectations(model *cluster.Model, expected []Expectation, node *cluster
 		if !serves || slices.ContainsFunc(expected, func(e Expectation) bool { return e.Owner.UID == pod.Owner.UID }) {
 			continue
 		}
-		e := Expectation{WorkloadName: WorkloadName{pod.Namespace, pod.Workload()}, Owner: *pod.Owner}
+		e := Expectation{WorkloadName: WorkloadName{pod.Namespace, pod.Workload()}, Owner: *pod.Owner, Team: model.OwnerNameOf(pod.PodMeta)}
 		if deployment := model.DeploymentOf(pod.PodMeta); deployment != nil {
 			e.Deployment = deployment.UID
 		}

@@ -89,7 +89,7 @@ type Forecast struct {
 }
 
 func (m *Maintenance) forecast(config Config, model *cluster.Model, now time.Time) Forecast {
-	if m.State != Running || m.CancelledBy != "" || m.Stalled() {
+	if m.State != Running || m.CancelledBy != "" || m.Stalled() || m.Wait.Code == WaitFreeze && m.Wait.Until.IsZero() {
 		return Forecast{}
 	}
 	estimate, schedule := m.estimator(config), m.schedule()
@@ -97,6 +97,9 @@ func (m *Maintenance) forecast(config Config, model *cluster.Model, now time.Tim
 	// free has the time at which each node that is out comes back.
 	var free []time.Time
 	earliest, zone, alone := now, "", m.limitNow() < m.Limit
+	if m.Wait.Code == WaitFreeze {
+		earliest = later(now, m.Wait.Until)
+	}
 	for _, n := range m.Queue() {
 		if n.finished() {
 			continue
@@ -111,6 +114,9 @@ func (m *Maintenance) forecast(config Config, model *cluster.Model, now time.Tim
 				earliest, free = later(earliest, free[0]), free[1:]
 			}
 			start, fits := schedule.nextStart(earliest, n.mustFit(length))
+			if m.isByPolicy() && (!fits || !start.Before(m.Policy.Ends)) {
+				continue
+			}
 			if !fits {
 				return Forecast{}
 			}
@@ -123,7 +129,9 @@ func (m *Maintenance) forecast(config Config, model *cluster.Model, now time.Tim
 		free, zone, f.Ends = slices.Insert(free, at, end), n.Zone, later(f.Ends, end)
 	}
 	// A drain may be held until the window opens.
-	f.Ends = later(f.Ends, m.Wait.Until)
+	if !m.isByPolicy() {
+		f.Ends = later(f.Ends, m.Wait.Until)
+	}
 	return f
 }
 
@@ -166,14 +174,17 @@ func (t Turn) Precedes(other Turn) bool {
 	return !t.Starts.IsZero() && (other.Starts.IsZero() || t.Starts.Before(other.Starts))
 }
 
-// Turns has those of all nodes, by their names. It makes no request.
+// Turns has the next of each node, by their names. It makes no request.
 func (s *Service) Turns() map[string]Turn {
 	turns := map[string]Turn{}
 	for _, m := range s.UnderWay() {
 		forecast := m.forecast(s.config, s.model, s.config.Clock.Now().UTC())
 		for i := range m.Nodes {
 			if n := &m.Nodes[i]; (n.Phase == Queued || n.Phase == Draining || n.Phase == Waiting) && m.CancelledBy == "" {
-				turns[n.Name] = Turn{Maintenance: m, Starts: forecast.Starts[n.Name], Taken: n.takenOut()}
+				turn := Turn{Maintenance: m, Starts: forecast.Starts[n.Name], Taken: n.takenOut()}
+				if other, found := turns[n.Name]; !found || turn.Precedes(other) {
+					turns[n.Name] = turn
+				}
 			}
 		}
 	}

@@ -24,11 +24,11 @@ func (m *Maintenance) needsOfPerson(guard disruption.Guard) (needs []phrase.Mess
 		if isLeaving(guard.Model, n.Name) {
 			continue
 		}
-		if n.downForOtherReasons(guard) {
+		if m.downForOtherReasons(n, guard) {
 			down = append(down, n.Name)
 		}
 		node := guard.Model.Node(n.Name)
-		if node == nil || !n.Is(Queued, Draining) {
+		if node == nil || !n.Is(Queued, Draining) || m.isByPolicy() {
 			continue
 		}
 		if waitsForProtectedPods(guard.Model, policy, node) {

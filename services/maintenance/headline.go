@@ -48,7 +48,8 @@ func (m *Maintenance) Problems() phrase.Message {
 		naming(msgDeletedBeforeWork, m.namesWhere(func(n *Node) bool { return m.isMissing(n) && !n.Deletion.DuringWork })),
 		naming(msgDeletedSince, m.Left.DeletedSince),
 		m.describeWaivers(),
-		naming(msgLeftOut, m.namesWhere(func(n *Node) bool { return n.Is(Skipped) && !n.wasStoppedInWork() && !n.wasOnlyWorkedOn() })),
+		naming(msgNodesPassedOver, m.passedOver()),
+		naming(msgLeftOut, m.namesWhere((*Node).wasLeftOut)),
 		naming(msgNewcomers, m.Left.Newcomers),
 	)
 }
@@ -77,6 +78,14 @@ func (m *Maintenance) isMissing(n *Node) bool {
 }
 
 func (n *Node) isScaledAway() bool { return n.Is(Deleted) && n.wasScaledAway() }
+
+func (m *Maintenance) passedOver() []string {
+	return m.namesWhere(func(n *Node) bool { return n.PassedOver })
+}
+
+func (n *Node) wasLeftOut() bool {
+	return n.Is(Skipped) && !n.PassedOver && !n.wasStoppedInWork() && !n.wasOnlyWorkedOn()
+}
 
 func (n *Node) wasOnlyWorkedOn() bool { return n.Is(Skipped) && n.Work.Stage == WorkEnded }
 
@@ -130,7 +139,7 @@ func (m *Maintenance) describeOutages(lasting bool) phrase.Message {
 		case m.Over():
 			return msgOutageAtEnd.With(o.argument(), length)
 		}
-		return msgOutageLasts.With(o.argument(), phrase.Time(m.inZone(o.Since)))
+		return msgOutageLasts.With(o.argument(), phrase.Time(m.InZone(o.Since)))
 	}), msgMoreOutages)
 	if m.Outages.More && !lasting {
 		return phrase.Join(described, msgUnlistedOutages)
@@ -153,6 +162,7 @@ type failureWording struct {
 // failureWordings has the worst first. A wrong result is named by Unmet.
 var failureWordings = []failureWording{
 	{[]TurnStep{StepWork}, msgFailedWork},
+	{[]TurnStep{StepRecheck}, msgFailedRecheck},
 	{[]TurnStep{StepReplacement}, msgFailedReplacement},
 	{[]TurnStep{StepAbility, StepRecovery}, msgFailedRecovery},
 	{[]TurnStep{StepMove}, msgFailedMove},
@@ -179,6 +189,7 @@ var stepNames = map[TurnStep]string{
 	StepPlan: "the plan", StepCordon: "the plan", StepDrain: "the drain", StepVolumes: "attached volumes", StepWork: "the work", StepResult: "the result",
 	StepAbility: "the checks before the uncordon", StepUncordon: "the uncordon", StepReplacement: "the replacement", StepRecovery: "the recovery",
 	StepStaysUp: "a later failure", StepMove: "the checks before the deletion", StepLoadBalancers: "the load balancers",
+	StepCheck: "the check", StepRecheck: "the check after the work",
 }
 
 // Name is for within a sentence.
@@ -212,9 +223,10 @@ func (m *Maintenance) counts() phrase.Message {
 		parts = append(parts, msgCountDone.With(phrase.Number(done)))
 	}
 	add(msgCountWorkedOn, workedOn)
-	add(msgCountComplying, m.Count(Complied))
+	add(lo.Ternary(m.isByPolicy(), msgCountNotDue, msgCountComplying), m.Count(Complied))
 	add(msgCountDeleted, m.Count(Deleted))
-	add(msgCountSkipped, m.Count(Skipped)-workedOn)
+	add(msgCountPassedOver, len(m.passedOver()))
+	add(msgCountSkipped, m.Count(Skipped)-workedOn-len(m.passedOver()))
 	return msgCounts.With(phrase.Series(parts))
 }
 
@@ -235,7 +247,7 @@ func (m *Maintenance) describeReplacements() phrase.Message {
 // describeUnchecked is for work that could do anything or nothing. A reboot shows by itself, and so does a deletion.
 func (m *Maintenance) describeUnchecked() phrase.Message {
 	onlyReboots := m.AfterDrain == Reboot || m.Action == action.BuiltInReboot
-	if m.Expect.IsZero() && m.Count(Done) > 0 && m.AfterDrain != None && m.AfterDrain != Replace && !onlyReboots {
+	if m.Expect.IsZero() && m.Count(Done) > 0 && m.AfterDrain != None && m.AfterDrain != Replace && !onlyReboots && !m.Policy.Checks {
 		return msgUnchecked
 	}
 	sawNewNode := slices.ContainsFunc(m.Nodes, func(n Node) bool { return !n.After.IsZero() })

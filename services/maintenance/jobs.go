@@ -25,20 +25,22 @@ type poll[T any] struct {
 // jobResults is what the requests that run beside the steps have brought. The jobs write it.
 type jobResults struct {
 	mu sync.Mutex
-	// calls are by node, and pods by their name.
+	// calls and checks are by node, and pods by their name.
+	checks map[string]*poll[action.Result]
 	calls  map[string]*call
 	pods   map[string]*poll[action.Status]
 	alerts poll[alerts.Survey]
 }
 
 func newJobResults() *jobResults {
-	return &jobResults{calls: map[string]*call{}, pods: map[string]*poll[action.Status]{}}
+	return &jobResults{calls: map[string]*call{}, pods: map[string]*poll[action.Status]{}, checks: map[string]*poll[action.Result]{}}
 }
 
 func (j *jobResults) addTo(observed *observation) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	observed.calls, observed.pods, observed.alerts = copyValues(j.calls), copyValues(j.pods), j.alerts
+	observed.checks = copyValues(j.checks)
 }
 
 func copyValues[T any](pointers map[string]*T) map[string]T {
@@ -50,6 +52,7 @@ func (j *jobResults) forget(m *Maintenance) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	maps.DeleteFunc(j.calls, func(node string, c *call) bool { return !c.isFor(m.node(node)) })
+	maps.DeleteFunc(j.checks, func(node string, _ *poll[action.Result]) bool { return m.node(node) == nil || m.node(node).finished() })
 	wanted := map[string]*poll[action.Status]{}
 	for i := range m.Nodes {
 		if n := &m.Nodes[i]; n.Is(Waiting) && j.pods[n.Work.Run.Pod] != nil {
@@ -84,6 +87,19 @@ func (r *reconciler) pollPod(ctx context.Context, m *Maintenance, n Node) {
 	last := r.jobs.pods[n.Work.Run.Pod]
 	earlierOutput := last.value.Output
 	startPoll(r, last, func() (action.Status, error) { return r.syncPod(ctx, r.work.Term, m, n, earlierOutput) })
+}
+
+func (r *reconciler) pollCheck(ctx context.Context, m *Maintenance, name string) {
+	node := r.model.Node(name)
+	if node == nil {
+		return
+	}
+	r.jobs.mu.Lock()
+	defer r.jobs.mu.Unlock()
+	if r.jobs.checks[name] == nil {
+		r.jobs.checks[name] = &poll[action.Result]{}
+	}
+	startPoll(r, r.jobs.checks[name], func() (action.Result, error) { return r.RunCheck(ctx, r.work.Term, m.Action, node) })
 }
 
 func (r *reconciler) pollAlerts(ctx context.Context) {

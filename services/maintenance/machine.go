@@ -13,6 +13,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/maintenance/action"
 	"github.com/nodeyard/nodeyard/services/maintenance/alerts"
 	"github.com/nodeyard/nodeyard/services/nodes/disruption"
+	"github.com/nodeyard/nodeyard/services/nodes/freeze"
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
@@ -30,6 +31,8 @@ type observation struct {
 	config Config
 	model  *cluster.Model
 	guard  disruption.Guard
+	// freezes has all that are stored.
+	freezes freeze.Set
 	// outage is set while the model can't be trusted.
 	outage error
 	// drain returns a drain's summary, or nil. known reports whether the store has a maintenance.
@@ -44,6 +47,8 @@ type observation struct {
 	// pods has what was last read of the actions' pods, by name.
 	pods   map[string]poll[action.Status]
 	alerts poll[alerts.Survey]
+	// checks has the latest run of the action's check, by node.
+	checks map[string]poll[action.Result]
 }
 
 // actions is what a step asks for. The audit entries, the drain, the messages and the outputs are stored with the record; the rest follows that commit.
@@ -74,6 +79,7 @@ const (
 	callWebhook  verb = "callWebhook"
 	callGateURL  verb = "callGateURL"
 	syncPod      verb = "syncPod"
+	runCheck     verb = "runCheck"
 )
 
 type reply struct {
@@ -97,6 +103,8 @@ type step struct {
 	actions      actions
 	now          time.Time
 	scheduleOpen bool
+	// freezes are those that are in force, and not overridden.
+	freezes freeze.Set
 	// turnStep is the step of the node that is being reconciled.
 	turnStep TurnStep
 	// found is what that node waits for, and after the nodes what the maintenance itself does.
@@ -106,6 +114,7 @@ type step struct {
 func newStep(current state, observed observation, now time.Time) *step {
 	s := &step{state: current, observed: observed, now: now.UTC()}
 	s.state.Nodes, s.scheduleOpen = slices.Clone(current.Nodes), s.state.schedule().isOpen(s.now)
+	s.freezes = s.state.freezesAt(observed.freezes, s.now)
 	s.state.blockedSince = map[string]time.Time{}
 	maps.Copy(s.state.blockedSince, current.blockedSince)
 	return s
@@ -136,6 +145,7 @@ func (s *step) run() {
 	if away > s.observed.config.Interruption/heartbeatsPerInterruption {
 		s.state.LastReconciled = s.now
 	}
+	s.trackFreeze()
 	s.observeHarm()
 	for i := range s.state.Nodes {
 		if len(s.actions.entries) >= maxEntriesPerStep {
@@ -147,12 +157,14 @@ func (s *step) run() {
 	s.updateState()
 	s.found, s.actions.taints = finding{}, s.taintEdits()
 	switch {
-	case len(s.actions.taints) == 0 && !slices.ContainsFunc(s.state.Nodes, func(n Node) bool { return n.reserved() }):
+	case len(s.actions.taints) == 0 && !slices.ContainsFunc(s.state.Nodes, func(n Node) bool { return n.isPending() }):
 		s.finish()
 		return
 	case s.state.State != Running:
 	case len(s.actions.taints) > 0:
 		s.awaitTaints()
+	case s.isFrozen() && (s.scheduleOpen || s.state.anyUnderWay()):
+		s.awaitFreeze(s.freezes)
 	default:
 		s.startNextNode()
 	}

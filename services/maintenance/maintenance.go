@@ -14,6 +14,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/base/window"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/nodes/disruption"
+	"github.com/nodeyard/nodeyard/services/nodes/freeze"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
@@ -46,13 +47,17 @@ type Maintenance struct {
 	ID string `json:"id"`
 	By string `json:"by"`
 	// ByGroups were those of By, so that Kubernetes can be asked again before each node.
-	ByGroups    access.Groups `json:"byGroups,omitempty"`
-	Reason      string        `json:"reason,omitempty"`
-	Options     rules.Options `json:"options"`
-	Consent     rules.Consent `json:"consent,omitempty"`
-	AfterDrain  AfterDrain    `json:"afterDrain"`
-	Limit       int           `json:"limit"`
-	SoakSeconds int64         `json:"soakSeconds,omitempty"`
+	ByGroups access.Groups `json:"byGroups,omitempty"`
+	// Policy is zero unless a policy has started it.
+	Policy PolicyRun `json:"policy,omitzero"`
+	// DespiteFreezes are those that don't stop it.
+	DespiteFreezes freeze.Override `json:"despiteFreezes,omitempty"`
+	Reason         string          `json:"reason,omitempty"`
+	Options        rules.Options   `json:"options"`
+	Consent        rules.Consent   `json:"consent,omitempty"`
+	AfterDrain     AfterDrain      `json:"afterDrain"`
+	Limit          int             `json:"limit"`
+	SoakSeconds    int64           `json:"soakSeconds,omitempty"`
 	// ReturnSeconds is how long a node may take to be back, and again to recover.
 	ReturnSeconds int64 `json:"returnSeconds"`
 
@@ -77,6 +82,8 @@ type Maintenance struct {
 	Wait      Wait         `json:"waitingFor,omitzero"`
 	CutOff    Wait         `json:"cutOff,omitzero"`
 	Announced announcement `json:"announced,omitempty"`
+	// Frozen is set while a freeze of the cluster has stopped its clocks.
+	Frozen bool `json:"frozen,omitempty"`
 
 	State   State     `json:"state"`
 	Started time.Time `json:"started"`
@@ -94,6 +101,7 @@ type Maintenance struct {
 	// PausedBy and CancelledBy are people.
 	PausedBy    string `json:"pausedBy,omitempty"`
 	CancelledBy string `json:"cancelledBy,omitempty"`
+	PauseReason string `json:"pauseReason,omitempty"`
 	// PausedFor is the wait that has paused it by outlasting its limit, unless that was a node's.
 	PausedFor phrase.Message `json:"pausedFor,omitzero"`
 	// LastReconciled is about when a replica last advanced it. Interrupted is set if that was too long ago.
@@ -175,8 +183,8 @@ func (m *Maintenance) returnTimeout() time.Duration {
 	return time.Duration(m.ReturnSeconds) * time.Second
 }
 
-// policy is the options for one node's drain, with any consent that a person has added for it.
-func (m *Maintenance) policy(n *Node, now time.Time) rules.Policy {
+// drainPolicy is the options for one node's drain, with any consent that a person has added for it.
+func (m *Maintenance) drainPolicy(n *Node, now time.Time) rules.Policy {
 	policy, _ := m.Options.Check() // They were valid at the start.
 	policy.Now, policy.InMaintenance, policy.DeletesNode = now, true, m.AfterDrain == Replace
 	policy.Consent = m.Consent.Plus(n.Consent)
@@ -188,6 +196,12 @@ func (m *Maintenance) OptionsWithConsent() rules.Options {
 	return m.Options.Accepting(m.Consent)
 }
 
+func (m *Maintenance) requester() access.Caller {
+	requester := access.Requester(m.By, m.ByGroups)
+	requester.IsPolicy = m.isByPolicy()
+	return requester
+}
+
 func (m *Maintenance) holder() cluster.Holder {
 	return cluster.Holder{Kind: cluster.ByMaintenance, ID: m.ID}
 }
@@ -197,20 +211,21 @@ func (m *Maintenance) guardRequest(node string) disruption.Request {
 	return disruption.Request{Holder: m.holder(), Node: node, WaitsForNewNodes: m.Options.WaitForNewNodes}
 }
 
-// reservation is what the maintenance has of the cluster. Its drains stop if it is not renewed within the interruption.
+// reservation has the nodes whose turn it is. Its drains stop if it is not renewed within the interruption.
 func (m *Maintenance) reservation(interruption time.Duration) disruption.Reservation {
 	r := disruption.Reservation{
-		Holder: m.holder(), Restored: m.Restored, Until: m.LastReconciled.Add(interruption), Window: m.Window, WaitsForNewNodes: m.Options.WaitForNewNodes,
+		Holder: m.holder(), Restored: m.Restored, Paused: m.PausedBy != "" && m.CancelledBy == "",
+		Until: m.LastReconciled.Add(interruption), Window: m.Window, WaitsForNewNodes: m.Options.WaitForNewNodes,
 	}
 	for i := range m.Nodes {
 		n := &m.Nodes[i]
-		if m.Over() || !n.reserved() {
+		if m.Over() || !n.takenOut() {
 			continue
 		}
 		r.Nodes = append(r.Nodes, n.Name)
 		if n.Phase == Recovering && !n.Holding {
 			r.Recovering = append(r.Recovering, n.Name)
-		} else if n.takenOut() {
+		} else {
 			r.Out = append(r.Out, n.Name)
 		}
 	}

@@ -58,7 +58,7 @@ func (n Node) withoutTenants() Node {
 	if !n.Recovery.GivenBack.IsZero() {
 		n.Recovery.GivenBack = msgGivenBack
 	}
-	n.Wait, n.Consent = n.Wait.public(), nil
+	n.Wait, n.Consent, n.Check.Cause = n.Wait.public(), nil, ""
 	n.Recovery.Expected, n.Recovery.Ability = nil, ability.Record{}
 	return n
 }

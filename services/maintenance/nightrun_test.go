@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodeyard/nodeyard/services/base/outbound"
@@ -14,6 +15,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/maintenance/action"
 	"github.com/nodeyard/nodeyard/services/maintenance/alerts"
 	"github.com/nodeyard/nodeyard/services/nodes/disruption"
+	"github.com/nodeyard/nodeyard/services/nodes/freeze"
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
@@ -26,6 +28,9 @@ type night struct {
 	observed observation
 	// calm is set if nothing goes wrong in it, and nobody interferes.
 	calm bool
+
+	// begins, if set, hears of each drain, script and check that begins.
+	begins func(what, node string)
 
 	drains     map[string]*drain.Summary
 	actionPods map[string]action.Status
@@ -90,6 +95,7 @@ func (n *night) restart() {
 	n.state = state{Maintenance: n.state.Maintenance}
 	n.observed.replies, n.observed.taintErr, n.observed.alerts = nil, nil, poll[alerts.Survey]{}
 	n.observed.calls, n.observed.pods = map[string]call{}, map[string]poll[action.Status]{}
+	n.observed.checks = map[string]poll[action.Result]{}
 }
 
 // settle reconciles until nothing more happens at this time. It reports whether the record has changed, apart from its heartbeat.
@@ -160,6 +166,7 @@ func (n *night) nodeWriteError() error {
 
 func (n *night) startDrain(id string, h *host) {
 	n.judgeTaking(h)
+	n.begin("drain", h)
 	d := &drain.Summary{State: drain.Running, Deadline: n.now.Add(10 * time.Minute)}
 	n.drains[id] = d
 	var step func()
@@ -168,7 +175,7 @@ func (n *night) startDrain(id string, h *host) {
 		case d.State != drain.Running:
 		case h.deleted || n.now.After(d.Deadline):
 			d.State, d.Ended = drain.Failed, n.now
-		case n.nodeWritesFail+n.apiDown > 0:
+		case n.nodeWritesFail+n.apiDown > 0 || len(n.observed.freezes.In(n.now, freeze.InForce)) > 0:
 			n.after(time.Minute, step)
 		case !h.held:
 			h.held = true
@@ -192,6 +199,9 @@ func (n *night) serve(asked request) {
 	case callWebhook:
 		n.serveWebhook(asked.node, h)
 		return
+	case runCheck:
+		n.observed.checks[name] = poll[action.Result]{asked: n.now, value: n.check(h)}
+		return
 	case prepareDrain:
 		answer.prepared = drain.Prepared{Drain: &drain.Drain{ID: name + n.now.String()}, Ops: []store.TxnOp{{}}}
 	case liftHold:
@@ -208,6 +218,17 @@ func (n *night) serve(asked request) {
 	n.observed.replies[name] = answer
 }
 
+func (n *night) begin(what string, h *host) {
+	if n.begins != nil {
+		n.begins(what, h.name)
+	}
+}
+
+func (n *night) check(h *host) action.Result {
+	n.begin("check", h)
+	return action.Result{Verdict: lo.Ternary(h.kernel == newKernel, action.NotDue, action.Due), At: n.now, BootID: n.model.Node(h.name).Status.NodeInfo.BootID}
+}
+
 func (n *night) patch(h *host, then func()) {
 	n.judgePatch(h)
 	n.reboot(h, then)
@@ -218,6 +239,7 @@ func (n *night) servePod(node Node, h *host) {
 	if _, exists := n.actionPods[run.Pod]; !exists && !run.Created {
 		n.actionPods[run.Pod] = action.Status{Phase: corev1.PodRunning}
 		ended := action.Status{Phase: corev1.PodSucceeded}
+		n.begin(string(run.Step), h)
 		switch {
 		case run.Step == action.Reboot:
 			n.judgeQuorum(h)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/maintenance/ability"
+	"github.com/nodeyard/nodeyard/services/maintenance/action"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
@@ -17,10 +18,15 @@ type Node struct {
 	Name string    `json:"name"`
 	UID  types.UID `json:"uid"`
 	Zone string    `json:"zone,omitempty"`
+	Pool string    `json:"pool,omitempty"`
+	// ControlPlane is set for a member of the control plane or of etcd.
+	ControlPlane bool `json:"controlPlane,omitempty"`
 
 	Phase   Phase          `json:"phase"`
 	Since   time.Time      `json:"since,omitzero"`
 	Message phrase.Message `json:"message,omitzero"`
+	// PassedOver is set on a node that a policy has skipped by itself, and that stays due.
+	PassedOver bool `json:"passedOver,omitempty"`
 	// Failure is nil unless the node waits for a person.
 	Failure *Failure `json:"failure,omitempty"`
 	// Failures are the earlier ones that no later try has made good.
@@ -41,6 +47,9 @@ type Node struct {
 	// Delayed is set if the time since Taken says nothing of how long the next node takes.
 	Delayed bool `json:"delayed,omitempty"`
 
+	// Check is the latest of the action's, if a policy goes by that.
+	Check action.Result `json:"check,omitzero"`
+
 	Queueing Queueing `json:"queueing,omitzero"`
 	Work     Work     `json:"work,omitzero"`
 	Recovery Recovery `json:"recovery,omitzero"`
@@ -57,7 +66,7 @@ type Node struct {
 // Phase is how far a node has come.
 type Phase string
 
-// The phases. Complied is for a node that had what is expected before its turn,
+// The phases. Complied is for a node that did not need the work when its turn came,
 // and Deleted for one that is gone with nothing to show that the work was done.
 const (
 	Queued     Phase = "queued"
@@ -153,6 +162,8 @@ type Recovery struct {
 	HealthySince time.Time      `json:"healthySince,omitzero"`
 	// GivenBack says why, while the node recovers without the work.
 	GivenBack phrase.Message `json:"givenBack,omitzero"`
+	// ForFreeze is set if that is for a freeze, and so says nothing against the node.
+	ForFreeze bool `json:"forFreeze,omitempty"`
 }
 
 // NodeState is what the API and the pages call a node's phase, or its failure.
@@ -199,8 +210,8 @@ func (n *Node) hasWaived(step TurnStep) bool {
 	return found && waiver.At.After(n.Taken)
 }
 
-// reserved reports whether the maintenance still has something to do with the node.
-func (n *Node) reserved() bool { return !n.finished() || n.Holding }
+// isPending reports whether the maintenance still has something to do with the node.
+func (n *Node) isPending() bool { return !n.finished() || n.Holding }
 
 // takenOut reports whether the maintenance has taken the node and not given it back.
 func (n *Node) takenOut() bool { return n.Holding || !n.finished() && n.Phase != Queued }

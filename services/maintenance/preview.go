@@ -39,14 +39,22 @@ func (s *Service) Preview(ctx context.Context, request Request) (*Preview, error
 	if err := s.checkMayReplace(ctx, m); err != nil {
 		return nil, err
 	}
-	policy, _ := request.policy() // The request has been resolved.
+	policy, _ := request.drainPolicy() // The request has been resolved.
 	survey := s.surveyFor(ctx, m)
 	if err := refusalOf(survey); err != nil {
 		return nil, err
 	}
+	freezes := m.freezesAt(s.freezes.All().Despite(request.DespiteFreeze), later(now, m.Wait.Until))
+	if len(freezes.OfCluster()) > 0 && len(nodes) > 0 {
+		m.Wait = waitForFreeze(freezes)
+		m.Wait.Since = now
+	}
 	preview := &Preview{Maintenance: m, Forecast: s.Forecast(m), Down: s.Down(m), Complying: m.names(Complied)}
 	if preview.Steps = s.planEach(ctx, nodes, policy); ctx.Err() != nil {
 		return nil, ctx.Err()
+	}
+	for _, step := range preview.Steps {
+		freezes.Over(s.model, policy, step.Nodes[0].Pods...).AddTo(step, rules.Delay)
 	}
 	preview.foreseeBlockedPlans()
 	if m.AlertGate && len(nodes) > 0 {

@@ -13,9 +13,10 @@ import (
 )
 
 // downForOtherReasons reports whether a node counts against the limit for a reason other than the maintenance's own work.
-func (n *Node) downForOtherReasons(guard disruption.Guard) bool {
+// A policy passes over a queued node that is down, so that counts as skipped.
+func (m *Maintenance) downForOtherReasons(n *Node, guard disruption.Guard) bool {
 	deletion := lo.FromPtr(n.Deletion)
-	isLeftOut := n.Is(Skipped, Complied) || n.Is(Deleted) && !deletion.InTurn || n.Waivers.Has(StepStaysUp)
+	isLeftOut := n.Is(Skipped, Complied) || n.Is(Queued) && m.isByPolicy() || n.Is(Deleted) && !deletion.InTurn || n.Waivers.Has(StepStaysUp)
 	return !n.takenOut() && !isLeftOut && guard.Unavailable(cmp.Or(deletion.Replacement, n.Name))
 }
 
@@ -29,14 +30,15 @@ func objectionOf(objections disruption.Objections) phrase.Message {
 	return msgObjection.With(phrase.Text(objections.Err().Error()))
 }
 
-// currentZone is the nodes from the first unfinished one to the end of its zone.
+// currentZone is the nodes from the first unfinished one to the end of its zone, within its tier.
 func (s *step) currentZone() []*Node {
 	left := slices.DeleteFunc(s.state.Queue(), (*Node).finished)
-	if s.state.OnBlocked == Defer {
-		// A node that is not Ready must not keep its zone current, or the later zones would wait for it.
-		slices.SortStableFunc(left, func(a, b *Node) int { return cmp.Compare(s.urgency(a), s.urgency(b)) })
-	}
-	end := slices.IndexFunc(left, func(n *Node) bool { return n.Zone != left[0].Zone })
+	// A node that can't start must not keep its zone current, or the later zones would wait for it.
+	urgencies := lo.SliceToMap(left, func(n *Node) (*Node, int) { return n, s.urgency(n) })
+	slices.SortStableFunc(left, func(a, b *Node) int {
+		return cmp.Or(cmp.Compare(s.state.tierOf(a), s.state.tierOf(b)), cmp.Compare(urgencies[a], urgencies[b]))
+	})
+	end := slices.IndexFunc(left, func(n *Node) bool { return n.Zone != left[0].Zone || s.state.tierOf(n) != s.state.tierOf(left[0]) })
 	if end < 0 {
 		return left
 	}
@@ -48,10 +50,33 @@ func (s *step) urgency(n *Node) int {
 	switch {
 	case n.takenOut():
 		return 0
-	case s.couldStart(n):
-		return 1
+	case s.isKeptByOthers(n, s.current(n)), s.state.OnBlocked == Defer && !s.couldStart(n):
+		return 2
 	}
-	return 2
+	return 1
+}
+
+// isKeptByOthers reports whether a freeze or other work keeps a node from its turn. It takes nil.
+func (s *step) isKeptByOthers(n *Node, node *cluster.Node) bool {
+	return len(s.freezesOver(n, node)) > 0 || s.otherWorkOn(n.Name) != ""
+}
+
+func (s *step) otherWorkOn(node string) string {
+	return s.observed.guard.OtherWorkOn(node, s.state.holder())
+}
+
+// awaitOthers reports whether a node has to wait for a freeze or for other work, and then says so.
+func (s *step) awaitOthers(n *Node, node *cluster.Node) (waits bool) {
+	switch freezes, other := s.freezesOver(n, node), s.otherWorkOn(n.Name); {
+	case len(freezes) > 0:
+		s.awaitFreeze(freezes)
+		s.found.Message = aboutNode(n, s.found.Message)
+	case other != "":
+		s.await(WaitGuard, msgInOtherWork.With(phrase.Text(n.Name), phrase.Text(other)))
+	default:
+		return false
+	}
+	return true
 }
 
 func (m *Maintenance) anyUnderWay() bool { return m.Count(Draining, Waiting, Recovering) > 0 }
@@ -64,7 +89,7 @@ func (s *step) startNextNode() {
 	var down []string
 	unavailable := sets.New[string]()
 	for i := range s.state.Nodes {
-		if n := &s.state.Nodes[i]; n.downForOtherReasons(s.observed.guard) {
+		if n := &s.state.Nodes[i]; s.state.downForOtherReasons(n, s.observed.guard) {
 			down = append(down, n.Name)
 		} else if n.takenOut() {
 			unavailable.Insert(n.Name)
@@ -81,6 +106,16 @@ func (s *step) startNextNode() {
 		if !n.Is(Queued) || node == nil || firstIsOut && !n.takenOut() {
 			continue
 		}
+		if why := s.whyPassOver(n, node); !why.IsZero() {
+			// While another node is under way, the reason may yet pass.
+			if !s.state.anyUnderWay() {
+				s.passOver(n, why)
+			}
+			continue
+		}
+		if s.awaitOthers(n, node) {
+			continue
+		}
 		isOverLimit := len(unavailable) > s.state.Limit || len(unavailable) == s.state.Limit && !unavailable.Has(n.Name)
 		if node.BeingRemoved() || isOverLimit && len(leaving) > 0 {
 			s.await(WaitAutoscaler, msgAwaitsRemoval.With(nodeNames(lo.CoalesceSliceOrEmpty(leaving, []string{n.Name}))))
@@ -88,7 +123,9 @@ func (s *step) startNextNode() {
 		}
 		if isOverLimit {
 			// With none down, the limit is used up by a node that it is still giving back.
-			if len(down) > 0 {
+			if borrowed, found := lo.Find(down, func(name string) bool { return s.otherWorkOn(name) != "" }); found {
+				s.await(WaitGuard, msgInOtherWork.With(phrase.Text(borrowed), phrase.Text(s.otherWorkOn(borrowed))))
+			} else if len(down) > 0 {
 				obstacle = msgLimitUsedUp.With(phrase.Number(s.state.Limit), nodeNames(down))
 			}
 			continue

@@ -51,6 +51,12 @@ func (s *Service) UnderWay() []*Maintenance {
 	return s.records.Digests(func(m *Maintenance) bool { return !m.Over() })
 }
 
+// Recent returns a maintenance that has not been archived, or nil. It makes no request. Don't change it.
+func (s *Service) Recent(id string) *Maintenance {
+	m, _ := s.records.Digest(id)
+	return m
+}
+
 // ByNode has, for each node, the ID of the maintenance that has yet to take it, or that has taken it out.
 func (s *Service) ByNode() (planned, takenOut map[string]string) {
 	planned, takenOut = map[string]string{}, map[string]string{}
@@ -122,6 +128,11 @@ func (s *Service) summariesOf(ctx context.Context, m *Maintenance, earlier drain
 	return summaries, err
 }
 
+// DrainsOf reads the summaries of all of a maintenance's drains that are on record, by ID.
+func (s *Service) DrainsOf(ctx context.Context, m *Maintenance) (map[string]*drain.Summary, error) {
+	return s.summariesOf(ctx, m, nil)
+}
+
 func (s *Service) commit(ctx context.Context, ops ...store.TxnOp) error {
 	revision, err := s.store.Commit(ctx, ops...)
 	s.records.WaitFor(ctx, revision)
@@ -141,6 +152,9 @@ func (s *Service) commitWithEntries(ctx context.Context, ops []store.TxnOp, entr
 	}
 	return nil
 }
+
+// Backfill returns the operations that store a maintenance which has ended. It is for a made-up past.
+func (s *Service) Backfill(m Maintenance) []store.TxnOp { return s.records.Create(m.ID, m) }
 
 // Retention removes the maintenances that ended longer ago than they are kept.
 func (s *Service) Retention() controller.Controller {

@@ -7,7 +7,6 @@ import (
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/access/audit"
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/base/phrase"
@@ -132,11 +131,14 @@ func (r *reconciler) deleteNode(ctx context.Context, m *Maintenance, n Node) err
 	if causes := whyIrreplaceable(r.model, node); len(causes) > 0 {
 		return invalid("%s.", causes[0])
 	}
-	if err := r.checkRights(ctx, access.Requester(m.By, m.ByGroups), m, n.Name); err != nil {
+	if err := r.checkRights(ctx, m.requester(), m, n.Name); err != nil {
 		return err
 	}
 	if err := r.checkStillSafe(ctx, m, n); err != nil {
 		return err
+	}
+	if r.isFrozen(m) {
+		return errFrozen
 	}
 	if !r.work.Term.Valid() {
 		return fault.New(fault.Unavailable, "stopping", "Another replica has taken over.")

@@ -21,8 +21,8 @@ func (n *Node) Rebooted() (rebooted, known bool) {
 
 // AsExpected reports whether the node had what is expected when it was last checked. It is not known if nothing is expected, or before the check.
 func (m *Maintenance) AsExpected(n *Node) (met, known bool) {
-	if n.Is(Complied) {
-		return true, true
+	if n.Is(Complied) && !m.Expect.IsZero() {
+		return len(m.Expect.Mismatches(n.Before)) == 0, true
 	}
 	known = !m.Expect.IsZero() && !n.After.IsZero()
 	return known && len(m.Expect.Mismatches(n.After)) == 0, known
@@ -47,7 +47,7 @@ func (m *Maintenance) Sheet(drains map[string]*drain.Summary) []byte {
 	for _, n := range m.Queue() {
 		drained := lo.FromPtr(drains[n.Name]).Headline
 		rows = append(rows, []string{
-			n.Name, n.Zone, string(n.State()), timeCell(n.Taken), timeCell(n.Finished()), boolCell(m.AsExpected(n)), boolCell(n.Rebooted()),
+			n.Name, n.Zone, string(n.State()), textfile.TimeCell(n.Taken), textfile.TimeCell(n.Finished()), boolCell(m.AsExpected(n)), boolCell(n.Rebooted()),
 			n.Before.KernelVersion, n.After.KernelVersion, n.Before.OSImage, n.After.OSImage, n.Before.KubeletVersion, n.After.KubeletVersion,
 			n.Before.BootID, n.After.BootID, cmp.Or(n.Harm, drained).String(), n.Message.String(),
 			n.describeFailures(), n.describeWaivers(), lo.FromPtr(n.Deletion).Replacement, headline,
@@ -71,13 +71,6 @@ func (n *Node) describeFailures() string {
 
 func (n *Node) describeWaivers() string {
 	return strings.Join(lo.Map(n.Waivers, func(w Waiver, _ int) string { return fmt.Sprintf("%s by %s", w.Step, cmp.Or(w.By, "someone")) }), ", ")
-}
-
-func timeCell(t time.Time) string {
-	if t.IsZero() {
-		return ""
-	}
-	return t.UTC().Format(time.RFC3339)
 }
 
 func boolCell(value, known bool) string {

@@ -32,6 +32,14 @@ func (s *Service) checkMayReplace(ctx context.Context, m *Maintenance) error {
 	return s.nodes.CheckMayDelete(ctx)
 }
 
+// checkOwnRights shows before the first drain what Nodeyard's own account could not do after it.
+func (s *Service) checkOwnRights(ctx context.Context, m *Maintenance) error {
+	if err := s.checkAction(ctx, m); err != nil {
+		return err
+	}
+	return s.checkMayReplace(ctx, m)
+}
+
 func (s *Service) checkRightsAtStart(ctx context.Context, caller access.Caller, m *Maintenance, selected []*cluster.Node) error {
 	policy, err := m.Options.Check()
 	if err != nil {
@@ -52,7 +60,7 @@ func (s *Service) checkRightsToCommand(ctx context.Context, caller access.Caller
 		return fault.New(fault.Forbidden, "forbidden", "Going ahead can cost other tenants their pods, so it takes someone who may list pods in all namespaces.")
 	}
 	m, err := s.Get(ctx, id)
-	if err != nil || m.By == caller.Name {
+	if err != nil || m.By == caller.Name && !m.isByPolicy() {
 		return err
 	}
 	if err := s.checkRights(ctx, caller, m, ""); err != nil {

@@ -58,9 +58,10 @@ func earlier(a, b time.Time) time.Time {
 }
 
 // FormatTime gives a time by the clocks of the window's zone, or in UTC.
-func (m *Maintenance) FormatTime(t time.Time) string { return phrase.FormatTime(m.inZone(t)) }
+func (m *Maintenance) FormatTime(t time.Time) string { return phrase.FormatTime(m.InZone(t)) }
 
-func (m *Maintenance) inZone(t time.Time) time.Time {
+// InZone gives a time in the window's zone, or in UTC.
+func (m *Maintenance) InZone(t time.Time) time.Time {
 	if weekly := m.schedule().weekly; weekly != nil {
 		return t.In(weekly.Zone)
 	}
@@ -70,9 +71,9 @@ func (m *Maintenance) inZone(t time.Time) time.Time {
 // waitForSchedule says why nothing starts before a time.
 func (m *Maintenance) waitForSchedule(now, start time.Time) Wait {
 	if start.Equal(m.NotBefore) {
-		return Wait{Code: WaitNotBefore, Message: msgScheduled.With(phrase.Time(m.inZone(start))), Until: start}
+		return Wait{Code: WaitNotBefore, Message: msgScheduled.With(phrase.Time(m.InZone(start))), Until: start}
 	}
-	message := msgAwaitsWindow.With(phrase.Time(m.inZone(start)))
+	message := msgAwaitsWindow.With(phrase.Time(m.InZone(start)))
 	if m.schedule().isOpen(now) {
 		message = phrase.Join(msgNoTimeLeft, message)
 	}
@@ -113,6 +114,8 @@ func (s *step) awaitTimeToFinish(n *Node, node *cluster.Node) (inTime bool) {
 	switch {
 	case !fits:
 		s.fail(n, windowTooShort(n.Name, length))
+	case start.After(s.now) && s.state.isByPolicy() && !n.takenOut():
+		s.passOver(n, msgNoTimeForNode)
 	case start.After(s.now):
 		s.waitUntil(start)
 	default:

@@ -5,7 +5,9 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -81,9 +83,14 @@ func (r Request) describeSelection() string {
 	return cmp.Or(picked, phrase.List(r.Nodes, ", "), "nothing")
 }
 
-// selection returns the request's nodes, one zone after the other.
-func (s *Service) selection(r Request) (nodes []*cluster.Node, err error) {
+// Picker returns the test of whether the request's selector and match pick a node.
+func (r Request) Picker() (func(*cluster.Node) bool, error) {
 	selector, err := cluster.ParseSelector("label selector", r.LabelSelector)
+	return func(node *cluster.Node) bool { return picks(selector, r.Match, node) }, fault.At("labelSelector", err)
+}
+
+func (s *Service) selection(r Request) (nodes []*cluster.Node, err error) {
+	isPicked, err := r.Picker()
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +102,7 @@ func (s *Service) selection(r Request) (nodes []*cluster.Node, err error) {
 		nodes = append(nodes, node)
 	}
 	for _, node := range s.model.Nodes() {
-		if picks(selector, r.Match, node) {
+		if isPicked(node) {
 			nodes = append(nodes, node)
 		}
 	}
@@ -105,8 +112,37 @@ func (s *Service) selection(r Request) (nodes []*cluster.Node, err error) {
 	case len(nodes) == 0:
 		return nil, fault.New(fault.Invalid, "no-nodes", "The selection holds no node. Name some, or give a label selector that matches some.")
 	case len(nodes) > maxNodes:
-		return nil, fault.New(fault.Invalid, "too-many-nodes", "A maintenance takes at most %d nodes, not %d. Split the selection.", maxNodes, len(nodes))
+		return nil, errTooManyNodes(len(nodes))
 	}
-	slices.SortStableFunc(nodes, func(a, b *cluster.Node) int { return cmp.Compare(a.Zone, b.Zone) })
 	return nodes, nil
+}
+
+func errTooManyNodes(count int) error {
+	return fault.New(fault.Invalid, "too-many-nodes", "A maintenance takes at most %d nodes, not %d. Split the selection.", maxNodes, count)
+}
+
+// upgradesKubelets reports whether the control plane must go first, since no kubelet may be newer than the API server.
+// Otherwise it goes last, so that a bad patch meets a worker.
+func (m *Maintenance) upgradesKubelets() bool { return m.Expect.KubeletVersion != "" }
+
+// tierOf orders what no deferral may reorder. No node is taken before all of a lower tier are finished.
+func (m *Maintenance) tierOf(n *Node) int {
+	if m.upgradesKubelets() && !n.ControlPlane {
+		return 1
+	}
+	return 0
+}
+
+// addNodes queues nodes in the order of their turns, and returns them in that order.
+func (m *Maintenance) addNodes(nodes []*cluster.Node, now time.Time) []*cluster.Node {
+	rank := func(node *cluster.Node) int { return lo.Ternary(node.ControlPlane() == m.upgradesKubelets(), 0, 1) }
+	nodes = slices.SortedFunc(slices.Values(nodes), func(a, b *cluster.Node) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Zone, b.Zone), cmp.Compare(a.Name, b.Name))
+	})
+	for _, node := range nodes {
+		n := newNode(node)
+		m.skipIfComplying(&n, node, now)
+		m.Nodes = append(m.Nodes, n)
+	}
+	return nodes
 }

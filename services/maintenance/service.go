@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/nodeyard/nodeyard/services/access"
@@ -13,14 +12,13 @@ import (
 	"github.com/nodeyard/nodeyard/services/base/background"
 	"github.com/nodeyard/nodeyard/services/base/memo"
 	"github.com/nodeyard/nodeyard/services/base/outbound"
-	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/maintenance/action"
 	"github.com/nodeyard/nodeyard/services/maintenance/alerts"
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/nodes/disruption"
-	"github.com/nodeyard/nodeyard/services/planning/rules"
+	"github.com/nodeyard/nodeyard/services/nodes/freeze"
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
@@ -33,6 +31,7 @@ type Service struct {
 	model      *cluster.Model
 	nodes      *nodes.Service
 	disruption *disruption.Service
+	freezes    *freeze.Service
 	drains     *drain.Service
 	operations operation.Executor
 	client     *http.Client
@@ -44,6 +43,8 @@ type Service struct {
 	store   *store.Scope
 	records *store.Journal[Maintenance, Node, *Maintenance]
 	outputs store.Collection[string]
+	// starts has one key, which each start writes. So of two starts at once, the later sees the earlier.
+	starts store.Collection[string]
 }
 
 // Deps are what the service is built on.
@@ -52,6 +53,7 @@ type Deps struct {
 	Model       *cluster.Model
 	Nodes       *nodes.Service
 	Disruptions *disruption.Service
+	Freezes     *freeze.Service
 	Drains      *drain.Service
 	Actions     *action.Runner
 	Operations  operation.Executor
@@ -65,7 +67,7 @@ func New(ctx context.Context, config Config, deps Deps) (*Service, error) {
 	return &Service{
 		config: config, model: deps.Model, nodes: deps.Nodes, disruption: deps.Disruptions, drains: deps.Drains, operations: deps.Operations,
 		client: outbound.Client(config.TokenFile), actions: deps.Actions, store: deps.Store, records: records, outputs: outputsIn(deps.Store),
-		surveys: memo.New[struct{}, poll[alerts.Survey]](time.Second),
+		surveys: memo.New[struct{}, poll[alerts.Survey]](time.Second), freezes: deps.Freezes, starts: store.NewCollection[string](deps.Store, "maintenance-starts", 1),
 	}, err
 }
 
@@ -93,7 +95,7 @@ func (s *Service) Changes() *background.Signal { return s.records.Changes() }
 func (s *Service) Down(m *Maintenance) (names []string) {
 	guard := s.disruption.Guard()
 	for i := range m.Nodes {
-		if m.Nodes[i].downForOtherReasons(guard) {
+		if m.downForOtherReasons(&m.Nodes[i], guard) {
 			names = append(names, m.Nodes[i].Name)
 		}
 	}
@@ -102,97 +104,15 @@ func (s *Service) Down(m *Maintenance) (names []string) {
 
 func (s *Service) observe(drains drainSummaries) observation {
 	summaryOf := func(id string) *drain.Summary { return drains[id] }
-	return observation{config: s.config, model: s.model, guard: s.disruption.Guard(), outage: s.model.Freshness().Err(), drain: summaryOf, known: s.known}
-}
-
-// Start stores a maintenance. If it returns a refusal, no node is touched.
-func (s *Service) Start(ctx context.Context, caller access.Caller, request Request) (*Maintenance, error) {
-	now := s.config.Clock.Now().UTC()
-	id := store.NewID(now)
-	needs, change := needsToStart(request.AfterDrain, request.Options), request.change(id)
-	// Planning a thousand nodes can outlast the time that a change has, so it comes before the change.
-	if err := s.operations.Authorize(ctx, caller, needs, change); err != nil {
-		return nil, err
+	return observation{
+		config: s.config, model: s.model, guard: s.disruption.Guard(), freezes: s.freezes.All(), outage: s.model.Freshness().Err(), drain: summaryOf, known: s.known,
 	}
-	m, selected, badRequest := s.resolve(request, now)
-	var losses rules.Losses
-	if badRequest == nil {
-		badRequest = refusalOf(s.surveyFor(ctx, m))
-	}
-	if badRequest == nil {
-		losses = s.lossesAtStart(ctx, request, selected)
-	}
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
-	}
-	err := s.operations.Do(ctx, caller, needs, change, func(ctx context.Context) (err error) {
-		if badRequest != nil {
-			return badRequest
-		}
-		m.ID, m.By, m.ByGroups = id, caller.Name, caller.Groups
-		if err := s.checkRightsAtStart(ctx, caller, m, selected); err != nil {
-			return err
-		}
-		if err := s.checkAction(ctx, m); err != nil {
-			return err
-		}
-		if err := s.checkMayReplace(ctx, m); err != nil {
-			return err
-		}
-		return store.Retry(ctx, func() error {
-			reserve, err := s.reserve(m, selected)
-			if err != nil {
-				return err
-			}
-			if m.Consent, err = s.drains.BindConsent(ctx, caller, "This maintenance", request.Options, losses); err != nil {
-				return err
-			}
-			return s.commit(ctx, append(reserve, s.records.Create(id, *m)...)...)
-		})
-	})
-	return m, err
-}
-
-// change describes the request for the audit log.
-func (r Request) change(id string) audit.Change {
-	change := drain.Request{Node: target(id), Reason: r.Reason, Options: r.Options}.Change("maintenance")
-	change.Detail = strings.TrimSpace("Of " + r.describeSelection() + ". " + change.Detail)
-	if len(r.IgnoreAlerts) > 0 {
-		change.Detail += " It ignores the alerts " + phrase.Clip(phrase.List(r.IgnoreAlerts, ", "), 300) + "."
-	}
-	if r.AfterDrain == RunAction {
-		change.Detail += " It runs the action " + phrase.Clip(r.Action, 64) + " as root."
-	}
-	if r.AfterDrain == Replace {
-		change.Detail += " It deletes the Nodes."
-	}
-	return change
-}
-
-// reserve returns the operations that keep the nodes for the maintenance. It refuses a node that other work has, or that no drain could take.
-func (s *Service) reserve(m *Maintenance, selected []*cluster.Node) ([]store.TxnOp, error) {
-	if err := s.model.Freshness().Err(); err != nil {
-		return nil, err
-	}
-	ops, err := s.disruption.Reserve(m.reservation(s.config.Interruption))
-	if err != nil {
-		return nil, err
-	}
-	for _, node := range selected {
-		if err := disruption.CheckNoForeignMaintenance(node.NodeState, s.known); err != nil {
-			return nil, err
-		}
-		if err := drain.CheckSize(node); err != nil {
-			return nil, err
-		}
-	}
-	return ops, nil
 }
 
 // Do carries out a command.
 func (s *Service) Do(ctx context.Context, caller access.Caller, id string, order Order) (*Maintenance, error) {
 	given := instruction{Order: order, by: caller.Name, granted: access.Operate}
-	change := audit.Change{Action: "maintenance-" + string(order.Command), Target: cmp.Or(order.Node, target(id)), Detail: "Maintenance " + id + "."}
+	change := audit.Change{Action: "maintenance-" + string(order.Command), Target: cmp.Or(order.Node, target(id)), Reason: order.Reason, Detail: "Maintenance " + id + "."}
 	if m, found := s.records.Digest(id); found {
 		n := m.node(order.Node)
 		given.granted = m.Needs(order.Command, n)
@@ -224,11 +144,11 @@ func (s *Service) storeCommand(ctx context.Context, id string, given instruction
 	if err != nil {
 		return err
 	}
-	m, entries, err := applyCommand(record.Value, given, s.observe(drains), s.config.Clock.Now())
+	m, asked, err := applyCommand(record.Value, given, s.observe(drains), s.config.Clock.Now())
 	if err != nil {
 		return err
 	}
-	return s.commitWithEntries(ctx, s.put(record, &m), entries)
+	return s.commitWithEntries(ctx, append(s.put(record, &m), s.postMessages(&m, asked.messages)...), asked.entries)
 }
 
 func (s *Service) awaitEnd(ctx context.Context, id string) {

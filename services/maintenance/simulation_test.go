@@ -52,6 +52,10 @@ type simulation struct {
 	made    []string
 	outputs map[string]string
 
+	// verdicts are what the action's check says of each node. One with none stays in flight.
+	verdicts map[string]action.Verdict
+	checked  []string
+
 	// unwarned has commands given without a look at their warnings.
 	unwarned bool
 
@@ -64,11 +68,11 @@ func newSimulation(t *testing.T) *simulation {
 	s := &simulation{
 		Cluster: clustertest.New("a", "b", "c"), t: t, now: time.Date(2026, 1, 2, 3, 0, 0, 0, time.UTC),
 		drains: map[string]*drain.Summary{}, errs: map[verb]error{}, statuses: map[verb]int{},
-		pods: map[string]action.Status{}, outputs: map[string]string{},
+		pods: map[string]action.Status{}, outputs: map[string]string{}, verdicts: map[string]action.Verdict{},
 	}
 	s.state.Maintenance = Maintenance{ID: "own", By: "ana", State: Running, AfterDrain: Confirm, Limit: 1, ReturnSeconds: 600, Started: s.now, LastReconciled: s.now}
 	s.observed = observation{
-		config: Config{Interruption: time.Hour}, model: s.Model, calls: map[string]call{}, pods: map[string]poll[action.Status]{},
+		config: Config{Interruption: time.Hour}, model: s.Model, calls: map[string]call{}, pods: map[string]poll[action.Status]{}, checks: map[string]poll[action.Result]{},
 		guard: disruption.Guard{Model: s.Model, Draining: func(string) bool { return false }},
 		drain: func(id string) *drain.Summary { return s.drains[id] },
 		known: func(id string) bool { return id == "own" },
@@ -155,6 +159,12 @@ func (s *simulation) serve(request request) {
 		s.syncPod(request.node, err)
 		return
 	}
+	if request.verb == runCheck {
+		s.checked = append(s.checked, name)
+		result := action.Result{Verdict: s.verdicts[name], At: s.now, BootID: s.Node(name).Status.NodeInfo.BootID}
+		s.observed.checks[name] = poll[action.Result]{asked: s.now, value: result, inFlight: result.Verdict == ""}
+		return
+	}
 	if request.verb != callWebhook && request.verb != callGateURL {
 		s.observed.replies[name] = reply{request, drain.Prepared{Drain: &drain.Drain{ID: "drain-" + name}, Ops: []store.TxnOp{{}}}, err}
 		if request.verb == liftHold && err == nil && s.Node(name) != nil {
@@ -195,6 +205,7 @@ func (s *simulation) restart(away time.Duration) {
 	s.observed.replies, s.observed.alerts = nil, poll[alerts.Survey]{}
 	clear(s.observed.calls)
 	clear(s.observed.pods)
+	clear(s.observed.checks)
 	s.after(away)
 }
 
@@ -222,7 +233,9 @@ func (s *simulation) try(command Command, node string) (err error) {
 		_, given.FailedAt = s.state.Warning(command, lo.CoalesceOrEmpty(s.state.node(node), &Node{}))
 	}
 	s.now = s.now.Add(time.Second)
-	s.state.Maintenance, _, err = applyCommand(s.state.Maintenance, given, s.observed, s.now)
+	var asked actions
+	s.state.Maintenance, asked, err = applyCommand(s.state.Maintenance, given, s.observed, s.now)
+	s.said = append(s.said, asked.messages...)
 	return err
 }
 

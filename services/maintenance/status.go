@@ -19,14 +19,18 @@ func (m *Maintenance) Status() phrase.Message {
 		return aboutNode(failed, failed.Message)
 	case !m.PausedFor.IsZero():
 		return m.PausedFor
-	case m.PausedBy != "" && m.AfterDrain == RunAction:
-		return msgPausedBeforeAction.With(phrase.Person(m.PausedBy))
-	case m.PausedBy != "" && m.AfterDrain == Replace:
-		return msgPausedBeforeDeletion.With(phrase.Person(m.PausedBy))
 	case m.PausedBy != "":
-		return msgPausedBeforeWebhook.With(phrase.Person(m.PausedBy))
+		return m.describePause()
 	}
 	return phrase.Join(m.progress(), m.WaitingFor().Message)
+}
+
+func (m *Maintenance) describePause() phrase.Message {
+	paused := msgPaused.With(phrase.Person(m.PausedBy))
+	if m.PauseReason == "" {
+		return paused
+	}
+	return phrase.Join(paused, msgPauseReason.With(phrase.Reason(phrase.Sentence(m.PauseReason))))
 }
 
 // Stalled reports whether the maintenance runs, but has told a person that it is held up.

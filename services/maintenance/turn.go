@@ -17,6 +17,8 @@ const (
 	StepAlerts           TurnStep = "alerts"
 	StepGate             TurnStep = "gate"
 	StepSystem           TurnStep = "system"
+	StepCheck            TurnStep = "check"
+	StepFreeze           TurnStep = "freeze"
 	StepPlan             TurnStep = "plan"
 	StepCordon           TurnStep = "cordon"
 	StepDrain            TurnStep = "drain"
@@ -29,6 +31,7 @@ const (
 	StepAbility          TurnStep = "ability"
 	StepUncordon         TurnStep = "uncordon"
 	StepReplacement      TurnStep = "replacement"
+	StepRecheck          TurnStep = "recheck"
 	StepRecovery         TurnStep = "recovery"
 
 	// StepGuard comes before a turn, as the next node is chosen.
@@ -51,20 +54,24 @@ var turn = []struct {
 	{Queued, StepAlerts, WaitAlerts, (*step).alertsAllowCordon},
 	{Queued, StepGate, WaitGate, (*step).awaitGateURLToStart},
 	{Queued, StepSystem, WaitPlan, (*step).checkSystem},
+	{Queued, StepCheck, WaitCheck, (*step).awaitCheckSaysDue},
 	{Queued, StepPlan, WaitPlan, (*step).checkPlan},
 	{Queued, StepCordon, WaitCluster, (*step).beginDrain},
+	{Draining, StepFreeze, WaitFreeze, (*step).yieldDrainToFreeze},
 	{Draining, StepDrain, WaitDrain, (*step).awaitDrain},
 	{Draining, StepVolumes, WaitVolumes, (*step).awaitVolumes},
 	{Draining, StepMove, WaitRecovery, (*step).awaitMove},
 	{Draining, StepLoadBalancers, WaitLoadBalancers, (*step).awaitLoadBalancers},
 	{Draining, StepRemoval, WaitAutoscaler, (*step).awaitNoRemoval},
 	{Draining, StepAlerts, WaitAlerts, (*step).endDrain},
+	{Waiting, StepFreeze, WaitFreeze, (*step).yieldWorkToFreeze},
 	{Waiting, StepRemoval, WaitAutoscaler, (*step).awaitNoRemoval},
 	{Waiting, StepWork, WaitWork, (*step).awaitWork},
 	{Waiting, StepResult, WaitResult, (*step).checkResult},
 	{Recovering, StepAbility, WaitRecovery, (*step).awaitCriticalAbility},
 	{Recovering, StepUncordon, WaitCluster, (*step).awaitUncordon},
 	{Recovering, StepReplacement, WaitReplacement, (*step).awaitReplacement},
+	{Recovering, StepRecheck, WaitCheck, (*step).awaitCheckSaysNotDue},
 	{Recovering, StepRecovery, WaitRecovery, (*step).awaitRecovery},
 }
 
@@ -103,11 +110,22 @@ func (s *step) reconcileNode(n *Node) {
 	case s.state.CancelledBy != "" && !s.isBeingUncordoned(n, node):
 		s.skip(n, msgSkippedByCancel)
 	case n.Is(Queued):
-		s.state.skipIfComplying(n, node, s.now)
+		s.reconcileQueued(n, node)
 	case n.Failure == nil:
 		s.takeTurn(n, node)
 	}
 	s.storeNodeWait(n)
+}
+
+func (s *step) reconcileQueued(n *Node, node *cluster.Node) {
+	s.state.skipIfComplying(n, node, s.now)
+	switch {
+	case !n.Is(Queued) || n.takenOut() || s.state.State != Running:
+	case s.state.isByPolicy():
+		s.passOverIfWindowHasEnded(n)
+	default:
+		s.deferIfNamespaceIsFrozen(n, node)
+	}
 }
 
 func (s *step) isBeingUncordoned(n *Node, node *cluster.Node) bool {
@@ -138,8 +156,22 @@ func (s *step) enter(n *Node, phase Phase, message ...phrase.Message) {
 	}
 }
 
-// fail pauses the maintenance for a node, which stays in its phase.
+// fail ends a step that will not pass. That takes a person, unless a policy can leave the node as it has found it.
 func (s *step) fail(n *Node, why ...phrase.Message) {
+	isUnchanged := s.state.isByPolicy() && n.Work.Try == 0
+	switch {
+	case isUnchanged && n.Phase == Queued && !n.takenOut():
+		s.passOver(n, why...)
+	// A move that fails shows a bad new node, which the next turn would meet again.
+	case isUnchanged && n.Phase == Draining && s.turnStep != StepMove:
+		s.giveBack(n, phrase.Join(why...))
+	default:
+		s.pauseFor(n, why...)
+	}
+}
+
+// pauseFor pauses the maintenance for a node, which stays in its phase.
+func (s *step) pauseFor(n *Node, why ...phrase.Message) {
 	s.enter(n, n.Phase, why...)
 	n.Failure, n.Delayed = &Failure{Step: s.turnStep}, true
 	s.announcePause(n.Name, n.Message.String())

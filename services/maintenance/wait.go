@@ -49,6 +49,8 @@ const (
 	WaitPlan  WaitCode = "plan"
 	// WaitAutoscaler is for a node that is being removed to be gone.
 	WaitAutoscaler WaitCode = "autoscaler"
+	WaitFreeze     WaitCode = "freeze"
+	WaitCheck      WaitCode = "check"
 	// WaitCluster is for the API server to answer, or to take a write.
 	WaitCluster WaitCode = "cluster"
 )
@@ -72,7 +74,7 @@ func (w Wait) IsForSchedule() bool { return w.Code == WaitNotBefore || w.Code ==
 // NeedsPerson reports whether the wait can't be expected to end by itself.
 func (w Wait) NeedsPerson() bool { return w.Code == WaitNodes || w.Code == WaitConfirmation }
 
-// Due is when the wait stops being silent. It is zero for the schedule, and while another node is under way.
+// Due is when the wait stops being silent. It is zero for the schedule and for a freeze, and while another node is under way.
 func (w Wait) Due() time.Time {
 	switch {
 	case !w.Limit.IsZero():
@@ -135,8 +137,11 @@ func (s *step) await(code WaitCode, message ...phrase.Message) {
 	s.found = finding{Wait: Wait{Code: code, Message: phrase.Join(message...)}, tellAtOnce: Wait{Code: code}.NeedsPerson()}
 }
 
-// isPast gives the present wait a limit, and reports whether that has passed.
+// isPast gives the present wait a limit, and reports whether that has passed. In a freeze no wait has one, so a person is told of one that lasts.
 func (s *step) isPast(limit time.Time) bool {
+	if s.isFrozen() {
+		return false
+	}
 	s.found.Limit = limit
 	return s.now.After(limit)
 }
@@ -167,7 +172,7 @@ func (s *step) continued(stored Wait, timed bool) Wait {
 	case next.Told:
 	case s.found.tellAtOnce:
 		next.TellAt = s.now
-	case !timed || next.IsForSchedule():
+	case !timed || next.IsForSchedule() || next.Code == WaitFreeze:
 		next.TellAt = time.Time{}
 	default:
 		next.TellAt = cmp.Or(next.TellAt, s.now.Add(s.state.patience()))

@@ -45,6 +45,9 @@ func (s *Service) postWork(ctx context.Context, m *Maintenance, n Node) (outboun
 	if err := s.checkStillSafe(ctx, m, n); err != nil {
 		return outbound.Reply{}, err
 	}
+	if s.isFrozen(m) {
+		return outbound.Reply{}, errFrozen
+	}
 	work := WebhookBody{Cluster: s.config.Cluster, Maintenance: m.ID, Node: n.Name, Reason: m.Reason, IdempotencyKey: m.ID + "/" + n.Name}
 	if n.Work.Try > 0 {
 		work.IdempotencyKey += fmt.Sprint("/", n.Work.Try+1)

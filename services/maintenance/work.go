@@ -87,6 +87,8 @@ func (s *step) awaitOthersWork(n *Node, node *cluster.Node) {
 		return
 	}
 	switch webhookIsNext := s.state.AfterDrain == Webhook && !webhookMayHaveBegun; {
+	case s.isFrozen() && s.state.AfterDrain != Webhook:
+		s.holdForFreeze(n, s.freezes, msgFrozenInWork)
 	case s.state.AfterDrain == Confirm:
 		n.Message = phrase.Join(s.describeDrain(n), msgAwaitsConfirmation)
 		s.await(WaitConfirmation)
@@ -116,7 +118,7 @@ func (s *step) recheckSafety(n *Node, node *cluster.Node) (safe bool) {
 		s.fail(n, msgNoWorkYet, objectionOf(objections))
 		return false
 	}
-	policy := s.state.policy(n, s.now)
+	policy := s.state.drainPolicy(n, s.now)
 	if n.Drain == "" || !slices.ContainsFunc(node.Pods, func(pod *cluster.Pod) bool { return policy.Awaits(s.observed.model, pod) }) {
 		return true
 	}

@@ -90,7 +90,7 @@ func (s *Service) ApplyBulk(ctx context.Context, caller access.Caller, b Bulk) (
 	}
 	names := sets.List(sets.New(b.Nodes...))
 	// One node's lack of consent refuses all of them, so that the same request can be sent again with it.
-	if err := s.CheckEdit(names, b.Edit, b.Consent); err != nil {
+	if err := s.CheckEdit(caller, names, b.Edit, b.Consent); err != nil {
 		s.operations.Audit.RecordRefusal(ctx, caller.Name, change, err)
 		return nil, err
 	}

@@ -13,9 +13,11 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
 
+	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/nodes/freeze"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
@@ -42,8 +44,25 @@ type DeletionsError struct {
 
 func (e *DeletionsError) Error() string { return phrase.Count(len(e.Deletions), "pod") + " to delete" }
 
-// CheckDeletions refuses an edit unless the consent covers each pod that it deletes.
-func (s *Service) CheckDeletions(deletions []PodDeletion, consent rules.Consent) error {
+// FreezesOver selects the freezes in force that stop the deletions.
+func (s *Service) FreezesOver(deletions []PodDeletion) freeze.Set {
+	if len(deletions) == 0 {
+		return nil
+	}
+	return s.FreezesOverPods(lo.Map(deletions, func(d PodDeletion, _ int) *cluster.Pod { return d.Pod })...)
+}
+
+// FreezesOverPods selects the freezes in force that stop the removal of some pods.
+func (s *Service) FreezesOverPods(pods ...*cluster.Pod) freeze.Set {
+	policy, _ := rules.Options{}.Check() // The defaults are valid.
+	return s.freezes.InForce().Over(s.model, policy, pods...)
+}
+
+// CheckDeletions refuses an edit unless the consent covers each pod that it deletes, and each freeze that stops that.
+func (s *Service) CheckDeletions(caller access.Caller, deletions []PodDeletion, consent rules.Consent) error {
+	if _, err := s.FreezesOver(deletions).Admit(s.operations.Policy, caller, consent[rules.LossFreeze]); err != nil {
+		return fault.From(err).Because(&DeletionsError{deletions})
+	}
 	isUncovered := func(d PodDeletion) bool { return !consent.Covers(s.model, d.Pod, rules.LossDeleted) }
 	if !slices.ContainsFunc(deletions, isUncovered) {
 		return nil
@@ -61,7 +80,7 @@ func (s *Service) CheckDeletions(deletions []PodDeletion, consent rules.Consent)
 }
 
 // CheckEdit refuses an edit of the nodes that is not valid, or that deletes a pod without consent.
-func (s *Service) CheckEdit(names []string, edit Edit, consent rules.Consent) error {
+func (s *Service) CheckEdit(caller access.Caller, names []string, edit Edit, consent rules.Consent) error {
 	if err := edit.Check(); err != nil {
 		return err
 	}
@@ -69,7 +88,7 @@ func (s *Service) CheckEdit(names []string, edit Edit, consent rules.Consent) er
 	if err != nil {
 		return err
 	}
-	return s.CheckDeletions(deletions, consent)
+	return s.CheckDeletions(caller, deletions, consent)
 }
 
 func (e Edit) mayDeletePods() bool {

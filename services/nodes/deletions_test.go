@@ -49,7 +49,7 @@ func TestALabelEditDeletesThePodsOfDaemonSetsThatNoLongerSelectTheNode(t *testin
 			if test.unreadable {
 				c.MarkForbidden(cluster.DaemonSets)
 			}
-			got, err := nodes.New(nil, c.Model, operation.Executor{}).PodDeletions([]string{"a"}, parseEdit(t, test.labels, ""))
+			got, err := nodes.New(nil, c.Model, operation.Executor{}, nil).PodDeletions([]string{"a"}, parseEdit(t, test.labels, ""))
 			labtest.Must(t, err)
 			if test.deleted && (len(got) != 1 || got[0].DaemonSet != "logs") || !test.deleted && len(got) > 0 {
 				t.Errorf("got %+v", got)

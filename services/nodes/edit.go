@@ -176,7 +176,7 @@ func (s *Service) editAs(ctx context.Context, caller access.Caller, name string,
 	result, edit := Result{Node: name}, b.Edit
 	change := audit.Change{Action: "edit-node", Target: name, Reason: b.Reason, Detail: edit.String()}
 	result.Err = s.operations.Do(ctx, caller, access.EditNodes, change, func(ctx context.Context) error {
-		if err := s.CheckEdit([]string{name}, edit, b.Consent); err != nil {
+		if err := s.CheckEdit(caller, []string{name}, edit, b.Consent); err != nil {
 			return err
 		}
 		before, err := s.apply(ctx, name, edit)

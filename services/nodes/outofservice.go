@@ -13,6 +13,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/access/audit"
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/nodes/freeze"
 )
 
 const (
@@ -69,13 +70,32 @@ func (s *Service) readHeartbeat(ctx context.Context, state *cluster.NodeState) H
 	return heartbeat
 }
 
-// MarkOutOfService tells Kubernetes that a machine is powered off, which frees
-// its pods and volumes. typed, the person's confirmation, must be the node's name.
-func (s *Service) MarkOutOfService(ctx context.Context, caller access.Caller, name, typed, reason string) error {
-	change := audit.Change{Action: "out-of-service", Target: name, Reason: reason}
+// OutOfServiceRequest says that a machine is powered off.
+type OutOfServiceRequest struct {
+	Reason string `json:"reason"`
+	// Confirm must be the node's name.
+	Confirm       string          `json:"confirm"`
+	DespiteFreeze freeze.Override `json:"despiteFreeze"`
+}
+
+// FreezesOverNode selects the freezes in force that stop the removal of a node's pods.
+func (s *Service) FreezesOverNode(name string) freeze.Set {
+	var pods []*cluster.Pod
+	if node := s.model.Node(name); node != nil {
+		pods = node.Pods
+	}
+	return s.FreezesOverPods(pods...)
+}
+
+// MarkOutOfService tells Kubernetes that a machine is powered off, which frees its pods and volumes.
+func (s *Service) MarkOutOfService(ctx context.Context, caller access.Caller, name string, request OutOfServiceRequest) error {
+	change := audit.Change{Action: "out-of-service", Target: name, Reason: request.Reason, Detail: request.DespiteFreeze.Note()}
 	return s.operations.Do(ctx, caller, access.BypassBudget, change, func(ctx context.Context) error {
+		if _, err := s.FreezesOverNode(name).Admit(s.operations.Policy, caller, request.DespiteFreeze); err != nil {
+			return err
+		}
 		_, err := s.edit(ctx, name, func(ctx context.Context, state *cluster.NodeState) (*corev1.Node, error) {
-			if typed != name {
+			if request.Confirm != name {
 				return nil, fault.New(fault.NeedsConsent, "needs-confirmation",
 					"Confirm that %s is powered off by typing exactly its name, or sending it as \"confirm\". If it still runs, two copies of a pod could write to one volume.", name)
 			}

@@ -76,7 +76,7 @@ func (s *Service) replace(ctx context.Context, caller access.Caller, name, detai
 		if err != nil {
 			return err
 		}
-		if err := s.CheckEdit([]string{name}, edit, consent); err != nil {
+		if err := s.CheckEdit(caller, []string{name}, edit, consent); err != nil {
 			return err
 		}
 		return s.Apply(ctx, name, edit)

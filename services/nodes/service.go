@@ -18,6 +18,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/base/memo"
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/nodes/freeze"
 )
 
 const (
@@ -36,12 +37,13 @@ type Service struct {
 	conn       *cluster.Connection
 	model      *cluster.Model
 	operations operation.Executor
+	freezes    *freeze.Service
 	heartbeats *memo.Cache[*cluster.NodeState, Heartbeat]
 }
 
 // New returns the service.
-func New(conn *cluster.Connection, model *cluster.Model, operations operation.Executor) *Service {
-	return &Service{conn: conn, model: model, operations: operations, heartbeats: memo.New[*cluster.NodeState, Heartbeat](cachedFor)}
+func New(conn *cluster.Connection, model *cluster.Model, operations operation.Executor, freezes *freeze.Service) *Service {
+	return &Service{conn: conn, model: model, operations: operations, freezes: freezes, heartbeats: memo.New[*cluster.NodeState, Heartbeat](cachedFor)}
 }
 
 // edit reads the node afresh and lets write change it, again if somebody else

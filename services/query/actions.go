@@ -19,7 +19,7 @@ func (s *Service) Actions(caller access.Caller) (action.Catalog, error) {
 	actions := slices.Clone(s.from.Maintenances.Actions())
 	for i := range actions {
 		if !s.seesScripts(caller) {
-			actions[i].Run = ""
+			actions[i].Run, actions[i].Check = "", ""
 		}
 	}
 	return actions, nil

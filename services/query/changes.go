@@ -8,6 +8,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/cluster/usage"
 	"github.com/nodeyard/nodeyard/services/drain"
+	"github.com/nodeyard/nodeyard/services/nodes/freeze"
 	"github.com/nodeyard/nodeyard/services/planning/cache"
 	"github.com/nodeyard/nodeyard/services/store"
 	"github.com/nodeyard/nodeyard/services/timeline"
@@ -76,6 +77,7 @@ func (s *Service) Revision(caller access.Caller, tag string) (Revision, bool) {
 type fingerprint struct {
 	synced, stale bool
 	store         store.Health
+	freezes       freeze.Override
 	readings      *usage.Readings
 	nodes         []nodeFingerprint
 	// lastEntry and lastEvent are about the one node that is followed.
@@ -102,6 +104,7 @@ func (s *Service) fingerprintOf(followed nodeSet) *fingerprint {
 	// A narrowed value is a new one each time, and so would always differ.
 	join := s.newJoin(access.Scope{})
 	f := &fingerprint{synced: freshness.Synced, stale: freshness.Stale, store: s.from.Store.Health(), readings: join.readings}
+	f.freezes = s.from.Freezes.InForce().IDs()
 	if followed.name != "" {
 		f.lastEntry, f.lastEvent = s.from.Timeline.Latest(followed.name), s.from.Model.LatestNodeEvent(followed.name)
 		f.eventsLoading = s.from.Model.IsLoading(cluster.NodeEvents)
@@ -114,6 +117,6 @@ func (s *Service) fingerprintOf(followed nodeSet) *fingerprint {
 }
 
 func (f *fingerprint) equal(other *fingerprint) bool {
-	return f.synced == other.synced && f.stale == other.stale && f.store == other.store && f.readings == other.readings &&
+	return f.synced == other.synced && f.stale == other.stale && f.store == other.store && f.readings == other.readings && slices.Equal(f.freezes, other.freezes) &&
 		f.lastEntry == other.lastEntry && f.lastEvent == other.lastEvent && f.eventsLoading == other.eventsLoading && slices.Equal(f.nodes, other.nodes)
 }

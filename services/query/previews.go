@@ -3,6 +3,7 @@ package query
 import (
 	"context"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodeyard/nodeyard/services/access"
@@ -20,6 +21,8 @@ func (s *Service) Plan(ctx context.Context, caller access.Caller, names []string
 		return nil, err
 	}
 	planned.Warnings = append(planned.Warnings, s.from.Guard().Warnings(options.WaitForNewNodes, names...)...)
+	pods := lo.FlatMap(planned.Nodes, func(node *cluster.Node, _ int) []*cluster.Pod { return node.Pods })
+	s.from.Freezes.InForce().Over(s.from.Model, planned.Policy, pods...).AddTo(planned, rules.Obstacle)
 	return narrow(caller, planned), nil
 }
 

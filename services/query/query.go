@@ -17,8 +17,11 @@ import (
 	"github.com/nodeyard/nodeyard/services/hosts/autocordon"
 	"github.com/nodeyard/nodeyard/services/hosts/onboard"
 	"github.com/nodeyard/nodeyard/services/maintenance"
+	"github.com/nodeyard/nodeyard/services/maintenance/patching"
+	"github.com/nodeyard/nodeyard/services/maintenance/policy"
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/nodes/disruption"
+	"github.com/nodeyard/nodeyard/services/nodes/freeze"
 	"github.com/nodeyard/nodeyard/services/notify"
 	"github.com/nodeyard/nodeyard/services/planning/cache"
 	"github.com/nodeyard/nodeyard/services/query/live"
@@ -63,6 +66,9 @@ type Sources struct {
 	Drains       DrainReader
 	Guard        func() disruption.Guard
 	Maintenances *maintenance.Service
+	Policies     *policy.Service
+	Patching     *patching.Service
+	Freezes      *freeze.Service
 	Hosts        *hosts.Service
 	Health       *autocordon.Service
 	Onboard      *onboard.Service
@@ -95,12 +101,14 @@ type Status struct {
 	Chat      notify.Backlog
 	// HasHosts is false while the inventory is empty.
 	HasHosts bool
+	// Freezes are those of the whole cluster that are in force.
+	Freezes freeze.Set
 }
 
 // Status is the same for every caller.
 func (s *Service) Status(access.Caller) Status {
 	return Status{
 		Cluster: s.from.ClusterName, Joined: true, Freshness: s.from.Model.Freshness(), Store: s.from.Store.Health(),
-		Chat: s.from.Chat.Backlog(), HasHosts: s.from.Hosts.Count() > 0,
+		Chat: s.from.Chat.Backlog(), HasHosts: s.from.Hosts.Count() > 0, Freezes: s.from.Freezes.InForce().OfCluster(),
 	}
 }

@@ -71,7 +71,10 @@ func describeAwaited(pods []drain.Pod) (uids, keys string) {
 
 // describeDrain is green only for a drain that emptied its node and harmed no workload.
 func describeDrain(d *drain.Summary) (tone, text string) {
-	if d.Restored {
+	switch {
+	case d.Standstill == drain.Frozen:
+		return "warn", "Frozen"
+	case d.Restored || d.Standstill != "":
 		return "warn", "Paused"
 	}
 	tone, text = DescribeState(d.State)

@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"maps"
 	"net/url"
+	"strconv"
 	"strings"
+	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/nodeyard/nodeyard/services/maintenance"
@@ -51,6 +54,44 @@ func ReadMaintenanceForm(values url.Values) MaintenanceForm {
 	return f
 }
 
+// MaintenanceFormOf fills the form from a request, without its consent and its start.
+func MaintenanceFormOf(r maintenance.Request) MaintenanceForm {
+	f := MaintenanceForm{
+		DrainForm: DrainFormOf(r.Reason, r.Options), ScheduleForm: scheduleFormOf(r.Window), Nodes: r.Nodes, LabelSelector: r.LabelSelector,
+		Pool: r.Match.Pool, KernelVersion: r.Match.KernelVersion, OSImage: r.Match.OSImage, KubeletVersion: r.Match.KubeletVersion,
+		ExpectKernelVersion: r.Expect.KernelVersion, ExpectOSImage: r.Expect.OSImage, ExpectKubeletVersion: r.Expect.KubeletVersion,
+		AfterDrain: string(cmp.Or(r.AfterDrain, maintenance.Confirm)), DeferBlocked: tickText(r.OnBlocked == maintenance.Defer),
+	}
+	if r.AfterDrain == maintenance.RunAction {
+		f.AfterDrain = ActionPrefix + r.Action
+	}
+	if r.MaxUnavailable != nil {
+		f.MaxUnavailable = r.MaxUnavailable.String()
+	}
+	if r.AlertGate != nil {
+		f.AlertGate = strconv.FormatBool(*r.AlertGate)
+	}
+	if r.SoakSeconds > 0 {
+		f.Soak = secondsText(r.SoakSeconds)
+	}
+	if r.ReturnTimeoutSeconds > 0 {
+		f.ReturnTimeout = secondsText(r.ReturnTimeoutSeconds)
+	}
+	if r.ExcludeFromLoadBalancersSeconds != nil {
+		f.Exclude = secondsText(*r.ExcludeFromLoadBalancersSeconds)
+	}
+	return f
+}
+
+var zeroUnits = strings.NewReplacer("h0m0s", "h", "m0s", "m")
+
+// secondsText is a time as a person would type it.
+func secondsText(seconds int64) string {
+	return zeroUnits.Replace((time.Duration(seconds) * time.Second).String())
+}
+
+func tickText(ticked bool) string { return lo.Ternary(ticked, "true", "") }
+
 // Path is the preview with the form filled in.
 func (f MaintenanceForm) Path() string {
 	values := f.values()
@@ -89,7 +130,7 @@ func (f MaintenanceForm) Request() (r maintenance.Request, err error) {
 		r.OnBlocked = maintenance.Defer
 	}
 	if f.MaxUnavailable != "" {
-		r.MaxUnavailable = new(intstr.FromString(f.MaxUnavailable))
+		r.MaxUnavailable = new(intstr.Parse(f.MaxUnavailable))
 	}
 	var soakErr, returnErr, excludeErr, startErr error
 	r.NotBefore, startErr = f.notBefore()

@@ -2,10 +2,10 @@ package form
 
 import (
 	"cmp"
-	"time"
+	"strings"
 
-	"github.com/nodeyard/nodeyard/services/base/fault"
-	"github.com/nodeyard/nodeyard/services/base/phrase"
+	"github.com/samber/lo"
+
 	"github.com/nodeyard/nodeyard/services/base/window"
 )
 
@@ -24,27 +24,21 @@ func (f ScheduleForm) hasWindow() bool { return f.WindowStart+f.WindowEnd != "" 
 // IsSet reports whether anything was typed or chosen.
 func (f ScheduleForm) IsSet() bool { return f.hasWindow() || f.NotBefore != "" }
 
-func (f ScheduleForm) zoneName() string { return cmp.Or(f.TimeZone, "UTC") }
-
 func (f ScheduleForm) window() *window.Window {
 	if !f.hasWindow() {
 		return nil
 	}
-	return &window.Window{Days: f.Days, Start: f.WindowStart, End: f.WindowEnd, TimeZone: f.zoneName()}
+	return &window.Window{Days: f.Days, Start: f.WindowStart, End: f.WindowEnd, TimeZone: cmp.Or(f.TimeZone, defaultZone)}
 }
 
 // notBefore is in RFC 3339, or empty.
 func (f ScheduleForm) notBefore() (string, error) {
-	if f.NotBefore == "" {
-		return "", nil
-	}
-	zone, err := window.LoadZone(f.zoneName())
-	if err != nil {
-		return "", err
-	}
-	start, err := time.ParseInLocation("2006-01-02T15:04", f.NotBefore, zone)
-	if err != nil {
-		return "", fault.New(fault.Invalid, "bad-maintenance", "The earliest start must be a date and a time, such as 2027-01-04T22:00, not %q.", phrase.Clip(f.NotBefore, 64))
-	}
-	return start.Format(time.RFC3339), nil
+	return readLocalTime("The earliest start", f.NotBefore, f.TimeZone)
+}
+
+// scheduleFormOf takes nil for no window.
+func scheduleFormOf(weekly *window.Window) ScheduleForm {
+	w := lo.FromPtr(weekly)
+	// A browser's field has no 24:00.
+	return ScheduleForm{WindowStart: w.Start, WindowEnd: strings.Replace(w.End, "24:00", "00:00", 1), Days: w.Days, TimeZone: w.TimeZone}
 }

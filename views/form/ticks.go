@@ -1,6 +1,7 @@
 package form
 
 import (
+	"context"
 	"fmt"
 	"hash/crc32"
 	"maps"
@@ -8,17 +9,23 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/nodes"
+	"github.com/nodeyard/nodeyard/services/nodes/freeze"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
+	"github.com/nodeyard/nodeyard/views/ui"
 )
 
 // A tick is a checkbox that gives consent. It has the name of the API's option, and as its value the UIDs of what is listed beside it.
 
-const deletePodsTick = "deletePods"
+const (
+	deletePodsTick    = "deletePods"
+	despiteFreezeTick = "despiteFreeze"
+)
 
 // tickedLosses are those that the form of a drain has a tick for, the gravest first.
 var tickedLosses = []rules.Loss{
@@ -27,10 +34,14 @@ var tickedLosses = []rules.Loss{
 }
 
 func tickName(loss rules.Loss) string {
-	if loss == rules.LossDeleted {
+	switch loss {
+	case rules.LossDeleted:
 		return deletePodsTick
+	case rules.LossFreeze:
+		return despiteFreezeTick
+	default:
+		return loss.Option()
 	}
-	return loss.Option()
 }
 
 // ReadTicks reads the consent that a form gives for some losses.
@@ -49,6 +60,8 @@ func WithoutConsent(link url.Values) url.Values {
 	values.Del("hideTenants")
 	values.Del("alertGate")
 	values.Del("ignoreAlert")
+	values.Del("ignoreAlerts")
+	values.Del("standingEmptyDir")
 	for _, option := range rules.AllOptions {
 		if option.IsConsent() {
 			values.Del(option.Name)
@@ -116,6 +129,17 @@ func (f ConsentForm) describe(t lossTick) string {
 	default:
 		return "Go ahead, though " + pods + " may stay Pending"
 	}
+}
+
+// freezesOver picks those that the caller could override, and that may stop the removal of the pods.
+func freezesOver(ctx context.Context, pods []*cluster.Pod) freeze.Set {
+	return lo.Filter(ui.FrameOf(ctx).OverridableFreezes, func(f freeze.Freeze, _ int) bool {
+		return f.Namespace == "" || slices.ContainsFunc(pods, func(pod *cluster.Pod) bool { return pod.Namespace == f.Namespace })
+	})
+}
+
+func deletedPods(deletions []nodes.PodDeletion) []*cluster.Pod {
+	return lo.Map(deletions, func(d nodes.PodDeletion, _ int) *cluster.Pod { return d.Pod })
 }
 
 func deletedUIDs(deletions []nodes.PodDeletion) string {

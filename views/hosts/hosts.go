@@ -93,6 +93,8 @@ func describeAdvice(advice autocordon.Advice) string {
 		return "Someone uncordoned it, so it is left alone until it has recovered."
 	case autocordon.AtLimit:
 		return "It gets no automatic cordon: those have reached their limit."
+	case autocordon.Frozen:
+		return "It gets no automatic cordon while the cluster is frozen."
 	case autocordon.LastNode:
 		return "It gets no automatic cordon: no other node is schedulable."
 	case autocordon.MemberOut:

@@ -16,6 +16,11 @@ func (p MaintenancePage) cancelWarning() string {
 	if p.AfterDrain == maintenance.RunAction {
 		text += " A script that is running is stopped midway. Pause would let it finish."
 	}
+	if p.Policy.Name != "" && p.HasFailures() {
+		text += " Its policy then waits for an admin to resume it."
+	} else if p.Policy.Name != "" {
+		text += " Its policy starts another in its next window, unless you disable that or freeze the cluster."
+	}
 	if p.AfterDrain == maintenance.Replace {
 		text += " A Node that is already being deleted still goes."
 	}
@@ -62,6 +67,8 @@ func (p MaintenancePage) proceedWarning(n *maintenance.Node) string {
 		return "It counts as deleted, with no replacement. The next node gets the same work."
 	case maintenance.StepWork:
 		return "The work is reported as failed, and the node is checked and uncordoned as after a success. The next node then gets the same work."
+	case maintenance.StepRecheck:
+		return "It counts as done, though its check has not said so. The next node then gets the same work."
 	case maintenance.StepResult:
 		return "It is uncordoned though it lacks what is expected, and the next node gets the same work."
 	case maintenance.StepUncordon, maintenance.StepRecovery:

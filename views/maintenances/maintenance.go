@@ -1,4 +1,4 @@
-// Package maintenances draws a maintenance's form, board and report.
+// Package maintenances draws a maintenance's form, board and report, and the pages of policies, patching and freezes.
 package maintenances
 
 import (
@@ -51,6 +51,9 @@ func (p MaintenancePage) settings() string {
 	if len(p.IgnoreAlerts) > 0 {
 		parts = append(parts, "ignores "+phrase.List(p.IgnoreAlerts, ", "))
 	}
+	if len(p.DespiteFreezes) > 0 {
+		parts = append(parts, "despite a freeze")
+	}
 	if p.OnBlocked == maintenance.Defer {
 		parts = append(parts, "blocked nodes go last")
 	}
@@ -100,6 +103,8 @@ func describeMaintenance(m *maintenance.Maintenance) (tone, text string) {
 		return "warn", "Held up"
 	case wait.Code == maintenance.WaitConfirmation:
 		return "warn", "Waiting for you"
+	case wait.Code == maintenance.WaitFreeze:
+		return "warn", "Frozen"
 	case wait.Code == maintenance.WaitAlerts:
 		return "warn", "Waiting"
 	case wait.IsForSchedule() && m.Count(maintenance.Draining, maintenance.Waiting, maintenance.Recovering) == 0:
@@ -140,11 +145,18 @@ func describeLimit(m *maintenance.Maintenance) string {
 	}
 }
 
+func describeNodeState(n *maintenance.Node) string {
+	if n.PassedOver {
+		return "passed over"
+	}
+	return string(n.State())
+}
+
 func nodeTone(n *maintenance.Node) string {
 	switch {
 	case n.Failure != nil || n.Is(maintenance.Done, maintenance.Skipped, maintenance.Deleted) && len(n.Failures) > 0:
 		return "bad"
-	case n.Is(maintenance.Deleted) || n.Is(maintenance.Done) && len(n.Waivers) > 0:
+	case n.PassedOver || n.Is(maintenance.Deleted) || n.Is(maintenance.Done) && len(n.Waivers) > 0:
 		return "warn"
 	case n.Is(maintenance.Done):
 		return "good"

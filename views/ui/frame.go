@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/nodes/freeze"
 	"github.com/nodeyard/nodeyard/services/query"
 )
 
@@ -27,6 +28,8 @@ type Frame struct {
 	ByProxy bool
 	// TokensProblem is why the last edit of the tokens file is not in force. Only admins are told.
 	TokensProblem string
+	// OverridableFreezes are those in force that the caller could go ahead despite. Only an admin has any.
+	OverridableFreezes freeze.Set
 	// Pools are set on the pages that offer them.
 	Pools []query.Pool
 	// Embed is set within a portal's frame, or its preview.

@@ -12,6 +12,9 @@ type Section struct{ Name, Path string }
 
 var hostsSection = Section{"Hosts", "/hosts"}
 
+// MaintenanceSections are the pages under Maintenance.
+var MaintenanceSections = []Section{{"Maintenances", "/maintenances"}, {"Policies", "/policies"}, {"Patching", "/patching"}, {"Freezes", "/freezes"}}
+
 // mainSections stand in the top bar.
 func mainSections(ctx context.Context) []Section {
 	list := []Section{{"Nodes", "/"}, {"Capacity", "/capacity"}, {"Workloads", "/workloads"}, {"Readiness", "/readiness"}, {"Timeline", "/timeline"}, {"Drains", "/drains"}, {"Maintenance", "/maintenances"}}
@@ -39,7 +42,7 @@ func moreSections(ctx context.Context) (list []Section) {
 func SearchablePages(ctx context.Context) []Section {
 	list := slices.Concat(mainSections(ctx), moreSections(ctx), []Section{
 		{"Map of the nodes", "/?view=map"}, {"Pools", "/capacity?groupBy=pool"}, {"Which nodes could go", "/capacity/removable"}, {"New maintenance", NewMaintenancePath},
-	})
+	}, MaintenanceSections[1:])
 	if May(ctx, access.ManageHosts) {
 		list = append(list, Section{"Add a host", "/new-host"}, Section{"Import hosts", "/hosts/import"})
 	}

@@ -49,6 +49,12 @@ const NewMaintenancePath = "/maintenances/new"
 // MaintenancePath is a maintenance's page.
 func MaintenancePath(id string) string { return "/maintenances/" + url.PathEscape(id) }
 
+// NewPolicyPath is outside /policies, where it would take a name.
+const NewPolicyPath = "/new-policy"
+
+// PolicyPath is a policy's page.
+func PolicyPath(name string) string { return "/policies/" + url.PathEscape(name) }
+
 // HostPath is a host's page.
 func HostPath(name string) string { return "/hosts/" + url.PathEscape(name) }
 

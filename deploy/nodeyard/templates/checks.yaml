@@ -17,8 +17,16 @@
 {{- end }}
 
 {{- $writes := .Values.writes }}
-{{- if and (not $writes.enabled) (or $writes.disableEviction $writes.replaceFirst $writes.replaceNodes $writes.hostDownUp $writes.nodeConditions .Values.actions.enabled .Values.onboarding.cidrs .Values.onboarding.kubeadm) }}
-{{- fail "disableEviction, replaceFirst, replaceNodes, hostDownUp, nodeConditions, actions and onboarding need writes.enabled" }}
+{{- if and (not $writes.enabled) (or $writes.disableEviction $writes.replaceFirst $writes.replaceNodes $writes.hostDownUp $writes.nodeConditions .Values.actions.enabled .Values.policies .Values.onboarding.cidrs .Values.onboarding.kubeadm) }}
+{{- fail "disableEviction, replaceFirst, replaceNodes, hostDownUp, nodeConditions, actions, policies and onboarding need writes.enabled" }}
+{{- end }}
+
+{{- $names := list }}
+{{- range .Values.policies }}
+{{- if or (not (kindIs "map" .)) (not (regexMatch "^[a-z0-9][a-z0-9-]*$" (toString (default "" .name)))) (has .name $names) }}
+{{- fail "policies is a list, and each item needs a name of its own, of lower-case letters, digits and '-'" }}
+{{- end }}
+{{- $names = append $names .name }}
 {{- end }}
 
 {{- if and $byOthers (not $choseAuthorization) }}

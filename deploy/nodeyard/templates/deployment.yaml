@@ -1,5 +1,6 @@
 {{- $embedded := empty .Values.etcd.endpoints }}
 {{- $several := gt (int .Values.replicas) 1 }}
+{{- $policies := ternary (printf "%s-policies" (include "name" .)) "" .Values.writes.enabled }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -68,6 +69,9 @@ spec:
             {{- if .Values.actions.configMap }}
             - --actions-dir=/etc/nodeyard/actions
             {{- end }}
+            {{- if $policies }}
+            - --policies-dir=/etc/nodeyard/policies
+            {{- end }}
             {{- if .Values.clusters.kubeconfigSecret }}
             - --kubeconfig=/etc/nodeyard/clusters/kubeconfig
             - {{ printf "--contexts=%s" (join "," (prepend .Values.clusters.contexts "in-cluster")) | quote }}
@@ -119,7 +123,7 @@ spec:
             {{- if $embedded }}
             - {name: data, mountPath: /data}
             {{- end }}
-            {{- range $name, $source := dict "tokens" .Values.tokensSecret "files" .Values.filesSecret "clusters" .Values.clusters.kubeconfigSecret "recipes" .Values.onboarding.recipes "actions" .Values.actions.configMap }}
+            {{- range $name, $source := dict "tokens" .Values.tokensSecret "files" .Values.filesSecret "clusters" .Values.clusters.kubeconfigSecret "recipes" .Values.onboarding.recipes "actions" .Values.actions.configMap "policies" $policies }}
             {{- if $source }}
             - {name: {{ $name }}, mountPath: /etc/nodeyard/{{ $name }}, readOnly: true}
             {{- end }}
@@ -135,7 +139,7 @@ spec:
           secret: {secretName: {{ quote $secret }}}
         {{- end }}
         {{- end }}
-        {{- range $name, $configMap := dict "recipes" .Values.onboarding.recipes "actions" .Values.actions.configMap }}
+        {{- range $name, $configMap := dict "recipes" .Values.onboarding.recipes "actions" .Values.actions.configMap "policies" $policies }}
         {{- if $configMap }}
         - name: {{ $name }}
           configMap: {name: {{ quote $configMap }}}

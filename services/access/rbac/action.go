@@ -3,6 +3,7 @@ package rbac
 import (
 	appsv1 "k8s.io/api/apps/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
+	policyv1 "k8s.io/api/policy/v1"
 )
 
 // Action is a request to Kubernetes. With no name it is for all objects, and with no namespace for all namespaces.
@@ -29,6 +30,11 @@ func DeletePod(namespace, name string) Action {
 // PatchDeployment is the restart of a rollout.
 func PatchDeployment(namespace, name string) Action {
 	return Action{Verb: "patch", Group: appsv1.GroupName, Resource: "deployments", Namespace: namespace, Name: name}
+}
+
+// CreateBudget is what it takes to keep a namespace's pods from being evicted.
+func CreateBudget(namespace string) Action {
+	return Action{Verb: "create", Group: policyv1.GroupName, Resource: "poddisruptionbudgets", Namespace: namespace}
 }
 
 // Create is the making of a core object.

@@ -142,7 +142,7 @@ func (r *Reviewer) MayEach(ctx context.Context, caller access.Caller, actions []
 }
 
 func (r *Reviewer) mayAll(ctx context.Context, caller access.Caller, actions []Action) (bool, error) {
-	if r == nil {
+	if r == nil || caller.IsPolicy {
 		return true, nil
 	}
 	s := r.subjectOf(caller)

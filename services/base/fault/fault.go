@@ -5,6 +5,7 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // Kind tells a caller what it can do about an error.
@@ -31,6 +32,8 @@ type Error struct {
 	Code    string
 	Message string
 	Cause   error
+	// Field is the path of the input that is wrong, such as maintenance.window, if that is known.
+	Field string
 }
 
 // New returns an Error with a formatted message.
@@ -55,6 +58,16 @@ func From(err error) *Error {
 		return known
 	}
 	return New(Internal, "internal", "Something went wrong in Nodeyard. The server's log has the cause.").Because(err)
+}
+
+// At says in which field an error lies, outside any that it names already. It takes nil.
+func At(field string, err error) error {
+	if err == nil {
+		return nil
+	}
+	placed := *From(err)
+	placed.Field = strings.TrimSuffix(field+"."+placed.Field, ".")
+	return &placed
 }
 
 // Is reports whether err is an Error of the given kind.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/csv"
 	"regexp"
+	"time"
 )
 
 // A spreadsheet that splits at semicolons or tabs starts a new cell after one, so those count too.
@@ -23,4 +24,12 @@ func Sheet(rows [][]string) []byte {
 	}
 	writer.Flush()
 	return out.Bytes()
+}
+
+// TimeCell is in RFC 3339 and UTC, or empty for the zero time.
+func TimeCell(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format(time.RFC3339)
 }

@@ -55,19 +55,19 @@ func invalid(format string, args ...any) error {
 // Check refuses a window that can't be read, or that never closes.
 func (w Window) Check() (weekly Weekly, err error) {
 	if weekly.start, err = parseClock("start", w.Start); err != nil {
-		return weekly, err
+		return weekly, fault.At("start", err)
 	}
 	if weekly.end, err = parseClock("end", w.End); err != nil {
-		return weekly, err
+		return weekly, fault.At("end", err)
 	}
 	if weekly.end <= weekly.start {
 		weekly.end += day
 	}
 	if weekly.Zone, err = LoadZone(w.TimeZone); err != nil {
-		return weekly, err
+		return weekly, fault.At("timeZone", err)
 	}
 	if weekly.opensOn, err = parseDays(w.Days); err != nil {
-		return weekly, err
+		return weekly, fault.At("days", err)
 	}
 	if weekly.end-weekly.start == day && !slices.Contains(weekly.opensOn[:], false) {
 		return weekly, invalid("The window would never close. Give it an end that differs from its start, name fewer days, or leave it out.")
@@ -167,6 +167,16 @@ func (w Weekly) whenClocksReach(reading time.Time) time.Time {
 			return shown
 		}
 		instant = nextChange
+	}
+}
+
+// LastDailyStart is the latest time, up to a given one, at which the clocks reached the window's start. Every day counts.
+func (w Weekly) LastDailyStart(until time.Time) time.Time {
+	year, month, date := until.In(w.Zone).Date()
+	for midnight := time.Date(year, month, date, 0, 0, 0, 0, time.UTC); ; midnight = midnight.Add(-day) {
+		if start := w.whenClocksReach(midnight.Add(w.start)); !start.After(until) {
+			return start
+		}
 	}
 }
 

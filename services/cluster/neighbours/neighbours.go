@@ -24,10 +24,12 @@ type Program struct {
 	KeepAnnotation string
 	// WorkAnnotation is on a node that it is taking out, but can be there long before.
 	WorkAnnotation string
-	Taints         []Taint
-	Events         []Event
-	Owners         []Owner
-	Budgets        []Budget
+	// DaemonSet is in the name of the one that runs it on each node.
+	DaemonSet string
+	Taints    []Taint
+	Events    []Event
+	Owners    []Owner
+	Budgets   []Budget
 	// ResizeAnnotation is on a pod whose requests it has set.
 	ResizeAnnotation string
 	// DRA is zero unless it is a driver that offers several types of device.

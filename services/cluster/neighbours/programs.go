@@ -78,7 +78,8 @@ var cloudController = &Program{
 // Kured annotates a node before it has its lock, so the annotation can be there for days.
 var Kured = &Program{
 	Name: "kured", Title: "kured",
-	Source:         "cmd/kured/main.go",
+	Source:         "cmd/kured/main.go; kured-ds.yaml",
+	DaemonSet:      "kured",
 	WorkAnnotation: "weave.works/kured-reboot-in-progress",
 }
 

@@ -22,6 +22,7 @@ type observation struct {
 	healthy bool
 	// reserved is set if a cordon was begun, and a crash or an error left its reservation.
 	reserved bool
+	frozen   bool
 	// atLimit and objections are asked only for a node that is due, since they look at every node.
 	atLimit    func() bool
 	objections func() disruption.Objections
@@ -87,6 +88,8 @@ func (o observation) cordonStatus(after time.Duration) CordonStatus {
 		return Advised
 	case o.inEpisode():
 		return UncordonedByUser
+	case o.frozen:
+		return Frozen
 	case o.atLimit():
 		return AtLimit
 	}

@@ -24,6 +24,7 @@ func inEpisode(o *observation)  { o.episode = episode{"a", o.node.UID} }
 func deleted(o *observation)    { o.node = nil }
 func registered(o *observation) { o.node.UID = "another" }
 func atLimit(o *observation)    { o.atLimit = yes }
+func frozen(o *observation)     { o.frozen = true }
 func schedulesAlone(o *observation) {
 	o.objections = objecting(disruption.Objections{LastSchedulable: true})
 }
@@ -53,6 +54,7 @@ func TestWhatIsDoneAboutANodeAtOnceAndAfterTheDelay(t *testing.T) {
 	}{
 		"healthy":                         {nil, noAction, noAction},
 		"failing":                         {edits{failing}, noAction, cordon},
+		"failing, in a freeze":            {edits{failing, frozen}, noAction, noAction},
 		"failing, at the limit":           {edits{failing, atLimit}, noAction, noAction},
 		"failing, and the last node":      {edits{failing, schedulesAlone}, noAction, noAction},
 		"failing, and a member is out":    {edits{failing, peerIsOut}, noAction, noAction},

@@ -27,6 +27,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/hosts/inventory"
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/nodes/disruption"
+	"github.com/nodeyard/nodeyard/services/nodes/freeze"
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
@@ -74,6 +75,7 @@ const (
 	LastNode         CordonStatus = "lastNode"
 	// MemberOut means that another member of the control plane or of etcd is out.
 	MemberOut CordonStatus = "memberOut"
+	Frozen    CordonStatus = "frozen"
 )
 
 var holder = cluster.Holder{Kind: cluster.ByHealth}
@@ -94,6 +96,7 @@ type Service struct {
 	nodes      *nodes.Service
 	hosts      *hosts.Service
 	disruption *disruption.Service
+	freezes    *freeze.Service
 	audit      *audit.Log
 
 	store    *store.Scope
@@ -110,6 +113,7 @@ type Deps struct {
 	Model       *cluster.Model
 	Nodes       *nodes.Service
 	Disruptions *disruption.Service
+	Freezes     *freeze.Service
 	Hosts       *hosts.Service
 	Audit       *audit.Log
 }
@@ -117,7 +121,7 @@ type Deps struct {
 // New loads the service. Run keeps its advice current, and Controller acts on failures.
 func New(ctx context.Context, config Config, deps Deps) (_ *Service, err error) {
 	s := &Service{
-		config: config, model: deps.Model, nodes: deps.Nodes, disruption: deps.Disruptions, hosts: deps.Hosts, audit: deps.Audit,
+		config: config, model: deps.Model, nodes: deps.Nodes, disruption: deps.Disruptions, freezes: deps.Freezes, hosts: deps.Hosts, audit: deps.Audit,
 		store: deps.Store, episodes: store.NewCollection[episode](deps.Store, "health", 1),
 	}
 	s.advice.Store(&[]Advice{})
@@ -158,6 +162,7 @@ func (s *Service) observe(name string, node *cluster.Node, failure string, guard
 	observed := observation{failure: failure, atLimit: s.atLimit, objections: func() disruption.Objections {
 		return guard().Check(disruption.Request{Holder: holder, Node: name})
 	}}
+	observed.frozen = len(s.freezes.InForce().OfCluster()) > 0
 	observed.reserved = s.disruption.HasReservation(reserverOf(name))
 	observed.episode, _ = s.mirror.Get(name)
 	if node != nil {

@@ -35,6 +35,8 @@ type Action struct {
 	Run            string `yaml:"run"`
 	TimeoutSeconds int64  `yaml:"timeoutSeconds"`
 	Reboot         bool   `yaml:"reboot"`
+	// Check is a script that says whether a node needs the action.
+	Check string `yaml:"check"`
 }
 
 // Step is a part of an action that has a pod of its own. So a script's result and output are stored before the reboot can lose them.
@@ -65,6 +67,9 @@ func (a Action) Digest() string {
 	return hex.EncodeToString(sum[:16])
 }
 
+// CheckDigest changes with what the check does.
+func (a Action) CheckDigest() string { return Action{Run: a.Check}.Digest() }
+
 // Catalog is the actions that a server offers.
 type Catalog []Action
 
@@ -79,7 +84,7 @@ func (c Catalog) Find(name string) (Action, bool) {
 
 // Load returns the built-in action, and those of a folder if one is named.
 func Load(dir string) (Catalog, error) {
-	catalog := Catalog{{Name: BuiltInReboot, Description: "Reboot the node.", Reboot: true}}
+	catalog := Catalog{{Name: BuiltInReboot, Description: "Reboot the node.", Reboot: true, Check: rebootNeeded}}
 	if dir == "" {
 		return catalog, nil
 	}
@@ -114,6 +119,8 @@ func (c Catalog) checkNew(a Action) error {
 		return errors.New(`it needs a script in "run", or "reboot: true"`)
 	case len(a.Run) > maxScriptBytes:
 		return fmt.Errorf("its script has %d bytes, and may have %d", len(a.Run), maxScriptBytes)
+	case len(a.Check) > maxScriptBytes:
+		return fmt.Errorf("its check has %d bytes, and may have %d", len(a.Check), maxScriptBytes)
 	case a.TimeoutSeconds < 0 || a.TimeoutSeconds > maxTimeoutSeconds:
 		return fmt.Errorf("timeoutSeconds must be from 1 to %d", maxTimeoutSeconds)
 	}

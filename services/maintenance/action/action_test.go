@@ -76,7 +76,7 @@ func TestAScriptRunsOnceAndOnlyInTheBootThatItWasMeantFor(t *testing.T) {
 }
 
 func TestTheKubeletIsKeptFromRewritingAScript(t *testing.T) {
-	command := Task{Action: Action{Run: "echo $(HOME) $$"}, Step: Script}.pod("actions", "image").Spec.Containers[0].Command
+	command := Task{Action: Action{Run: "echo $(HOME) $$"}, Step: Script}.pod(Config{Namespace: "actions", Image: "image"}).Spec.Containers[0].Command
 	if got := command[len(command)-1]; got != "echo $$(HOME) $$$$" {
 		t.Errorf("the script is sent as %q", got)
 	}

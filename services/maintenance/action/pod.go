@@ -47,37 +47,42 @@ func PodName(maintenance, node string, try int, step Step) string {
 // Kubernetes replaces $(NAME) and $$ in a container's command.
 var escapeReferences = strings.NewReplacer("$", "$$")
 
-func (t Task) pod(namespace, image string) *corev1.Pod {
+func (t Task) pod(config Config) *corev1.Pod {
 	script, timeout := t.Action.Run, t.Action.Timeout()
 	if t.Step == Reboot {
 		script, timeout = rebootScript, rebootTimeout
 	}
-	command := slices.Concat([]string{"nsenter"}, nsenterOptions, []string{"sh", "-c", once, "once.sh", t.BootID, markerFolder + t.Pod, script})
+	pod := hostPod(config, t.Node, timeout, "sh", "-c", once, "once.sh", t.BootID, markerFolder+t.Pod, script)
+	pod.Name, pod.Labels = t.Pod, labels.Set{cluster.ActionLabel: string(t.Step), maintenanceLabel: t.Maintenance}
+	// To an autoscaler, a drained node looks unneeded.
+	pod.Annotations = map[string]string{"cluster-autoscaler.kubernetes.io/safe-to-evict": "false", "karpenter.sh/do-not-disrupt": "true"}
+	// A kubelet under pressure admits only critical pods, and evicts none of them.
+	pod.Spec.PriorityClassName = "system-node-critical"
+	container := &pod.Spec.Containers[0]
+	container.Env = append(container.Env, corev1.EnvVar{Name: "NODEYARD_MAINTENANCE", Value: t.Maintenance})
+	return pod
+}
+
+// hostPod runs a command as root on a node's host.
+func hostPod(config Config, node string, timeout time.Duration, onHost ...string) *corev1.Pod {
+	command := slices.Concat([]string{"nsenter"}, nsenterOptions, onHost)
 	for i, word := range command {
 		command[i] = escapeReferences.Replace(word)
 	}
 	return &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: namespace, Name: t.Pod,
-			Labels: labels.Set{cluster.ActionLabel: string(t.Step), maintenanceLabel: t.Maintenance},
-			// To an autoscaler, a drained node looks unneeded.
-			Annotations: map[string]string{"cluster-autoscaler.kubernetes.io/safe-to-evict": "false", "karpenter.sh/do-not-disrupt": "true"},
-		},
+		ObjectMeta: metav1.ObjectMeta{Namespace: config.Namespace},
 		Spec: corev1.PodSpec{
-			NodeName: t.Node, Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
-			// A kubelet under pressure admits only critical pods, and evicts none of them.
-			PriorityClassName: "system-node-critical",
-			HostPID:           true, HostNetwork: true, HostIPC: true,
+			NodeName: node, Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
+			HostPID: true, HostNetwork: true, HostIPC: true,
 			RestartPolicy: corev1.RestartPolicyNever, ActiveDeadlineSeconds: new(int64(timeout.Seconds())),
 			AutomountServiceAccountToken: new(false), EnableServiceLinks: new(false),
 			Containers: []corev1.Container{{
-				Name: "action", Image: image, ImagePullPolicy: corev1.PullIfNotPresent, Command: command,
+				Name: "action", Image: config.Image, ImagePullPolicy: corev1.PullIfNotPresent, Command: command,
 				Env: []corev1.EnvVar{
 					{Name: "PATH", Value: "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"},
 					{Name: "HOME", Value: "/root"},
 					{Name: "DEBIAN_FRONTEND", Value: "noninteractive"},
-					{Name: "NODEYARD_NODE", Value: t.Node},
-					{Name: "NODEYARD_MAINTENANCE", Value: t.Maintenance},
+					{Name: "NODEYARD_NODE", Value: node},
 				},
 				SecurityContext: &corev1.SecurityContext{Privileged: new(true), RunAsUser: new(int64(0)), RunAsGroup: new(int64(0))},
 			}},

@@ -5,6 +5,7 @@ import (
 	"io"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -46,8 +47,9 @@ func (c *Config) Load() (err error) {
 // Runner makes, reads and deletes the pods of actions.
 type Runner struct {
 	Config
-	conn *cluster.Connection
-	pods typedcorev1.PodInterface
+	conn   *cluster.Connection
+	pods   typedcorev1.PodInterface
+	checks *semaphore.Weighted
 }
 
 // NewRunner returns nil if actions are off. With no image, it takes the image of Nodeyard's own pod.
@@ -61,7 +63,7 @@ func NewRunner(ctx context.Context, config Config, conn *cluster.Connection, own
 	if config.Image == "" {
 		config.Image, err = imageOf(ctx, conn, own)
 	}
-	return &Runner{Config: config, conn: conn, pods: conn.Client.CoreV1().Pods(config.Namespace)}, err
+	return &Runner{Config: config, conn: conn, pods: conn.Client.CoreV1().Pods(config.Namespace), checks: semaphore.NewWeighted(MaxChecksAtOnce)}, err
 }
 
 func imageOf(ctx context.Context, conn *cluster.Connection, own types.NamespacedName) (string, error) {
@@ -95,11 +97,11 @@ func (r *Runner) explain(err error, verb, resource string) error {
 	return r.conn.Explain(err, verb, resource+" in namespace "+r.Namespace)
 }
 
-// Check tries a task without running it, so that a missing permission or a pod security rule shows before the night.
-func (r *Runner) Check(ctx context.Context, task Task) error {
+// DryRun tries a task without running it, so that a missing permission or a pod security rule shows before the night.
+func (r *Runner) DryRun(ctx context.Context, task Task) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	if _, err := r.pods.Create(ctx, task.pod(r.Namespace, r.Image), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}); err != nil {
+	if _, err := r.pods.Create(ctx, task.pod(r.Config), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}); err != nil {
 		return r.explain(err, "create", "pods")
 	}
 	for _, needed := range []authorizationv1.ResourceAttributes{{Verb: "get"}, {Verb: "delete"}, {Verb: "get", Subresource: "log"}} {
@@ -119,7 +121,7 @@ func (r *Runner) Check(ctx context.Context, task Task) error {
 func (r *Runner) Start(ctx context.Context, task Task) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	_, err := r.pods.Create(ctx, task.pod(r.Namespace, r.Image), metav1.CreateOptions{})
+	_, err := r.pods.Create(ctx, task.pod(r.Config), metav1.CreateOptions{})
 	if apierrors.IsAlreadyExists(err) {
 		return nil
 	}
@@ -163,7 +165,7 @@ func (r *Runner) readLog(ctx context.Context, name string) (string, error) {
 	return string(log), err
 }
 
-// Pod is an action's pod that is not being deleted.
+// Pod is a pod of an action or of a check that is not being deleted. That of a check has no Maintenance.
 type Pod struct {
 	Name, Maintenance, Node string
 	UID                     types.UID
@@ -174,12 +176,13 @@ type Pod struct {
 func (r *Runner) List(ctx context.Context) (pods []Pod, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	list, err := r.pods.List(ctx, metav1.ListOptions{LabelSelector: cluster.ActionLabel + "," + maintenanceLabel})
+	list, err := r.pods.List(ctx, metav1.ListOptions{LabelSelector: cluster.ActionLabel})
 	if err != nil {
 		return nil, r.explain(err, "list", "pods")
 	}
 	for _, pod := range list.Items {
-		if pod.DeletionTimestamp == nil {
+		isOwn := pod.Labels[maintenanceLabel] != "" || pod.Labels[cluster.ActionLabel] == checkLabel
+		if isOwn && pod.DeletionTimestamp == nil {
 			finished := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 			pods = append(pods, Pod{Name: pod.Name, Maintenance: pod.Labels[maintenanceLabel], Node: pod.Spec.NodeName, UID: pod.UID, Finished: finished})
 		}

@@ -3,6 +3,7 @@ package disruption
 import (
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
@@ -158,6 +159,18 @@ func (g Guard) standIn(node *cluster.NodeState, own cluster.Holder) (name string
 		}
 	}
 	return "", waitsFor
+}
+
+// OtherWorkOn names the work other than a holder's own that has a node now. It is empty if there is none.
+func (g Guard) OtherWorkOn(node string, own cluster.Holder) string {
+	holders := slices.Concat(g.out[node], g.recovering[node])
+	if other, found := lo.Find(holders, func(holder cluster.Holder) bool { return holder != own }); found {
+		return describeHolder(other)
+	}
+	if len(holders) == 0 && g.Draining(node) {
+		return describeHolder(cluster.Holder{})
+	}
+	return ""
 }
 
 // MemberStatuses lists the members, and where each stands.

@@ -9,6 +9,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/base/background"
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/nodes/freeze"
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
@@ -21,6 +22,8 @@ type NodeLock struct {
 	Restored bool `json:"restored,omitempty"`
 	// EvictProtected are the protected pods that a person has said to evict without waiting.
 	EvictProtected []types.UID `json:"evictProtected,omitempty"`
+	// DespiteFreezes are those past which a person has resumed the drain.
+	DespiteFreezes freeze.Override `json:"despiteFreezes,omitempty"`
 }
 
 func locksIn(scope *store.Scope) store.Collection[NodeLock] {

@@ -15,7 +15,7 @@ import (
 // Reservation is what a maintenance, a host down or an automatic cordon has of the cluster.
 type Reservation struct {
 	Holder cluster.Holder `json:"holder"`
-	// Nodes are kept for the holder, so that only its own drains run on them.
+	// Nodes are those whose turn it is. Only the holder's own drains run on them.
 	Nodes []string `json:"nodes"`
 	// Out are the nodes that the guard has let it take, whether or not they are cordoned yet.
 	// Recovering ones take pods again, but don't yet count as members that are back.
@@ -23,6 +23,8 @@ type Reservation struct {
 	Recovering []string `json:"recovering,omitempty"`
 	// Restored is set while the holder is from a backup, and has not been resumed.
 	Restored bool `json:"restored,omitempty"`
+	// Paused is set while a person has paused the holder, whose drains then evict nothing.
+	Paused bool `json:"paused,omitempty"`
 	// Until, if set, is when the holder's drains stop unless it renews the reservation.
 	Until time.Time `json:"until,omitzero"`
 	// Window, if set, is when the holder may disturb pods.
@@ -47,21 +49,31 @@ func reservationKey(holder cluster.Holder) string { return string(holder.Kind) +
 // that store the reservation. Their commit conflicts if a drain or another reservation was faster.
 func (s *Service) Reserve(r Reservation) ([]store.TxnOp, error) {
 	ops := append(s.noWorkChanged(), s.Renew(r))
-	for _, node := range r.Nodes {
-		if _, locked := s.LockOf(node); locked {
-			return nil, ErrDrainRunning(node)
-		}
-	}
-	if err := s.checkUnreserved(r.Holder, r.Nodes...); err != nil {
+	if err := s.CheckFree(r.Holder, r.Nodes...); err != nil {
 		return nil, err
 	}
-	guard := s.Guard()
-	for _, node := range r.Nodes {
-		if objections := guard.Check(Request{Holder: r.Holder, Node: node, WaitsForNewNodes: r.WaitsForNewNodes}); objections.LastSchedulable {
-			return nil, objections.Err()
+	return ops, s.CheckNoneIsLast(Request{Holder: r.Holder, WaitsForNewNodes: r.WaitsForNewNodes}, r.Nodes...)
+}
+
+// CheckFree refuses nodes that a drain or another holder has now.
+func (s *Service) CheckFree(own cluster.Holder, nodes ...string) error {
+	for _, node := range nodes {
+		if _, locked := s.LockOf(node); locked {
+			return ErrDrainRunning(node)
 		}
 	}
-	return ops, nil
+	return s.checkUnreserved(own, nodes...)
+}
+
+// CheckNoneIsLast makes the request for each of the nodes, and refuses the last schedulable one.
+func (s *Service) CheckNoneIsLast(request Request, nodes ...string) error {
+	guard := s.Guard()
+	for _, request.Node = range nodes {
+		if objections := guard.Check(request); objections.LastSchedulable {
+			return objections.Err()
+		}
+	}
+	return nil
 }
 
 // noWorkChanged returns the operations that require every reservation and lock to be as this replica shows it now.
@@ -72,7 +84,7 @@ func (s *Service) noWorkChanged() []store.TxnOp {
 	}
 }
 
-// Renew is the operation that rewrites a reservation. It gains no Nodes, and gains one in Out only through Admit. With none left it ends.
+// Renew is the operation that rewrites a reservation. It gains a node only together with Admit. With none left it ends.
 func (s *Service) Renew(r Reservation) store.TxnOp { return RenewIn(s.store, r) }
 
 // RenewIn is Renew for a migration, which runs before the service is made.
@@ -113,6 +125,12 @@ func (s *Service) Expired(holder cluster.Holder, now time.Time) bool {
 	return !reservation.Until.IsZero() && now.After(reservation.Until)
 }
 
+// IsPaused reports whether a person has paused a holder.
+func (s *Service) IsPaused(holder cluster.Holder) bool {
+	reservation, _ := s.reservationMirror.Get(reservationKey(holder))
+	return reservation.Paused
+}
+
 // WindowClosed reports whether a holder has a window, and that is closed.
 func (s *Service) WindowClosed(holder cluster.Holder, now time.Time) bool {
 	reservation, _ := s.reservationMirror.Get(reservationKey(holder))
@@ -125,7 +143,7 @@ func (s *Service) checkUnreserved(own cluster.Holder, nodes ...string) error {
 	for _, node := range nodes {
 		for _, r := range reservations {
 			if r.Holder != own && slices.Contains(r.Nodes, node) {
-				return fault.New(fault.Conflict, "node-reserved", "%s belongs to %s. Wait for that to end, or cancel it first.", node, r.Holder)
+				return fault.New(fault.Conflict, "node-reserved", "%s belongs to %s for now. Wait until that is done with the node, or cancel it first.", node, r.Holder)
 			}
 		}
 	}

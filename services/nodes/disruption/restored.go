@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/nodes/freeze"
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
@@ -29,7 +30,9 @@ func (s *Service) AwaitsResume(lock NodeLock, holder cluster.Holder) bool {
 	return lock.Restored && !holderResumed
 }
 
-// RequestResume lets a restored drain go on. It fails as RequestCancel does.
-func (s *Service) RequestResume(ctx context.Context, node, drainID string) error {
-	return s.editLock(ctx, node, drainID, func(lock *NodeLock) { lock.Restored = false })
+// RequestResume lets a drain go on that is from a backup, or that freezes have stopped. It fails as RequestCancel does.
+func (s *Service) RequestResume(ctx context.Context, node, drainID string, past freeze.Override) error {
+	return s.editLock(ctx, node, drainID, func(lock *NodeLock) {
+		lock.Restored, lock.DespiteFreezes = false, lock.DespiteFreezes.Plus(past)
+	})
 }

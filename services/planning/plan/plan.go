@@ -105,6 +105,17 @@ func (p *Plan) MayGetNewNode() bool {
 	})
 }
 
+// AddWarning adds a Finding that the planner can't know of, and has it bear on the verdict.
+func (p *Plan) AddWarning(finding rules.Finding) {
+	p.Warnings = append(p.Warnings, finding)
+	switch {
+	case finding.Severity == rules.Obstacle:
+		p.Verdict, p.NeedsOnlyConsent = Blocked, false
+	case finding.Severity == rules.Delay && p.Verdict == Ready:
+		p.Verdict = Waits
+	}
+}
+
 // Count is the number of pods that pass a test.
 func (p *Plan) Count(test func(*Pod) bool) int {
 	count := 0

@@ -59,7 +59,7 @@ func newBench(t *testing.T, l *lab.Lab) *bench {
 	operations := operation.Executor{Audit: log}
 	config := drain.Config{Keep: time.Hour, ClaimFor: time.Minute, Clock: clock.RealClock{}}
 	drains, err := drain.New(ctx, config, drain.Deps{
-		Store: scope, Conn: conn, Model: model, Nodes: nodes.New(conn, model, operations), Disruptions: owner, Operations: operations,
+		Store: scope, Conn: conn, Model: model, Nodes: nodes.New(conn, model, operations, nil), Disruptions: owner, Operations: operations,
 	})
 	labtest.Must(t, err)
 	labtest.Background(t, follow, log.Run, owner.Run, drains.Run, func(ctx context.Context) {

@@ -42,6 +42,9 @@ const (
 // LossDeleted is a pod that Kubernetes deletes because of a label or a taint.
 const LossDeleted Loss = "deleted"
 
+// LossFreeze is an edit that deletes pods despite a freeze. Its objects are freezes.
+const LossFreeze Loss = "freeze"
+
 var lossOfCode = map[Code]Loss{
 	Unmanaged:       LossUnmanaged,
 	Orphaned:        LossUnmanaged,

@@ -109,6 +109,7 @@ const (
 	MemberOut        Code = "memberOut"
 	PodsLeftOut      Code = "podsLeftOut"
 	TooManyPods      Code = "tooManyPods"
+	Frozen           Code = "frozen"
 )
 
 // Severity is how much a Finding matters to the person who decides.
@@ -129,10 +130,11 @@ type Object struct {
 
 // The kinds of Object, other than those of workloads.
 const (
-	KindPod    = "Pod"
-	KindNode   = "Node"
-	KindClaim  = "PersistentVolumeClaim"
-	KindVolume = "PersistentVolume"
+	KindPod       = "Pod"
+	KindNode      = "Node"
+	KindClaim     = "PersistentVolumeClaim"
+	KindVolume    = "PersistentVolume"
+	KindNamespace = "Namespace"
 )
 
 // WorkloadOf names a pod's workload as people know it: the Deployment, not its ReplicaSet.

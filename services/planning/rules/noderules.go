@@ -3,6 +3,7 @@ package rules
 import (
 	"slices"
 
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 )
 
@@ -83,3 +84,8 @@ func unreadableBudgetsRule(r *Review) (Finding, bool) {
 	}
 	return Finding{Code: Unreadable, Severity: Delay}, true
 }
+
+// Freeze goes with Frozen.
+type Freeze struct{ Description phrase.Message }
+
+func (a Freeze) message(Finding) string { return a.Description.String() }

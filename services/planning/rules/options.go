@@ -48,8 +48,11 @@ type Options struct {
 	DeletesNode bool `json:"-"`
 }
 
-// OptionWaitForNewNodes is named for the pages that offer it.
-const OptionWaitForNewNodes = "waitForNewNodes"
+// These options are named for the pages that offer them.
+const (
+	OptionWaitForNewNodes     = "waitForNewNodes"
+	OptionWaitForReplacements = "waitForReplacements"
+)
 
 // AllOptions declares every option. The audit log's text, and the form's inputs, reading and links, follow from it.
 var AllOptions = []Option{
@@ -99,7 +102,7 @@ var AllOptions = []Option{
 		Field: optOutField(func(o *Options) **bool { return &o.IgnoreDaemonSets }),
 	},
 	{
-		Name: "waitForReplacements", Section: AdvancedSection, Label: "Succeed only when the replacements are Ready",
+		Name: OptionWaitForReplacements, Section: AdvancedSection, Label: "Succeed only when the replacements are Ready",
 		Field: flagField(func(o *Options) *bool { return &o.WaitForReplacements }),
 	},
 	{

@@ -108,6 +108,7 @@ var shortMessages = map[Code]string{
 	LastReplica:      "Causes an outage",
 	PodsLeftOut:      "Pods left out",
 	TooManyPods:      "Too many pods",
+	Frozen:           "Frozen",
 	CannotMigrate:    "Machine can't migrate",
 	SharesVolume:     "Volume is shared",
 	BeingRemoved:     "Node is going",

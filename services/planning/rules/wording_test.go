@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/planning/scheduling"
 )
@@ -87,6 +88,7 @@ func TestEveryCodeHasWords(t *testing.T) {
 		ControlPlaneLost:     {Warning, ControlPlaneLeft{}, ""},
 		LastSchedulable:      {Warning, NoStandIn{}, ""},
 		MemberOut:            {Warning, MembersOut{}, ""},
+		Frozen:               {Obstacle, Freeze{phrase.StoredText("The cluster is frozen.")}, "Frozen"},
 		OtherTenants:         {Warning, OthersPods{}, "Other tenants"},
 		Unreadable:           {Delay, nil, "PodDisruptionBudgets unknown"},
 	}

@@ -50,7 +50,7 @@ func (p *Pages) showMaintenanceForm(c echo.Context, form form.MaintenanceForm, r
 	preview, err := p.previewOf(c, form)
 	page := maintenanceviews.MaintenancePreviewPage{Form: form, Preview: preview, MaintenanceSetup: setup}
 	if err == nil && preview != nil {
-		page.UnderWay, err = p.Query.MaintenancesUnderWay(auth.Caller(c), preview)
+		page.UnderWay = p.Query.MaintenancesBeside(auth.Caller(c), preview.Maintenance)
 	}
 	page.Problem, page.Refusal = messageOf(err), messageOf(refusal)
 	frame := p.frame(c)

@@ -37,7 +37,7 @@ func thaws(s *simulation) {
 func runsWeb(nodes ...string) event { return func(s *simulation) { s.Run("web", nodes...) } }
 
 func TestWhatAFreezeOfTheClusterDoesToAMaintenance(t *testing.T) {
-	const week = 7 * 24 * time.Hour
+	const pastAllLimits = 6 * time.Hour
 	frozen, patches := freezes(""), (*simulation).patches
 	// held leaves node a drained, with its work not begun.
 	held := func(how event) event {
@@ -53,19 +53,19 @@ func TestWhatAFreezeOfTheClusterDoesToAMaintenance(t *testing.T) {
 	}
 	webhookFails := func(s *simulation) { s.errs[callWebhook] = errOutage }
 	testTransitions(t, []transition{
-		{"it takes no node, taints none, and calls for nobody", story(frozen, starts, passes(week), hasSaid("needs a person", 0)), frozenQueue, "omar has frozen the cluster. The reason: Incident. | waits for freeze"},
-		{"it goes on by itself afterwards", story(frozen, starts, passes(week), thaws), aDrains, ""},
+		{"it takes no node, taints none, and calls for nobody", story(frozen, starts, passes(pastAllLimits), hasSaid("needs a person", 0)), frozenQueue, `omar has frozen the cluster. The reason: "Incident". | waits for freeze`},
+		{"it goes on by itself afterwards", story(frozen, starts, passes(pastAllLimits), thaws), aDrains, ""},
 		{"one that an admin has overridden goes on", story(func(s *simulation) { s.state.DespiteFreezes = freeze.Override{"freeze"} }, frozen, starts), aDrains, ""},
 		{"but not past a later freeze", story(func(s *simulation) { s.state.DespiteFreezes = freeze.Override{"earlier"} }, frozen, starts), frozenQueue, ""},
 		{"a node that is being drained is given back", story(starts, frozen), frozenQueue, "It was given back without the work. omar has frozen"},
-		{"and keeps its place", story(starts, frozen, passes(week), thaws), aDrains, ""},
+		{"and keeps its place", story(starts, frozen, passes(pastAllLimits), thaws), aDrains, ""},
 		{"a drained node is given back before its action", held(patches), frozenQueue, "uncordon a succeeded"},
 		{"and before its webhook", story(held(works(Webhook)), callsAre(0)), frozenQueue, "uncordon a succeeded"},
-		{"one that a person may be working on stays cordoned", story(starts, drains("a"), frozen, passes(week)), "running a:waiting! b:queued", "work on it may have begun. Begin none now."},
+		{"one that a person may be working on stays cordoned", story(starts, drains("a"), frozen, passes(pastAllLimits)), "running a:waiting! b:queued", "work on it may have begun. Begin none now."},
 		{"and can be confirmed", story(starts, drains("a"), frozen, told(ConfirmWork, "a")), "running a:done b:queued", "waits for freeze"},
-		{"the wait for a reboot doesn't time out", story(works(Reboot), starts, drains("a"), frozen, passes(week)), "running a:waiting! b:queued", ""},
-		{"and has its whole time afterwards", story(works(Reboot), starts, drains("a"), frozen, passes(week), thaws, passes(9*time.Minute)), aWaits, ""},
-		{"but no more", story(works(Reboot), starts, drains("a"), frozen, passes(week), thaws, passes(11*time.Minute)), aFailed, "not back after 10m0s"},
+		{"the wait for a reboot doesn't time out", story(works(Reboot), starts, drains("a"), frozen, passes(pastAllLimits)), "running a:waiting! b:queued", ""},
+		{"and has its whole time afterwards", story(works(Reboot), starts, drains("a"), frozen, passes(pastAllLimits), thaws, passes(9*time.Minute)), aWaits, ""},
+		{"but no more", story(works(Reboot), starts, drains("a"), frozen, passes(pastAllLimits), thaws, passes(11*time.Minute)), aFailed, "not back after 10m0s"},
 		{"a webhook that has failed is not called again", story(works(Webhook), webhookFails, starts, drains("a"), frozen, passes(time.Hour), callsAre(1)), "running a:waiting! b:queued", ""},
 		{"nor after a restart", story(works(Webhook), starts, drains("a"), frozen, restartsAfter(time.Minute), callsAre(1)), "running a:waiting! b:queued", ""},
 		{"a script that has begun gets its reboot", story(patches, starts, drains("a"), frozen, podIs(corev1.PodSucceeded), becomes("a", rebooted)),
@@ -113,7 +113,7 @@ func TestAPauseReachesTheDrainsAndTheChat(t *testing.T) {
 		labtest.Must(t, err)
 		s.state.Maintenance, s.said = m, append(s.said, asked.messages...)
 	}
-	if s.heard("is paused. omar has paused it. No pod is evicted, and no work begins. The reason: Incident 7.") != 1 || !s.state.reservation(time.Hour).Paused {
+	if s.heard(`is paused. omar has paused it. No pod is evicted, and no work begins. The reason: "Incident 7".`) != 1 || !s.state.reservation(time.Hour).Paused {
 		t.Errorf("it said %q, and has the reservation %+v", s.said, s.state.reservation(time.Hour))
 	}
 	s.do(Resume, "")

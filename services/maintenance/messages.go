@@ -31,7 +31,7 @@ var (
 	msgAboutNode       = phrase.Define("maintenance.aboutNode", "{0}: {1}")
 	msgQuote           = phrase.Define("maintenance.quote", "{0}")
 	msgPaused          = phrase.Define("maintenance.paused", "{0} has paused it. No pod is evicted, and no work begins.")
-	msgPauseReason     = phrase.Define("maintenance.pauseReason", "The reason: {0}")
+	msgPauseReason     = phrase.Define("maintenance.pauseReason", "The reason: {0}.")
 	msgInOtherWork     = phrase.Define("maintenance.inOtherWork", "{0} is in the hands of {1}.")
 	msgAwaitsRemoval   = phrase.Define("maintenance.awaitsRemoval", "It waits until these nodes are gone, since one that is being removed counts as out: {0}.")
 	msgProgress        = phrase.Define("maintenance.progress", "{0} of {1 node} done.")

@@ -3,8 +3,6 @@ package maintenance
 import (
 	"context"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/maintenance/alerts"
@@ -25,9 +23,6 @@ type Preview struct {
 	// Alerts names those that would hold it now, and that the request can accept in ignoreAlerts.
 	Alerts []string
 }
-
-// NodeNames are the selected nodes.
-func (p *Preview) NodeNames() sets.Set[string] { return sets.New(p.names(Queued, Complied)...) }
 
 // Preview changes nothing. It stops early with the error of ctx.
 func (s *Service) Preview(ctx context.Context, request Request) (*Preview, error) {

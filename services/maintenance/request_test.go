@@ -3,6 +3,7 @@ package maintenance
 import (
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -34,7 +35,7 @@ func TestASelectionIsOrderedByZoneAndName(t *testing.T) {
 	} {
 		selected, err := s.selection(request)
 		var names []string
-		for _, node := range selected {
+		for _, node := range (&Maintenance{}).addNodes(selected, time.Time{}) {
 			names = append(names, node.Name)
 		}
 		if got := strings.Join(names, " "); got != want && (err == nil || !strings.HasPrefix(err.Error(), want)) {

@@ -30,7 +30,7 @@ func (m *Maintenance) describePause() phrase.Message {
 	if m.PauseReason == "" {
 		return paused
 	}
-	return phrase.Join(paused, msgPauseReason.With(phrase.Reason(phrase.Sentence(m.PauseReason))))
+	return phrase.Join(paused, msgPauseReason.With(phrase.Reason(m.PauseReason)))
 }
 
 // Stalled reports whether the maintenance runs, but has told a person that it is held up.

@@ -2,8 +2,8 @@ package query
 
 import (
 	"context"
-	"slices"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodeyard/nodeyard/services/access"
@@ -40,6 +40,8 @@ type MaintenanceReport struct {
 	// Drains has each node's latest drain, if that is on record.
 	Drains   map[string]*drain.Summary
 	Forecast maintenance.Forecast
+	// Beside are the other maintenances that will take, or have taken, a node that this one has yet to finish.
+	Beside []*maintenance.Maintenance
 }
 
 // MaintenanceReport returns one maintenance.
@@ -64,6 +66,7 @@ func (s *Service) MaintenanceReport(ctx context.Context, caller access.Caller, i
 	}
 	if !m.Over() {
 		report.Down.Insert(s.from.Maintenances.Down(m)...)
+		report.Beside = s.MaintenancesBeside(caller, m)
 	}
 	return report, nil
 }
@@ -112,10 +115,11 @@ func (s *Service) MaintenanceForecast(_ access.Caller, m *maintenance.Maintenanc
 	return s.from.Maintenances.Forecast(m)
 }
 
-// MaintenancesUnderWay lists those that are not over and have a node of the preview. Don't change them.
-func (s *Service) MaintenancesUnderWay(caller access.Caller, preview *maintenance.Preview) ([]*maintenance.Maintenance, error) {
-	previewed := preview.NodeNames()
-	return slices.DeleteFunc(narrowEach(caller, s.from.Maintenances.UnderWay()), func(m *maintenance.Maintenance) bool {
-		return !slices.ContainsFunc(m.Nodes, func(n maintenance.Node) bool { return previewed.Has(n.Name) })
-	}), nil
+// MaintenancesBeside lists the others that have a node of a maintenance, or of a preview, still to finish. Don't change them.
+func (s *Service) MaintenancesBeside(caller access.Caller, m *maintenance.Maintenance) []*maintenance.Maintenance {
+	unfinished := func(m *maintenance.Maintenance) []string { return append(m.Planned(), m.TakenOut()...) }
+	own := sets.New(unfinished(m)...)
+	return narrowEach(caller, lo.Filter(s.from.Maintenances.UnderWay(), func(other *maintenance.Maintenance, _ int) bool {
+		return other.ID != m.ID && own.HasAny(unfinished(other)...)
+	}))
 }

@@ -3,10 +3,16 @@ package e2e_test
 import (
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 
@@ -27,9 +33,25 @@ func install(pool *labtest.Pool, values ...string) (*harness.Server, func(action
 		return labtest.KubectlCommand(t, kubeconfig, append([]string{"auth", "can-i"}, action...)...).Run() == nil
 	}
 	labtest.Eventually(t, "its roles are in force", func() bool { return may("list", "events") && may("list", "nodes") })
-	return harness.Serve(t, kubeconfig, slices.DeleteFunc(pod.Containers[0].Args, func(arg string) bool {
+	args := slices.DeleteFunc(pod.Containers[0].Args, func(arg string) bool {
 		return strings.HasPrefix(arg, "--listen=") || strings.HasPrefix(arg, "--data-dir=") || strings.HasPrefix(arg, "--tokens-file=")
-	})...), may
+	})
+	if at := slices.Index(args, "--policies-dir=/etc/nodeyard/policies"); at >= 0 {
+		args[at] = "--policies-dir=" + mountedFolder(pool, pod, "policies")
+	}
+	return harness.Serve(t, kubeconfig, args...), may
+}
+
+// mountedFolder writes a volume's ConfigMap into a folder, as a kubelet would.
+func mountedFolder(pool *labtest.Pool, pod corev1.PodSpec, volumeName string) (dir string) {
+	volume, _ := lo.Find(pod.Volumes, func(volume corev1.Volume) bool { return volume.Name == volumeName })
+	files, err := pool.Client.CoreV1().ConfigMaps(pool.Name).Get(pool.T.Context(), volume.ConfigMap.Name, metav1.GetOptions{})
+	labtest.Must(pool.T, err)
+	dir = pool.T.TempDir()
+	for name, text := range files.Data {
+		labtest.Must(pool.T, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+	}
+	return dir
 }
 
 func TestTheChartIsReadOnlyUntilWritesAreSwitchedOn(t *testing.T) {
@@ -74,18 +96,20 @@ func TestTheMainFlowsRunUnderTheChartsAccountAlone(t *testing.T) {
 	}
 }
 
-func TestTheChartsAccountRunsActionsOnlyInTheirOwnNamespace(t *testing.T) {
+func TestTheChartsPolicyRunsActionsOnlyInTheirOwnNamespace(t *testing.T) {
 	t.Parallel()
 	pool := labtest.NewPool(t, labtest.Own(t, lab.Options{Name: "chart-actions"}))
 	node := pool.Node()
 	pool.Node()
-	s, may := install(pool, "writes.enabled=true", "writes.nodeConditions=true", "actions.enabled=true", "nodeSelector.none=such")
+	pool.RequireReboot(node)
+	const policy = "policies[0].maintenance."
+	opens := time.Now().UTC().Add(-time.Hour)
+	s, may := install(pool, "writes.enabled=true", "writes.nodeConditions=true", "actions.enabled=true", "nodeSelector.none=such",
+		"policies[0].name=nightly", "policies[0].minIntervalSeconds=2592000", policy+"labelSelector=pool", policy+"afterDrain=action", policy+"action=reboot",
+		policy+"window.start="+opens.Format("15:04"), policy+"window.end="+opens.Add(6*time.Hour).Format("15:04"), policy+"window.timeZone=UTC")
 	namespace := pool.Name + "-actions"
-	labtest.Eventually(t, "the namespace has its account", func() bool {
-		return strings.Contains(pool.Kubectl("get", "serviceaccounts", "-n", namespace), "default")
-	})
 
-	s.As(harness.Admin).Maintain(`"nodes":["` + node + `"],"afterDrain":"action","action":"reboot"`).Await("succeeded: done")
+	s.As(harness.Admin).AwaitMaintenanceOf("nightly").Await("succeeded: done")
 	harness.AwaitNoActionPods(pool, namespace)
 	harness.AwaitConditions(pool, node, "")
 	if pool.Reboots(node) != 1 || may("create", "pods", "-n", pool.Name) || may("get", "pods", "--subresource=log", "-n", pool.Name) {
@@ -128,7 +152,9 @@ func TestTheChartRefusesUnsafeValuesAndNamesTheOneToSet(t *testing.T) {
 		image + "ingress.host=example.com":                                                     "set ingress.tlsSecret",
 		image + "ingress.host=example.com,publicURL=http://example.com":                        "https publicURL",
 		image + "ingress.host=example.com,publicURL=http://example.com,ingress.tlsSecret=cert": "https publicURL",
-		image + "replicas=2": "etcd.endpoints",
+		image + "replicas=2":               "etcd.endpoints",
+		image + "policies[0].name=nightly": "need writes.enabled",
+		image + "writes.enabled=true,tokensSecret=tokens,policies[0].when=always": "needs a name of its own",
 
 		image + "writes.enabled=true,tokensSecret=tokens":                "",
 		image + "writes.enabled=true,authorization=roles," + issuer:      "",

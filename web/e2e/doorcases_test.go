@@ -28,6 +28,7 @@ var (
 	failedInPlan = called("/maintenances", `{"nodes":["$node"]}`, "maintenance paused: failed")
 	paused       = called("/maintenances/:id/pause", "", "maintenance paused")
 	surveyed     = called("/hosts/:name/onboarding", onboardingBody, "onboarding surveyed")
+	restored     = restoredUntil("drain restored")
 )
 
 func given(setUps ...func(*scene)) []func(*scene) { return setUps }
@@ -45,7 +46,7 @@ func asksFirst(c doorCase) []doorCase {
 	return []doorCase{refused, accepted}
 }
 
-var doorCases = slices.Concat(nodeCases(), drainCases(), maintenanceCases(), hostCases(), otherCases())
+var doorCases = slices.Concat(nodeCases(), drainCases(), maintenanceCases(), hostCases(), policyCases(), freezeCases(), otherCases())
 
 func nodeCases() []doorCase {
 	evict := func(name string, cluster func(*scene), pod string) doorCase {
@@ -156,6 +157,11 @@ func maintenanceCases() []doorCase {
 			replace("a node that nothing terminates", nil, http.StatusBadRequest, ""),
 			start("a Job on its last try", lastTry, "cordoned, pod batch, maintenance running: draining"),
 			start("a pod that fits nowhere", fitsNowhere, "pod large, maintenance paused: failed"),
+			{
+				name: "edit a maintenance", cluster: given(called("/maintenances", `{"nodes":["$node"],"notBefore":"$tomorrowT12:00:00Z"}`, "queued")),
+				role: harness.Operator, effect: waits + " Now",
+				page: [2]string{"/maintenances/:id/edit", "node=$node&reason=Now"}, api: [3]string{http.MethodPatch, "/maintenances/:id", `{"notBefore":null,"reason":"Now"}`},
+			},
 			twins("pause", harness.Operator, "/maintenances/:id/pause", given(awaitingWork), "cordoned, maintenance paused: waiting"),
 			twins("resume", harness.Operator, "/maintenances/:id/resume", given(awaitingWork, paused), waits),
 			twins("resume past budgets", harness.Admin, "/maintenances/:id/resume", given(pastBudgets, paused), waits),
@@ -217,6 +223,52 @@ func hostCases() []doorCase {
 				given(host, sshServer, surveyed, called("/hosts/:name/onboarding/cancel", "", "onboarding failed")), "host, onboarding failed"),
 		},
 	)
+}
+
+func policyCases() []doorCase {
+	const (
+		fields = "name=$node&when=always&afterDrain=none&day=$farDay&windowStart=22:00&windowEnd=23:00&labelSelector="
+		start  = `{"name":"$node","when":"always","maintenance":{"afterDrain":"none","window":{"days":["$farDay"],"start":"22:00","end":"23:00","timeZone":"UTC"},`
+		ofPool = start + `"labelSelector":"pool=$pool"}}`
+		made   = "policy of 2 nodes by ana"
+	)
+	stored := called("/policies", ofPool, made)
+	return []doorCase{
+		{name: "make a policy", role: harness.Admin, page: [2]string{"/new-policy", fields + "pool%3D$pool"}, api: [3]string{post, "/policies", ofPool}, effect: made},
+		{
+			name: "a policy past budgets", role: harness.Admin, refused: http.StatusBadRequest,
+			page: [2]string{"/new-policy", fields + "pool&disableEviction=true"},
+			api:  [3]string{post, "/policies", start + `"labelSelector":"pool","options":{"disableEviction":true}}}`},
+		},
+		{
+			name: "edit a policy", cluster: given(stored), role: harness.Admin, effect: "policy of 1 nodes by ana",
+			page: [2]string{"/policies/:name/edit", fields + "pool%3D$pool,tier"}, api: [3]string{http.MethodPut, "/policies/:name", start + `"labelSelector":"pool=$pool,tier"}}`},
+		},
+		{
+			name: "delete a policy", cluster: given(stored), role: harness.Admin, effect: "untouched",
+			page: [2]string{"/policies/:name/delete"}, api: [3]string{http.MethodDelete, "/policies/:name"},
+		},
+		twins("resume a restored policy", harness.Admin, "/policies/:name/resume", given(ownServer, stored, restoredUntil("held")), made),
+	}
+}
+
+func freezeCases() []doorCase {
+	const ofPool = `{"reason":"$pool","namespace":"$pool","until":"$tomorrowT12:00:00Z"}`
+	frozen := called("/freezes", ofPool, "freeze")
+	return []doorCase{
+		{
+			name: "freeze a namespace", role: harness.Operator, effect: "freeze of $pool",
+			page: [2]string{"/freezes", "reason=$pool&namespace=$pool&until=$tomorrowT12:00"}, api: [3]string{post, "/freezes", ofPool},
+		},
+		{
+			name: "lift the cluster's freeze", cluster: given(ownServer, called("/freezes", `{"reason":"$pool"}`, "freeze of the cluster")), role: harness.Admin, effect: "untouched",
+			page: [2]string{"/freezes/:id/lift"}, api: [3]string{http.MethodDelete, "/freezes/:id"},
+		},
+		{
+			name: "drain despite a freeze", cluster: given(replica, frozen), role: harness.Admin, belowGets: http.StatusConflict, effect: "cordoned, drain succeeded, freeze of $pool",
+			page: [2]string{"/nodes/:name/drain", "despiteFreeze=$id"}, api: [3]string{post, "/drains", `{"node":"$node","despiteFreeze":true}`},
+		},
+	}
 }
 
 func otherCases() []doorCase {

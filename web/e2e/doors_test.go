@@ -25,8 +25,9 @@ import (
 type doorCase struct {
 	name    string
 	cluster []func(*scene)
-	// role is a token. If the request is carried out, the role below it must be refused first.
-	role string
+	// role is a token. If the request is carried out, the role below it must be refused first, with belowGets or else 403.
+	role      string
+	belowGets int
 	// page is a route and the form's fields. api is a method, a route and the body.
 	page [2]string
 	api  [3]string
@@ -89,7 +90,7 @@ func (s *scene) check(c doorCase, send func(*scene, doorCase, string) int) []str
 	s.awaitModel()
 	before, begun := s.String(), time.Now()
 	if weaker := map[string]string{harness.Admin: harness.Operator, harness.Operator: harness.Viewer}[c.role]; c.refused == 0 {
-		if status := send(s, c, weaker); status != http.StatusForbidden || s.String() != before {
+		if status := send(s, c, weaker); status != cmp.Or(c.belowGets, http.StatusForbidden) || s.String() != before {
 			s.T.Fatalf("the role below gets %d, and %q has become %q", status, before, s)
 		}
 	}

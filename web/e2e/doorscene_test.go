@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -58,7 +59,9 @@ func newScene(t *testing.T, l *lab.Lab, shared *harness.Server) *scene {
 }
 
 func (s *scene) fill(text string) string {
-	pairs := []string{":name", s.node, "$node", s.node, "$spare", s.spare, "$pool", s.Name, ":id", s.id}
+	pairs := []string{":name", s.node, "$node", s.node, "$spare", s.spare, "$pool", s.Name, ":id", s.id, "$id", s.id}
+	tomorrow := time.Now().UTC().AddDate(0, 0, 1)
+	pairs = append(pairs, "$tomorrow", tomorrow.Format(time.DateOnly), "$farDay", weekdayIn(3))
 	if s.sshHost != nil {
 		pairs = append(pairs, "$sshAddress", s.sshHost.address(), "$sshKeyInForm", url.QueryEscape(s.sshHost.fingerprint), "$sshKey", s.sshHost.fingerprint)
 	}
@@ -87,7 +90,7 @@ func (s *scene) awaitModel() {
 
 // String says how the node stands, and all that Nodeyard has about it. What is as at the start is left out.
 func (s *scene) String() string {
-	parts := slices.Concat(s.describeNode(), s.describeWork(), s.describeHost())
+	parts := slices.Concat(s.describeNode(), s.describeWork(), s.describeHost(), s.describeStanding())
 	for _, link := range harness.Decoded[api.List[api.Embed]](s.admin().Get("/api/v1/embeds")).Items {
 		if link.Node == s.node {
 			parts = append(parts, fmt.Sprint("link hiding tenants ", link.HideTenants))
@@ -135,7 +138,7 @@ func (s *scene) describeNode() (parts []string) {
 func (s *scene) describeWork() (parts []string) {
 	for _, m := range harness.Decoded[api.List[api.Maintenance]](s.admin().Get("/api/v1/maintenances")).Items {
 		if m.Nodes[0].Name == s.node {
-			return []string{fmt.Sprintf("maintenance %s: %s", m.State, m.Nodes[0].State)}
+			return []string{strings.TrimSpace(fmt.Sprintf("maintenance %s: %s %s", m.State, m.Nodes[0].State, m.Reason))}
 		}
 	}
 	for _, d := range harness.Decoded[api.List[api.Drain]](s.admin().Get("/api/v1/drains?node=" + s.node)).Items {
@@ -170,6 +173,20 @@ func (s *scene) describeHost() []string {
 	if a := s.admin().Get("/api/v1/hosts/" + s.node + "/onboarding"); a.Status == http.StatusOK {
 		run := harness.Decoded[api.Onboarding](a)
 		parts = append(parts, "onboarding "+map[bool]string{true: "surveyed", false: string(run.State)}[run.AwaitsApproval])
+	}
+	return parts
+}
+
+// describeStanding has the policy that is named as the node, and the freezes that are about the pool.
+func (s *scene) describeStanding() (parts []string) {
+	if a := s.admin().Get("/api/v1/policies/" + s.node); a.Status == http.StatusOK {
+		p := harness.Decoded[api.Policy](a)
+		parts = append(parts, fmt.Sprintf("policy of %d nodes by %s%s", p.Picked, *p.EditedBy, lo.Ternary(p.HeldBy == nil, "", " held")))
+	}
+	for _, f := range harness.Decoded[api.List[api.Freeze]](s.admin().Get("/api/v1/freezes")).Items {
+		if f.Reason == s.Name {
+			parts = append(parts, "freeze of "+cmp.Or(lo.FromPtr(f.Namespace), "the cluster"))
+		}
 	}
 	return parts
 }
@@ -244,11 +261,13 @@ func called(address, body, then string) func(*scene) {
 	}
 }
 
-func restored(s *scene) {
-	folder := restoreOf(s.t, s.server)
-	s.server.Kill()
-	s.server = harness.Serve(s.T, s.Kubeconfig, folder)
-	s.await("drain restored")
+func restoredUntil(part string) func(*scene) {
+	return func(s *scene) {
+		folder := restoreOf(s.t, s.server)
+		s.server.Kill()
+		s.server = harness.Serve(s.T, s.Kubeconfig, folder)
+		s.await(part)
+	}
 }
 
 // ownServer is for a case that would leave something in the shared one.

@@ -29,8 +29,9 @@ func marked(variants ...string) probe   { return probe{variants, true} }
 func unmarked(variants ...string) probe { return probe{variants, false} }
 
 const (
-	noExecute   = `[{"key":"a","value":"","effect":"NoExecute"}]`
-	withConsent = `"options":{"force":true,"deleteEmptyDirData":true,"gracePeriodSeconds":0}`
+	noExecute    = `[{"key":"a","value":"","effect":"NoExecute"}]`
+	withConsent  = `"options":{"force":true,"deleteEmptyDirData":true,"gracePeriodSeconds":0}`
+	policyFields = "name=a&labelSelector=pool&windowStart=22:00&windowEnd=05:00"
 )
 
 // readingProbes change nothing. A new route goes here or in changingProbes, with what it takes to make it name a pod.
@@ -45,6 +46,8 @@ var readingProbes = map[string]probe{
 	"GET /api/v1/readiness": marked(), "GET /api/v1/readiness.csv": marked(), "GET /api/v1/readiness.md": marked(),
 	"GET /maintenances": marked(), "GET /maintenances/new": marked("labelSelector=pool"), "GET /maintenances/:id": marked(),
 	"GET /maintenances/:id/nodes/:name/output": unmarked(),
+	"GET /maintenances/:id/edit":               unmarked(), "GET /freezes": marked(), "GET /patching": marked(),
+	"GET /policies": unmarked(), "GET /policies/:name": marked(), "GET /policies/:name/edit": unmarked(), "GET /new-policy": unmarked(policyFields),
 	"GET /workloads": marked("", "q=db", "podSelector=app", "q=app!%3Dx"), "GET /workloads/:namespace/:kind/:name": unmarked(),
 	"GET /timeline": marked("", "node=:name", "kind=evicted"), "GET /api/v1/timeline": marked("", "node=:name"), "GET /api/v1/deleted-nodes/:name": marked(),
 	"GET /hosts": unmarked(), "GET /hosts/:name": marked(), "GET /hosts/:name/down": marked(), "GET /hosts/:name/edit": unmarked(),
@@ -60,6 +63,8 @@ var readingProbes = map[string]probe{
 	"GET /api/v1/workloads/:namespace/:kind/:name": unmarked(),
 	"GET /api/v1/drains":                           marked(), "GET /api/v1/drains/:id": marked(), "GET /api/v1/drains/:id/stream": marked(),
 	"GET /api/v1/maintenances": marked(), "GET /api/v1/maintenances/:id": marked(), "GET /api/v1/maintenances/:id/report.csv": marked(),
+	"GET /api/v1/policies": marked(), "GET /api/v1/policies/:name": marked(), "GET /api/v1/freezes": marked(),
+	"GET /api/v1/patching": marked(), "GET /api/v1/patching.csv": marked(),
 	"GET /api/v1/actions": unmarked(), "GET /api/v1/control-plane": unmarked(), "GET /api/v1/marks": unmarked(), "GET /api/v1/advice": unmarked(),
 	"GET /api/v1/hosts": marked(), "GET /api/v1/hosts/:name": marked(), "GET /api/v1/hosts.csv": unmarked(), "GET /api/v1/hosts.json": unmarked(),
 	"GET /api/v1/hosts/:name/onboarding": unmarked(), "GET /api/v1/hosts/:name/onboarding/stream": unmarked(),
@@ -88,12 +93,17 @@ var changingProbes = []struct {
 	{"POST /hosts/:name/edit, POST /hosts/:name/delete, POST /hosts/:name/revoke-token, POST /hosts/:name/onboard, POST /hosts/:name/forget-key", nil},
 	{"PATCH /api/v1/hosts/:name, DELETE /api/v1/hosts/:name, DELETE /api/v1/hosts/:name/token, DELETE /api/v1/hosts/:name/host-key, POST /api/v1/hosts/:name/onboarding", nil},
 	{"PATCH /api/v1/nodes/:name/labels, PUT /api/v1/nodes/:name/labels", nil},
+	{"POST /api/v1/policies, PUT /api/v1/policies/:name, DELETE /api/v1/policies/:name, POST /api/v1/policies/:name/resume", nil},
+	{"POST /new-policy, POST /policies/:name/edit, POST /policies/:name/delete, POST /policies/:name/resume", []string{policyFields}},
+	{"POST /maintenances/:id/edit", []string{"added=:name"}},
+	{"PATCH /api/v1/maintenances/:id", []string{`{"nodes":[":name"]}`}},
 	{"PUT /api/v1/nodes/:name/taints", []string{noExecute}},
 	{onPagesAndAPI("/hosts/:name/", "token", "down", "up", "resume", "cancel", "onboarding/approve", "onboarding/cancel"), nil},
 	{onPagesAndAPI("/", "control-plane/:name/forget", "marks/:id/clear", "drains/:id/resume", "drains/:id/evict-protected"), nil},
 	{onPagesAndAPI("/maintenances/:id/", "pause", "nodes/:name/proceed", "nodes/:name/confirm", "nodes/:name/retry", "resume", "nodes/:name/skip", "cancel"), nil},
 	{onPagesAndAPI("/", "drains/:id/cancel"), nil},
 	{onPagesAndAPI("/nodes/:name/", "evict", "out-of-service", "return-to-service", "cordon", "uncordon"), nil},
+	{"POST /api/v1/freezes, POST /freezes, DELETE /api/v1/freezes/:id, POST /freezes/:id/lift", nil},
 }
 
 func onPagesAndAPI(prefix string, paths ...string) string {
@@ -155,9 +165,16 @@ func TestNoRouteShowsATenantAnythingOfAnother(t *testing.T) {
 			walk(route, group.variants)
 		}
 	}
-	for _, route := range []string{"GET /audit", "GET /api/v1/drains", "GET /api/v1/maintenances", "GET /maintenances/:id"} {
+	for _, route := range []string{"GET /audit", "GET /api/v1/drains", "GET /api/v1/maintenances", "GET /maintenances/:id", "GET /api/v1/patching.csv"} {
 		walk(route, nil)
 	}
+
+	// A freeze in force would have refused the changes above before they could name a pod.
+	c.freezeOthers(0)
+	for _, route := range []string{"GET /nodes/:name", "GET /nodes/:name/drain", "GET /plan", "GET /maintenances/new", "POST /api/v1/plans", "POST /api/v1/maintenances?dryRun=true"} {
+		walk(route, readingProbes[route].variants)
+	}
+	walk("POST /api/v1/drains", []string{`{"node":":name","despiteFreeze":true}`})
 }
 
 // expand lists the requests that a route's path and its variants stand for, each as a path, a space and a variant.

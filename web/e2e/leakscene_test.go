@@ -28,7 +28,7 @@ const marker = "zqxsecret"
 type markedCluster struct {
 	*harness.Server
 	pool, others *labtest.Pool
-	// ids are those of the drains and the maintenances, and links the tokens of embed links that a tenant may be given.
+	// ids are those of the drains, the maintenance and a freeze, and links the tokens of embed links that a tenant may be given.
 	ids, links []string
 }
 
@@ -71,13 +71,22 @@ func newMarkedCluster(t *testing.T) *markedCluster {
 
 	c.disruptAndDeleteNode()
 
-	c.ids = []string{failed.ID, running.ID, succeeded.ID, path.Base(paused.Path)}
+	// It is named as a node, since that is what :name stands for.
+	ana.Post("/api/v1/policies", `{"name":"`+busy+`","enabled":false,"maintenance":{"labelSelector":"pool","afterDrain":"action","action":"reboot","ignoreAlerts":["`+marker+`"],`+harness.OpenWindow()+`}}`).
+		Is(http.StatusCreated)
+	c.ids = []string{failed.ID, running.ID, succeeded.ID, path.Base(paused.Path), c.freezeOthers(24 * time.Hour)}
 	c.Embed(`"view":"workloads","namespace":"` + c.others.Name + `"`)
 	for _, spec := range []string{`"nodes"`, `"map"`, `"totals"`, `"drains"`, `"devices"`, `"node","node":"` + busy + `"`, `"workloads","namespace":"` + pool.Name + `"`} {
 		_, address := c.Embed(`"view":` + spec)
 		c.links = append(c.links, path.Base(address))
 	}
 	return c
+}
+
+// freezeOthers returns the ID of a freeze of the other tenant's namespace.
+func (c *markedCluster) freezeOthers(startsIn time.Duration) string {
+	request := fmt.Sprintf(`{"namespace":%q,"reason":%q,"from":%q,"until":%q}`, c.others.Name, marker, inRFC3339(startsIn), inRFC3339(startsIn+time.Hour))
+	return harness.Decoded[api.Freeze](c.As(harness.Admin).Post("/api/v1/freezes", request).Is(http.StatusCreated)).ID
 }
 
 // app is one of the other tenant's, and keeps to a node.

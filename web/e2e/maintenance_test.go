@@ -57,8 +57,10 @@ func TestANodeHasOneOwnerAndOnlyItsOwnCordonIsLifted(t *testing.T) {
 
 	r := ana.Maintain(selecting(pool))
 	r.Await("running: waiting queued queued")
-	ana.Post("/api/v1/drains", `{"node":"`+third+`"}`).IsProblem(http.StatusConflict, "node-reserved")
-	ana.Post("/api/v1/maintenances", `{"nodes":["`+third+`"]}`).IsProblem(http.StatusConflict, "node-reserved")
+	ana.Post("/api/v1/drains", `{"node":"`+first+`"}`).IsProblem(http.StatusConflict, "node-reserved")
+	for _, selection := range []string{naming(first), selecting(pool)} {
+		ana.Post("/api/v1/maintenances", "{"+selection+"}").IsProblem(http.StatusConflict, "node-reserved")
+	}
 	ana.Post(r.Path+"/nodes/"+second+"/confirm", "").IsProblem(http.StatusConflict, "maintenance-state")
 	ana.Post("/api/v1/nodes/"+first+"/cordon", `{"reason":"bad disk"}`).Is(http.StatusOK)
 	r.Command("nodes", first, "confirm")

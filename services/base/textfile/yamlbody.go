@@ -82,7 +82,7 @@ func DescribeType(t reflect.Type) string {
 	}
 }
 
-// FormatBody writes what ParseBody reads. It leaves out the fields that are as in defaults.
+// FormatBody writes what ParseBody reads. It leaves out the fields that are null, or as in defaults.
 func FormatBody[T any](value, defaults T) string {
 	var text bytes.Buffer
 	encoder := yaml.NewEncoder(&text)
@@ -111,7 +111,7 @@ func prune(mapping, defaults *yaml.Node) {
 			prune(value, cmp.Or(usual, &yaml.Node{}))
 		}
 		isUsual := value.Kind == yaml.ScalarNode && usual != nil && value.Value == usual.Value
-		if isUsual || value.Kind == yaml.MappingNode && len(value.Content) == 0 {
+		if isUsual || value.Tag == "!!null" || value.Kind == yaml.MappingNode && len(value.Content) == 0 {
 			continue
 		}
 		key.Style = 0

@@ -100,3 +100,17 @@ func TestABadWindowIsRefusedByName(t *testing.T) {
 		}
 	}
 }
+
+func TestTheLastDailyStartCountsDaysWithoutAWindow(t *testing.T) {
+	weekly := checked(t, Window{[]string{"mon"}, "02:30", "05:00", "Europe/Berlin"})
+	for until, want := range map[string]string{
+		"2027-01-06 01:30": "2027-01-06 01:30",
+		"2027-01-06 01:29": "2027-01-05 01:30",
+		// The clocks skip 02:30 that night.
+		"2027-03-28 12:00": "2027-03-28 01:00",
+	} {
+		if got := weekly.LastDailyStart(at(t, until)); !got.Equal(at(t, want)) {
+			t.Errorf("up to %s it is %s, want %s", until, got.UTC(), want)
+		}
+	}
+}

@@ -14,6 +14,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/base/textfile"
 	"github.com/nodeyard/nodeyard/services/base/window"
 	"github.com/nodeyard/nodeyard/services/maintenance"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 const (
@@ -60,8 +61,9 @@ func (s Spec) MinInterval() time.Duration { return time.Duration(*s.MinIntervalS
 // YAML is the text of a file that gives the policy.
 func (s Spec) YAML() string {
 	defaults := Spec{}.WithDefaults()
+	defaults.When = ""
 	// Options with any field set have all of theirs in JSON.
-	defaults.When, defaults.Maintenance.Options.KeepNode = "", new(true)
+	defaults.Maintenance.Options = rules.Options{KeepNode: new(true), IgnoreDaemonSets: new(true)}
 	return textfile.FormatBody(s, defaults)
 }
 

@@ -5,6 +5,7 @@ package freeze
 import (
 	"encoding/json"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/samber/lo"
@@ -55,19 +56,18 @@ var (
 	msgCluster      = phrase.Define("freeze.cluster", "{0} has frozen the cluster.")
 	msgClusterUntil = phrase.Define("freeze.clusterUntil", "{0} has frozen the cluster until {1}.")
 	msgNamespace    = phrase.DefineWithFallback("freeze.namespace", "Namespace {0} is frozen until {1}.", "A namespace is frozen until {1}.")
-	msgReason       = phrase.Define("freeze.reason", "The reason: {0}")
+	msgReason       = phrase.Define("freeze.reason", "The reason: {0}.")
 )
 
 // Describe is for a freeze that is in force. A namespace's name and its reason are private.
 func (f Freeze) Describe() phrase.Message {
-	reason := phrase.Sentence(f.Reason)
 	switch {
 	case f.Namespace != "":
-		return phrase.Join(msgNamespace.With(phrase.Private(f.Namespace), phrase.Time(f.Until)), msgReason.With(phrase.Private(reason)))
+		return phrase.Join(msgNamespace.With(phrase.Private(f.Namespace), phrase.Time(f.Until)), msgReason.With(phrase.Private(strconv.Quote(f.Reason))))
 	case f.Until.IsZero():
-		return phrase.Join(msgCluster.With(phrase.Person(f.By)), msgReason.With(phrase.Reason(reason)))
+		return phrase.Join(msgCluster.With(phrase.Person(f.By)), msgReason.With(phrase.Reason(f.Reason)))
 	}
-	return phrase.Join(msgClusterUntil.With(phrase.Person(f.By), phrase.Time(f.Until)), msgReason.With(phrase.Reason(reason)))
+	return phrase.Join(msgClusterUntil.With(phrase.Person(f.By), phrase.Time(f.Until)), msgReason.With(phrase.Reason(f.Reason)))
 }
 
 // Set is some freezes. Its methods select from it, and leave it unchanged.

@@ -48,6 +48,7 @@ func TestOnRealMachines(t *testing.T) {
 		{"ADrainGivesSIGTERMAndTheGracePeriodAndLeavesNoContainer", testGracefulDrain},
 		{"DiskFiguresAgreeWithTheKubelets", testDiskFigures},
 		{"OneRequestPatchesAndRebootsEachGuestOnceThroughAKillAndLosesNoRequest", testPatchNight},
+		{"APolicyRebootsOnlyTheGuestThatNeedsItAndLosesNoRequest", testPolicy},
 		{"APatchThatBreaksACriticalDaemonSetStopsAtTheFirstGuest", testBadPatch},
 		{"AGuestThatLosesPowerIsNeverDrainedAndComesBack", testPowerLoss},
 		{"TheTimelineHasAnOOMKillTheRebootsAndThePowerLoss", testTimeline},
@@ -83,6 +84,7 @@ type rack struct {
 	server        *harness.Server
 	ana           harness.Client
 	kit           machines.Kit
+	policiesDir   string
 	first, second *machines.Guest
 	// badSignature makes the mirror of Kubernetes' packages one that apt rejects.
 	badSignature *atomic.Bool
@@ -91,7 +93,7 @@ type rack struct {
 
 func startRack(t *testing.T, kit machines.Kit) rack {
 	labtest.Must(t, machines.SetUpNetwork(t.Context()))
-	r := rack{kit: kit, first: startGuest(t, kit, 1), second: startGuest(t, kit, 2), badSignature: &atomic.Bool{}, hasNodeyard: &atomic.Bool{}}
+	r := rack{kit: kit, policiesDir: t.TempDir(), first: startGuest(t, kit, 1), second: startGuest(t, kit, 2), badSignature: &atomic.Bool{}, hasNodeyard: &atomic.Bool{}}
 	r.serveMirror(t)
 	r.Pool = labtest.NewPool(t, labtest.Own(t, lab.Options{Name: "machines", RealKubelets: true}))
 	r.PublishAsKubeadmDoes()
@@ -100,7 +102,7 @@ func startRack(t *testing.T, kit machines.Kit) rack {
 	labtest.Must(t, os.WriteFile(filepath.Join(actions, "break.yaml"), []byte(breakAction), 0o600))
 	r.server = harness.ServeAt(t, lab.BridgeAddress+":8080", "", r.Kubeconfig, "--disk-stats", "--onboard-cidrs="+machines.Range,
 		"--kubernetes-apt-url=http://"+lab.BridgeAddress+"/kubernetes/{minor}", "--node-conditions",
-		"--action-namespace="+actionNamespace, "--action-image="+nodeyardImage, "--actions-dir="+actions)
+		"--action-namespace="+actionNamespace, "--action-image="+nodeyardImage, "--actions-dir="+actions, "--policies-dir="+r.policiesDir)
 	r.ana = r.server.As(harness.Admin)
 	return r
 }

@@ -125,7 +125,7 @@ func TestATenantFreezesItsNamespaceAndOthersSeeNeitherItNorTheReason(t *testing.
 	}
 
 	ask(others.Name, time.Hour).IsProblem(http.StatusForbidden, "rbac-denied", "poddisruptionbudgets")
-	ask("", time.Hour).Is(http.StatusForbidden)
+	vera.Post("/api/v1/freezes", `{"reason":"All of it"}`).Is(http.StatusForbidden)
 	ask(pool.Name, 8*24*time.Hour).IsProblem(http.StatusBadRequest, "bad-freeze", "7 days in 14")
 	own := "/api/v1/freezes/" + harness.Decoded[api.Freeze](ask(pool.Name, time.Hour).Is(http.StatusCreated)).ID
 	vera.Get("/freezes").Says("#freezes", "Namespace "+pool.Name, marker)

@@ -59,7 +59,9 @@ func TestWhatAFreezeOrAPauseDoesToADrain(t *testing.T) {
 		{"a pause stops it in the same way", story(ofMaintenance, begun, paused(true), passes(week)), stands, "Its maintenance is paused"},
 		{"until the resume", story(ofMaintenance, begun, paused(true), passes(week), paused(false)), goesOn, ""},
 		{"a namespace's freeze holds its own pods", story(begun, freezes(clustertest.Namespace), passes(time.Hour)), stands, "Namespace shop is frozen"},
-		{"and no others", story(begun, freezes("other"), passes(time.Minute)), goesOn, ""},
+		{"and no others", story(begun, func(s *simulation) {
+			s.observed.freezes = freeze.Set{{ID: "f", Namespace: "other", From: s.now, Until: s.now.Add(week)}}
+		}, passes(time.Minute)), goesOn, ""},
 		{"one whose pods have gone says so", story(func(s *simulation) { s.startWeb(defaults); s.evict("web-0") }, frozen, func(s *simulation) { s.DeletePod("web-0") }, passes(time.Second)),
 			"succeeded web-0:gone", ""},
 		{"it can be cancelled", story(begun, frozen, func(s *simulation) { s.observed.cancelledBy = "omar" }, passes(time.Second)), "cancelled web-0:pending", ""},

@@ -85,7 +85,7 @@ func (r Request) change(id string) audit.Change {
 	return change
 }
 
-// checkIsNew refuses a request that is sent again, which would do the work twice. It returns the operations that keep two starts apart.
+// checkIsNew refuses a request that is sent again, or again with another time to come, which would do the work twice. It returns the operations that keep two starts apart.
 func (s *Service) checkIsNew(ctx context.Context, m *Maintenance) ([]store.TxnOp, error) {
 	const key = "last"
 	last, err := s.starts.Get(ctx, key)
@@ -95,7 +95,7 @@ func (s *Service) checkIsNew(ctx context.Context, m *Maintenance) ([]store.TxnOp
 	s.records.WaitFor(ctx, last.Revision)
 	for _, other := range s.UnderWay() {
 		if m.repeats(other) {
-			return nil, fault.New(fault.Conflict, "node-reserved", "Maintenance %s already does the same to these nodes, at the same time. Follow it, or edit or cancel it.", other.ID)
+			return nil, fault.New(fault.Conflict, "node-reserved", "Maintenance %s already does the same to these nodes. To change its time, edit it.", other.ID)
 		}
 	}
 	return []store.TxnOp{s.starts.Unchanged(key, last.Revision), s.starts.Put(key, m.ID)}, nil
@@ -104,7 +104,8 @@ func (s *Service) checkIsNew(ctx context.Context, m *Maintenance) ([]store.TxnOp
 func (m *Maintenance) repeats(other *Maintenance) bool {
 	isSameWork := m.AfterDrain == other.AfterDrain && m.Action == other.Action
 	isSameTime := m.NotBefore.Equal(other.NotBefore) && m.Window.String() == other.Window.String()
-	return isSameWork && isSameTime && other.CancelledBy == "" && m.nodeNames().Equal(other.nodeNames())
+	areBothScheduled := m.Wait.IsForSchedule() && other.Wait.IsForSchedule()
+	return isSameWork && (isSameTime || areBothScheduled) && other.CancelledBy == "" && m.nodeNames().Equal(other.nodeNames())
 }
 
 // checkNodes refuses a node that no drain could take. If the maintenance starts at once, it also refuses one that other work has now.

@@ -30,14 +30,16 @@ func TestAFormThatIsSentAgainWithAnotherDayIsNeverDroppedInSilence(t *testing.T)
 	page := ana.Submit("/maintenances/new", form).Is(http.StatusSeeOther).Header.Get("Location")
 
 	form.Set("day", weekdayIn(3))
-	second := ana.Submit("/maintenances/new", form).Is(http.StatusSeeOther).Header.Get("Location")
-	ana.Get(second).Says("#running-"+path.Base(page), "also has some of these nodes", time.Now().UTC().AddDate(0, 0, 2).Format("Mon 2 Jan"))
-	ana.Submit(second+"/cancel", nil).Is(http.StatusSeeOther)
-
+	ana.Submit("/maintenances/new", form).Is(http.StatusConflict, "To change its time, edit it.").Says("#running-"+path.Base(page), "Follow, edit or cancel it")
 	edit := ana.Get(page + "/edit").Form("#edit-maintenance")
 	edit.Set("day", weekdayIn(3))
 	ana.Submit(page+"/edit", edit).Is(http.StatusSeeOther)
 	ana.Get("/api/v1"+page).Is(http.StatusOK, `"days":["`+weekdayIn(3)+`"]`)
+
+	// The same work at once is no repeat, and each board leads to the other.
+	urgent := ana.Maintain(naming(node))
+	urgent.Await("running: waiting")
+	ana.Get(page).Says("#running-"+urgent.Now().ID, "also has some of these nodes")
 }
 
 func TestAScheduledMaintenanceOwnsNoNodeYetAndCanBeEditedAndRunAgain(t *testing.T) {

@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [machines, screenshots]
+  build-tags: [machines, release, screenshots]
 
 linters:
   default: standard

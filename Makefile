@@ -4,23 +4,52 @@ HELM := 4.2.0
 TOOLS := $(CURDIR)/.tools
 
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+DIST := dist
 
-.PHONY: build dist image test test-fast test-edited test-oldest test-machines test-install lint generate packages bench soak fuzz screenshots
+comma := ,
+IMAGE_ARCHITECTURES = $(subst $() ,$(comma),$(patsubst linux-%,%,$(filter linux-%,$(PLATFORMS))))
+STAMP = $(if $(VERSION), -X $(shell go list -m)/web/cli.releaseVersion=$(VERSION))
+RUN_HELM = $(or $(shell command -v helm),$(TOOLS)/helm/bin/helm)
+# A registry on this machine has no TLS. The image's push knows that by itself.
+PLAIN_HTTP = $(if $(filter localhost:% 127.0.0.1:%,$(REGISTRY)),--plain-http)
+
+.PHONY: build dist image release install test test-release test-fast test-edited test-oldest test-machines test-install lint generate packages bench soak fuzz screenshots
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o nodeyard .
 
+# kubectl finds a plugin by the second name.
 dist:
-	rm -rf dist
+	rm -rf $(DIST)
 	set -e; for target in $(PLATFORMS); do \
-		CGO_ENABLED=0 GOOS=$${target%-*} GOARCH=$${target#*-} go build -trimpath -ldflags=-s -o dist/$$target/nodeyard .; \
-		tar -czf dist/nodeyard-$$target.tar.gz -C dist/$$target nodeyard -C $(CURDIR) LICENSE README.md CHANGELOG.md docs deploy; \
-		rm -r dist/$$target; \
+		CGO_ENABLED=0 GOOS=$${target%-*} GOARCH=$${target#*-} go build -trimpath -ldflags='-s$(STAMP)' -o $(DIST)/$$target/nodeyard .; \
+		ln -s nodeyard $(DIST)/$$target/kubectl-nodeyard; \
+		tar -czf $(DIST)/nodeyard-$$target.tar.gz -C $(DIST)/$$target nodeyard kubectl-nodeyard -C $(CURDIR) LICENSE README.md CHANGELOG.md docs deploy; \
+		rm -r $(DIST)/$$target; \
 	done
+	cd $(DIST) && shasum -a 256 *.tar.gz >SHA256SUMS
 
 # An OCI archive in dist/, or with PUSH=registry.example.com/nodeyard:1 a push. It needs no container engine.
 image:
-	go run ./services/lab/image/makeimage --push='$(PUSH)'
+	go run ./services/lab/image/makeimage --push='$(PUSH)' --architectures=$(IMAGE_ARCHITECTURES) --linker-flags='$(STAMP)'
+
+# The chart goes last, so that none names an image that is missing.
+release: $(TOOLS)/helm
+	@echo '$(REGISTRY) $(VERSION)' | grep -Eq '^(localhost|[a-z0-9.-]+[.:][a-z0-9]+)(/[a-z0-9._-]+)* [0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?$$' || \
+		{ echo 'Name both, as in: make $(MAKECMDGOALS) REGISTRY=registry.example.com/team VERSION=1.0.0' >&2; exit 1; }
+	$(MAKE) dist
+	$(MAKE) image PUSH=$(REGISTRY)/nodeyard:$(VERSION)
+	cp -R deploy/nodeyard $(DIST)/chart
+	sed 's|^image: ""|image: $(REGISTRY)/nodeyard:$(VERSION)|' deploy/nodeyard/values.yaml >$(DIST)/chart/values.yaml
+	$(RUN_HELM) package $(DIST)/chart --version $(VERSION) --app-version $(VERSION) --destination $(DIST)
+	rm -r $(DIST)/chart
+	cd $(DIST) && shasum -a 256 *.tgz >>SHA256SUMS
+	$(RUN_HELM) push $(PLAIN_HTTP) $(DIST)/nodeyard-$(VERSION).tgz oci://$(REGISTRY)/charts
+
+# A release, and its chart in the cluster of the current context. VALUES names a file.
+install: release
+	$(RUN_HELM) upgrade --install nodeyard oci://$(REGISTRY)/charts/nodeyard $(PLAIN_HTTP) --version $(VERSION) \
+		--namespace nodeyard --create-namespace --reset-then-reuse-values --wait $(if $(VALUES),--values '$(VALUES)')
 
 # One package at a time, because each runs a control plane. The tests fetch that themselves.
 # That limit would hold for the compiler too, so "go list" compiles first. "make lint" runs vet.
@@ -50,6 +79,10 @@ test-machines: $(TOOLS)/helm
 	@sh .ci/packages machines
 	PATH="$$PATH:/usr/sbin:/sbin" CGO_ENABLED=0 GOFLAGS='-trimpath -ldflags=-s' go test -tags machines -vet=off -count=1 -timeout 60m -v ./web/e2e/machines
 
+# A release to a registry of the test's own, and an install from there. It builds for one platform, since each takes minutes.
+test-release: $(TOOLS)/helm
+	CGO_ENABLED=0 GOFLAGS=-trimpath go test -tags release -vet=off -count=1 -timeout 30m -v ./web/e2e/release
+
 # The archives, and "go install" of the last commit. Windows gets no archive, and must still compile.
 test-install: dist
 	sh .ci/install
@@ -76,7 +109,7 @@ lint: export CGO_ENABLED = 0
 lint: export GOFLAGS = -trimpath
 lint: packages $(TOOLS)/golangci-lint-$(GOLANGCI_LINT)
 	go tool templ generate -check
-	go vet -tags machines,screenshots ./...
+	go vet -tags machines,release,screenshots ./...
 	$(TOOLS)/golangci-lint-$(GOLANGCI_LINT)/bin/golangci-lint run ./...
 	npx --yes --package typescript@$(TYPESCRIPT) tsc --allowJs --checkJs --strict --noEmit --target es2022 --lib es2022,dom,dom.iterable static/js/*.js web/e2e/testdata/accessibility.js
 	shellcheck .ci/run .ci/packages .ci/install services/lab/machines/build-kit.sh services/maintenance/action/*.sh

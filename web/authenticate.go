@@ -29,14 +29,13 @@ func (s *clusterServer) authenticateUser(next echo.HandlerFunc) echo.HandlerFunc
 }
 
 // identify never falls back from a wrong token to a cookie or to anonymous reading.
-func (s *Server) identify(c echo.Context) (auth.Identity, error) {
+func (s *clusterServer) identify(c echo.Context) (auth.Identity, error) {
 	// The proxy comes first, since it may also pass its own token on as a bearer token.
 	if s.config.Proxy.Names(c.Request()) {
 		return s.identifyByProxy(c)
 	}
 	if token, sent := bearerToken(c); sent {
-		caller, err := s.attempts.Try(c.RealIP(), token)
-		return identityOf(caller, token, s.listener.tokens.Lookup), err
+		return s.identifyByToken(c, token)
 	}
 	if cookie, err := c.Cookie(s.sessions.CookieName()); err == nil {
 		if caller, valid := s.sessions.Lookup(cookie.Value); valid {
@@ -47,6 +46,32 @@ func (s *Server) identify(c echo.Context) (auth.Identity, error) {
 		return anonymous, nil
 	}
 	return auth.Identity{}, errSignInRequired
+}
+
+func (s *clusterServer) identifyByToken(c echo.Context, token string) (auth.Identity, error) {
+	if _, isOwn := s.listener.tokens.Lookup(token); isOwn || s.config.Fleet.RBAC.TokenAudience == "" || !access.IsJWT(token) {
+		caller, err := s.attempts.Try(c.RealIP(), token)
+		return identityOf(caller, token, s.listener.tokens.Lookup), err
+	}
+	if s.runtime == nil {
+		return auth.Identity{}, s.refusal(false)
+	}
+	ctx := c.Request().Context()
+	caller, err := s.attempts.TryWith(ctx, s.kubernetesTokens, c.RealIP(), token)
+	return identityOf(caller, token, func(token string) (access.Caller, bool) {
+		now, err := s.kubernetesTokens.Caller(context.WithoutCancel(ctx), token)
+		return now, err == nil
+	}), err
+}
+
+// refuseKubernetesUsers is for the routes about all clusters. One cluster's word about a user counts in no other.
+func refuseKubernetesUsers(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		if auth.Caller(c).IsKubernetesUser() {
+			return access.ErrOneClusterOnly
+		}
+		return next(c)
+	}
 }
 
 var anonymous = auth.Identity{Caller: access.Caller{Name: "anonymous", Role: access.Viewer}, StillValid: func() bool { return true }}

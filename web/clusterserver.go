@@ -20,6 +20,8 @@ type clusterServer struct {
 	// runtime is nil if there is none yet. Each route that needs it then answers with refusal.
 	runtime *fleet.Runtime
 	refusal refusal
+	// kubernetesTokens is nil unless those may sign in, and the cluster has joined.
+	kubernetesTokens *access.KubernetesTokens
 
 	pages      *handlers.Pages
 	api        *api.API
@@ -56,6 +58,9 @@ func (s *Server) newClusterServer(member *fleet.Member, runtime *fleet.Runtime, 
 	if runtime != nil {
 		c.pages.Services, c.api.Services = runtime.Services, runtime.Services
 		c.registry = newClusterRegistry(runtime)
+	}
+	if audience := s.config.Fleet.RBAC.TokenAudience; runtime != nil && audience != "" {
+		c.kubernetesTokens = access.NewKubernetesTokens(audience, s.config.Sessions.Roles, runtime.ReviewToken, s.config.Fleet.Clock)
 	}
 	return c
 }

@@ -59,14 +59,14 @@ func (c *Config) load() (err error) {
 	if c.Proxy.Addresses, err = outbound.ParseRanges("--trusted-proxies", c.TrustedProxies); err != nil {
 		return err
 	}
-	c.Proxy.Roles = c.Sessions.Roles
+	c.Proxy.Roles = c.Sessions.Roles.OfPeople()
 	return c.Fleet.Load()
 }
 
 // checkSignIn refuses the settings that would let nobody in, or anybody.
 func (c Config) checkSignIn() error {
 	isHeader := func(name string) bool { return name == "" || httpguts.ValidHeaderFieldName(name) }
-	oidc, proxy, roles := c.OIDC, c.Proxy, c.Sessions.Roles
+	oidc, proxy, roles := c.OIDC, c.Proxy, c.Sessions.Roles.OfPeople()
 	switch {
 	case c.Sessions.Lifetime < time.Second:
 		return fault.BadFlag("--session-lifetime must be at least a second.")
@@ -74,6 +74,8 @@ func (c Config) checkSignIn() error {
 		return fault.BadFlag("--oidc-issuer and --oidc-client-id go together.")
 	case oidc.Issuer != "" && roles.IsEmpty():
 		return fault.BadFlag("With --oidc-issuer, give at least one of --oidc-admin-groups, --oidc-operator-groups and --oidc-viewer-groups, or nobody could sign in.")
+	case c.Fleet.RBAC.TokenAudience != "" && c.Sessions.Roles.IsEmpty():
+		return fault.BadFlag("With --kubernetes-token-audience, give a group a role, as --oidc-viewer-groups=system:serviceaccounts:monitoring does, or no such token could sign in.")
 	case proxy.GroupsHeader != "" && proxy.UserHeader == "":
 		return fault.BadFlag("--proxy-groups-header needs --proxy-user-header.")
 	case proxy.UserHeader != "" && len(c.TrustedProxies) == 0:

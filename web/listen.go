@@ -6,7 +6,10 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"net/url"
 	"strconv"
+
+	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/nodeyard/nodeyard/handlers/route"
 	"github.com/nodeyard/nodeyard/services/access"
@@ -43,6 +46,16 @@ func Listen(ctx context.Context, config Config) (_ *Listener, err error) {
 		l.adminToken = l.NewToken(access.GeneratedAdmin, access.Admin)
 	}
 	return l, l.open(ctx, config)
+}
+
+// ListenInMemory is Listen for one command. It opens no port, and returns the only way to connect.
+func ListenInMemory(config Config) (_ *Listener, dial func(context.Context) (net.Conn, error), err error) {
+	if err := config.load(); err != nil {
+		return nil, nil, err
+	}
+	pipes := bufconn.Listen(64 << 10)
+	site := route.Site{Public: &url.URL{Scheme: "http", Host: "nodeyard.invalid"}}
+	return &Listener{Listener: pipes, Config: config, site: site, tokens: access.NoTokens()}, pipes.DialContext, nil
 }
 
 // NewToken makes a token that lasts as long as the process. It must not be mixed with a tokens file.

@@ -29,7 +29,7 @@ func routes(pages *handlers.Pages, apiHandlers *api.API) []route.Route {
 func (s *clusterServer) middlewareOf(r route.Route, compress echo.MiddlewareFunc) []echo.MiddlewareFunc {
 	switch {
 	case r.WholeServer && r.Auth == auth.User:
-		return []echo.MiddlewareFunc{s.authenticateUser, checkQuery, s.admit(r), s.readBody(maxBodyBytes), compress}
+		return []echo.MiddlewareFunc{s.authenticateUser, refuseKubernetesUsers, checkQuery, s.admit(r), s.readBody(maxBodyBytes), compress}
 	case !r.WholeServer && s.runtime == nil:
 		return s.refuse(r.Auth)
 	}

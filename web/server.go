@@ -47,7 +47,8 @@ type Server struct {
 func New(ctx context.Context, listener *Listener) (*Server, error) {
 	config := listener.Config
 	config.Fleet.Clock, config.Fleet.SiteURL = clock.RealClock{}, listener.urlOfCluster
-	config.Sessions.ForRBAC = config.Fleet.RBAC.Mode == rbac.ByKubernetes
+	sessions := config.Sessions
+	sessions.ForRBAC, sessions.Roles = config.Fleet.RBAC.Mode == rbac.ByKubernetes, sessions.Roles.OfPeople()
 	clusters, err := fleet.Open(ctx, config.Fleet)
 	if err != nil {
 		return nil, err
@@ -56,7 +57,7 @@ func New(ctx context.Context, listener *Listener) (*Server, error) {
 		config: config, listener: listener, fleet: clusters, metrics: newMetrics(), pools: newPools(), attempts: access.NewAttempts(listener.tokens),
 		sockets: api.NewSockets(listener.site, config.MaxSocketsPerUser, config.MaxSockets),
 	}
-	if s.sessions, err = access.NewSessions(ctx, config.Sessions, clusters.Server, clusters.Key, listener.tokens); err != nil {
+	if s.sessions, err = access.NewSessions(ctx, sessions, clusters.Server, clusters.Key, listener.tokens); err != nil {
 		clusters.Close()
 		return nil, err
 	}
@@ -74,6 +75,9 @@ func (s *Server) Announcement() string {
 	}
 	return fmt.Sprintf("Nodeyard serves cluster %s at %s/", s.fleet.Home().Describe().Name, s.listener.URL())
 }
+
+// Username is whom the home cluster takes the server for.
+func (s *Server) Username(ctx context.Context) (string, error) { return s.fleet.Home().Username(ctx) }
 
 // Serve runs until ctx ends. A running drain stays stored, for the next start or another replica.
 func (s *Server) Serve(ctx context.Context) error {

@@ -20,7 +20,9 @@ type Drain struct {
 	State   drain.State `json:"state"`
 	Message string      `json:"message"`
 	// Headline says how it ended, the worst first. It is null while the drain runs.
-	Headline *string       `json:"headline"`
+	Headline *string `json:"headline"`
+	// Harmed is true if a pod's work is lost, or its replacement can't be made or can't be scheduled.
+	Harmed   bool          `json:"harmed"`
 	By       string        `json:"by"`
 	Reason   string        `json:"reason"`
 	Options  rules.Options `json:"options"`
@@ -86,7 +88,7 @@ func drainOf(d *drain.Drain) Drain {
 		ID: d.ID, Node: d.Node, State: d.State, Message: d.Message.String(), By: d.By, Reason: d.Reason, Options: d.OptionsWithConsent(),
 		Started: d.Started, Deadline: timeOrNull(d.Deadline), Ended: timeOrNull(d.Ended),
 		Pods: each(d.ShownPods(), drainedPodOf), Volumes: append([]string{}, d.Volumes...), Seq: d.Seq,
-		Headline: orNull(d.Headline().String()), WaitingSince: timeOrNull(d.WaitingSince), Restored: d.Restored, Standstill: orNull(d.Standstill),
+		Headline: orNull(d.Headline().String()), Harmed: d.Harmed(), WaitingSince: timeOrNull(d.WaitingSince), Restored: d.Restored, Standstill: orNull(d.Standstill),
 	}
 	out.OtherPods, out.OtherVolumes = len(d.Pods)-len(out.Pods), d.OtherVolumes
 	if d.TimeoutPaused() || d.Restored {

@@ -16,12 +16,14 @@ type PlanRequest struct {
 
 // Plan is what draining some nodes together would do.
 type Plan struct {
-	Verdict        plan.Verdict `json:"verdict"`
-	Pods           []PlannedPod `json:"pods"`
-	Warnings       []Reason     `json:"warnings"`
-	Budgets        []BudgetUse  `json:"budgets"`
-	Receivers      []Receiver   `json:"receivers"`
-	TimeoutSeconds int64        `json:"timeoutSeconds"`
+	Verdict plan.Verdict `json:"verdict"`
+	// NeedsOnlyConsent is true if consent would lift all that blocks it.
+	NeedsOnlyConsent bool         `json:"needsOnlyConsent"`
+	Pods             []PlannedPod `json:"pods"`
+	Warnings         []Reason     `json:"warnings"`
+	Budgets          []BudgetUse  `json:"budgets"`
+	Receivers        []Receiver   `json:"receivers"`
+	TimeoutSeconds   int64        `json:"timeoutSeconds"`
 	// OtherPods counts the pods of other tenants, which Pods leaves out.
 	OtherPods int `json:"otherPods"`
 }
@@ -73,7 +75,7 @@ func (a *API) makePlan(r request, body PlanRequest) (Plan, error) {
 
 func planOf(p *plan.Plan) Plan {
 	return Plan{
-		Verdict: p.Verdict, Pods: each(p.Pods, plannedPodOf), Warnings: each(p.Warnings, reasonOf), TimeoutSeconds: int64(p.Timeout.Seconds()), OtherPods: p.Others.Count,
+		Verdict: p.Verdict, NeedsOnlyConsent: p.NeedsOnlyConsent, Pods: each(p.Pods, plannedPodOf), Warnings: each(p.Warnings, reasonOf), TimeoutSeconds: int64(p.Timeout.Seconds()), OtherPods: p.Others.Count,
 		Budgets: each(p.Budgets, func(u *rules.BudgetUse) BudgetUse {
 			return BudgetUse{u.Namespace, u.Name, len(u.Pods), u.DisruptionsAllowed}
 		}),

@@ -12,8 +12,9 @@ import (
 type Readiness struct {
 	List[ReadinessRow]
 	Checked time.Time `json:"checked"`
-	// Warnings say what could not be checked.
-	Warnings []string `json:"warnings"`
+	// Warnings say what could not be checked. Incomplete is true if a permission is missing for any check.
+	Warnings   []string `json:"warnings"`
+	Incomplete bool     `json:"incomplete"`
 }
 
 // ReadinessRow is one cause in one workload. A cause in the nodes themselves has no namespace or workload.
@@ -44,7 +45,7 @@ func (a *API) getReadiness(r request) (Readiness, error) {
 		return Readiness{}, err
 	}
 	rows, err := pageOf(r, found.Rows, readinessRowOf)
-	return Readiness{List: rows, Checked: found.Checked, Warnings: each(found.Warnings, same)}, err
+	return Readiness{List: rows, Checked: found.Checked, Warnings: each(found.Warnings, same), Incomplete: found.Incomplete}, err
 }
 
 func (a *API) exportReadinessCSV(r request) (csvFile, error) {

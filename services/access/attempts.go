@@ -1,6 +1,7 @@
 package access
 
 import (
+	"context"
 	"net/netip"
 	"slices"
 	"sync"
@@ -17,10 +18,12 @@ const (
 	failureInterval     = 6 * time.Second
 	maxTrackedAddresses = 10_000
 	rememberedGuesses   = 32
+
+	codeBadToken = "bad-token"
 )
 
 var (
-	errWrongToken   = fault.New(fault.Unauthenticated, "bad-token", "That token is not known here. Use a line of the tokens file, or the link that the server printed at its last start.")
+	errWrongToken   = fault.New(fault.Unauthenticated, codeBadToken, "That token is not known here. Use a line of the tokens file, or the link that the server printed at its last start.")
 	errTooManyTries = fault.New(fault.TooMany, "too-many-attempts", "Too many sign-ins from this address have failed. Wait a minute and try again.")
 )
 
@@ -48,27 +51,51 @@ func NewAttempts(tokens *Tokens) *Attempts {
 func (a *Attempts) Try(address, token string) (Caller, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	key, hash, tokens := limiterKey(address), hashOf(token), a.tokens.current.Load()
-	failed := a.failuresOf(key)
-	if failed.guesses.Tokens() < 1 {
+	if a.failuresOf(address).guesses.Tokens() < 1 {
 		return Caller{}, errTooManyTries
 	}
-	if caller, found := tokens.callers[hash]; found {
+	if caller, found := a.tokens.Lookup(token); found {
 		return caller, nil
 	}
-	a.addresses.Add(key, failed)
-	if _, removed := tokens.removed[hash]; !removed && !slices.Contains(failed.wrong, hash) {
+	return Caller{}, a.countFailure(address, token, errWrongToken)
+}
+
+// TryWith is Try for a token that a cluster has issued. So one address can't have many reviews made.
+func (a *Attempts) TryWith(ctx context.Context, issuer *KubernetesTokens, address, token string) (Caller, error) {
+	if a.hasNoGuessLeft(address) {
+		return Caller{}, errTooManyTries
+	}
+	caller, err := issuer.Caller(ctx, token)
+	if !fault.Is(err, fault.Unauthenticated) {
+		return caller, err
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return Caller{}, a.countFailure(address, token, err)
+}
+
+func (a *Attempts) hasNoGuessLeft(address string) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.failuresOf(address).guesses.Tokens() < 1
+}
+
+// countFailure returns the refusal, or errTooManyTries in its place.
+func (a *Attempts) countFailure(address, token string, refusal error) error {
+	failed, hash := a.failuresOf(address), hashOf(token)
+	a.addresses.Add(limiterKey(address), failed)
+	if _, removed := a.tokens.current.Load().removed[hash]; !removed && !slices.Contains(failed.wrong, hash) {
 		failed.guesses.Allow()
 		failed.wrong = append(failed.wrong[max(len(failed.wrong)+1-rememberedGuesses, 0):], hash)
 	}
 	if !failed.all.Allow() {
-		return Caller{}, errTooManyTries
+		return errTooManyTries
 	}
-	return Caller{}, errWrongToken
+	return refusal
 }
 
-func (a *Attempts) failuresOf(key string) *failures {
-	if known, found := a.addresses.Get(key); found {
+func (a *Attempts) failuresOf(address string) *failures {
+	if known, found := a.addresses.Get(limiterKey(address)); found {
 		return known.(*failures)
 	}
 	every := rate.Every(failureInterval)

@@ -43,6 +43,9 @@ type Caller struct {
 	IsPolicy bool
 }
 
+// IsKubernetesUser reports whether a TokenReview has named the caller. It goes by the groups, so that it also holds for the Requester of their work.
+func (c Caller) IsKubernetesUser() bool { return slices.Contains(c.Groups.List(), AuthenticatedGroup) }
+
 // Requester is whoever asked for long work, as its record names them. It is only for asking Kubernetes again, and has no role.
 func Requester(name string, groups Groups) Caller {
 	return Caller{Name: name, Groups: groups, SignedIn: true}

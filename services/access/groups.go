@@ -15,6 +15,8 @@ import (
 const (
 	// SystemPrefix begins the users and groups that Kubernetes keeps for itself.
 	SystemPrefix = "system:"
+	// AuthenticatedGroup is the one that the API server gives to all its users.
+	AuthenticatedGroup = "system:authenticated"
 
 	maxNameLength   = 128
 	maxGroupsLength = 64 << 10
@@ -37,11 +39,20 @@ func (g Groups) List() []string {
 	return strings.Split(string(g), "\n")
 }
 
-// GroupRoles gives roles to the groups of a provider or a proxy.
+// GroupRoles gives roles to the groups of a provider, a proxy or Kubernetes.
 type GroupRoles struct {
 	Admins    []string `name:"oidc-admin-groups" group:"Sign-in" placeholder:"GROUP" help:"Groups whose members are admins."`
 	Operators []string `name:"oidc-operator-groups" group:"Sign-in" placeholder:"GROUP" help:"Groups whose members are operators."`
 	Viewers   []string `name:"oidc-viewer-groups" group:"Sign-in" placeholder:"GROUP" help:"Groups whose members are viewers."`
+}
+
+// OfPeople leaves out Kubernetes' own groups. Whoever can make a group at a provider or a proxy must not get their roles.
+func (g GroupRoles) OfPeople() GroupRoles {
+	return GroupRoles{Admins: withoutSystemNames(g.Admins), Operators: withoutSystemNames(g.Operators), Viewers: withoutSystemNames(g.Viewers)}
+}
+
+func withoutSystemNames(names []string) []string {
+	return lo.Reject(names, func(name string, _ int) bool { return strings.HasPrefix(name, SystemPrefix) })
 }
 
 // IsEmpty reports whether no group has a role.
@@ -75,7 +86,7 @@ func errNoRole(name string) error {
 
 // externalGroups are those that a provider or a proxy names. Whoever can make a group there must not get Kubernetes' own.
 func externalGroups(names []string) (Groups, error) {
-	groups := NewGroups(lo.Reject(names, func(name string, _ int) bool { return strings.HasPrefix(name, SystemPrefix) })...)
+	groups := NewGroups(withoutSystemNames(names)...)
 	if len(groups) > maxGroupsLength {
 		return "", fault.New(fault.Forbidden, "too-many-groups", "The names of your groups take more than %d KiB. Ask an admin to have fewer sent to Nodeyard.", maxGroupsLength>>10)
 	}

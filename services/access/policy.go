@@ -34,6 +34,8 @@ type requirement struct {
 	// patchesNodes and everyNamespace are what Kubernetes must allow too, if it is asked.
 	// The second is for all that can show or delete the pods of any tenant.
 	patchesNodes, everyNamespace bool
+	// wholeServer is for what reaches beyond one cluster, as the key in a backup does.
+	wholeServer bool
 }
 
 var requirements = [...]requirement{
@@ -45,8 +47,8 @@ var requirements = [...]requirement{
 	RunActions:        {action: "run actions on nodes", role: Admin, changesCluster: true, patchesNodes: true, everyNamespace: true},
 	ReplaceNodes:      {action: "replace nodes", role: Admin, changesCluster: true, patchesNodes: true, everyNamespace: true},
 	ReadAudit:         {action: "read the audit log", role: Operator},
-	BackUp:            {action: "back the store up", role: Admin, everyNamespace: true},
-	Profile:           {action: "profile the server", role: Admin, everyNamespace: true},
+	BackUp:            {action: "back the store up", role: Admin, everyNamespace: true, wholeServer: true},
+	Profile:           {action: "profile the server", role: Admin, everyNamespace: true, wholeServer: true},
 	ManageLinks:       {action: "manage embed links", role: Admin, everyNamespace: true},
 	ReadScripts:       {action: "read the scripts of actions, or their output", role: Admin, everyNamespace: true},
 	SeeServerProblems: {action: "see the server's own problems", role: Admin},
@@ -64,6 +66,9 @@ type Policy struct {
 	ReadOnly bool
 }
 
+// ErrOneClusterOnly refuses a user of Kubernetes all that is about the whole server.
+var ErrOneClusterOnly = fault.New(fault.Forbidden, "forbidden", "A token of Kubernetes is valid only for its own cluster, and this is about the whole server. Use a token of the tokens file.")
+
 // Check returns the refusal, if the caller lacks the permission.
 func (p Policy) Check(caller Caller, permission Permission) error {
 	required := requirements[permission]
@@ -75,6 +80,8 @@ func (p Policy) Check(caller Caller, permission Permission) error {
 			caller.Name, caller.Role, required.action, required.role)
 	case p.ReadOnly && required.changesCluster:
 		return fault.New(fault.Forbidden, "read-only", "This Nodeyard is read-only, so nobody may %s through it.", required.action)
+	case required.wholeServer && caller.IsKubernetesUser():
+		return ErrOneClusterOnly
 	case required.everyNamespace && !caller.Scope.Namespaces.All():
 		return fault.New(fault.Forbidden, "forbidden", "Kubernetes doesn't let %s list pods in all namespaces, which it takes to %s.", caller.Name, required.action)
 	}

@@ -9,6 +9,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/samber/lo"
+
 	"github.com/nodeyard/nodeyard/services/base/textfile"
 )
 
@@ -77,7 +79,8 @@ func addToken(callers map[tokenHash]Caller, fields []string) error {
 	role, known := ParseRole(fields[2])
 	caller := Caller{Name: name, Role: role, SignedIn: true}
 	if len(fields) == 4 {
-		caller.Groups = NewGroups(strings.Fields(fields[3])...)
+		// Each review adds that group anyway, and a caller who has it counts as signed in by Kubernetes.
+		caller.Groups = NewGroups(lo.Without(strings.Fields(fields[3]), AuthenticatedGroup)...)
 	}
 	earlier, taken := callers[hashOf(token)]
 	switch {

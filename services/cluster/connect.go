@@ -192,7 +192,8 @@ type readOnly struct{ next http.RoundTripper }
 
 func (r readOnly) RoundTrip(request *http.Request) (*http.Response, error) {
 	// A review is posted, but changes nothing.
-	isReview := request.Method == http.MethodPost && strings.HasSuffix(request.URL.Path, "/apis/authorization.k8s.io/v1/subjectaccessreviews")
+	isReview := request.Method == http.MethodPost && (strings.HasSuffix(request.URL.Path, "/apis/authorization.k8s.io/v1/subjectaccessreviews") ||
+		strings.HasSuffix(request.URL.Path, "/apis/authentication.k8s.io/v1/tokenreviews"))
 	if request.Method != http.MethodGet && !isReview {
 		return nil, errors.New("the client is read-only")
 	}

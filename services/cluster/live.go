@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -56,6 +57,24 @@ func (c *Connection) May(ctx context.Context, action authorizationv1.ResourceAtt
 		return false, c.Explain(err, "create", "selfsubjectaccessreviews")
 	}
 	return review.Status.Allowed, nil
+}
+
+// Username is whom the cluster takes the connection's credentials for.
+func (c *Connection) Username(ctx context.Context) (string, error) {
+	review, err := c.Client.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
+	if err != nil {
+		return "", c.Explain(err, "create", "selfsubjectreviews")
+	}
+	return review.Status.UserInfo.Username, nil
+}
+
+// ReviewToken asks whose a token is.
+func (c *Connection) ReviewToken(ctx context.Context, spec authenticationv1.TokenReviewSpec) (authenticationv1.TokenReviewStatus, error) {
+	review, err := c.Client.AuthenticationV1().TokenReviews().Create(ctx, &authenticationv1.TokenReview{Spec: spec}, metav1.CreateOptions{})
+	if err != nil {
+		return authenticationv1.TokenReviewStatus{}, c.Explain(err, "create", "tokenreviews.authentication.k8s.io")
+	}
+	return review.Status, nil
 }
 
 // Review asks whether another user may do something.

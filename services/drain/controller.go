@@ -9,6 +9,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/base/background"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/nodes/disruption"
+	"github.com/nodeyard/nodeyard/services/notify"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/store"
 	"github.com/nodeyard/nodeyard/services/store/controller"
@@ -180,7 +181,8 @@ func (s *Service) commitReport(ctx context.Context, ops []store.TxnOp, d *Drain,
 	entry.Harmed = d.Harmed()
 	// A maintenance or a host down reports on its own drains, but harm to a workload can't wait for that.
 	if d.Holder == (cluster.Holder{}) || d.Harmed() {
-		ops = append(ops, s.config.Chat.Post(at, fmt.Sprintf("%s The drain of %s by %s ended as %s. %s", d.Headline(), d.Node, d.By, d.State, d.Message), "/drains/"+d.ID))
+		text := fmt.Sprintf("%s The drain of %s by %s ended as %s. %s", d.Headline(), d.Node, d.By, d.State, d.Message)
+		ops = append(ops, s.config.Chat.Post(at, notify.Subject{Kind: notify.Drain, ID: d.ID, State: string(d.State)}, text))
 	}
 	if revision, err = s.store.Commit(ctx, append(ops, s.operations.Audit.Put(entry))...); err != nil {
 		return 0, err

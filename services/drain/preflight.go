@@ -29,6 +29,11 @@ func (s *Service) preflight(ctx context.Context, by access.Caller, name string, 
 	if err := disruption.CheckUnclaimed(node.NodeState, "", s.known, s.config.Clock.Now()); err != nil {
 		return nil, err
 	}
+	if s.config.KnowsNoOtherWork {
+		if err := disruption.CheckNoWorkHolds(node.NodeState); err != nil {
+			return nil, err
+		}
+	}
 	if err := s.CheckRights(ctx, by, policy, node); err != nil {
 		return nil, err
 	}

@@ -17,7 +17,7 @@ import (
 // CheckRights refuses a drain that Kubernetes would not let the caller carry out. It names no pod and no namespace, since those may be another tenant's.
 func (s *Service) CheckRights(ctx context.Context, caller access.Caller, policy rules.Policy, nodes ...*cluster.Node) error {
 	reviewer := s.operations.RBAC
-	if reviewer == nil {
+	if !reviewer.Narrows(caller) {
 		return nil
 	}
 	byKind := map[rbac.Action]sets.Set[rbac.Action]{}

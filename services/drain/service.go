@@ -33,6 +33,8 @@ type Config struct {
 	Self  types.NamespacedName `kong:"-"`
 	Chat  *notify.Chat         `kong:"-"`
 	Clock clock.PassiveClock   `kong:"-"`
+	// KnowsNoOtherWork is set for one command, whose store has no reservation of any server.
+	KnowsNoOtherWork bool `kong:"-"`
 }
 
 // Check refuses bad settings.

@@ -49,25 +49,38 @@ type Config struct {
 
 	NodeConditions bool `group:"Maintenance" help:"Keep Kubernetes' conditions for maintenance and drains on the Nodes."`
 
-	Clock clock.WithTicker `kong:"-"`
+	// Command is set if the process runs for one command, and is no server.
+	Command Command          `kong:"-"`
+	Clock   clock.WithTicker `kong:"-"`
 	// SiteURL is where users reach the pages of a context's cluster.
 	SiteURL func(context string, oneOfSeveral bool) string `kong:"-"`
 	// Prepare, if set, gets each runtime before it runs. It returns a loop to run beside the runtime.
 	Prepare func(context.Context, *Runtime) (func(context.Context), error) `kong:"-"`
 }
 
+// Command is what a process does that is no server. It runs no controller but that of its own drain, so it changes nothing else.
+type Command string
+
+// The commands.
+const (
+	Plan      Command = "plan"
+	Drain     Command = "drain"
+	Readiness Command = "readiness"
+)
+
 // Load checks the settings, and reads the files that they name. It connects to nothing.
 func (c *Config) Load() error {
 	c.Store.Upkeep = c.Upkeep
+	c.Store.InMemory, c.Drains.KnowsNoOtherWork = c.Command != "", c.Command != ""
 	for _, check := range []func() error{
 		c.checkSources, c.RBAC.Check, c.Portals.Check, c.Store.Check, c.Audit.Check, c.Timeline.Check, c.Drains.Check,
-		c.Maintenance.Check, c.Maintenance.Actions.Load, c.Policies.Check, c.Hosts.Check, c.AutoCordon.Check, c.Onboard.Load,
+		c.Maintenance.Check, c.Maintenance.Actions.Load, c.Policies.Check, c.Hosts.Check, c.AutoCordon.Check, c.Onboard.Load, c.Chat.Load,
 	} {
 		if err := check(); err != nil {
 			return err
 		}
 	}
-	return outbound.CheckURL("--notify-url", c.Chat.URL)
+	return nil
 }
 
 func (c *Config) checkSources() error {

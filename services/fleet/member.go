@@ -45,6 +45,9 @@ func (m *Member) Describe() query.Cluster {
 	return query.Cluster{Context: m.conn.Context, Name: m.conn.Name, ReadOnly: m.conn.ReadOnly}
 }
 
+// Username is whom the cluster takes Nodeyard for.
+func (m *Member) Username(ctx context.Context) (string, error) { return m.conn.Username(ctx) }
+
 // Queries is nil until the cluster has joined.
 func (m *Member) Queries() *query.Service {
 	if runtime := m.Runtime(); runtime != nil {

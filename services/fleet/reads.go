@@ -36,9 +36,15 @@ func (b *builder) reads(context.Context) error {
 		b.Drains.Changes(), b.Disruptions.MemberChanges(), b.Maintenances.Changes(), b.Hosts.Changes(), b.AutoCordon.Changes(),
 		b.Timeline.Changes(), b.Store.HealthChanges(), b.chat.Changes(),
 	)...)
-	b.start(monitor.Run, survey.Run, disks.Run, history.Run, b.Timeline.Run, verdicts.Run, editions.Run)
+	switch b.config.Command {
+	case "":
+		b.start(monitor.Run, survey.Run, disks.Run, history.Run, b.Timeline.Run, verdicts.Run, editions.Run)
+	case Readiness:
+		b.start(verdicts.Run)
+	default:
+	}
 
-	b.Metrics = []prometheus.Collector{usage.NewExporter(b.conn.ID, b.Model, monitor), b.Timeline.Metrics(), b.chat.Metrics()}
+	b.Metrics = []prometheus.Collector{usage.NewExporter(b.conn.ID, b.Model, monitor), b.Timeline.Metrics(), b.chat.Metrics(), b.Maintenances.Metrics(), b.Policies.Metrics(), b.Freezes.Metrics()}
 	b.Query = query.New(query.Sources{
 		ClusterName: b.ClusterName, ClusterID: b.ClusterID, Operations: b.Operations, Store: b.Store, Editions: editions, Chat: b.chat,
 		Model: b.Model, Usage: monitor, Averages: survey.Averages, Disks: disks, History: history, Drainable: verdicts, Timeline: b.Timeline,

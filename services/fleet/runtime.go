@@ -61,6 +61,7 @@ type Runtime struct {
 	Model       *cluster.Model
 	Audit       *audit.Log
 	Operations  operation.Executor
+	ReviewToken access.ReviewToken
 
 	Services
 	AutoCordon *autocordon.Service
@@ -119,6 +120,9 @@ func NewRuntime(ctx context.Context, config Config, on Foundation) (*Runtime, er
 			return nil, err
 		}
 	}
+	if config.Command != "" {
+		r.local, r.elected = nil, []controller.Controller{r.Drains.Controller()}
+	}
 	return r, nil
 }
 
@@ -147,6 +151,7 @@ func (b *builder) base(ctx context.Context) (err error) {
 	if b.Operations.RBAC, err = b.reviewer(ctx); err != nil {
 		return err
 	}
+	b.ReviewToken = b.conn.ReviewToken
 	b.Forms = sentforms.New(b.Store, b.clock)
 	if b.Embeds, err = embeds.New(ctx, b.Store, b.key, b.config.Portals, b.Operations); err != nil {
 		return err
@@ -157,7 +162,7 @@ func (b *builder) base(ctx context.Context) (err error) {
 
 // reviewer tries one review, so that a missing permission is reported at the start.
 func (b *builder) reviewer(ctx context.Context) (*rbac.Reviewer, error) {
-	if b.config.RBAC.Mode != rbac.ByKubernetes {
+	if b.config.RBAC.Mode != rbac.ByKubernetes && b.config.RBAC.TokenAudience == "" {
 		return nil, nil
 	}
 	reviewer := rbac.New(b.config.RBAC, rbac.Cluster{Review: b.conn.Review, Namespaces: b.Model.NamespaceNames}, b.clock)
@@ -270,7 +275,7 @@ func (b *builder) hosts(ctx context.Context) (err error) {
 	autoCordon := b.config.AutoCordon
 	autoCordon.Clock = b.clock
 	b.AutoCordon, err = autocordon.New(ctx, autoCordon, autocordon.Deps{
-		Store: b.Store, Model: b.Model, Nodes: b.Nodes, Disruptions: b.Disruptions, Freezes: b.Freezes, Hosts: b.Hosts, Audit: b.Audit,
+		Store: b.Store, Model: b.Model, Nodes: b.Nodes, Disruptions: b.Disruptions, Freezes: b.Freezes, Hosts: b.Hosts, Audit: b.Audit, Chat: b.chat,
 	})
 	if err != nil {
 		return err

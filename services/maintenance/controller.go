@@ -22,6 +22,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/nodes/disruption"
 	"github.com/nodeyard/nodeyard/services/nodes/freeze"
+	"github.com/nodeyard/nodeyard/services/notify"
 	"github.com/nodeyard/nodeyard/services/store"
 	"github.com/nodeyard/nodeyard/services/store/controller"
 )
@@ -123,7 +124,7 @@ func (r *reconciler) save(ctx context.Context, stored store.Entry[Maintenance], 
 func (s *Service) postMessages(m *Maintenance, messages []string) (ops []store.TxnOp) {
 	for part := range slices.Chunk(messages, len(messages)/maxMessagesPerCommit+1) {
 		text := fmt.Sprintf("%s's maintenance %s %s", m.By, cmp.Or(m.Reason, m.ID), strings.Join(part, " It "))
-		ops = append(ops, s.config.Chat.Post(s.config.Clock.Now(), text, "/maintenances/"+m.ID))
+		ops = append(ops, s.config.Chat.Post(s.config.Clock.Now(), notify.Subject{Kind: notify.Maintenance, ID: m.ID, State: string(m.State)}, text))
 	}
 	return ops
 }

@@ -53,7 +53,7 @@ func (s *Service) checkRightsAtStart(ctx context.Context, caller access.Caller, 
 
 // checkRightsToCommand keeps one person from going on under the rights of another. To stop the work takes no more than to cordon.
 func (s *Service) checkRightsToCommand(ctx context.Context, caller access.Caller, id string, command Command) error {
-	if s.operations.RBAC == nil || slices.Contains([]Command{Pause, Cancel}, command) {
+	if !s.operations.RBAC.Narrows(caller) || slices.Contains([]Command{Pause, Cancel}, command) {
 		return nil
 	}
 	if command == Proceed && !caller.Scope.Namespaces.All() {

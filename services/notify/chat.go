@@ -1,4 +1,4 @@
-// Package notify posts messages to a Slack-compatible webhook, and stores each until it is delivered.
+// Package notify posts messages to a chat's webhook, and stores each until it is delivered.
 package notify
 
 import (
@@ -10,18 +10,29 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/time/rate"
 
 	"github.com/nodeyard/nodeyard/services/base/background"
+	"github.com/nodeyard/nodeyard/services/base/outbound"
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
 // Config holds the settings of chat messages.
 type Config struct {
-	URL     string `name:"notify-url" group:"Drains" placeholder:"URL" help:"A Slack-compatible webhook that hears when work starts, ends or needs a person."`
+	URL     string `name:"notify-url" group:"Drains" placeholder:"URL" help:"A webhook that hears when work starts, ends or needs a person."`
+	Format  Format `name:"notify-format" group:"Drains" enum:"slack,teams,json" default:"slack" help:"What that webhook takes: slack, teams or json."`
 	Cluster string `kong:"-"`
 	// Site is where the links in messages lead.
 	Site string `kong:"-"`
+	// pace is shared by all clusters, as the webhook is.
+	pace *rate.Limiter
+}
+
+// Load checks the settings, and sets the pace to Slack's limit of one message a second. That of Teams is higher.
+func (c *Config) Load() error {
+	c.pace = rate.NewLimiter(rate.Every(time.Second), 1)
+	return outbound.CheckURL("--notify-url", c.URL)
 }
 
 // message is the stored record.
@@ -30,13 +41,14 @@ type message struct {
 	Written time.Time `json:"written"`
 	Text    string    `json:"text"`
 	Path    string    `json:"path"`
+	Subject Subject   `json:"subject,omitzero"`
 	// Problem is why the last try has failed.
 	Problem string `json:"problem,omitempty"`
 	// Unanswered has the times of the tries that got no answer. Each may have been delivered.
 	Unanswered []time.Time `json:"unanswered,omitempty"`
 }
 
-// Chat posts Slack-compatible messages. A nil Chat posts nothing.
+// Chat posts messages. A nil Chat posts nothing.
 type Chat struct {
 	config   Config
 	store    *store.Scope
@@ -60,13 +72,13 @@ func NewChat(ctx context.Context, config Config, scope *store.Scope) (_ *Chat, e
 // Run follows the stored messages until ctx ends.
 func (c *Chat) Run(ctx context.Context) { c.backlog.Run(ctx) }
 
-// Post returns the operation that stores a message with a link to a page. Commit it together with what it reports.
-func (c *Chat) Post(now time.Time, text, path string) store.TxnOp {
+// Post returns the operation that stores a message with a link to its subject's page. Commit it together with what it reports.
+func (c *Chat) Post(now time.Time, subject Subject, text string) store.TxnOp {
 	if c == nil {
 		return store.TxnOp{}
 	}
 	key := c.nextKey(now)
-	return c.messages.Put(key, message{Key: key, Written: now.UTC(), Text: phrase.Clip(text, 1500), Path: path})
+	return c.messages.Put(key, message{Key: key, Written: now.UTC(), Text: phrase.Clip(text, 1500), Path: subject.path(), Subject: subject})
 }
 
 // nextKey gives messages of one millisecond keys in the order of their posting.

@@ -2,13 +2,11 @@ package notify
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"log/slog"
 	"net/http"
 	"net/http/httptrace"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -24,8 +22,6 @@ const (
 	maxBacklog  = 1000
 	postTimeout = 30 * time.Second
 	maxDelay    = time.Minute
-	// A message that is delivered later than this says when it was written.
-	lateAfter = time.Minute
 	// A message that got no answer may have arrived, so it is repeated seldom, and only so often.
 	repeatUnansweredAfter = 15 * time.Minute
 	maxUnanswered         = 3
@@ -103,11 +99,14 @@ func (s *sender) Reconcile(ctx context.Context, _ string) (time.Duration, error)
 func (s *sender) round(ctx context.Context, waiting []message) (retryAfter time.Duration, err error) {
 	s.webhookDown = false
 	for _, m := range waiting {
-		if !s.work.Term.Valid() {
-			return 0, controller.ErrTermOver
-		}
 		if tries := len(m.Unanswered); tries > 0 && s.work.Clock.Since(m.Unanswered[tries-1]) < repeatUnansweredAfter {
 			continue
+		}
+		if err := s.config.pace.Wait(ctx); err != nil {
+			return 0, err
+		}
+		if !s.work.Term.Valid() {
+			return 0, controller.ErrTermOver
 		}
 		try := attempt{result: delivered}
 		if m.Key != s.delivered {
@@ -159,9 +158,6 @@ func (s *sender) commit(ctx context.Context, op store.TxnOp) error {
 	return err
 }
 
-// Slack takes <…> for a link or a mention.
-var escape = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
-
 // aboutTheWebhook are the statuses that say nothing of the message.
 var aboutTheWebhook = []int{
 	http.StatusUnauthorized, http.StatusNotFound, http.StatusGone, http.StatusTooManyRequests,
@@ -173,13 +169,7 @@ func (s *sender) send(ctx context.Context, m message) attempt {
 	defer cancel()
 	var sent atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { sent.Store(true) }})
-	if s.work.Clock.Since(m.Written) > lateAfter {
-		m.Text = "Delayed since " + m.Written.Format("Jan 2 15:04 MST") + ": " + m.Text
-	}
-	body, _ := json.Marshal(struct { // Text always encodes.
-		Text string `json:"text"`
-	}{escape.Replace("["+s.config.Cluster+"] "+m.Text) + "\n" + s.config.Site + m.Path})
-	reply, err := outbound.Call(ctx, outbound.Client(""), http.MethodPost, s.config.URL, body, nil)
+	reply, err := outbound.Call(ctx, outbound.Client(""), http.MethodPost, s.config.URL, s.config.bodyOf(m, s.work.Clock.Now()), nil)
 	switch answer := "it answered " + phrase.Clip(reply.String(), 200); {
 	case errors.Is(err, context.DeadlineExceeded) && sent.Load():
 		return attempt{result: unanswered, problem: outbound.ErrorText(err)}

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/time/rate"
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
@@ -38,7 +39,7 @@ func newRig(t *testing.T, scope *store.Scope) *rig {
 	webhook := httptest.NewServer(http.HandlerFunc(r.serve))
 	t.Cleanup(webhook.Close)
 	var err error
-	r.Chat, err = NewChat(t.Context(), Config{URL: webhook.URL}, scope.Part(store.NewID(time.Now())))
+	r.Chat, err = NewChat(t.Context(), Config{URL: webhook.URL, pace: rate.NewLimiter(rate.Inf, 1)}, scope.Part(store.NewID(time.Now())))
 	labtest.Must(t, err)
 	labtest.Background(t, r.Run)
 	r.restart()
@@ -49,7 +50,7 @@ func (r *rig) serve(w http.ResponseWriter, request *http.Request) {
 	var body struct{ Text string }
 	_ = json.NewDecoder(request.Body).Decode(&body)
 	words := strings.Fields(body.Text)
-	text := words[len(words)-1]
+	text := words[len(words)-2] // The link is last.
 	r.mu.Lock()
 	status := r.statuses[text]
 	if status <= 0 {
@@ -78,7 +79,7 @@ func (r *rig) answer(status int, texts ...string) {
 
 func (r *rig) post(texts ...string) {
 	for _, text := range texts {
-		revision, err := r.store.Commit(r.t.Context(), r.Post(r.clock.Now(), text, ""))
+		revision, err := r.store.Commit(r.t.Context(), r.Post(r.clock.Now(), Subject{Kind: Freeze}, text))
 		labtest.Must(r.t, err)
 		r.backlog.WaitFor(r.t.Context(), revision)
 		r.after(0)

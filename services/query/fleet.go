@@ -34,9 +34,9 @@ type Fleet struct{ members []Member }
 // NewFleet takes the home cluster first.
 func NewFleet(members []Member) *Fleet { return &Fleet{members: members} }
 
-// Clusters lists the server's clusters for a caller who has a role.
+// Clusters lists the server's clusters for a caller who has a role in all of them.
 func (f *Fleet) Clusters(caller access.Caller) (clusters []Cluster) {
-	if caller.Role == "" {
+	if caller.Role == "" || caller.IsKubernetesUser() {
 		return nil
 	}
 	for _, member := range f.members {
@@ -96,7 +96,7 @@ func (f *Fleet) visitAll(ctx context.Context, caller access.Caller, visit func(a
 // review lets slow reviews go on after it has given up, so that the next request finds them cached.
 func (s *Service) review(ctx context.Context, caller access.Caller) *visitor {
 	reviewer := s.from.Operations.RBAC
-	if reviewer == nil {
+	if !reviewer.Narrows(caller) {
 		return &visitor{s, caller, true}
 	}
 	unreviewed := &visitor{Service: s, caller: caller}

@@ -32,7 +32,7 @@ func (s *Service) OverridableFreezes(caller access.Caller) freeze.Set {
 
 // MayFreezeNamespaces hides the form from those who could freeze none. Kubernetes is asked about a namespace only when it is sent.
 func (s *Service) MayFreezeNamespaces(caller access.Caller) bool {
-	return s.policy.Allows(caller, s.from.Freezes.NeedsForNamespace())
+	return s.policy.Allows(caller, s.from.Freezes.NeedsForNamespace(caller))
 }
 
 func (s *Service) visiblePolicy(caller access.Caller, status policy.Status) policy.Status {

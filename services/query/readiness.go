@@ -9,7 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/access/rbac"
 	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/planning/readiness"
 )
@@ -37,6 +39,8 @@ func (q ReadinessQuery) matches(row *readiness.Row) bool {
 type Readiness struct {
 	readiness.Report
 	OwnerLabel string
+	// Incomplete is set if a permission is missing for some check.
+	Incomplete bool
 }
 
 // Readiness returns the matching rows, the most severe first. Until the first check has ended, it has none and Checked is zero.
@@ -54,6 +58,7 @@ func (s *Service) Readiness(caller access.Caller, q ReadinessQuery) (Readiness, 
 	}
 	nodes := lo.Filter(s.from.Model.Nodes(), func(node *cluster.Node, _ int) bool { return selector.Matches(labels.Set(node.Labels)) })
 	report, sees := *s.from.Drainable.Report(), caller.Scope.Namespaces.Matcher()
+	incomplete := len(report.Warnings) > 0
 	report.Rows = keepRows(report.Rows, func(row *readiness.Row) bool { return sees(row.Namespace) && q.matches(row) })
 	if !selector.Empty() {
 		report.Rows = rowsOn(report.Rows, nodes)
@@ -65,13 +70,19 @@ func (s *Service) Readiness(caller access.Caller, q ReadinessQuery) (Readiness, 
 		skewed, warnings := readiness.Skew(nodes, s.from.Model.ServerVersion(), target, report.Checked)
 		report.Rows, report.Warnings = slices.Concat(keepRows(skewed, q.matches), report.Rows), slices.Concat(report.Warnings, warnings)
 	}
-	return Readiness{Report: report, OwnerLabel: s.from.Model.OwnerLabel()}, nil
+	return Readiness{Report: report, OwnerLabel: s.from.Model.OwnerLabel(), Incomplete: incomplete}, nil
 }
 
-// CheckedReadiness refuses until the first check has ended, so that no program takes an empty list for a ready cluster.
+// CheckedReadiness refuses each request whose empty list a program would wrongly take for a ready cluster.
 func (s *Service) CheckedReadiness(caller access.Caller, q ReadinessQuery) (Readiness, error) {
 	found, err := s.Readiness(caller, q)
-	if err == nil && found.Checked.IsZero() {
+	switch visible := caller.Scope.Namespaces; {
+	case err != nil:
+	case !visible.All() && len(visible.List()) == 0:
+		err = fault.New(fault.Forbidden, rbac.CodeDenied, "Kubernetes lets %s list pods in no namespace, so nothing can be checked.", caller.Name)
+	case q.Namespace != "" && (!visible.Matcher()(q.Namespace) || !slices.Contains(s.from.Model.NamespaceNames(), q.Namespace)):
+		err = fault.New(fault.NotFound, "namespace-not-found", "There is no namespace %q, or you may not list its pods.", phrase.Clip(q.Namespace, 64))
+	case found.Checked.IsZero():
 		err = fault.New(fault.Unavailable, "syncing", "Nodeyard is still planning each node's drain for the first time. Try again in a few seconds.")
 	}
 	return found, err

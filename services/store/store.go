@@ -37,6 +37,8 @@ type Config struct {
 	Password  string   `name:"etcd-password" group:"Store" placeholder:"SECRET" help:"That user's password."`
 	// Upkeep is for a server alone, so backup and restore have no such flags.
 	Upkeep Upkeep `kong:"-"`
+	// InMemory is for one command, whose records end with it.
+	InMemory bool `kong:"-"`
 }
 
 // Upkeep says how a server looks after an external etcd.
@@ -103,6 +105,9 @@ func newStore(client *clientv3.Client) *Store {
 
 // Open connects, and refuses a store whose restore did not finish.
 func Open(ctx context.Context, config Config) (*Store, error) {
+	if config.InMemory {
+		return openInMemory(), nil
+	}
 	s, err := connectToWrite(ctx, config)
 	if err != nil {
 		return nil, err

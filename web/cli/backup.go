@@ -36,11 +36,6 @@ func (b *backup) Run(ctx context.Context) error {
 	return explainInterruption(ctx, err, "the backup was interrupted, and no file was written")
 }
 
-// interruptedError is the failure of a command that a signal stopped before it was done. For a server, a signal is the normal end.
-type interruptedError string
-
-func (e interruptedError) Error() string { return string(e) }
-
 func explainInterruption(ctx context.Context, err error, message string) error {
 	if err != nil && ctx.Err() != nil {
 		return interruptedError(message)

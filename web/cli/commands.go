@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"strings"
 
 	"github.com/adrg/xdg"
 	"github.com/alecthomas/kong"
@@ -20,12 +22,17 @@ import (
 )
 
 type commands struct {
-	Serve   serve       `cmd:"" default:"withargs" help:"Serve the dashboard for a cluster (the default)."`
-	Demo    demoCommand `cmd:"" help:"Serve the dashboard for a throwaway cluster of its own."`
-	Agent   hostAgent   `cmd:"" help:"Report this host's facts and checks to a server."`
-	Backup  backup      `cmd:"" help:"Write the store of a stopped Nodeyard, or an external one, to a file."`
-	Restore restore     `cmd:"" help:"Fill an empty store from a backup."`
-	Version version     `cmd:"" help:"Print the version."`
+	Serve     serve            `cmd:"" default:"withargs" help:"Serve the dashboard for a cluster (the default)."`
+	Demo      demoCommand      `cmd:"" help:"Serve the dashboard for a throwaway cluster of its own."`
+	Plan      planCommand      `cmd:"" help:"Say what draining some nodes would do. It changes nothing."`
+	Drain     drainCommand     `cmd:"" help:"Cordon a node and evict its pods, in place of kubectl drain."`
+	Readiness readinessCommand `cmd:"" help:"List what would block a drain of any node, or be harmed by one."`
+	Freeze    freezeCommand    `cmd:"" help:"Stop all of a server's work in a cluster."`
+	Unfreeze  unfreezeCommand  `cmd:"" help:"Lift the freezes that are in force."`
+	Agent     hostAgent        `cmd:"" help:"Report this host's facts and checks to a server."`
+	Backup    backup           `cmd:"" help:"Write the store of a stopped Nodeyard, or an external one, to a file."`
+	Restore   restore          `cmd:"" help:"Fill an empty store from a backup."`
+	Version   version          `cmd:"" help:"Print the version."`
 }
 
 type version struct{}
@@ -35,12 +42,15 @@ func (version) Run() error {
 	return err
 }
 
-// ownVersion is the tag or commit that Go stamped into the build.
+// releaseVersion is set by the linker in a release.
+var releaseVersion string
+
+// ownVersion is else the tag or commit that Go stamped into the build.
 func ownVersion() string {
-	if build, ok := debug.ReadBuildInfo(); ok {
+	if build, ok := debug.ReadBuildInfo(); ok && releaseVersion == "" {
 		return build.Main.Version
 	}
-	return "(unknown)"
+	return cmp.Or(releaseVersion, "(unknown)")
 }
 
 func parserOptions(dataHome string) []kong.Option {
@@ -64,11 +74,31 @@ func Run(ctx context.Context) int {
 	tuneCollector()
 	klog.SetLogger(logr.Discard()) // client-go's errors come back to us, and are said once.
 
-	command := kong.Parse(&commands{}, append(parserOptions(xdg.DataHome), kong.BindTo(ctx, (*context.Context)(nil)))...)
-	err := command.Run()
-	if _, interrupted := errors.AsType[interruptedError](err); interrupted || err != nil && ctx.Err() == nil {
+	code, err := parseAndRun(ctx)
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "nodeyard:", err)
-		return 1
 	}
-	return 0
+	return int(code)
+}
+
+// parseAndRun returns no error for an outcome that has been printed, or for a server that a signal has ended.
+func parseAndRun(ctx context.Context) (exitCode, error) {
+	options := append(parserOptions(xdg.DataHome), kong.BindTo(ctx, (*context.Context)(nil)))
+	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-nodeyard") {
+		options = append(options, kong.Name("kubectl nodeyard"))
+	}
+	command, err := kong.Must(&commands{}, options...).Parse(os.Args[1:])
+	if err != nil {
+		return exitError, cmp.Or(checkKubectlFlags(os.Args[1:]), err)
+	}
+	err = command.Run()
+	_, isAnswer := errors.AsType[exitCode](err)
+	_, interrupted := errors.AsType[interruptedError](err)
+	switch {
+	case isAnswer:
+		return exitCodeOf(err), nil
+	case err == nil || ctx.Err() != nil && !interrupted:
+		return exitOK, nil
+	}
+	return exitCodeOf(err), err
 }

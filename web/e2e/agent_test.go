@@ -174,7 +174,8 @@ func TestAutomaticCordonsHaveABrakeAndYieldToPeople(t *testing.T) {
 	t.Parallel()
 	pool := labtest.NewPool(t, labtest.Own(t, lab.Options{Name: "ailing", APIServerOnly: true}))
 	first, second, third := pool.Node(), pool.Node(), pool.Node()
-	s := harness.Serve(t, pool.Kubeconfig, "--auto-cordon-conditions=KernelDeadlock")
+	chat := listen(t, func(*http.Request) int { return http.StatusOK })
+	s := harness.Serve(t, pool.Kubeconfig, "--auto-cordon-conditions=KernelDeadlock", "--notify-url="+chat.URL, "--notify-format=json")
 	ana := s.As(harness.Admin)
 	stands := func(node string, stance autocordon.CordonStatus) {
 		t.Helper()
@@ -220,4 +221,5 @@ func TestAutomaticCordonsHaveABrakeAndYieldToPeople(t *testing.T) {
 		t.Error("the recovered node is still cordoned")
 	}
 	ana.Get("/audit?q=auto-cordon+"+first).Says("#audit", "Check disk fails")
+	chat.await(t, `"kind":"node","id":"`+first+`","state":"cordoned"`, `"id":"`+third+`","state":"recovered"`)
 }

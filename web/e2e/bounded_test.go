@@ -35,17 +35,18 @@ func TestEveryPlanPreviewWhatIfAndExportIsDeclaredCostly(t *testing.T) {
 		}
 	}
 	if want := []string{
-		"GET /search", "GET /nodes/:name/drain", "GET /plan", "GET /maintenances/new", "GET /hosts/:name/down", "GET /capacity/removable", "GET /workloads", "GET /workloads/:namespace/:kind/:name", "GET /embeds",
+		"GET /search", "GET /nodes/:name/drain", "GET /plan", "GET /maintenances/new", "GET /new-policy", "GET /policies/:name/edit", "GET /patching",
+		"GET /hosts/:name/down", "GET /capacity/removable", "GET /workloads", "GET /workloads/:namespace/:kind/:name", "GET /embeds",
 		"GET /api/v1/search", "GET /api/v1/nodes.csv", "GET /api/v1/capacity/removable", "GET /api/v1/readiness.csv", "GET /api/v1/readiness.md",
 		"GET /api/v1/workloads", "GET /api/v1/workloads/:namespace/:kind/:name", "POST /api/v1/plans",
-		"GET /api/v1/maintenances/:id/report.csv", "GET /api/v1/hosts.csv", "GET /api/v1/hosts.json", "POST /api/v1/backup",
+		"GET /api/v1/maintenances/:id/report.csv", "GET /api/v1/patching", "GET /api/v1/patching.csv", "GET /api/v1/hosts.csv", "GET /api/v1/hosts.json", "POST /api/v1/backup",
 	}; !slices.Equal(always, want) {
 		t.Errorf("always costly are %q", always)
 	}
 	if want := []string{
-		"POST /nodes/:name/drain", "POST /maintenances/new", "POST /hosts/import", "POST /hosts/:name/down", "GET /capacity", "POST /embeds",
+		"POST /nodes/:name/drain", "POST /maintenances/new", "POST /new-policy", "POST /policies/:name/edit", "POST /hosts/import", "POST /hosts/:name/down", "GET /capacity", "POST /embeds",
 		"PUT /api/v1/nodes/:name/taints", "POST /api/v1/bulk", "GET /api/v1/capacity", "GET /api/v1/readiness", "GET /api/v1/timeline", "GET /api/v1/drains",
-		"GET /api/v1/maintenances", "POST /api/v1/maintenances", "POST /api/v1/hosts/import",
+		"GET /api/v1/maintenances", "POST /api/v1/maintenances", "POST /api/v1/policies", "POST /api/v1/hosts/import",
 	}; !slices.Equal(sometimes, want) {
 		t.Errorf("costly in a dry run, with a what-if or for a long page are %q", sometimes)
 	}

@@ -36,8 +36,10 @@ func install(pool *labtest.Pool, values ...string) (*harness.Server, func(action
 	args := slices.DeleteFunc(pod.Containers[0].Args, func(arg string) bool {
 		return strings.HasPrefix(arg, "--listen=") || strings.HasPrefix(arg, "--data-dir=") || strings.HasPrefix(arg, "--tokens-file=")
 	})
-	if at := slices.Index(args, "--policies-dir=/etc/nodeyard/policies"); at >= 0 {
-		args[at] = "--policies-dir=" + mountedFolder(pool, pod, "policies")
+	for _, volume := range []string{"policies", "actions"} {
+		if at := slices.Index(args, "--"+volume+"-dir=/etc/nodeyard/"+volume); at >= 0 {
+			args[at] = "--" + volume + "-dir=" + mountedFolder(pool, pod, volume)
+		}
 	}
 	return harness.Serve(t, kubeconfig, args...), may
 }
@@ -154,7 +156,15 @@ func TestTheChartRefusesUnsafeValuesAndNamesTheOneToSet(t *testing.T) {
 		image + "ingress.host=example.com,publicURL=http://example.com,ingress.tlsSecret=cert": "https publicURL",
 		image + "replicas=2":               "etcd.endpoints",
 		image + "policies[0].name=nightly": "need writes.enabled",
-		image + "writes.enabled=true,tokensSecret=tokens,policies[0].when=always": "needs a name of its own",
+		image + "writes.enabled=true,tokensSecret=tokens,policies[0].when=always":               "'name'",
+		image + "writes.enabled=true,tokensSecret=tokens,policies[0].name=a,policies[1].name=a": "needs a name of its own",
+		image + "affinty.a=b":                          "affinty",
+		image + "writes.enable=true":                   "enable",
+		image + "chat.format=discord":                  "/chat/format",
+		image + "oidc.issuer=https://id.example.com":   "set authorization",
+		image + "httpRoute.parentRefs[0].name=gateway": "https publicURL",
+		image + "serviceMonitor.enabled=true":          "gets a 401",
+		image + "actions.definitions[0].name=patch":    "needs actions.enabled",
 
 		image + "writes.enabled=true,tokensSecret=tokens":                "",
 		image + "writes.enabled=true,authorization=roles," + issuer:      "",

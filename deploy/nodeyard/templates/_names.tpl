@@ -18,3 +18,26 @@
 {{- define "actionNamespace" -}}
 {{ default (printf "%s-actions" .Release.Namespace) .Values.actions.namespace }}
 {{- end }}
+
+{{- define "publicURL" -}}
+{{ default (ternary "" (printf "https://%s" .Values.ingress.host) (empty .Values.ingress.host)) .Values.publicURL }}
+{{- end }}
+
+{{- /* The path under which all is served, with no last slash. */}}
+{{- define "basePath" -}}
+{{ (urlParse .Values.publicURL).path | trimSuffix "/" }}
+{{- end }}
+
+{{- /* Takes the root and the names of flags. It is not empty if extraArgs has one of them. */}}
+{{- define "inExtraArgs" -}}
+{{- $pattern := printf "^--(%s)(=|$)" (rest . | join "|") }}
+{{- range (first .).Values.extraArgs }}{{ if regexMatch $pattern . }}yes{{ end }}{{ end }}
+{{- end }}
+
+{{- define "signsInByOthers" -}}
+{{ .Values.oidc.issuer }}{{ .Values.proxy.userHeader }}{{ include "inExtraArgs" (list . "oidc-issuer" "proxy-user-header") }}
+{{- end }}
+
+{{- define "signsInByTokens" -}}
+{{ .Values.tokensSecret }}{{ include "inExtraArgs" (list . "tokens-file") }}
+{{- end }}

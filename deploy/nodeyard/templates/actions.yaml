@@ -35,3 +35,16 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ include "clusterWideName" . | quote }}}
 subjects: {{ include "subjects" . }}
 {{- end }}
+{{- with .Values.actions.definitions }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "name" $ }}-actions
+  namespace: {{ $.Release.Namespace }}
+  labels: {{ include "labels" $ }}
+data:
+  {{- range . }}
+  {{ printf "%s.yaml" .name | quote }}: {{ toYaml . | quote }}
+  {{- end }}
+{{- end }}

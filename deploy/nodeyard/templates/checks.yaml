@@ -1,19 +1,14 @@
 {{- /* This file renders nothing. It refuses the values that would not work, or would not be safe. */ -}}
-{{- $byOthers := false }}
-{{- $byTokens := not (empty .Values.tokensSecret) }}
-{{- $choseAuthorization := not (empty .Values.authorization) }}
-{{- range .Values.extraArgs }}
-{{- $byOthers = or $byOthers (regexMatch "^--(oidc-issuer|proxy-user-header)(=|$)" .) }}
-{{- $byTokens = or $byTokens (regexMatch "^--tokens-file(=|$)" .) }}
-{{- $choseAuthorization = or $choseAuthorization (regexMatch "^--authorization(=|$)" .) }}
-{{- end }}
+{{- $byOthers := include "signsInByOthers" . }}
+{{- $byTokens := include "signsInByTokens" . }}
+{{- $choseAuthorization := or .Values.authorization (include "inExtraArgs" (list . "authorization")) }}
 
 {{- if not .Values.image }}
 {{- fail "set image to one that you have built and pushed: none is published, so anyone could take a default name" }}
 {{- end }}
 
 {{- if and .Values.writes.enabled (not $byTokens) (not $byOthers) }}
-{{- fail "with writes.enabled, set tokensSecret, or put --oidc-issuer or --proxy-user-header in extraArgs: else whoever reads the pod's log is an admin" }}
+{{- fail "with writes.enabled, set tokensSecret, oidc.issuer or proxy.userHeader: else whoever reads the pod's log is an admin" }}
 {{- end }}
 
 {{- $writes := .Values.writes }}
@@ -21,12 +16,18 @@
 {{- fail "disableEviction, replaceFirst, replaceNodes, hostDownUp, nodeConditions, actions, policies and onboarding need writes.enabled" }}
 {{- end }}
 
+{{- range $value, $items := dict "policies" .Values.policies "actions.definitions" .Values.actions.definitions }}
 {{- $names := list }}
-{{- range .Values.policies }}
-{{- if or (not (kindIs "map" .)) (not (regexMatch "^[a-z0-9][a-z0-9-]*$" (toString (default "" .name)))) (has .name $names) }}
-{{- fail "policies is a list, and each item needs a name of its own, of lower-case letters, digits and '-'" }}
+{{- range $items }}
+{{- if has .name $names }}
+{{- fail (printf "each of %s needs a name of its own, and %s is there twice" $value .name) }}
 {{- end }}
 {{- $names = append $names .name }}
+{{- end }}
+{{- end }}
+
+{{- if and .Values.actions.definitions (or .Values.actions.configMap (not .Values.actions.enabled)) }}
+{{- fail "actions.definitions needs actions.enabled, and doesn't go with actions.configMap" }}
 {{- end }}
 
 {{- if and $byOthers (not $choseAuthorization) }}
@@ -36,6 +37,15 @@
 {{- $https := ternary (not (empty .Values.ingress.tlsSecret)) (hasPrefix "https://" (lower (toString .Values.publicURL))) (empty .Values.publicURL) }}
 {{- if and .Values.ingress.host (not $https) }}
 {{- fail "with ingress.host, set ingress.tlsSecret, or an https publicURL if something else ends TLS: else sessions travel in plain text" }}
+{{- end }}
+
+{{- if and .Values.httpRoute.parentRefs (not (hasPrefix "https://" (lower .Values.publicURL))) }}
+{{- fail "with httpRoute.parentRefs, set an https publicURL, and name a listener that ends TLS" }}
+{{- end }}
+
+{{- $monitor := .Values.serviceMonitor }}
+{{- if and $monitor.enabled (not (or $monitor.tokenSecret $monitor.bearerTokenFile (include "inExtraArgs" (list . "anonymous")))) }}
+{{- fail "with serviceMonitor.enabled, set serviceMonitor.tokenSecret or serviceMonitor.bearerTokenFile: else each scrape gets a 401" }}
 {{- end }}
 
 {{- if and (gt (int .Values.replicas) 1) (empty .Values.etcd.endpoints) }}

@@ -1,6 +1,14 @@
 {{- $embedded := empty .Values.etcd.endpoints }}
 {{- $several := gt (int .Values.replicas) 1 }}
 {{- $policies := ternary (printf "%s-policies" (include "name" .)) "" .Values.writes.enabled }}
+{{- $actions := ternary .Values.actions.configMap (printf "%s-actions" (include "name" .)) (empty .Values.actions.definitions) }}
+{{- $secrets := dict "tokens" .Values.tokensSecret "files" .Values.filesSecret "clusters" .Values.clusters.kubeconfigSecret "prometheus" .Values.prometheus.tokenSecret }}
+{{- $configMaps := dict "recipes" .Values.onboarding.recipes "actions" $actions "policies" $policies }}
+{{- $annotations := deepCopy (default dict .Values.podAnnotations) }}
+{{- /* Actions are read at the start, so a change must replace the pod. */}}
+{{- with .Values.actions.definitions }}
+{{- $_ := set $annotations "checksum/actions" (toJson . | sha256sum) }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -15,7 +23,8 @@ spec:
     matchLabels: {{ include "labels" . }}
   template:
     metadata:
-      labels: {{ include "labels" . }}
+      labels: {{ merge (include "labels" . | fromYaml) (default dict .Values.podLabels) | toJson }}
+      annotations: {{ toJson $annotations }}
     spec:
       serviceAccountName: {{ include "name" . }}
       # Kubernetes would else set NODEYARD_… variables of its own for the Service.
@@ -23,6 +32,12 @@ spec:
       imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
       nodeSelector: {{ toJson .Values.nodeSelector }}
       tolerations: {{ toJson .Values.tolerations }}
+      {{- with .Values.affinity }}
+      affinity: {{ toJson . }}
+      {{- end }}
+      {{- with .Values.priorityClassName }}
+      priorityClassName: {{ quote . }}
+      {{- end }}
       {{- if $several }}
       topologySpreadConstraints:
         - maxSkew: 1
@@ -53,8 +68,32 @@ spec:
             {{- if not .Values.writes.enabled }}
             - --read-only
             {{- end }}
-            {{- with .Values.authorization }}
-            - {{ printf "--authorization=%s" . | quote }}
+            {{- range $flag, $value := dict
+              "authorization" .Values.authorization
+              "cluster-name" .Values.clusterName
+              "public-url" (include "publicURL" .)
+              "trusted-proxies" (join "," .Values.trustedProxies)
+              "oidc-issuer" .Values.oidc.issuer
+              "oidc-client-id" .Values.oidc.clientID
+              "oidc-username-claim" .Values.oidc.usernameClaim
+              "oidc-groups-claim" .Values.oidc.groupsClaim
+              "oidc-admin-groups" (join "," .Values.roles.adminGroups)
+              "oidc-operator-groups" (join "," .Values.roles.operatorGroups)
+              "oidc-viewer-groups" (join "," .Values.roles.viewerGroups)
+              "proxy-user-header" .Values.proxy.userHeader
+              "proxy-groups-header" .Values.proxy.groupsHeader
+              "kubernetes-token-audience" .Values.kubernetesTokenAudience
+              "prometheus-url" .Values.prometheus.url
+              "onboard-cidrs" (join "," .Values.onboarding.cidrs) }}
+            {{- if $value }}
+            - {{ printf "--%s=%s" $flag $value | quote }}
+            {{- end }}
+            {{- end }}
+            {{- if .Values.prometheus.tokenSecret }}
+            - --prometheus-token-file=/etc/nodeyard/prometheus/token
+            {{- end }}
+            {{- if ne .Values.chat.format "slack" }}
+            - --notify-format={{ .Values.chat.format }}
             {{- end }}
             {{- if .Values.diskStats }}
             - --disk-stats
@@ -66,7 +105,7 @@ spec:
             - {{ printf "--action-namespace=%s" (include "actionNamespace" .) | quote }}
             - {{ printf "--action-image=%s" .Values.image | quote }}
             {{- end }}
-            {{- if .Values.actions.configMap }}
+            {{- if $actions }}
             - --actions-dir=/etc/nodeyard/actions
             {{- end }}
             {{- if $policies }}
@@ -79,17 +118,8 @@ spec:
             - {{ printf "--read-only-contexts=%s" (join "," .) | quote }}
             {{- end }}
             {{- end }}
-            {{- with .Values.clusterName }}
-            - {{ printf "--cluster-name=%s" . | quote }}
-            {{- end }}
-            {{- if or .Values.publicURL .Values.ingress.host }}
-            - {{ printf "--public-url=%s" (default (printf "https://%s" .Values.ingress.host) .Values.publicURL) | quote }}
-            {{- end }}
             {{- if .Values.tokensSecret }}
             - --tokens-file=/etc/nodeyard/tokens/tokens
-            {{- end }}
-            {{- with .Values.onboarding.cidrs }}
-            - {{ printf "--onboard-cidrs=%s" (join "," .) | quote }}
             {{- end }}
             {{- if .Values.onboarding.recipes }}
             - --recipes-dir=/etc/nodeyard/recipes
@@ -97,6 +127,15 @@ spec:
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
+          {{- if or .Values.oidc.secret .Values.chat.secret }}
+          env:
+            {{- with .Values.oidc.secret }}
+            - {name: NODEYARD_OIDC_CLIENT_SECRET, valueFrom: {secretKeyRef: {name: {{ quote . }}, key: clientSecret}}}
+            {{- end }}
+            {{- with .Values.chat.secret }}
+            - {name: NODEYARD_NOTIFY_URL, valueFrom: {secretKeyRef: {name: {{ quote . }}, key: url}}}
+            {{- end }}
+          {{- end }}
           {{- with .Values.environmentSecret }}
           envFrom:
             - secretRef: {name: {{ quote . }}}
@@ -123,7 +162,7 @@ spec:
             {{- if $embedded }}
             - {name: data, mountPath: /data}
             {{- end }}
-            {{- range $name, $source := dict "tokens" .Values.tokensSecret "files" .Values.filesSecret "clusters" .Values.clusters.kubeconfigSecret "recipes" .Values.onboarding.recipes "actions" .Values.actions.configMap "policies" $policies }}
+            {{- range $name, $source := merge dict $secrets $configMaps }}
             {{- if $source }}
             - {name: {{ $name }}, mountPath: /etc/nodeyard/{{ $name }}, readOnly: true}
             {{- end }}
@@ -133,13 +172,13 @@ spec:
         - name: data
           persistentVolumeClaim: {claimName: {{ include "name" . }}}
         {{- end }}
-        {{- range $name, $secret := dict "tokens" .Values.tokensSecret "files" .Values.filesSecret "clusters" .Values.clusters.kubeconfigSecret }}
+        {{- range $name, $secret := $secrets }}
         {{- if $secret }}
         - name: {{ $name }}
           secret: {secretName: {{ quote $secret }}}
         {{- end }}
         {{- end }}
-        {{- range $name, $configMap := dict "recipes" .Values.onboarding.recipes "actions" .Values.actions.configMap "policies" $policies }}
+        {{- range $name, $configMap := $configMaps }}
         {{- if $configMap }}
         - name: {{ $name }}
           configMap: {name: {{ quote $configMap }}}

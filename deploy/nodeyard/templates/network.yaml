@@ -29,12 +29,31 @@ spec:
     - host: {{ quote .Values.ingress.host }}
       http:
         paths:
-          - path: {{ (urlParse .Values.publicURL).path | default "/" | quote }}
+          - path: {{ include "basePath" . | default "/" | quote }}
             pathType: Prefix
             backend:
               service:
                 name: {{ include "name" . }}
                 port: {name: http}
+{{- end }}
+{{- with .Values.httpRoute.parentRefs }}
+---
+apiVersion: gateway.networking.k8s.io/v1
+kind: HTTPRoute
+metadata:
+  name: {{ include "name" $ }}
+  namespace: {{ $.Release.Namespace }}
+  labels: {{ include "labels" $ }}
+  annotations: {{ toJson $.Values.httpRoute.annotations }}
+spec:
+  parentRefs: {{ toJson . }}
+  hostnames: [{{ (urlParse $.Values.publicURL).hostname | lower | quote }}]
+  # The fields that have defaults are spelled out, or Argo CD would see a difference.
+  rules:
+    - matches:
+        - path: {type: PathPrefix, value: {{ include "basePath" $ | default "/" | quote }}}
+      backendRefs:
+        - {group: "", kind: Service, name: {{ include "name" $ }}, port: 80, weight: 1}
 {{- end }}
 {{- if .Values.networkPolicy.enabled }}
 ---

@@ -24,7 +24,10 @@ rules:
   - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [volumeattachments, csinodes], verbs: [list, watch]}
   - {apiGroups: [metrics.k8s.io], resources: [nodes, pods], verbs: [get, list]}
-  {{- if eq (default "" .Values.authorization) "kubernetes" }}
+  {{- if .Values.kubernetesTokenAudience }}
+  - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+  {{- end }}
+  {{- if or (eq (default "" .Values.authorization) "kubernetes") .Values.kubernetesTokenAudience }}
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
   {{- end }}
   {{- if .Values.diskStats }}

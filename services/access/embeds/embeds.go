@@ -74,7 +74,7 @@ func (s *Service) Open(token string) (Link, error) {
 }
 
 // AlwaysHidesTenants holds while Kubernetes decides who sees which pods, since it knows nobody by a link.
-func (s *Service) AlwaysHidesTenants() bool { return s.operations.RBAC != nil }
+func (s *Service) AlwaysHidesTenants() bool { return s.operations.RBAC.NarrowsAll() }
 
 func (l Link) expired() bool { return time.Now().After(l.Expires) }
 

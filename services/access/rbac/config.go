@@ -18,9 +18,10 @@ const (
 
 // Config holds the settings of authorization. The prefixes go before the names that are not Kubernetes' own.
 type Config struct {
-	Mode         Mode   `name:"authorization" group:"Tenants" placeholder:"MODE" help:"roles: every viewer sees every pod. kubernetes: the cluster's RBAC narrows each role. With a provider or a proxy it must be given, and else it is roles."`
-	UserPrefix   string `name:"rbac-user-prefix" group:"Tenants" placeholder:"PREFIX" help:"Put before a user's name in reviews, as the API server's --oidc-username-prefix."`
-	GroupsPrefix string `name:"rbac-groups-prefix" group:"Tenants" placeholder:"PREFIX" help:"Put before each group, as the API server's --oidc-groups-prefix."`
+	Mode          Mode   `name:"authorization" group:"Tenants" placeholder:"MODE" help:"roles: every viewer sees every pod. kubernetes: the cluster's RBAC narrows each role. With a provider or a proxy it must be given, and else it is roles."`
+	UserPrefix    string `name:"rbac-user-prefix" group:"Tenants" placeholder:"PREFIX" help:"Put before a user's name in reviews, as the API server's --oidc-username-prefix."`
+	GroupsPrefix  string `name:"rbac-groups-prefix" group:"Tenants" placeholder:"PREFIX" help:"Put before each group, as the API server's --oidc-groups-prefix."`
+	TokenAudience string `name:"kubernetes-token-audience" group:"Sign-in" placeholder:"NAME" help:"Let Kubernetes' own tokens for this audience sign in. The group flags give their roles, and RBAC always narrows those."`
 }
 
 // Check refuses bad settings.
@@ -31,6 +32,8 @@ func (c Config) Check() error {
 		return fault.BadFlag("--authorization must be roles or kubernetes, not %q.", c.Mode)
 	case c.Mode != ByKubernetes && (isSet(c.UserPrefix) || isSet(c.GroupsPrefix)):
 		return fault.BadFlag("--rbac-user-prefix and --rbac-groups-prefix need --authorization=kubernetes.")
+	case strings.HasPrefix(c.TokenAudience, "https://kubernetes.default.svc"):
+		return fault.BadFlag("--kubernetes-token-audience must not be the API server's own, or Nodeyard would be sent tokens that open the cluster. Choose a name such as nodeyard.")
 	case canMakeSystemName(c.UserPrefix) || canMakeSystemName(c.GroupsPrefix):
 		return fault.BadFlag("--rbac-user-prefix and --rbac-groups-prefix must not lead to names that begin with %q.", access.SystemPrefix)
 	}

@@ -36,7 +36,7 @@ type rights struct {
 
 // Narrow limits a caller to the namespaces in which they may list pods. If Kubernetes can't say which, it returns a caller who sees none, and the error.
 func (r *Reviewer) Narrow(ctx context.Context, caller access.Caller) (access.Caller, error) {
-	if r == nil {
+	if !r.Narrows(caller) {
 		return caller, nil
 	}
 	found := r.rightsOf(ctx, r.subjectOf(caller))

@@ -25,7 +25,6 @@ const (
 	reviewTimeout = 8 * time.Second
 	reviewsAtOnce = 8
 
-	authenticatedGroup   = "system:authenticated"
 	anonymousUser        = "system:anonymous"
 	unauthenticatedGroup = "system:unauthenticated"
 )
@@ -59,6 +58,14 @@ func New(config Config, cluster Cluster, clock clock.PassiveClock) *Reviewer {
 	return &Reviewer{config: config, cluster: cluster, clock: clock, rights: lru.New(maxSubjects), scans: semaphore.NewWeighted(scansAtOnce)}
 }
 
+// NarrowsAll reports whether Kubernetes is asked about every caller.
+func (r *Reviewer) NarrowsAll() bool { return r != nil && r.config.Mode == ByKubernetes }
+
+// Narrows reports whether Kubernetes is asked about a caller. About its own users it always is.
+func (r *Reviewer) Narrows(caller access.Caller) bool {
+	return r.NarrowsAll() || r != nil && caller.IsKubernetesUser()
+}
+
 // subject is a caller as the API server would know them.
 type subject struct {
 	user   string
@@ -69,16 +76,18 @@ func (r *Reviewer) subjectOf(caller access.Caller) subject {
 	if !caller.SignedIn {
 		return subject{anonymousUser, []string{unauthenticatedGroup}}
 	}
+	if caller.IsKubernetesUser() {
+		return subject{caller.Name, caller.Groups.List()}
+	}
 	s := subject{user: withPrefix(r.config.UserPrefix, caller.Name)}
 	for _, group := range caller.Groups.List() {
 		s.groups = append(s.groups, withPrefix(r.config.GroupsPrefix, group))
 	}
-	s.groups = append(s.groups, authenticatedGroup)
+	s.groups = append(s.groups, access.AuthenticatedGroup)
 	return s
 }
 
-// withPrefix leaves Kubernetes' own names as they are. Only the tokens file can give those.
-// withPrefix reads the prefix "-" as none, as the API server does.
+// withPrefix leaves Kubernetes' own names as they are, which the tokens file can give. It reads the prefix "-" as none, as the API server does.
 func withPrefix(prefix, name string) string {
 	if prefix == "-" || strings.HasPrefix(name, access.SystemPrefix) {
 		return name
@@ -142,7 +151,7 @@ func (r *Reviewer) MayEach(ctx context.Context, caller access.Caller, actions []
 }
 
 func (r *Reviewer) mayAll(ctx context.Context, caller access.Caller, actions []Action) (bool, error) {
-	if r == nil || caller.IsPolicy {
+	if !r.Narrows(caller) || caller.IsPolicy {
 		return true, nil
 	}
 	s := r.subjectOf(caller)

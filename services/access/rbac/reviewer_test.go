@@ -58,6 +58,7 @@ func newReviewer(config Config, namespaces int, rules ...Action) (*Reviewer, *ap
 	for i := range names {
 		names[i] = fmt.Sprint("team-", i)
 	}
+	config.Mode = ByKubernetes
 	return New(config, Cluster{Review: server.review, Namespaces: func() []string { return names }}, clock.RealClock{}), server
 }
 

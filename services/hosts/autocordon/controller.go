@@ -12,9 +12,12 @@ import (
 
 	"github.com/nodeyard/nodeyard/services/access/audit"
 	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/hosts"
 	"github.com/nodeyard/nodeyard/services/nodes/disruption"
+	"github.com/nodeyard/nodeyard/services/notify"
+	"github.com/nodeyard/nodeyard/services/store"
 	"github.com/nodeyard/nodeyard/services/store/controller"
 )
 
@@ -100,12 +103,27 @@ func (r *reconciler) Reconcile(ctx context.Context, name string) (time.Duration,
 	if asked == cordon || asked == beginEpisode {
 		op = r.episodes.Put(name, episode{name, node.UID})
 	}
-	revision, err := r.store.Commit(ctx, op, r.work.Term.Fence())
+	revision, err := r.store.Commit(ctx, op, r.announce(asked, name, observed.failure), r.work.Term.Fence())
 	r.mirror.WaitFor(ctx, revision)
 	if err == nil && asked == cordon {
 		err = r.release(ctx, name)
 	}
 	return 0, err
+}
+
+// announce is for a change that has been made.
+func (r *reconciler) announce(made action, name, failure string) store.TxnOp {
+	subject, now := notify.Subject{Kind: notify.Node, ID: name}, r.work.Clock.Now()
+	switch made {
+	case cordon:
+		subject.State = "cordoned"
+		return r.chat.Post(now, subject, fmt.Sprintf("Nodeyard has cordoned %s by itself. Its pods keep running. The failure: %s", name, phrase.Sentence(failure)))
+	case uncordon:
+		subject.State = "recovered"
+		return r.chat.Post(now, subject, fmt.Sprintf("%s has been healthy for %s, so Nodeyard has lifted its automatic cordon.", name, r.config.After))
+	default:
+		return store.TxnOp{}
+	}
 }
 
 // reserve passes the guard. Until the node is cordoned, only the reservation tells other work that it is going.

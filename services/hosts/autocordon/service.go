@@ -28,6 +28,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/nodes/disruption"
 	"github.com/nodeyard/nodeyard/services/nodes/freeze"
+	"github.com/nodeyard/nodeyard/services/notify"
 	"github.com/nodeyard/nodeyard/services/store"
 )
 
@@ -98,6 +99,7 @@ type Service struct {
 	disruption *disruption.Service
 	freezes    *freeze.Service
 	audit      *audit.Log
+	chat       *notify.Chat
 
 	store    *store.Scope
 	episodes store.Collection[episode]
@@ -116,12 +118,13 @@ type Deps struct {
 	Freezes     *freeze.Service
 	Hosts       *hosts.Service
 	Audit       *audit.Log
+	Chat        *notify.Chat
 }
 
 // New loads the service. Run keeps its advice current, and Controller acts on failures.
 func New(ctx context.Context, config Config, deps Deps) (_ *Service, err error) {
 	s := &Service{
-		config: config, model: deps.Model, nodes: deps.Nodes, disruption: deps.Disruptions, freezes: deps.Freezes, hosts: deps.Hosts, audit: deps.Audit,
+		config: config, model: deps.Model, nodes: deps.Nodes, disruption: deps.Disruptions, freezes: deps.Freezes, hosts: deps.Hosts, audit: deps.Audit, chat: deps.Chat,
 		store: deps.Store, episodes: store.NewCollection[episode](deps.Store, "health", 1),
 	}
 	s.advice.Store(&[]Advice{})

@@ -27,11 +27,11 @@ var (
 	}
 )
 
-// Build compiles the program in a folder for Linux on each architecture, and returns one image for all of them.
-func Build(ctx context.Context, source string, architectures ...string) (v1.ImageIndex, error) {
+// Build compiles the program in a folder for Linux on each architecture, and returns one image for all of them. Any linkerFlags begin with a space.
+func Build(ctx context.Context, source, linkerFlags string, architectures ...string) (v1.ImageIndex, error) {
 	var images []v1.Image
 	for _, architecture := range architectures {
-		program, err := compile(ctx, source, architecture)
+		program, err := compile(ctx, source, linkerFlags, architecture)
 		if err != nil {
 			return nil, err
 		}
@@ -51,7 +51,7 @@ func Build(ctx context.Context, source string, architectures ...string) (v1.Imag
 	return Index(images...)
 }
 
-func compile(ctx context.Context, source, architecture string) ([]byte, error) {
+func compile(ctx context.Context, source, linkerFlags, architecture string) ([]byte, error) {
 	folder, err := os.MkdirTemp("", "nodeyard-image-")
 	if err != nil {
 		return nil, err
@@ -59,6 +59,7 @@ func compile(ctx context.Context, source, architecture string) ([]byte, error) {
 	defer func() { _ = os.RemoveAll(folder) }()
 	program := filepath.Join(folder, "nodeyard")
 	build := exec.CommandContext(ctx, "go", buildArgs...)
+	build.Args[len(build.Args)-1] += linkerFlags
 	build.Args = append(build.Args, "-o", program, ".")
 	build.Dir, build.Env = source, append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+architecture)
 	if output, err := build.CombinedOutput(); err != nil {

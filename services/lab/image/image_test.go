@@ -90,7 +90,7 @@ func TestTheDockerfileMakesTheSameImage(t *testing.T) {
 	source := t.TempDir()
 	labtest.Must(t, os.WriteFile(filepath.Join(source, "go.mod"), []byte("module small\n"), 0o600))
 	labtest.Must(t, os.WriteFile(filepath.Join(source, "main.go"), []byte("package main\nfunc main() {}\n"), 0o600))
-	index, err := Build(t.Context(), source, "amd64")
+	index, err := Build(t.Context(), source, "", "amd64")
 	labtest.Must(t, err)
 	manifest, err := index.IndexManifest()
 	labtest.Must(t, err)

@@ -17,6 +17,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/maintenance/action"
+	"github.com/nodeyard/nodeyard/services/notify"
 	"github.com/nodeyard/nodeyard/services/store"
 	"github.com/nodeyard/nodeyard/services/store/controller"
 )
@@ -184,7 +185,7 @@ func (r *reconciler) savePolicy(ctx context.Context, stored store.Record[Policy]
 	}
 	ops := []store.TxnOp{r.work.Term.Fence(), r.records.Unchanged(stored.Key, stored.Revision), r.records.Put(stored.Key, p)}
 	for _, message := range asked.Messages {
-		ops = append(ops, r.deps.Chat.Post(r.work.Clock.Now(), message, "/policies/"+stored.Key))
+		ops = append(ops, r.deps.Chat.Post(r.work.Clock.Now(), notify.Subject{Kind: notify.Policy, ID: stored.Key}, message))
 	}
 	for _, missed := range lo.Subset(asked.Missed, 0, writesPerCommit) {
 		ops = append(ops, r.deps.Patching.Put(missed))

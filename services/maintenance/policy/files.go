@@ -18,6 +18,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/base/textfile"
+	"github.com/nodeyard/nodeyard/services/notify"
 	"github.com/nodeyard/nodeyard/services/store"
 	"github.com/nodeyard/nodeyard/services/store/controller"
 )
@@ -219,7 +220,7 @@ func (r *fileReconciler) report(ctx context.Context, problems []FileProblem) err
 	ops := []store.TxnOp{r.work.Term.Fence(), r.problems.Put(problemsKey, problems)}
 	for _, problem := range lo.Without(problems, before...) {
 		slog.Warn("a policy file can't be used", "file", problem.File, "cause", problem.Message)
-		ops = append(ops, r.deps.Chat.Post(r.work.Clock.Now(), problem.String()+" Its last good version, if there is one, stays in force.", "/policies"))
+		ops = append(ops, r.deps.Chat.Post(r.work.Clock.Now(), notify.Subject{Kind: notify.Policy}, problem.String()+" Its last good version, if there is one, stays in force."))
 	}
 	revision, err := r.deps.Store.Commit(ctx, ops...)
 	r.problemMirror.WaitFor(ctx, revision)

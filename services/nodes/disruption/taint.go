@@ -43,3 +43,14 @@ func CheckNoForeignMaintenance(node *cluster.NodeState, known func(maintenanceID
 		"%s belongs to maintenance %s of another Nodeyard, or of a store that was lost. If that one is gone, clear its marks under Maintenance.",
 		node.Name, phrase.Clip(ids[0], 64))
 }
+
+// CheckNoWorkHolds is for whoever can't see the reservations. It takes the hold of a maintenance or a down as a sign that its work is under way.
+func CheckNoWorkHolds(node *cluster.NodeState) error {
+	for _, hold := range node.Holds {
+		if hold.Kind == cluster.ByMaintenance || hold.Kind == cluster.ByShutdown {
+			return fault.New(fault.Conflict, "node-reserved",
+				"%s is held by %s of a Nodeyard server. Drain it through that server, or uncordon it if that work has ended.", node.Name, hold.Holder)
+		}
+	}
+	return nil
+}

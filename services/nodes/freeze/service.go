@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/samber/lo"
 	"k8s.io/utils/clock"
 
@@ -70,9 +71,15 @@ func (s *Service) InForce() Set {
 	return s.All().In(s.deps.Clock.Now(), InForce)
 }
 
+// Metrics reports whether the cluster is frozen.
+func (s *Service) Metrics() prometheus.Collector {
+	options := prometheus.GaugeOpts{Name: "nodeyard_frozen", Help: "1 while the whole cluster is frozen."}
+	return prometheus.NewGaugeFunc(options, func() float64 { return float64(min(len(s.InForce().OfCluster()), 1)) })
+}
+
 // NeedsForNamespace is the permission to set or to lift a namespace's freeze. Where Kubernetes is asked, its answer counts in place of the role.
-func (s *Service) NeedsForNamespace() access.Permission {
-	if s.deps.Operations.RBAC != nil {
+func (s *Service) NeedsForNamespace(caller access.Caller) access.Permission {
+	if s.deps.Operations.RBAC.Narrows(caller) {
 		return access.FreezeNamespace
 	}
 	return access.Freeze
@@ -111,7 +118,7 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request Requ
 	now := s.deps.Clock.Now()
 	asked, needs := Freeze{ID: store.NewID(now), Namespace: request.Namespace, Reason: request.Reason}, access.Freeze
 	if request.Namespace != "" {
-		needs = s.NeedsForNamespace()
+		needs = s.NeedsForNamespace(caller)
 	}
 	err = s.deps.Operations.Do(ctx, caller, needs, asked.change("freeze"), func(ctx context.Context) error {
 		if err := fault.CheckLength("reason", request.Reason, audit.MaxReasonLength); err != nil {
@@ -154,7 +161,7 @@ func (s *Service) Lift(ctx context.Context, caller access.Caller, id string) err
 	}
 	isByOwner := f.Namespace != "" && !s.deps.Operations.Policy.Grants(caller).Allows(access.LiftFreeze)
 	if isByOwner {
-		needs = s.NeedsForNamespace()
+		needs = s.NeedsForNamespace(caller)
 	}
 	return s.deps.Operations.Do(ctx, caller, needs, f.change("unfreeze"), func(ctx context.Context) error {
 		now := s.deps.Clock.Now().UTC()
@@ -183,7 +190,7 @@ func (f Freeze) liftedAt(now time.Time) Freeze {
 }
 
 func (s *Service) save(ctx context.Context, f Freeze, message string, conditions ...store.TxnOp) error {
-	ops := append(conditions, s.records.Put(f.ID, f), s.deps.Chat.Post(s.deps.Clock.Now(), message, "/freezes"))
+	ops := append(conditions, s.records.Put(f.ID, f), s.deps.Chat.Post(s.deps.Clock.Now(), notify.Subject{Kind: notify.Freeze, ID: f.ID, State: string(f.Announced)}, message))
 	revision, err := s.deps.Store.Commit(ctx, ops...)
 	s.mirror.WaitFor(ctx, revision)
 	return err

@@ -16,6 +16,8 @@ import (
 
 const (
 	minPause = time.Second
+	// While the cluster is being read, it is asked so often whether that has ended.
+	syncPause = 20 * time.Millisecond
 	// Deadlines and annotations expire without any change in the cluster.
 	maxPause = time.Minute
 	// Pausing this many times as long as a refresh took keeps the work to a third of a core.
@@ -69,8 +71,10 @@ func (c *Cache) refreshAfterChanges(ctx context.Context) {
 		started := time.Now()
 		if c.model.Freshness().Synced {
 			c.refresh(ctx)
+			background.Sleep(ctx, max(minPause, pauseFactor*time.Since(started)))
+		} else {
+			background.Sleep(ctx, syncPause)
 		}
-		background.Sleep(ctx, max(minPause, pauseFactor*time.Since(started)))
 		select {
 		case <-changed:
 		case <-time.After(maxPause):

@@ -16,7 +16,7 @@ import (
 	"github.com/nodeyard/nodeyard/web/e2e/harness"
 )
 
-// race drains two like nodes, one with kubectl and one with Nodeyard, and reports the times and the requests a pod.
+// race drains three like nodes, with kubectl, a server and the command line, and reports the times and the requests a pod.
 func race(b *testing.B, pods int, fill func(*labtest.Pool)) {
 	var requests atomic.Int64
 	prepare := func() (node, kubeconfig string) {
@@ -42,13 +42,20 @@ func race(b *testing.B, pods int, fill func(*labtest.Pool)) {
 	node, kubeconfig := prepare()
 	theirs := measure("kubectl", func() { labtest.Must(b, labtest.KubectlCommand(b, kubeconfig, "drain", node).Run()) })
 	node, kubeconfig = prepare()
-	ana := harness.Serve(b, kubeconfig).As(harness.Admin)
+	server := harness.Serve(b, kubeconfig)
+	ana := server.As(harness.Admin)
 	ours := measure("nodeyard", func() {
 		if history := ana.History(ana.Drain(node, "").ID); history[len(history)-1].State != drain.Succeeded {
 			b.Fatal(history[len(history)-1].Message)
 		}
 	})
 	b.ReportMetric(theirs.Seconds()/ours.Seconds(), "times-faster")
+	server.Kill()
+
+	node, kubeconfig = prepare()
+	command := harness.NewCommand(b, nil, "drain", node, "--kubeconfig", kubeconfig)
+	ours = measure("command", func() { labtest.Must(b, command.Run()) })
+	b.ReportMetric(theirs.Seconds()/ours.Seconds(), "command-times-faster")
 	b.ReportMetric(0, "ns/op")
 }
 

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nodeyard/nodeyard/handlers/api"
 	"github.com/nodeyard/nodeyard/services/base/phrase"
@@ -23,8 +24,13 @@ func TestTheAPIMatchesItsGoldenFile(t *testing.T) {
 }
 
 func TestMetricsMatchTheirGoldenFile(t *testing.T) {
-	pool, _ := harness.NewPool(t, labtest.Full)
+	pool, node := harness.NewPool(t, labtest.Full)
+	pool.Node()
 	s := harness.Serve(t, pool.Kubeconfig)
+	// Some metrics are absent while no node is out or due.
+	ana := s.As(harness.Admin)
+	ana.Maintain(`"nodes":["` + node + `"]`).Await("running: waiting")
+	ana.Post("/api/v1/policies", `{"name":"a","when":"always","maintenance":{"labelSelector":"`+pool.Selector()+`",`+harness.WindowFrom(time.Hour)+`}}`).Is(http.StatusCreated)
 	var exposition string
 	// Usage is the last metric to appear. If it never does, the golden file's check names it.
 	labtest.Soon(func() bool {

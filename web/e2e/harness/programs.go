@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -33,12 +34,17 @@ func ApplyChart(pool *labtest.Pool, values ...string) corev1.PodSpec {
 	return deployment.Spec.Template.Spec
 }
 
-// RenderChart returns the manifests, or Helm's error with its output.
+// RenderChart returns the manifests. Each of the values is a file, or as for --set.
 func RenderChart(t testing.TB, release string, values ...string) (string, error) {
 	args := []string{"template", release, InProject("deploy/nodeyard"), "--namespace", release}
 	for _, value := range values {
-		args = append(args, "--set", value)
+		args = append(args, lo.Ternary(strings.HasSuffix(value, ".yaml"), "--values", "--set"), value)
 	}
+	return Helm(t, args...)
+}
+
+// Helm returns what it prints, or its error with its output.
+func Helm(t testing.TB, args ...string) (string, error) {
 	rendered, err := exec.CommandContext(t.Context(), FindProgram(t, "helm", InProject(".tools/helm/bin/helm")), args...).Output()
 	if refusal, refused := errors.AsType[*exec.ExitError](err); refused {
 		err = fmt.Errorf("%w: %s", err, refusal.Stderr)

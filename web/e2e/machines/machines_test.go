@@ -212,7 +212,7 @@ const nodeyardImage = "registry.example.com/nodeyard:1"
 func (r rack) importNodeyard() {
 	r.T.Helper()
 	if !r.hasNodeyard.Swap(true) {
-		index, err := image.Build(r.T.Context(), harness.InProject("."), "amd64")
+		index, err := image.Build(r.T.Context(), harness.InProject("."), "", "amd64")
 		labtest.Must(r.T, err)
 		r.importImage(index, nodeyardImage)
 	}

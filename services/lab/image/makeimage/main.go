@@ -13,12 +13,13 @@ import (
 	"github.com/nodeyard/nodeyard/services/lab/image"
 )
 
-// archivedName is what Kubernetes makes of the chart's default, nodeyard:latest.
+// archivedName is what Kubernetes makes of nodeyard:latest.
 const archivedName = "docker.io/library/nodeyard:latest"
 
 type command struct {
 	Source        string   `default:"." help:"The checkout."`
 	Architectures []string `default:"amd64,arm64" help:"As Go names them."`
+	LinkerFlags   string   `help:"More flags for the linker, each after a space."`
 	Archive       string   `default:"dist/nodeyard-image.tar" help:"The OCI archive to write."`
 	Push          string   `placeholder:"REGISTRY/REPOSITORY:TAG" help:"Push it there instead."`
 }
@@ -35,7 +36,7 @@ func (c command) push(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	index, err := image.Build(ctx, c.Source, c.Architectures...)
+	index, err := image.Build(ctx, c.Source, c.LinkerFlags, c.Architectures...)
 	if err != nil {
 		return err
 	}
@@ -48,7 +49,7 @@ func (c command) push(ctx context.Context) error {
 }
 
 func (c command) archive(ctx context.Context) error {
-	index, err := image.Build(ctx, c.Source, c.Architectures...)
+	index, err := image.Build(ctx, c.Source, c.LinkerFlags, c.Architectures...)
 	if err != nil {
 		return err
 	}

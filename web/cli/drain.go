@@ -1,0 +1,127 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os/signal"
+	"syscall"
+
+	"github.com/samber/lo"
+
+	"github.com/nodeyard/nodeyard/handlers/api"
+	"github.com/nodeyard/nodeyard/services/drain"
+	"github.com/nodeyard/nodeyard/services/fleet"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
+	"github.com/nodeyard/nodeyard/web/cli/client"
+)
+
+type drainCommand struct {
+	Node string `arg:"" help:"The node to drain."`
+	drainOptions
+	Reason        string `env:"-" placeholder:"TEXT" help:"Why. It is shown with the node's cordon."`
+	DespiteFreeze bool   `env:"-" help:"Go ahead in a server's freeze. For admins."`
+	destination
+}
+
+// Help is kong's hook for the longer text of a command.
+func (*drainCommand) Help() string {
+	return `Its defaults differ from kubectl's:
+
+  - It waits for Jobs, and for pods that ask not to be evicted.
+  - It refuses a pod that fits nowhere or is not made again, unless you consent.
+  - It leaves DaemonSets' pods, and gives up after 10m plus the longest grace period.
+  - It changes nothing if it refuses, not even the cordon.
+  - Consent covers only the pods that are there at the start.
+
+In a terminal it asks first. Ctrl-C cancels the drain, and leaves the node cordoned. Without --server it can't know of a server's freeze.
+
+It exits with 0 if the node is drained without harm, 1 on an error, 3 if it is refused with nothing changed, and 4 if it has begun and then failed, was cancelled or harmed a workload.`
+}
+
+// drainRequest is the body that starts a drain.
+type drainRequest struct {
+	Node          string        `json:"node"`
+	Reason        string        `json:"reason"`
+	Options       rules.Options `json:"options"`
+	DespiteFreeze bool          `json:"despiteFreeze"`
+}
+
+func (c *drainCommand) Run(ctx context.Context) error {
+	// A reader that goes away must not end the process in the middle of a drain.
+	signal.Ignore(syscall.SIGPIPE)
+	return c.open(ctx, fleet.Drain, func(s session) error {
+		if _, err := s.showPlan(ctx, api.PlanRequest{Nodes: []string{c.Node}, Options: c.request()}); err != nil {
+			return err
+		}
+		if s.isTerminal && !s.ask(ctx, "Drain "+c.Node+"?") {
+			return s.decline()
+		}
+		started, err := c.start(ctx, s)
+		if err != nil {
+			return err
+		}
+		return s.follow(ctx, started)
+	})
+}
+
+func (s session) decline() error {
+	s.say("Nothing was changed.")
+	return exitStopped
+}
+
+// start asks a person for the consent that a refusal offers. It waits out a Ctrl-C for the answer, which says whether there is a drain to cancel.
+func (c *drainCommand) start(ctx context.Context, s session) (api.Drain, error) {
+	request := drainRequest{Node: c.Node, Reason: c.Reason, Options: c.request(), DespiteFreeze: c.DespiteFreeze}
+	for ctx.Err() == nil {
+		started, err := client.Send[api.Drain](context.WithoutCancel(ctx), s.api, http.MethodPost, "/drains", request)
+		refusal, refused := errors.AsType[*client.RefusalError](err)
+		switch {
+		case err != nil && !refused:
+			return started, interruptedError(fmt.Sprintf("%v; the drain may have started, so look at %s/drains", err, s.api.URL))
+		case err == nil || refusal.Options == nil:
+			return started, err
+		}
+		s.say("This drain would cost what can't be undone:")
+		for _, finding := range refusal.Findings {
+			s.say("  %s/%s: %s", finding.Namespace, finding.Name, finding.Message)
+		}
+		if !s.isTerminal {
+			printJSON(s.console, refusal.Problem)
+			s.warn("nodeyard: %s needs consent, and nothing was changed. %s", c.Node, c.flagsToAdd(*refusal.Options))
+			return started, exitStopped
+		}
+		if !s.ask(ctx, "Accept that?") {
+			break
+		}
+		request.Options = *refusal.Options
+	}
+	return api.Drain{}, s.decline()
+}
+
+// follow shows the drain to its end. A signal cancels it, also on a server.
+func (s session) follow(ctx context.Context, started api.Drain) error {
+	path := "/drains/" + started.ID
+	err := s.api.FollowDrain(ctx, started.ID, newProgress(s.console, started).see)
+	if ctx.Err() != nil {
+		s.warn("Cancelling the drain.")
+		// It may have ended meanwhile, so only the next answer counts.
+		_, _ = client.Send[api.Drain](context.WithoutCancel(ctx), s.api, http.MethodPost, path+"/cancel", client.NoBody{})
+	}
+	ended, readErr := client.Send[api.Drain](context.WithoutCancel(ctx), s.api, http.MethodGet, path, client.NoBody{})
+	if readErr != nil || ended.State == drain.Running {
+		return s.errLeftRunning(started, lo.CoalesceOrEmpty(readErr, err))
+	}
+	printJSON(s.console, ended)
+	s.say("%s", ended.Message)
+	s.say("%s: %s", ended.Node, lo.FromPtr(ended.Headline))
+	return lo.Ternary(ended.State == drain.Succeeded && !ended.Harmed, exitOK, exitHarmed)
+}
+
+func (s session) errLeftRunning(d api.Drain, cause error) error {
+	if s.isLocal {
+		return interruptedError(fmt.Sprintf("the drain's end was not seen (%v); it stops now, and %s stays cordoned", cause, d.Node))
+	}
+	return interruptedError(fmt.Sprintf("the drain's end was not seen (%v); %s is cordoned, and the drain may still be running: %s/drains/%s", cause, d.Node, s.api.URL, d.ID))
+}

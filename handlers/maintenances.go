@@ -109,6 +109,9 @@ func (p *Pages) maintenanceEditForm(c echo.Context) error { return p.showMainten
 
 // showMaintenanceEdit fills the form from the maintenance, unless it has been typed.
 func (p *Pages) showMaintenanceEdit(c echo.Context, typed *form.EditForm, refusal error) error {
+	if err := p.Policy.Check(auth.Caller(c), access.Operate); err != nil {
+		return err
+	}
 	m, err := p.Query.Maintenance(c.Request().Context(), auth.Caller(c), c.Param("id"))
 	if err != nil {
 		return err

@@ -50,7 +50,7 @@ func (s *Service) Resume(ctx context.Context, caller access.Caller, id string, r
 		case !d.Restored && d.Standstill == "":
 			return fault.New(fault.Conflict, "drain-state", "The drain of %s is not waiting to be resumed.", d.Node)
 		case !d.TakesResume():
-			return fault.New(fault.Conflict, "drain-state", "The drain of %s is part of %s, and goes on with that.", d.Node, d.Holder)
+			return fault.New(fault.Conflict, "drain-state", "The drain of %s is part of %s. Resume that, unless only a freeze has stopped it.", d.Node, d.Holder)
 		}
 		if err := s.CheckRightsToResume(ctx, caller, d); err != nil {
 			return err

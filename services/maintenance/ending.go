@@ -50,6 +50,8 @@ func (s *step) observeLeft() (left Left) {
 		switch node := s.machine(n); {
 		case node == nil && n.Is(Done) && n.Remover == "" && s.state.AfterDrain != Replace:
 			left.DeletedSince = append(left.DeletedSince, n.Name)
+		// A node that a policy never took is named as passed over.
+		case n.PassedOver && n.Taken.IsZero():
 		case node != nil && node.BeingRemoved() && n.Is(Done):
 		case node != nil && node.BeingRemoved():
 			left.Leaving = append(left.Leaving, node.Name)

@@ -14,6 +14,9 @@ func (s *step) passOver(n *Node, why ...phrase.Message) {
 	n.PassedOver = true
 }
 
+// WhySkipped is a skipped node's message, for a reader who knows whether it was passed over.
+func (n *Node) WhySkipped() phrase.Message { return n.Message.Without(msgPassedOver) }
+
 // passOverIfWindowHasEnded also says what the maintenance was waiting for.
 func (s *step) passOverIfWindowHasEnded(n *Node) {
 	if s.now.Before(s.state.Policy.Ends) {

@@ -94,14 +94,15 @@ func (s *Service) checkIsNew(ctx context.Context, m *Maintenance) ([]store.TxnOp
 	}
 	s.records.WaitFor(ctx, last.Revision)
 	for _, other := range s.UnderWay() {
-		if m.repeats(other) {
+		if m.Repeats(other) {
 			return nil, fault.New(fault.Conflict, "node-reserved", "Maintenance %s already does the same to these nodes. To change its time, edit it.", other.ID)
 		}
 	}
 	return []store.TxnOp{s.starts.Unchanged(key, last.Revision), s.starts.Put(key, m.ID)}, nil
 }
 
-func (m *Maintenance) repeats(other *Maintenance) bool {
+// Repeats reports whether another does the same work on the same nodes, at the same time or while both wait for theirs.
+func (m *Maintenance) Repeats(other *Maintenance) bool {
 	isSameWork := m.AfterDrain == other.AfterDrain && m.Action == other.Action
 	isSameTime := m.NotBefore.Equal(other.NotBefore) && m.Window.String() == other.Window.String()
 	areBothScheduled := m.Wait.IsForSchedule() && other.Wait.IsForSchedule()

@@ -18,7 +18,7 @@ import (
 
 const defaultPatchingPeriod = 30 * 24 * time.Hour
 
-// PatchingQuery selects a period and a pool. Since and Until are as in a TimelineQuery, and Since is 30 days before the end by default.
+// PatchingQuery selects a period and a pool. Since and Until are as in a TimelineQuery, but a date as Until includes that day. Since is 30 days before the end by default.
 type PatchingQuery struct {
 	Since string `schema:"since"`
 	Until string `schema:"until"`
@@ -30,7 +30,7 @@ type PatchingReport struct {
 	Since, Until time.Time
 	// HasPolicies is false if nothing would say that a node is due.
 	HasPolicies bool
-	// Due and Unknown are as of now, whatever the period. Unchecked counts the nodes whose check has yet to run.
+	// Due has each node once, with the policy that found it first. Due and Unknown are as of now, whatever the period. Unchecked counts the nodes whose check has yet to run.
 	Due       []policy.DueNode
 	Unknown   []policy.UnknownNode
 	Unchecked int
@@ -52,6 +52,9 @@ func (s *Service) Patching(ctx context.Context, caller access.Caller, q Patching
 	report.Turns = narrowEach(caller, lo.Filter(turns, func(t patching.Turn, _ int) bool { return isInPool(t.Pool) }))
 	report.Teams = patching.CostsByTeam(report.Turns)
 	for _, status := range s.Policies(caller) {
+		if !*status.Spec.Enabled {
+			continue
+		}
 		report.HasPolicies = true
 		report.Due = append(report.Due, lo.Filter(status.Due, func(n policy.DueNode, _ int) bool { return isInPool(n.Pool) })...)
 		report.Unknown = append(report.Unknown, lo.Filter(status.Unknown, func(n policy.UnknownNode, _ int) bool { return isInPool(n.Pool) })...)
@@ -61,6 +64,7 @@ func (s *Service) Patching(ctx context.Context, caller access.Caller, q Patching
 		})
 	}
 	slices.SortStableFunc(report.Due, func(a, b policy.DueNode) int { return a.Since.Compare(b.Since) })
+	report.Due = lo.UniqBy(report.Due, func(n policy.DueNode) string { return n.Name })
 	return report, nil
 }
 
@@ -70,6 +74,9 @@ func (q PatchingQuery) period(now time.Time) (since, until time.Time, err error)
 	}
 	if until, err = parseMoment("until", q.Until, now); err != nil {
 		return since, until, err
+	}
+	if _, err := time.Parse(time.DateOnly, q.Until); err == nil {
+		until = until.AddDate(0, 0, 1)
 	}
 	until = cmp.Or(until, now)
 	if q.Since == "" {

@@ -42,6 +42,11 @@ func PolicyFormOf(spec policy.Spec) PolicyForm {
 	}
 }
 
+// RefusesProtectedPods is a choice that a request can make, and that the form only keeps.
+func (f PolicyForm) RefusesProtectedPods() bool {
+	return f.text("protectedPods") == string(rules.RefuseProtected)
+}
+
 // IsComplete reports whether the form has all that has no default, so that an error would be about a mistake.
 func (f PolicyForm) IsComplete() bool {
 	return f.Name != "" && f.SelectsNodes() && f.WindowStart != "" && f.WindowEnd != ""

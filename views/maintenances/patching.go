@@ -48,7 +48,7 @@ func (p PatchingPage) summary() string {
 func (p PatchingPage) monthPath(offset int) string {
 	year, month, _ := time.Now().UTC().Date()
 	first := time.Date(year, month+time.Month(offset), 1, 0, 0, 0, 0, time.UTC)
-	return ui.WithFilters("/patching", query.PatchingQuery{Since: first.Format(time.DateOnly), Until: first.AddDate(0, 1, 0).Format(time.DateOnly), Pool: p.Query.Pool})
+	return ui.WithFilters("/patching", query.PatchingQuery{Since: first.Format(time.DateOnly), Until: first.AddDate(0, 1, -1).Format(time.DateOnly), Pool: p.Query.Pool})
 }
 
 func describeOutcome(outcome patching.Outcome) (tone, text string) {

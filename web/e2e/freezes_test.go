@@ -132,6 +132,7 @@ func TestATenantFreezesItsNamespaceAndOthersSeeNeitherItNorTheReason(t *testing.
 
 	refused := omar.Post("/api/v1/drains", `{"node":"`+frozen+`"}`)
 	refused.IsProblem(http.StatusConflict, "frozen", "A namespace is frozen until")
+	omar.Post("/api/v1/plans", `{"nodes":["`+frozen+`"]}`).Is(http.StatusOK, "A namespace is frozen until")
 	r := omar.Maintain(naming(frozen, free) + `,"afterDrain":"none"`)
 	r.Await("running: done queued", `"code":"freeze"`)
 	if first := r.Now().Nodes[0].Name; first != free {

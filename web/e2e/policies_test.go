@@ -72,6 +72,8 @@ func TestAPolicyFromAFileRebootsTheNodesThatNeedItOnceThroughAChangeOfLeader(t *
 	if err != nil || len(kinds) != 5 || !lo.Every(kinds, []string{"due " + blocked, "patched " + due, "passedOver " + blocked, "team "}) {
 		t.Errorf("the CSV has %q: %v", kinds, err)
 	}
+	day := report.Turns[0].Time.Format(time.DateOnly)
+	vera.Get("/api/v1/patching?since="+day+"&until="+day).Is(http.StatusOK, `"outcome"`)
 	for _, query := range []string{"pool=other", "until=2026-01-01"} {
 		vera.Get("/api/v1/patching?"+query).Is(http.StatusOK, `"turns":[]`, `"teams":[]`)
 	}
@@ -88,6 +90,8 @@ func TestAPolicyFromAFileRebootsTheNodesThatNeedItOnceThroughAChangeOfLeader(t *
 	labtest.Must(t, os.Remove(file))
 	ana.AwaitText("/policies", "#policies", "No policy so far")
 	vera.Get("/patching").Says("#patched", due)
+	labtest.Must(t, os.WriteFile(file, []byte(text), 0o600))
+	vera.AwaitPolicy("nightly", "it is back with its past", func(p api.Policy) bool { return len(p.Maintenances) == 1 && time.Until(*p.NextWindow) > 22*time.Hour })
 }
 
 func TestWorkThatLeavesANodeDueHoldsThePolicyUntilAnAdminResumesIt(t *testing.T) {
@@ -107,7 +111,7 @@ func TestWorkThatLeavesANodeDueHoldsThePolicyUntilAnAdminResumesIt(t *testing.T)
 	ana.Post("/api/v1/policies/nightly/resume", "").IsProblem(http.StatusConflict, "policy-state")
 	r.Command("cancel")
 	omar.AwaitPolicy("nightly", "it is held", isHeldFor("waits for an admin"))
-	omar.Get("/patching").Says("#not-patched", first, "Failed")
+	omar.Get("/patching").Says("#not-patched", first, "Failed", pool.Nodes[1], "Passed over")
 
 	omar.Post("/api/v1/policies/nightly/resume", "").Is(http.StatusForbidden)
 	ana.Post("/api/v1/policies/nightly/resume", "").Is(http.StatusOK, `"heldBy":null`)
@@ -155,8 +159,17 @@ func TestTheMaintenanceFormLeadsToAPolicyAndItsPreviewRunsNoCheck(t *testing.T) 
 	b.Sees("#policy-status", "last edited by ana")
 	b.Sees("#due table", node)
 
-	// An edit sends back what was read.
+	// The form keeps what it doesn't show.
 	ana := s.As(harness.Admin)
+	unshown := `{"maintenance":{` + selecting(pool) + `,"afterDrain":"action","action":"reboot","alertGate":false,"ignoreAlerts":["A"],"options":{"protectedPods":"refuse"},` + harness.WindowFrom(3*time.Hour) + `}}`
+	before := harness.Decoded[api.Policy](ana.Do(http.MethodPut, "/api/v1/policies/nightly", unshown).Is(http.StatusOK))
+	b.Visit(s.URL + "/policies/nightly/edit")
+	b.Click("#save-policy")
+	if after := ana.AwaitPolicy("nightly", "it is saved", func(p api.Policy) bool { return p.Edited.After(before.Edited) }); after.YAML != before.YAML {
+		t.Errorf("the form has turned\n%s\ninto\n%s", before.YAML, after.YAML)
+	}
+
+	// An edit sends back what was read.
 	disabled := strings.Replace(ana.Get("/api/v1/policies/nightly").Body, `"enabled":true`, `"enabled":false`, 1)
 	ana.Do(http.MethodPut, "/api/v1/policies/nightly", disabled).Is(http.StatusOK, `"nextWindow":null`, `"maintenances":[]`)
 	b.Sees("#policy-status", "Disabled")

@@ -106,15 +106,17 @@ func turnsOf(m *maintenance.Maintenance, drains map[string]*drain.Summary, model
 func outcomeOf(m *maintenance.Maintenance, n *maintenance.Node) (Outcome, phrase.Message) {
 	failures := lo.Map(n.AllFailures(), func(f maintenance.PastFailure, _ int) phrase.Message { return f.Message })
 	isUntouched := n.Taken.IsZero() && !n.PassedOver
+	// A policy's node was due, whatever a person has cancelled.
+	isCalledOff := m.State == maintenance.Cancelled && m.Policy.Name == ""
 	switch {
-	case n.Failure == nil && n.Finished().IsZero(), isUntouched && (n.Is(maintenance.Complied) || m.State == maintenance.Cancelled):
+	case n.Failure == nil && n.Finished().IsZero(), isUntouched && (n.Is(maintenance.Complied) || isCalledOff):
 		return "", phrase.Message{}
 	case m.WasWorkedOn(n) && (len(failures) > 0 || n.Is(maintenance.Skipped)):
 		return Failed, cmp.Or(phrase.Join(failures...), n.Message)
 	case n.Is(maintenance.Deleted):
 		return Deleted, n.Message
 	case !n.Is(maintenance.Done):
-		return PassedOver, phrase.Join(lo.Uniq(append(failures, n.Message))...)
+		return PassedOver, phrase.Join(lo.Uniq(append(failures, n.WhySkipped()))...)
 	case n.Deletion != nil:
 		return Replaced, phrase.Message{}
 	case m.AfterDrain == maintenance.None:

@@ -87,6 +87,10 @@ func (r *reconciler) Reconcile(ctx context.Context, name string) (time.Duration,
 	if record.Revision == 0 {
 		return 0, r.saveNodes(ctx, current.Nodes, nil)
 	}
+	if removed := record.Value.Removed; !removed.IsZero() && r.work.Clock.Since(removed) > removedKeptFor {
+		_, err := r.deps.Store.Commit(ctx, r.work.Term.Fence(), r.records.Unchanged(name, record.Revision), r.records.Delete(name))
+		return 0, err
+	}
 	if !r.deps.Model.Freshness().Current() {
 		return 0, nil
 	}

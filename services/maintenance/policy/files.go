@@ -173,9 +173,9 @@ func (r *fileReconciler) Reconcile(ctx context.Context, _ string) (time.Duration
 	if r.isStored {
 		return 0, nil
 	}
-	wanted := r.config.planSync(files, r.mirror.All(), func(spec Spec) error { return spec.check(r.deps.Maintenances) })
+	wanted := r.config.planSync(files, r.mirror.Select(Policy.exists), func(spec Spec) error { return spec.check(r.deps.Maintenances) })
 	for _, p := range wanted.remove {
-		if err := r.commit(ctx, change("delete-policy", p.Spec.Name), p.File, r.records.Delete(p.Spec.Name)); err != nil {
+		if err := r.remove(ctx, p.Spec.Name); err != nil {
 			return 0, err
 		}
 	}
@@ -189,13 +189,23 @@ func (r *fileReconciler) Reconcile(ctx context.Context, _ string) (time.Duration
 	return 0, err
 }
 
+func (r *fileReconciler) remove(ctx context.Context, name string) error {
+	record, err := r.records.Get(ctx, name)
+	if err != nil || !record.Value.exists() {
+		return err
+	}
+	p, now := record.Value, r.work.Clock.Now()
+	message := r.deps.Chat.Post(now, notify.Subject{Kind: notify.Policy}, "Policy "+name+" patches nothing any more, since the file "+p.File+" no longer has it.")
+	return r.commit(ctx, change("delete-policy", name), p.File, r.records.Unchanged(name, record.Revision), r.records.Put(name, p.withoutFile(now)), message)
+}
+
 // put takes over a policy of the name that a request has made, so that one can be moved into Git with its past.
 func (r *fileReconciler) put(ctx context.Context, file string, spec Spec) error {
 	record, err := r.records.Get(ctx, spec.Name)
-	if err != nil || record.Value.File == file && record.Value.Spec.YAML() == spec.YAML() {
+	if err != nil || record.Value.exists() && record.Value.File == file && record.Value.Spec.YAML() == spec.YAML() {
 		return err
 	}
-	audited := spec.change(lo.Ternary(record.Revision == 0, "create-policy", "edit-policy"))
+	audited := spec.change(lo.Ternary(record.Value.exists(), "edit-policy", "create-policy"))
 	p := record.Value.withSpec(spec, file, "", r.work.Clock.Now())
 	return r.commit(ctx, audited, file, r.records.Unchanged(spec.Name, record.Revision), r.records.Put(spec.Name, p))
 }

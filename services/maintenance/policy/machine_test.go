@@ -163,9 +163,8 @@ func TestABrokenCheckIsUnknownAndToldOnceAndNeverEndsBeingDue(t *testing.T) {
 	}
 }
 
-func TestAVerdictCountsOnlyForItsBootItsNodeAndItsScript(t *testing.T) {
+func TestAVerdictCountsOnlyForItsNodeAndItsScript(t *testing.T) {
 	for name, change := range map[string]func(*week){
-		"a reboot":       func(w *week) { w.SetNode("a", func(node *corev1.Node) { node.Status.NodeInfo.BootID = "next" }) },
 		"another script": func(w *week) { w.observed.CheckDigest = "second" },
 		"a new Node named so": func(w *week) {
 			w.DeleteNode("a")
@@ -262,7 +261,7 @@ var msgFailed = phrase.Fixed("test.failed", "The script failed.")
 func TestFailedWorkHoldsThePolicyUntilAPersonActs(t *testing.T) {
 	for state, want := range map[maintenance.State][]string{
 		maintenance.Paused:    {"stay due: b. Its maintenance m had not ended."},
-		maintenance.Cancelled: {"is held. Maintenance m has left doubts", "waits for an admin to resume it."},
+		maintenance.Cancelled: {"is held. The work of maintenance m may be bad", "waits for an admin to resume it."},
 	} {
 		w := newWeek(t, Always, "a", "b")
 		w.state.Policy.Spec.MinIntervalSeconds = new(int64(6 * 24 * 60 * 60))
@@ -276,17 +275,51 @@ func TestFailedWorkHoldsThePolicyUntilAPersonActs(t *testing.T) {
 	}
 }
 
-func TestAnEditRunsAWindowAgainOnlyIfItChangesTheWindow(t *testing.T) {
+func TestNoEditRunsANightAgain(t *testing.T) {
 	w := newWeek(t, Always, "a")
-	edit := func(change func(*maintenance.Request)) {
+	moveTo := func(start, end string) {
 		spec := w.state.Policy.Spec
-		change(&spec.Maintenance)
+		spec.Maintenance.Window = &window.Window{Start: start, End: end, TimeZone: "UTC"}
 		w.state.Policy = w.state.Policy.withSpec(spec, "", "ana", w.now)
 	}
 	w.until("Mon 23:00")
-	edit(func(r *maintenance.Request) { r.Reason = "CVE" })
+	moveTo("22:30", "05:00")
+	w.until("Tue 00:00")
+	moveTo("13:00", "14:00")
 	w.until("Tue 01:00")
-	edit(func(r *maintenance.Request) { r.Window = &window.Window{Start: "03:00", End: "04:00", TimeZone: "UTC"} })
+	moveTo("03:00", "04:00")
 	w.until("Tue 12:00")
-	w.wantStarts("Mon 22:00 a", "Tue 03:00 a")
+	moveTo("13:00", "14:00")
+	w.until("Tue 15:00")
+	w.wantStarts("Mon 22:00 a", "Tue 13:00 a")
+	w.wantTold()
+}
+
+func TestAFileThatComesBackHasItsHoldAndItsWindowAsTheyWere(t *testing.T) {
+	for _, hold := range []Hold{{}, {Why: msgFailed}} {
+		w := newWeek(t, Always, "a")
+		spec := w.state.Policy.Spec
+		w.until("Mon 23:00")
+		w.state.Policy.Hold = hold
+		w.state.Policy = w.state.Policy.withoutFile(w.now)
+		w.until("Tue 00:00")
+		w.state.Policy = w.state.Policy.withSpec(spec, "a.yaml", "", w.now)
+		w.until("Wed 12:00")
+		w.wantStarts(lo.Ternary(hold.Why.IsZero(), []string{"Mon 22:00 a", "Tue 22:00 a"}, []string{"Mon 22:00 a"})...)
+	}
+}
+
+func TestANodeThatIsStillDueAfterARebootKeepsItsDate(t *testing.T) {
+	for says, isDue := range map[action.Verdict]bool{action.Due: true, action.NotDue: false} {
+		w := newWeek(t, ByCheck, "a")
+		w.says["a"] = action.Due
+		w.until("Mon 13:00")
+		since := w.state.Nodes["a"].DueSince
+		w.says["a"] = says
+		w.SetNode("a", func(node *corev1.Node) { node.Status.NodeInfo.BootID = "next" })
+		w.until("Mon 14:00")
+		if got := w.state.Nodes["a"].DueSince; w.checked["a"] != 2 || !got.Equal(lo.Ternary(isDue, since, time.Time{})) {
+			t.Errorf("after %d checks, of which the last says %s, it is due since %s", w.checked["a"], says, got)
+		}
+	}
 }

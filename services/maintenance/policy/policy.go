@@ -16,6 +16,8 @@ import (
 // A policy lists so many of its maintenances.
 const maintenancesKept = 50
 
+const removedKeptFor = 30 * 24 * time.Hour
+
 // Policy is the stored record.
 type Policy struct {
 	Spec Spec `json:"spec"`
@@ -24,7 +26,12 @@ type Policy struct {
 	EditedBy string    `json:"editedBy,omitempty"`
 	Edited   time.Time `json:"edited"`
 
+	// Removed is when its file went. It is then disabled and hidden, and has its past again if a file brings its name back.
+	Removed time.Time `json:"removed,omitzero"`
+
 	Window Window `json:"window,omitzero"`
+	// LastRunCloses is the end of the last window that had a maintenance.
+	LastRunCloses time.Time `json:"lastRunCloses,omitzero"`
 	// Maintenances has the newest first. Running is that one until its end has been taken note of.
 	Maintenances []string `json:"maintenances,omitempty"`
 	Running      string   `json:"running,omitempty"`
@@ -54,7 +61,7 @@ type Hold struct {
 
 var (
 	msgRestored       = phrase.Fixed("policy.restored", "It is from a backup, so it waits for an admin to resume it.")
-	msgHeld           = phrase.Define("policy.held", "Maintenance {0} has left doubts about the work, so the policy waits for an admin to resume it.")
+	msgHeld           = phrase.Define("policy.held", "The work of maintenance {0} may be bad, so the policy waits for an admin to resume it.")
 	msgStillRunning   = phrase.Define("policy.stillRunning", "Its maintenance {0} had not ended.")
 	msgNeedsPerson    = phrase.Define("policy.needsPerson", "Its maintenance {0} is paused, and no other starts until that has ended.")
 	msgUnusable       = phrase.DefineWithFallback("policy.unusable", "It can't be carried out. {0}", "It can't be carried out.")
@@ -66,18 +73,27 @@ var (
 // WithMaintenance returns the policy once its window has a maintenance.
 func (p Policy) WithMaintenance(id string) Policy {
 	p.Window.Started, p.Window.Obstacle, p.Running = true, phrase.Message{}, id
+	p.LastRunCloses = p.Window.Closes
 	p.Maintenances = append([]string{id}, lo.Subset(p.Maintenances, 0, maintenancesKept-1)...)
 	return p
 }
 
-// withSpec keeps the policy's past. Another window counts as one that has not been run.
+// withSpec keeps the policy's past. A new window that overlaps the last one that was run counts as run.
 func (p Policy) withSpec(spec Spec, file, editor string, now time.Time) Policy {
-	if lo.FromPtr(spec.Maintenance.Window).String() != lo.FromPtr(p.Spec.Maintenance.Window).String() {
-		p.Window = Window{}
+	if weekly, usable := spec.weekly(); usable && spec.Maintenance.Window.String() != lo.FromPtr(p.Spec.Maintenance.Window).String() {
+		next := weekly.Next(now)
+		p.Window = Window{Closes: next.Closes, Started: next.Opens.Before(p.LastRunCloses) && now.Before(p.LastRunCloses)}
 	}
-	p.Spec, p.File, p.EditedBy, p.Edited, p.Problem = spec, file, editor, now.UTC(), ""
+	p.Spec, p.File, p.EditedBy, p.Edited, p.Problem, p.Removed = spec, file, editor, now.UTC(), "", time.Time{}
 	return p
 }
+
+func (p Policy) withoutFile(now time.Time) Policy {
+	p.Spec.Enabled, p.Removed = new(false), now.UTC()
+	return p
+}
+
+func (p Policy) exists() bool { return p.Spec.Name != "" && p.Removed.IsZero() }
 
 // Run is what its present window's maintenance has of it.
 func (p Policy) Run() maintenance.PolicyRun {
@@ -89,10 +105,10 @@ type Node struct {
 	Policy string    `json:"policy"`
 	Name   string    `json:"name"`
 	UID    types.UID `json:"uid"`
-	// Check is the last that has run in the node's present boot, and CheckDigest that of its script.
+	// Check is the last that has run in the node's present boot, and CheckDigest that of the last script that has run.
 	Check       action.Result `json:"check,omitzero"`
 	CheckDigest string        `json:"checkDigest,omitempty"`
-	// DueSince is set while it is due. A check that breaks leaves it as it was, and sets UnknownSince.
+	// DueSince is set while it is due. Only a check that says so ends that: neither a reboot does, nor a check that breaks, which sets UnknownSince.
 	DueSince     time.Time `json:"dueSince,omitzero"`
 	UnknownSince time.Time `json:"unknownSince,omitzero"`
 	// LastTurn is when it was last taken and worked on.
@@ -113,15 +129,20 @@ func (s Spec) judge(n Node, node *cluster.Node, checkDigest string, now time.Tim
 		n = Node{}
 	}
 	n.Policy, n.Name, n.UID = s.Name, node.Name, node.UID
-	if s.When != ByCheck || n.CheckDigest != checkDigest || n.Check.BootID != node.Status.NodeInfo.BootID {
+	switch {
+	case s.When != ByCheck:
 		n.Check, n.CheckDigest = action.Result{}, ""
+	case n.CheckDigest != checkDigest:
+		n.Check, n.CheckDigest, n.DueSince = action.Result{}, "", time.Time{}
+	case n.Check.BootID != node.Status.NodeInfo.BootID:
+		n.Check = action.Result{}
 	}
 	isUnknown, isDue := n.Check.Verdict == action.Unknown, true
 	switch {
 	case s.hasWhatIsExpected(node):
 		isUnknown, isDue = false, false
 	case s.When == ByCheck:
-		isDue = n.Check.Verdict == action.Due || isUnknown && !n.DueSince.IsZero()
+		isDue = n.Check.Verdict == action.Due || n.Check.Verdict != action.NotDue && !n.DueSince.IsZero()
 	case s.When == Always:
 		isDue = s.isRested(n, now)
 	}

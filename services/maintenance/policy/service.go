@@ -114,7 +114,7 @@ func errNoSuchPolicy(name string) error {
 }
 
 func (s *Service) checkRoom() error {
-	if len(s.mirror.All()) >= maxPolicies {
+	if len(s.mirror.Select(Policy.exists)) >= maxPolicies {
 		return fault.New(fault.Conflict, "too-many-policies", "A cluster has at most %d policies. Delete one first.", maxPolicies)
 	}
 	return nil
@@ -138,7 +138,7 @@ func (s *Service) edit(ctx context.Context, caller access.Caller, name string, a
 			if err != nil {
 				return err
 			}
-			next, err := apply(ctx, lo.Ternary(record.Revision == 0, nil, &record.Value))
+			next, err := apply(ctx, lo.Ternary(record.Value.exists(), &record.Value, nil))
 			if err != nil {
 				return err
 			}

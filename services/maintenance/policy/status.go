@@ -49,7 +49,7 @@ type UnknownNode struct {
 
 // List has every policy, by name. It makes no request.
 func (s *Service) List() (list []Status) {
-	for _, p := range slices.Backward(s.mirror.All()) {
+	for _, p := range slices.Backward(s.mirror.Select(Policy.exists)) {
 		list = append(list, s.statusOf(p, s.nodesOf(p.Spec.Name)))
 	}
 	return list
@@ -57,8 +57,8 @@ func (s *Service) List() (list []Status) {
 
 // Get returns one policy. It makes no request.
 func (s *Service) Get(name string) (Status, error) {
-	p, found := s.mirror.Get(name)
-	if !found {
+	p, _ := s.mirror.Get(name)
+	if !p.exists() {
 		return Status{}, errNoSuchPolicy(name)
 	}
 	return s.statusOf(p, s.nodesOf(name)), nil

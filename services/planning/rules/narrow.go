@@ -12,6 +12,9 @@ import (
 // Arguments name no namespace but the Object's own, except for the two below.
 func (f Finding) Narrow(sees func(namespace string) bool) Finding {
 	if f.Object.Namespace != "" && !sees(f.Object.Namespace) {
+		if freeze, isFreeze := f.Arguments.(Freeze); isFreeze {
+			return Finding{Code: f.Code, Severity: f.Severity, Arguments: Freeze{Description: freeze.Description.Public()}}
+		}
 		return Finding{Code: OtherTenants, Severity: f.Severity, Arguments: OthersPods{LosesWork: f.LosesWork(), HasOutage: f.IsOutage()}}
 	}
 	switch arguments := f.Arguments.(type) {

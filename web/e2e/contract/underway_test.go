@@ -97,7 +97,7 @@ func finishWorkUnderWay(t *testing.T, pool *labtest.Pool, sample underWay, store
 	maintenance.Await("running: draining queued")
 	ana.AwaitDrain(sample.DrainID, "it is running", func(d api.Drain) bool { return d.State == drain.Running })
 	ana.AwaitMove(downedNode, hosts.TransitionRunning)
-	ana.Post("/api/v1/maintenances", `{"nodes":["`+maintainedNode+`"]}`).IsProblem(http.StatusConflict, "node-reserved")
+	ana.Post("/api/v1/drains", `{"node":"`+maintainedNode+`"}`).IsProblem(http.StatusConflict, "node-reserved")
 	for app, node := range guardedApps {
 		if pod := pool.Pod(app + "-0"); pod.Spec.NodeName != node || pod.DeletionTimestamp != nil {
 			t.Fatalf("%s was moved past its budget", pod.Name)

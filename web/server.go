@@ -76,8 +76,11 @@ func (s *Server) Announcement() string {
 	return fmt.Sprintf("Nodeyard serves cluster %s at %s/", s.fleet.Home().Describe().Name, s.listener.URL())
 }
 
-// Username is whom the home cluster takes the server for.
-func (s *Server) Username(ctx context.Context) (string, error) { return s.fleet.Home().Username(ctx) }
+// Identify names the home cluster, and the user whom that takes the server for.
+func (s *Server) Identify(ctx context.Context) (cluster, user string, err error) {
+	user, err = s.fleet.Home().Username(ctx)
+	return s.fleet.Home().Describe().Name, user, err
+}
 
 // Serve runs until ctx ends. A running drain stays stored, for the next start or another replica.
 func (s *Server) Serve(ctx context.Context) error {

@@ -47,6 +47,8 @@ type PlannedPod struct {
 type Reason struct {
 	Code    rules.Code `json:"code"`
 	Message string     `json:"message"`
+	// Blocks is true if the plan is blocked for this reason.
+	Blocks bool `json:"blocks"`
 }
 
 // BudgetUse is what the whole plan asks of one budget.
@@ -93,4 +95,6 @@ func plannedPodOf(pod *plan.Pod) PlannedPod {
 	}
 }
 
-func reasonOf(r rules.Finding) Reason { return Reason{r.Code, r.Message()} }
+func reasonOf(r rules.Finding) Reason {
+	return Reason{r.Code, r.Message(), r.Severity == rules.Obstacle}
+}

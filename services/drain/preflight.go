@@ -26,18 +26,30 @@ func (s *Service) preflight(ctx context.Context, by access.Caller, name string, 
 	if err != nil {
 		return nil, err
 	}
-	if err := disruption.CheckUnclaimed(node.NodeState, "", s.known, s.config.Clock.Now()); err != nil {
+	if err := s.checkMarks(node); err != nil {
 		return nil, err
-	}
-	if s.config.KnowsNoOtherWork {
-		if err := disruption.CheckNoWorkHolds(node.NodeState); err != nil {
-			return nil, err
-		}
 	}
 	if err := s.CheckRights(ctx, by, policy, node); err != nil {
 		return nil, err
 	}
 	return node, CheckSize(node)
+}
+
+// checkMarks refuses a node that shows work of which this store knows nothing.
+func (s *Service) checkMarks(node *cluster.Node) error {
+	err := disruption.CheckUnclaimed(node.NodeState, "", s.known, s.config.Clock.Now())
+	if err == nil && s.config.KnowsNoOtherWork {
+		return disruption.CheckNoWorkHolds(node.NodeState)
+	}
+	return err
+}
+
+// CheckFree returns the refusal that a person's drain would get because other work has the node. It makes no request.
+func (s *Service) CheckFree(node *cluster.Node) error {
+	if err := s.disruption.CheckFree(cluster.Holder{}, node.Name); err != nil {
+		return err
+	}
+	return s.checkMarks(node)
 }
 
 // checkOwnPermissions asks whether Nodeyard's own account can carry the drain out. It returns the version of Eviction to use, if any.

@@ -152,13 +152,14 @@ func (y *year) run(until time.Time, withTrouble bool) {
 func (y *year) meetTrouble(step time.Duration) {
 	// Trouble is likelier while a maintenance runs, which is when it matters.
 	rarely := lo.Ternary(y.Maintenance().State == maintenance.Running, 3*time.Hour, 25*day)
-	switch {
-	case y.happens(step, rarely):
+	if y.happens(step, rarely) {
 		f := freeze.Freeze{ID: y.Now().String(), From: y.Now(), Until: y.Now().Add(y.upTo([]time.Duration{time.Hour, 5 * day}[y.dice.IntN(2)]))}
 		f.Namespace = []string{"", clustertest.Namespace}[y.dice.IntN(2)]
 		y.freezes = append(y.inForce(), f)
 		y.counts["freeze"]++
-	case y.happens(step, rarely):
+		return
+	}
+	if y.happens(step, rarely) {
 		y.results = nil
 		y.Restart()
 		y.Pass(y.upTo([]time.Duration{time.Minute, 10 * time.Minute, 12 * time.Hour}[y.dice.IntN(3)]))

@@ -81,6 +81,8 @@ func (f *fakeDrains) Summaries(_ context.Context, ids []string) ([]*drain.Summar
 	return lo.Filter(f.summaries, func(d *drain.Summary, _ int) bool { return slices.Contains(ids, d.ID) }), nil
 }
 
+func (*fakeDrains) CheckFree(*cluster.Node) error { return nil }
+
 func (f *fakeDrains) RunningOn(node string) *drain.Summary {
 	f.lookedUp = append(f.lookedUp, node)
 	return f.summaries[slices.IndexFunc(f.summaries, func(d *drain.Summary) bool { return d.Node == node })]

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/nodes"
@@ -23,6 +24,11 @@ func (s *Service) Plan(ctx context.Context, caller access.Caller, names []string
 	planned.Warnings = append(planned.Warnings, s.from.Guard().Warnings(options.WaitForNewNodes, names...)...)
 	pods := lo.FlatMap(planned.Nodes, func(node *cluster.Node, _ int) []*cluster.Pod { return node.Pods })
 	s.from.Freezes.InForce().Over(s.from.Model, planned.Policy, pods...).AddTo(planned, rules.Obstacle)
+	for _, node := range planned.Nodes {
+		if err := s.from.Drains.CheckFree(node); err != nil {
+			planned.AddWarning(rules.Finding{Code: rules.NodeTaken, Severity: rules.Obstacle, Arguments: rules.OtherWork{Refusal: fault.From(err).Message}})
+		}
+	}
 	return narrow(caller, planned), nil
 }
 

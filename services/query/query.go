@@ -37,6 +37,7 @@ type NodeReader interface {
 
 // DrainReader reads the stored drains.
 type DrainReader interface {
+	CheckFree(*cluster.Node) error
 	Headings(keep func(store.Heading) bool) []store.Heading
 	Summaries(ctx context.Context, ids []string) ([]*drain.Summary, error)
 	RunningOn(node string) *drain.Summary

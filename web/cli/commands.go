@@ -16,6 +16,7 @@ import (
 	"github.com/adrg/xdg"
 	"github.com/alecthomas/kong"
 	"github.com/go-logr/logr"
+	"github.com/samber/lo"
 	"k8s.io/klog/v2"
 
 	"github.com/nodeyard/nodeyard/services/maintenance/action"
@@ -28,7 +29,7 @@ type commands struct {
 	Drain     drainCommand     `cmd:"" help:"Cordon a node and evict its pods, in place of kubectl drain."`
 	Readiness readinessCommand `cmd:"" help:"List what would block a drain of any node, or be harmed by one."`
 	Freeze    freezeCommand    `cmd:"" help:"Stop all of a server's work in a cluster."`
-	Unfreeze  unfreezeCommand  `cmd:"" help:"Lift the freezes that are in force."`
+	Unfreeze  unfreezeCommand  `cmd:"" help:"Lift the freezes that are in force. For a cluster, that takes an admin."`
 	Agent     hostAgent        `cmd:"" help:"Report this host's facts and checks to a server."`
 	Backup    backup           `cmd:"" help:"Write the store of a stopped Nodeyard, or an external one, to a file."`
 	Restore   restore          `cmd:"" help:"Fill an empty store from a backup."`
@@ -84,12 +85,15 @@ func Run(ctx context.Context) int {
 // parseAndRun returns no error for an outcome that has been printed, or for a server that a signal has ended.
 func parseAndRun(ctx context.Context) (exitCode, error) {
 	options := append(parserOptions(xdg.DataHome), kong.BindTo(ctx, (*context.Context)(nil)))
+	args := fromKubectl(os.Args[1:])
 	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-nodeyard") {
 		options = append(options, kong.Name("kubectl nodeyard"))
+		// Nobody expects a plugin to start a server unasked.
+		args = lo.Ternary(len(args) == 0, []string{"--help"}, args)
 	}
-	command, err := kong.Must(&commands{}, options...).Parse(os.Args[1:])
+	command, err := kong.Must(&commands{}, options...).Parse(args)
 	if err != nil {
-		return exitError, cmp.Or(checkKubectlFlags(os.Args[1:]), err)
+		return exitError, cmp.Or(checkKubectlFlags(args), err)
 	}
 	err = command.Run()
 	_, isAnswer := errors.AsType[exitCode](err)

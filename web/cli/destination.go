@@ -41,16 +41,17 @@ type destination struct {
 type session struct {
 	api *client.Client
 	*console
-	// isLocal is set if the API is served by this process.
+	// isLocal is set if the API is served by this process. cluster is then the context's name, and else the server's address.
 	isLocal bool
+	cluster string
 }
 
 // run gives a command its session, and prints a refusal as JSON if that is asked for.
-func (f serverFlags) run(ctx context.Context, api *client.Client, command func(session) error) error {
+func (f serverFlags) run(ctx context.Context, s session, command func(session) error) error {
 	out := newConsole(f.Output == "json")
 	defer out.clearStatus()
-	api.Waiting = out.waiting
-	err := command(session{api: api, console: out, isLocal: f.Server == ""})
+	s.console, s.api.Waiting = out, out.waiting
+	err := command(s)
 	if refusal, refused := errors.AsType[*client.RefusalError](err); refused && out.isJSON {
 		printJSON(out, refusal.Problem)
 	}
@@ -76,45 +77,48 @@ func (f serverFlags) runOnServer(ctx context.Context, command func(session) erro
 		}
 		transport.TLSClientConfig = &tls.Config{RootCAs: authorities, MinVersion: tls.VersionTLS12}
 	}
-	return f.run(ctx, &client.Client{URL: strings.TrimRight(f.Server, "/"), Token: strings.TrimSpace(f.Token), Transport: transport}, command)
+	api := &client.Client{URL: strings.TrimRight(f.Server, "/"), Token: strings.TrimSpace(f.Token), Transport: transport}
+	return f.run(ctx, session{api: api, cluster: api.URL}, command)
 }
 
-// open refuses a server together with a context, since either could be the cluster that is meant.
+// open refuses flags of both kinds, since they leave in doubt which cluster is meant.
 func (d destination) open(ctx context.Context, kind fleet.Command, command func(session) error) error {
 	switch {
 	case d.Server != "" && d.Kubeconfig+d.Context != "":
 		return errors.New("--kubeconfig and --context don't go with --server or NODEYARD_SERVER, whose address chooses the cluster")
 	case d.Server != "":
 		return d.runOnServer(ctx, command)
+	case d.Token != "":
+		return errors.New("--token or NODEYARD_TOKEN is for a server, so give --server or NODEYARD_SERVER too, or neither to use the kubeconfig")
 	}
-	api, stop, err := serveInProcess(ctx, cluster.Target{Kubeconfig: d.Kubeconfig, Context: d.Context}, kind)
+	local, stop, err := serveInProcess(ctx, cluster.Target{Kubeconfig: d.Kubeconfig, Context: d.Context}, kind)
 	if err != nil {
 		return explainInterruption(ctx, err, "interrupted")
 	}
 	defer stop()
-	return d.run(ctx, api, command)
+	return d.run(ctx, local, command)
 }
 
 // serveInProcess runs the API with a server's defaults, and none of its settings from the environment.
 // Its caller is an admin, since Kubernetes limits the kubeconfig's credentials by itself.
-func serveInProcess(ctx context.Context, target cluster.Target, kind fleet.Command) (_ *client.Client, stop func(), err error) {
+func serveInProcess(ctx context.Context, target cluster.Target, kind fleet.Command) (local session, stop func(), err error) {
 	slog.SetDefault(slog.New(slog.DiscardHandler))
 	var config web.Config
 	if err := kong.ApplyDefaults(&config, kong.Vars{"dataDir": os.DevNull}); err != nil {
-		return nil, nil, err
+		return local, nil, err
 	}
 	config.Fleet.Clusters.Target, config.Fleet.Command = target, kind
 	listener, dial, err := web.ListenInMemory(config)
 	if err != nil {
-		return nil, nil, err
+		return local, nil, err
 	}
 	server, err := web.New(ctx, listener)
 	if err != nil {
-		return nil, nil, err
+		return local, nil, err
 	}
-	user, err := server.Username(ctx)
+	clusterName, user, err := server.Identify(ctx)
 	if err != nil {
-		return nil, nil, err
+		return local, nil, err
 	}
 	transport := &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) }}
 	api := &client.Client{URL: listener.URL(), Token: listener.NewToken(user, access.Admin), Transport: transport}
@@ -122,5 +126,5 @@ func serveInProcess(ctx context.Context, target cluster.Target, kind fleet.Comma
 	// It outlives a Ctrl-C, so that a drain can end in order. Nothing of it needs to be waited for.
 	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
 	go func() { _ = server.Serve(serving) }()
-	return api, stop, nil
+	return session{api: api, isLocal: true, cluster: clusterName}, stop, nil
 }

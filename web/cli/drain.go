@@ -11,6 +11,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/nodeyard/nodeyard/handlers/api"
+	"github.com/nodeyard/nodeyard/services/cluster/neighbours"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/fleet"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
@@ -51,11 +52,12 @@ type drainRequest struct {
 func (c *drainCommand) Run(ctx context.Context) error {
 	// A reader that goes away must not end the process in the middle of a drain.
 	signal.Ignore(syscall.SIGPIPE)
+	c.Node = nodeName(c.Node)
 	return c.open(ctx, fleet.Drain, func(s session) error {
 		if _, err := s.showPlan(ctx, api.PlanRequest{Nodes: []string{c.Node}, Options: c.request()}); err != nil {
 			return err
 		}
-		if s.isTerminal && !s.ask(ctx, "Drain "+c.Node+"?") {
+		if s.isTerminal && !s.ask(ctx, "Drain "+c.Node+" in "+s.cluster+"?") {
 			return s.decline()
 		}
 		started, err := c.start(ctx, s)
@@ -80,6 +82,8 @@ func (c *drainCommand) start(ctx context.Context, s session) (api.Drain, error) 
 		switch {
 		case err != nil && !refused:
 			return started, interruptedError(fmt.Sprintf("%v; the drain may have started, so look at %s/drains", err, s.api.URL))
+		case refused && refusal.Code == "drain-running" && !s.isLocal:
+			return started, fmt.Errorf("%w See %s/nodes/%s", err, s.api.URL, c.Node)
 		case err == nil || refusal.Options == nil:
 			return started, err
 		}
@@ -103,6 +107,9 @@ func (c *drainCommand) start(ctx context.Context, s session) (api.Drain, error) 
 // follow shows the drain to its end. A signal cancels it, also on a server.
 func (s session) follow(ctx context.Context, started api.Drain) error {
 	path := "/drains/" + started.ID
+	if !s.isLocal {
+		s.say("Its page, on which it can be resumed after a freeze: %s%s", s.api.URL, path)
+	}
 	err := s.api.FollowDrain(ctx, started.ID, newProgress(s.console, started).see)
 	if ctx.Err() != nil {
 		s.warn("Cancelling the drain.")
@@ -115,8 +122,24 @@ func (s session) follow(ctx context.Context, started api.Drain) error {
 	}
 	printJSON(s.console, ended)
 	s.say("%s", ended.Message)
+	if s.isLocal {
+		s.explainUncordon(context.WithoutCancel(ctx), ended.Node)
+	}
 	s.say("%s: %s", ended.Node, lo.FromPtr(ended.Headline))
 	return lo.Ternary(ended.State == drain.Succeeded && !ended.Harmed, exitOK, exitHarmed)
+}
+
+// explainUncordon is for a cluster in which no server removes the marks after kubectl's uncordon.
+func (s session) explainUncordon(ctx context.Context, name string) {
+	node, err := client.Get[api.NodeDetail](ctx, s.api, "/nodes/"+name)
+	if err != nil || node.Cordon == nil {
+		return
+	}
+	s.say("To let pods back onto it: kubectl uncordon %s", name)
+	if lo.SomeBy(node.Cordon.Holds, func(hold api.Hold) bool { return hold.KeepNode }) {
+		s.warn("Autoscalers are told to keep it. Unless a Nodeyard server runs, end that after the uncordon: kubectl annotate node %s %s- %s-",
+			name, neighbours.Karpenter.KeepAnnotation, neighbours.ClusterAutoscaler.KeepAnnotation)
+	}
 }
 
 func (s session) errLeftRunning(d api.Drain, cause error) error {

@@ -25,6 +25,8 @@ func (c *freezeCommand) Run(ctx context.Context) error {
 	request := freeze.Request{Reason: c.Reason, Namespace: c.Namespace, Until: c.Until}
 	if length, err := time.ParseDuration(c.Until); err == nil {
 		request.Until = time.Now().Add(length).Format(time.RFC3339)
+	} else if _, err := time.Parse(time.RFC3339, c.Until); err != nil && c.Until != "" {
+		return fmt.Errorf("--until must be a length in hours or minutes, such as 48h, or a time such as 2027-01-04T22:00:00+01:00, not %q", c.Until)
 	}
 	return c.runOnServer(ctx, func(s session) error {
 		set, err := client.Send[api.Freeze](ctx, s.api, http.MethodPost, "/freezes", request)
@@ -68,6 +70,9 @@ func (c *unfreezeCommand) Run(ctx context.Context) error {
 			s.say("Lifted the freeze by %s: %s", f.By, f.Reason)
 		}
 		printJSON(s.console, api.List[api.Freeze]{Items: inForce, Total: len(inForce)})
+		for _, other := range lo.Without(all.Items, inForce...) {
+			s.say("This freeze stays: %s, from %s: %s", describeFrozen(lo.FromPtr(other.Namespace)), phrase.FormatTime(other.From.Local()), other.Reason)
+		}
 		s.say("%s is not frozen.", describeFrozen(c.Namespace))
 		return nil
 	})

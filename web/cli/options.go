@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"fmt"
 	"math"
 	"strings"
 	"time"
@@ -54,31 +53,4 @@ func (o drainOptions) flagsToAdd(offered rules.Options) string {
 		return "To accept that, run it in a terminal, which asks."
 	}
 	return "To accept that, add " + strings.Join(flags, " ") + "."
-}
-
-const nameOneNode = "name one node, or start a maintenance for several"
-
-// unsupportedFlags are kubectl's, each with what to do without it.
-var unsupportedFlags = map[string]string{
-	"--selector":                     nameOneNode,
-	"-l":                             nameOneNode,
-	"--dry-run":                      `use "nodeyard plan"`,
-	"--skip-wait-for-delete-timeout": "a drain succeeds only once its pods have stopped, so set --timeout",
-	"--chunk-size":                   "leave it out",
-	"--delete-local-data":            "use --delete-emptydir-data",
-	"--as":                           "put the user into a context of the kubeconfig",
-	"--as-group":                     "put the group into a context of the kubeconfig",
-	"--cluster":                      "use --context",
-	"--user":                         "use --context",
-}
-
-// checkKubectlFlags is for arguments that could not be parsed.
-func checkKubectlFlags(args []string) error {
-	for _, arg := range args {
-		name, _, _ := strings.Cut(arg, "=")
-		if advice, found := unsupportedFlags[name]; found && (args[0] == "drain" || args[0] == "plan") {
-			return fmt.Errorf("kubectl's %s is not supported: %s", name, advice)
-		}
-	}
-	return nil
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/samber/lo"
@@ -23,7 +24,7 @@ type planCommand struct {
 
 func (c *planCommand) Run(ctx context.Context) error {
 	return c.open(ctx, fleet.Plan, func(s session) error {
-		planned, err := s.showPlan(ctx, api.PlanRequest{Nodes: c.Nodes, Options: c.request()})
+		planned, err := s.showPlan(ctx, api.PlanRequest{Nodes: lo.Map(c.Nodes, func(name string, _ int) string { return nodeName(name) }), Options: c.request()})
 		if err != nil {
 			return err
 		}
@@ -39,26 +40,38 @@ func (s session) showPlan(ctx context.Context, request api.PlanRequest) (api.Pla
 		return planned, err
 	}
 	staying, leaving := lo.FilterReject(planned.Pods, func(pod api.PlannedPod, _ int) bool { return pod.Action == rules.Skip })
-	plain, remarkable := lo.FilterReject(leaving, func(pod api.PlannedPod, _ int) bool { return len(pod.Reasons) == 0 })
+	slices.SortStableFunc(leaving, func(a, b api.PlannedPod) int { return weightOf(a) - weightOf(b) })
 	width := lo.Max(lo.Map(leaving, func(pod api.PlannedPod, _ int) int { return len(pod.Namespace) + 1 + len(pod.Name) }))
-	for _, pod := range append(plain, remarkable...) {
+	for _, pod := range leaving {
 		s.say("%-*s  %s", width, pod.Namespace+"/"+pod.Name, describeFate(pod))
 		for _, reason := range pod.Reasons {
-			s.say("    %s", reason.Message)
+			s.say("    %s", describeReason(reason))
 		}
 	}
 	for _, warning := range planned.Warnings {
-		s.say("! %s", warning.Message)
+		s.say("! %s", describeReason(warning))
 	}
 	counts := []string{phrase.Count(len(leaving), "pod") + " to remove", phrase.Count(len(staying), "pod") + " to leave"}
 	if planned.OtherPods > 0 {
 		counts = append(counts, phrase.Count(planned.OtherPods, "pod")+" of other tenants")
 	}
-	if remarks := len(remarkable) + len(planned.Warnings); remarks > 0 {
+	if remarks := lo.CountBy(leaving, func(pod api.PlannedPod) bool { return weightOf(pod) > 0 }) + len(planned.Warnings); remarks > 0 {
 		counts = append(counts, phrase.Count(remarks, "remark")+" above")
 	}
-	s.say("%s: %s (%s).", phrase.List(request.Nodes, ", "), describeVerdict(planned), strings.Join(counts, ", "))
+	s.say("%s in %s: %s (%s).", phrase.List(request.Nodes, ", "), s.cluster, describeVerdict(planned), strings.Join(counts, ", "))
 	return planned, nil
+}
+
+// weightOf puts the pods that block last, next to the verdict.
+func weightOf(pod api.PlannedPod) int {
+	if lo.SomeBy(pod.Reasons, func(reason api.Reason) bool { return reason.Blocks }) {
+		return 2
+	}
+	return min(len(pod.Reasons), 1)
+}
+
+func describeReason(reason api.Reason) string {
+	return lo.Ternary(reason.Blocks, "BLOCKS: ", "") + reason.Message
 }
 
 func describeVerdict(planned api.Plan) string {

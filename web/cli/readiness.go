@@ -25,6 +25,9 @@ type readinessCommand struct {
 }
 
 func (c *readinessCommand) Run(ctx context.Context) error {
+	if len(c.FailOn) == 0 {
+		return errors.New("--fail-on names no severity, so nothing could fail")
+	}
 	return c.open(ctx, fleet.Readiness, func(s session) error {
 		report, err := c.read(ctx, s.api)
 		if err != nil {

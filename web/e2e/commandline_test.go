@@ -52,9 +52,9 @@ func TestInAPipeTheExitCodeSaysWhatHappened(t *testing.T) {
 		withBarePod, spare := pool.Node(), pool.Node()
 		pool.Run(pool.App("bare").With(lab.BoundTo(withBarePod)).Pod())
 
-		run("plan", node).Ends(0, pool.Name+"/web-", "moves", node+": Can drain (2 pods to remove")
-		run("plan", node, withBarePod).Ends(3, "Needs consent", "No controller owns it")
-		run("plan", withBarePod, "--force").Ends(0)
+		run("plan", node).Ends(0, pool.Name+"/web-", "moves", node+" in ", ": Can drain (2 pods to remove")
+		run("plan", node, withBarePod).Ends(3, "Needs consent", "BLOCKS: No controller owns it")
+		run("plan", "node/"+withBarePod, "--force", "--grace-period", "-1", "-o=json").Ends(0, `"verdict": "ready"`)
 		run("plan", "no-such-node").Ends(1, `no node named "no-such-node"`)
 		run("drain", "no-such-node").Ends(1, `no node named "no-such-node"`)
 		run("drain", withBarePod).Ends(3, "nothing was changed", "add --force")
@@ -73,8 +73,11 @@ func TestInAPipeTheExitCodeSaysWhatHappened(t *testing.T) {
 	})
 }
 
-// withoutWaits leaves out what a slow start has printed beside the JSON.
-func withoutWaits(c harness.Command) string { return c.Output()[strings.Index(c.Output(), "{"):] }
+// withoutWaits leaves out what a slow start has printed before the JSON.
+func withoutWaits(c harness.Command) string {
+	_, rest, _ := strings.Cut(c.Output(), "{")
+	return "{" + rest
+}
 
 func TestCtrlCAndATimeoutSayWhatIsLeft(t *testing.T) {
 	bothWays(t, func(pool *labtest.Pool, node string, run func(...string) harness.Command) {
@@ -85,6 +88,7 @@ func TestCtrlCAndATimeoutSayWhatIsLeft(t *testing.T) {
 		running := run("drain", node)
 		harness.AwaitOutput(pool.T, running.Process, `(\d \S+/db-0: .*PodDisruptionBudget)`)
 		harness.Run(pool.T, fromKubeconfig(pool), "drain", node).Ends(3, "is being drained by")
+		run("plan", node, "--pod-selector=none").Ends(3, "Blocked")
 		if sockets := listeningSockets(running.PID()); sockets > 0 {
 			pool.T.Errorf("it has %d open ports", sockets)
 		}
@@ -132,8 +136,10 @@ func TestWithoutAServerItHonoursMarksAndHasOnlyTheKubeconfigsRights(t *testing.T
 	r := harness.Serve(t, pool.Kubeconfig).As(harness.Operator).Maintain(naming(inTurn, queued))
 	r.Await("running: waiting queued")
 
-	harness.Run(t, fromKubeconfig(pool), "drain", inTurn).Ends(3, "is held by maintenance "+r.Now().ID)
-	harness.Run(t, fromKubeconfig(pool), "drain", queued).Ends(0, "lab-admin asked to drain")
+	for _, command := range []string{"plan", "drain"} {
+		harness.Run(t, fromKubeconfig(pool), command, inTurn).Ends(3, "is held by maintenance "+r.Now().ID)
+	}
+	harness.Run(t, fromKubeconfig(pool), "drain", queued, "--keep-node").Ends(0, "lab-admin asked to drain", "kubectl uncordon "+queued, "karpenter.sh/do-not-disrupt-")
 	if taints := harness.TaintsOf(pool.ReadNode(queued)); !strings.Contains(taints, "nodeyard.io/maintenance") {
 		t.Errorf("the queued node is left with the taints %s", taints)
 	}
@@ -181,6 +187,9 @@ func TestABadCommandLineIsRefusedByName(t *testing.T) {
 		"drain a --forse":                     "--forse",
 		"drain a b":                           "unexpected argument b",
 		"readiness --fail-on bad":             "--fail-on",
+		"readiness --fail-on=":                "names no severity",
+		"drain a --token secret":              "is for a server",
+		"freeze --reason a --until 2d":        "such as 48h",
 		"freeze --reason a":                   "give --server",
 		"plan a":                              "No kubeconfig",
 		"plan a " + nobody:                    "doesn't answer",
@@ -196,7 +205,7 @@ func TestKubectlRunsItAsAPlugin(t *testing.T) {
 	labtest.Must(t, err)
 	plugins := t.TempDir()
 	labtest.Must(t, os.Symlink(binary, filepath.Join(plugins, "kubectl-nodeyard")))
-	for args, words := range map[string]string{"plan " + node + " --kubeconfig " + pool.Kubeconfig: "Can drain", "drain --help": "Usage: kubectl nodeyard drain"} {
+	for args, words := range map[string]string{"plan " + node + " --kubeconfig " + pool.Kubeconfig: "Can drain", "": "Usage: kubectl nodeyard"} {
 		kubectl := labtest.KubectlCommand(t, "")
 		kubectl.Args, kubectl.Env = append(kubectl.Args[:1], strings.Fields("nodeyard "+args)...), []string{"PATH=" + plugins}
 		if output, err := kubectl.CombinedOutput(); err != nil || !strings.Contains(string(output), words) {

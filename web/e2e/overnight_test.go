@@ -133,7 +133,11 @@ func TestARunningActionStreamsItsOutputAndACancelRemovesItsPod(t *testing.T) {
 	b.Sees("#output-"+node, "Downloading")
 
 	harness.AwaitConditions(pool, node, "MaintenanceInProgress Drained")
-	s.As(harness.Viewer).Post("/api/v1/plans", `{"nodes":["`+node+`"]}`).Is(http.StatusOK, `"verdict":"ready"`, `"runsAction"`)
+	// The maintenance blocks another drain, and its action's pod doesn't.
+	planned := s.As(harness.Viewer).Post("/api/v1/plans", `{"nodes":["`+node+`"]}`).Is(http.StatusOK, `"nodeTaken"`, `"runsAction"`)
+	if obstacles := strings.Count(planned.Body, `"blocks":true`); obstacles != 1 {
+		t.Errorf("the plan has %d obstacles: %s", obstacles, planned.Body)
+	}
 	b.Click("#cancel")
 	b.Sees("#cancel-maintenance", "stopped midway")
 	b.Click("#cancel-maintenance .danger")

@@ -108,7 +108,7 @@ func TestInATerminalItShowsThePlanAsksAndDrawsProgress(t *testing.T) {
 	}
 
 	tty := begin()
-	tty.answer("Drain "+node+"? [y/N]", ctrlC)
+	tty.answer("Drain "+node+" in full-lab? [y/N]", ctrlC)
 	tty.ends(3, "Nothing was changed.")
 	tty = begin()
 	tty.answer("[y/N]", "y\n")

@@ -30,6 +30,17 @@
 {{- fail "actions.definitions needs actions.enabled, and doesn't go with actions.configMap" }}
 {{- end }}
 
+{{- $actions := list "reboot" }}
+{{- range .Values.actions.definitions }}
+{{- $actions = append $actions .name }}
+{{- end }}
+{{- range .Values.policies }}
+{{- $action := dig "maintenance" "action" "" . }}
+{{- if and $action (not (and $.Values.actions.enabled (or $.Values.actions.configMap (has $action $actions)))) }}
+{{- fail (printf "policy %s runs the action %s, so set actions.enabled, and unless it is reboot, define it in actions.definitions" .name $action) }}
+{{- end }}
+{{- end }}
+
 {{- if and $byOthers (not $choseAuthorization) }}
 {{- fail "with sign-in by a provider or a proxy, set authorization: kubernetes shows each user the pods that Kubernetes lets them list, and roles shows every pod to everyone who signs in" }}
 {{- end }}
@@ -46,6 +57,10 @@
 {{- $monitor := .Values.serviceMonitor }}
 {{- if and $monitor.enabled (not (or $monitor.tokenSecret $monitor.bearerTokenFile (include "inExtraArgs" (list . "anonymous")))) }}
 {{- fail "with serviceMonitor.enabled, set serviceMonitor.tokenSecret or serviceMonitor.bearerTokenFile: else each scrape gets a 401" }}
+{{- end }}
+
+{{- if and $monitor.enabled (or $monitor.tokenSecret $monitor.bearerTokenFile) (not (or $byTokens .Values.kubernetesTokenAudience)) }}
+{{- fail "the token of serviceMonitor needs kubernetesTokenAudience or tokensSecret: else each scrape gets a 401" }}
 {{- end }}
 
 {{- if and (gt (int .Values.replicas) 1) (empty .Values.etcd.endpoints) }}

@@ -190,8 +190,8 @@ func (f Freeze) liftedAt(now time.Time) Freeze {
 }
 
 func (s *Service) save(ctx context.Context, f Freeze, message string, conditions ...store.TxnOp) error {
-	ops := append(conditions, s.records.Put(f.ID, f), s.deps.Chat.Post(s.deps.Clock.Now(), notify.Subject{Kind: notify.Freeze, ID: f.ID, State: string(f.Announced)}, message))
-	revision, err := s.deps.Store.Commit(ctx, ops...)
+	post := s.deps.Chat.Post(s.deps.Clock.Now(), notify.Subject{Kind: notify.Freeze, ID: f.ID, State: string(f.Announced)}, message)
+	revision, err := s.deps.Store.Commit(ctx, append(conditions, s.records.Put(f.ID, f), post)...)
 	s.mirror.WaitFor(ctx, revision)
 	return err
 }

@@ -110,6 +110,7 @@ const (
 	PodsLeftOut      Code = "podsLeftOut"
 	TooManyPods      Code = "tooManyPods"
 	Frozen           Code = "frozen"
+	NodeTaken        Code = "nodeTaken"
 )
 
 // Severity is how much a Finding matters to the person who decides.

@@ -85,6 +85,11 @@ func unreadableBudgetsRule(r *Review) (Finding, bool) {
 	return Finding{Code: Unreadable, Severity: Delay}, true
 }
 
+// OtherWork goes with NodeTaken. It has the words with which a drain would be refused.
+type OtherWork struct{ Refusal string }
+
+func (a OtherWork) message(Finding) string { return a.Refusal }
+
 // Freeze goes with Frozen.
 type Freeze struct{ Description phrase.Message }
 

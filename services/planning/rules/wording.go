@@ -109,6 +109,7 @@ var shortMessages = map[Code]string{
 	PodsLeftOut:      "Pods left out",
 	TooManyPods:      "Too many pods",
 	Frozen:           "Frozen",
+	NodeTaken:        "Other work has it",
 	CannotMigrate:    "Machine can't migrate",
 	SharesVolume:     "Volume is shared",
 	BeingRemoved:     "Node is going",

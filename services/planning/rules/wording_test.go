@@ -88,6 +88,7 @@ func TestEveryCodeHasWords(t *testing.T) {
 		ControlPlaneLost:     {Warning, ControlPlaneLeft{}, ""},
 		LastSchedulable:      {Warning, NoStandIn{}, ""},
 		MemberOut:            {Warning, MembersOut{}, ""},
+		NodeTaken:            {Obstacle, OtherWork{"A drain of a is already running."}, "Other work has it"},
 		Frozen:               {Obstacle, Freeze{phrase.StoredText("The cluster is frozen.")}, "Frozen"},
 		OtherTenants:         {Warning, OthersPods{}, "Other tenants"},
 		Unreadable:           {Delay, nil, "PodDisruptionBudgets unknown"},

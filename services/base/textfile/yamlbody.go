@@ -22,7 +22,11 @@ type Document struct{ root yaml.Node }
 
 // ParseBody is as strict as ParseYAML. Each error names its line.
 func ParseBody[T any](text string, value *T) (d Document, err error) {
+	// The parser leaves the line out if it is the first.
 	if err := ParseYAML(text, &d.root); err != nil {
+		if !strings.HasPrefix(err.Error(), "line ") {
+			err = fmt.Errorf("line 1: %w", err)
+		}
 		return d, err
 	}
 	body, err := kubeyaml.YAMLToJSONStrict([]byte(text))

@@ -82,6 +82,7 @@ func TestABrokenFileIsReportedWithItsLine(t *testing.T) {
 		with("action: reboot", "action: patch"):           "line 12: action must be one of reboot",
 		with("  match:\n    pool: general\n", ""):         "line 3: A policy needs a match or a labelSelector",
 		"name: a\nmaintenance: {labelSelector: a}":        "line 2: A policy needs a window",
+		"@name: a":  "line 1: found character",
 		"- name: a": "line 1: the file must be an object, not array",
 		"":          "line 1: A policy needs a name",
 		"name: a\nwhen: always\nmaintenance: {labelSelector: a, afterDrain: replace, window: {start: '22:00', end: '05:00', timeZone: UTC}}": "line 2: A policy that always replaces",

@@ -33,6 +33,11 @@ func install(pool *labtest.Pool, values ...string) (*harness.Server, func(action
 		return labtest.KubectlCommand(t, kubeconfig, append([]string{"auth", "can-i"}, action...)...).Run() == nil
 	}
 	labtest.Eventually(t, "its roles are in force", func() bool { return may("list", "events") && may("list", "nodes") })
+	// Until then the API server refuses an action's pod, and a policy tries again only after a minute.
+	labtest.Eventually(t, "any quota for actions is counted", func() bool {
+		quotas, err := pool.Client.CoreV1().ResourceQuotas(pool.Name+"-actions").List(t.Context(), metav1.ListOptions{})
+		return err == nil && lo.EveryBy(quotas.Items, func(quota corev1.ResourceQuota) bool { return len(quota.Status.Used) > 0 })
+	})
 	args := slices.DeleteFunc(pod.Containers[0].Args, func(arg string) bool {
 		return strings.HasPrefix(arg, "--listen=") || strings.HasPrefix(arg, "--data-dir=") || strings.HasPrefix(arg, "--tokens-file=")
 	})

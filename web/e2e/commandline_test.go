@@ -64,6 +64,7 @@ func TestInAPipeTheExitCodeSaysWhatHappened(t *testing.T) {
 		run("drain", withBarePod, "--force", "--ignore-daemonsets", "--delete-emptydir-data", "--grace-period=-1", "--timeout=5m").Ends(4, "1 pod")
 		var drained api.Drain
 		labtest.Must(pool.T, json.Unmarshal([]byte(withoutWaits(run("drain", node, "--reason", "kernel", "-o", "json").Ends(0))), &drained))
+		pool.AwaitStarted("web", 2)
 		if drained.State != drain.Succeeded || drained.Reason != "kernel" || len(pool.PodsOn(spare)) != 2 {
 			pool.T.Errorf("the drain is %+v", drained)
 		}

@@ -101,7 +101,7 @@ func (s *Service) RunCheck(ctx context.Context, term controller.Term, actionName
 		if !term.Valid() {
 			return controller.ErrTermOver
 		}
-		if len(s.freezes.InForce().OfCluster()) > 0 {
+		if s.freezes.IsClusterFrozen() {
 			return errFrozen
 		}
 		return nil

@@ -135,7 +135,7 @@ func (r *reconciler) reserve(ctx context.Context, name string) (admitted bool, e
 	reservation := disruption.Reservation{Holder: reserverOf(name), Out: []string{name}}
 	revision, err := r.store.Commit(ctx, append(ops, r.disruption.Renew(reservation), r.work.Term.Fence())...)
 	r.disruption.WaitForReservation(ctx, revision)
-	return err == nil && r.work.Term.Valid() && len(r.freezes.InForce().OfCluster()) == 0, err
+	return err == nil && r.work.Term.Valid() && !r.freezes.IsClusterFrozen(), err
 }
 
 func (r *reconciler) release(ctx context.Context, name string) error {

@@ -165,7 +165,7 @@ func (s *Service) observe(name string, node *cluster.Node, failure string, guard
 	observed := observation{failure: failure, atLimit: s.atLimit, objections: func() disruption.Objections {
 		return guard().Check(disruption.Request{Holder: holder, Node: name})
 	}}
-	observed.frozen = len(s.freezes.InForce().OfCluster()) > 0
+	observed.frozen = s.freezes.IsClusterFrozen()
 	observed.reserved = s.disruption.HasReservation(reserverOf(name))
 	observed.episode, _ = s.mirror.Get(name)
 	if node != nil {

@@ -112,7 +112,7 @@ func (r *Runner) awaitVerdict(ctx context.Context, name string) (Verdict, string
 			obstacle = phrase.Sentence(err.Error())
 		case status.Phase == "":
 			return Unknown, "Its pod was deleted."
-		case status.Phase == corev1.PodSucceeded || status.Phase == corev1.PodFailed:
+		case hasEnded(status.Phase):
 			return judgeCheck(status)
 		default:
 			obstacle = status.Cause
@@ -133,7 +133,7 @@ func (r *Runner) readCheck(ctx context.Context, name string) (Status, error) {
 		return Status{}, r.explain(err, "get", "pods")
 	}
 	status := statusOf(pod)
-	if status.Phase != corev1.PodSucceeded && status.Phase != corev1.PodFailed {
+	if !hasEnded(status.Phase) {
 		return status, nil
 	}
 	log, err := r.readLog(ctx, name)

@@ -183,8 +183,7 @@ func (r *Runner) List(ctx context.Context) (pods []Pod, _ error) {
 	for _, pod := range list.Items {
 		isOwn := pod.Labels[maintenanceLabel] != "" || pod.Labels[cluster.ActionLabel] == checkLabel
 		if isOwn && pod.DeletionTimestamp == nil {
-			finished := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-			pods = append(pods, Pod{Name: pod.Name, Maintenance: pod.Labels[maintenanceLabel], Node: pod.Spec.NodeName, UID: pod.UID, Finished: finished})
+			pods = append(pods, Pod{Name: pod.Name, Maintenance: pod.Labels[maintenanceLabel], Node: pod.Spec.NodeName, UID: pod.UID, Finished: hasEnded(pod.Status.Phase)})
 		}
 	}
 	return pods, nil

@@ -25,6 +25,10 @@ type Status struct {
 	Output   string
 }
 
+func hasEnded(phase corev1.PodPhase) bool {
+	return phase == corev1.PodSucceeded || phase == corev1.PodFailed
+}
+
 func statusOf(pod *corev1.Pod) Status {
 	status := Status{Phase: cmp.Or(pod.Status.Phase, corev1.PodPending)}
 	var state corev1.ContainerState

@@ -71,10 +71,13 @@ func (s *Service) InForce() Set {
 	return s.All().In(s.deps.Clock.Now(), InForce)
 }
 
+// IsClusterFrozen reports whether a freeze of the whole cluster holds now.
+func (s *Service) IsClusterFrozen() bool { return len(s.InForce().OfCluster()) > 0 }
+
 // Metrics reports whether the cluster is frozen.
 func (s *Service) Metrics() prometheus.Collector {
 	options := prometheus.GaugeOpts{Name: "nodeyard_frozen", Help: "1 while the whole cluster is frozen."}
-	return prometheus.NewGaugeFunc(options, func() float64 { return float64(min(len(s.InForce().OfCluster()), 1)) })
+	return prometheus.NewGaugeFunc(options, func() float64 { return lo.Ternary(s.IsClusterFrozen(), 1.0, 0) })
 }
 
 // NeedsForNamespace is the permission to set or to lift a namespace's freeze. Where Kubernetes is asked, its answer counts in place of the role.

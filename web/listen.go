@@ -9,8 +9,6 @@ import (
 	"net/url"
 	"strconv"
 
-	"google.golang.org/grpc/test/bufconn"
-
 	"github.com/nodeyard/nodeyard/handlers/route"
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/base/fault"
@@ -53,9 +51,9 @@ func ListenInMemory(config Config) (_ *Listener, dial func(context.Context) (net
 	if err := config.load(); err != nil {
 		return nil, nil, err
 	}
-	pipes := bufconn.Listen(64 << 10)
+	pipes := newPipeListener()
 	site := route.Site{Public: &url.URL{Scheme: "http", Host: "nodeyard.invalid"}}
-	return &Listener{Listener: pipes, Config: config, site: site, tokens: access.NoTokens()}, pipes.DialContext, nil
+	return &Listener{Listener: pipes, Config: config, site: site, tokens: access.NoTokens()}, pipes.dial, nil
 }
 
 // NewToken makes a token that lasts as long as the process. It must not be mixed with a tokens file.

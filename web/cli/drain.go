@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/samber/lo"
 
@@ -17,6 +18,9 @@ import (
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/web/cli/client"
 )
+
+// cancelPatience outlasts the requests with which a cancelled drain ends.
+const cancelPatience = 20 * time.Second
 
 type drainCommand struct {
 	Node string `arg:"" help:"The node to drain."`
@@ -112,9 +116,7 @@ func (s session) follow(ctx context.Context, started api.Drain) error {
 	}
 	err := s.api.FollowDrain(ctx, started.ID, newProgress(s.console, started).see)
 	if ctx.Err() != nil {
-		s.warn("Cancelling the drain.")
-		// It may have ended meanwhile, so only the next answer counts.
-		_, _ = client.Send[api.Drain](context.WithoutCancel(ctx), s.api, http.MethodPost, path+"/cancel", client.NoBody{})
+		err = s.cancel(context.WithoutCancel(ctx), started.ID)
 	}
 	ended, readErr := client.Send[api.Drain](context.WithoutCancel(ctx), s.api, http.MethodGet, path, client.NoBody{})
 	if readErr != nil || ended.State == drain.Running {
@@ -127,6 +129,17 @@ func (s session) follow(ctx context.Context, started api.Drain) error {
 	}
 	s.say("%s: %s", ended.Node, lo.FromPtr(ended.Headline))
 	return lo.Ternary(ended.State == drain.Succeeded && !ended.Harmed, exitOK, exitHarmed)
+}
+
+// cancel waits for the drain's end. Its error counts only if the drain still runs, since the drain may have ended by itself.
+func (s session) cancel(ctx context.Context, id string) error {
+	s.warn("Cancelling the drain.")
+	ctx, stop := context.WithTimeout(ctx, cancelPatience)
+	defer stop()
+	if _, err := client.Send[api.Drain](ctx, s.api, http.MethodPost, "/drains/"+id+"/cancel", client.NoBody{}); err != nil {
+		return err
+	}
+	return s.api.FollowDrain(ctx, id, func(api.Event) {})
 }
 
 // explainUncordon is for a cluster in which no server removes the marks after kubectl's uncordon.

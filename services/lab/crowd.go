@@ -39,6 +39,7 @@ func (l *Lab) SeedCrowd(ctx context.Context, nodes int, shape Shape) (podBytes i
 	for i := range nodes {
 		next := node.DeepCopy()
 		next.Name, next.Labels[corev1.LabelHostname], next.Labels[corev1.LabelTopologyZone] = CrowdNode(i), CrowdNode(i), fmt.Sprint("zone-", i%3)
+		next.Labels["batch"] = fmt.Sprint(i % 5)
 		next.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeHostName, Address: next.Name}}
 		l.kubelets.address(next)
 		l.kubelets.setAlive(next.Name, true)

@@ -28,6 +28,10 @@ type Shape struct {
 var (
 	// SharedTemplates is ReplicaSets of 50.
 	SharedTemplates = Shape{"templates", 50, (*crowdApp).putReplicaSet}
+	// SmallReplicaSets have 10 pods each.
+	SmallReplicaSets = Shape{"replicasets", 10, (*crowdApp).putReplicaSet}
+	// Mixed is Deployments of 20 and of one, StatefulSets with disks, and Jobs.
+	Mixed = Shape{"mixed", 20, (*crowdApp).putAnyKind}
 	// BoundPods is ReplicaSets of 10, whose pods were created with their nodeName.
 	BoundPods = Shape{"bound", 10, (*crowdApp).putBoundReplicaSet}
 	// Jobs is a Job for each pod, with labels and a size of its own.
@@ -38,7 +42,7 @@ var (
 	VirtualMachines = Shape{"vms", 10, (*crowdApp).putVirtualMachines}
 
 	// Shapes lists them all.
-	Shapes = []Shape{SharedTemplates, BoundPods, Jobs, StatefulSets, VirtualMachines}
+	Shapes = []Shape{SharedTemplates, SmallReplicaSets, Mixed, BoundPods, Jobs, StatefulSets, VirtualMachines}
 )
 
 // Make calls put with the pods of so many nodes and all that belongs to them, and with each one's folder in etcd.
@@ -115,6 +119,44 @@ func (a *crowdApp) putReplicaSet() {
 	a.putBudget()
 	for replica := range a.replicas {
 		pod := a.pod(replica)
+		setController(pod, set, appsv1.SchemeGroupVersion.WithKind("ReplicaSet"))
+		a.put("pods", pod)
+	}
+}
+
+// putAnyKind goes by a number that has no factor in common with the number of teams, so that each team has every kind.
+func (a *crowdApp) putAnyKind() {
+	switch a.number % 11 {
+	case 1:
+		a.putStatefulSet()
+	case 2:
+		a.putJobs()
+	case 3:
+		for replica := range a.replicas {
+			single := *a
+			single.App = NewApp(a.Namespace, fmt.Sprint(a.Name, "-part-", replica), "", "")
+			single.number, single.replicas = a.serial(replica), 1
+			single.setTemplate()
+			single.putDeployment()
+		}
+	default:
+		a.putBudget()
+		a.putDeployment()
+	}
+}
+
+func (a *crowdApp) putDeployment() {
+	deployment := a.Deployment(a.wanted())
+	a.put("deployments", deployment)
+	hash := fmt.Sprintf("%x", sha256.Sum256([]byte(a.Name)))[:10]
+	a.Template.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = hash
+	set := &appsv1.ReplicaSet{ObjectMeta: a.meta(), Spec: appsv1.ReplicaSetSpec{Replicas: new(a.wanted()), Selector: a.Selector(), Template: a.Template}}
+	set.Name += "-" + hash
+	set.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(deployment, appsv1.SchemeGroupVersion.WithKind("Deployment"))}
+	a.put("replicasets", set)
+	for replica := range a.replicas {
+		pod := a.pod(replica)
+		pod.Name = fmt.Sprintf("%s-%05d", set.Name, replica)
 		setController(pod, set, appsv1.SchemeGroupVersion.WithKind("ReplicaSet"))
 		a.put("pods", pod)
 	}

@@ -5,7 +5,6 @@ package bench_test
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"sync/atomic"
 	"testing"
@@ -15,11 +14,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodeyard/nodeyard/handlers/api"
-	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/lab"
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
 	"github.com/nodeyard/nodeyard/services/store"
-	"github.com/nodeyard/nodeyard/services/timeline"
 	"github.com/nodeyard/nodeyard/web/e2e/harness"
 )
 
@@ -85,41 +82,13 @@ func evictTwentyASecond(crowd *lab.Lab, evicted *atomic.Int64) func(context.Cont
 	})
 }
 
-// storeAMillion scatters them over nodes and workloads, so that hardly two of one share a segment.
-func storeAMillion(b *testing.B, crowd *lab.Lab) (folder string) {
-	const count = 1_000_000
-	folder = b.TempDir()
-	stored, err := store.Open(b.Context(), store.Config{DataDir: folder})
-	labtest.Must(b, err)
-	defer stored.Close()
-	defer labtest.Background(b, stored.Run)()
-	system, err := crowd.Client.CoreV1().Namespaces().Get(b.Context(), metav1.NamespaceSystem, metav1.GetOptions{})
-	labtest.Must(b, err)
-	scope, err := stored.Cluster(b.Context(), string(system.UID))
-	labtest.Must(b, err)
-	random, began := rand.New(rand.NewPCG(1, 2)), time.Now().Add(-count*50*time.Millisecond)
-	cause := &timeline.Cause{By: "eviction-api", Evidence: phrase.StoredText("Its DisruptionTarget condition has the reason EvictionByEvictionAPI. Who asked is unknown.")}
-	labtest.Must(b, timeline.New(timeline.Config{}, scope, timeline.Sources{}).Backfill(b.Context(), func(yield func(timeline.Entry, *timeline.DeletedNode) bool) {
-		for i := range count {
-			app := random.IntN(crowdApps)
-			entry := timeline.Entry{
-				Time: began.Add(time.Duration(i) * 50 * time.Millisecond), Kind: timeline.Evicted, Node: lab.CrowdNode(random.IntN(timelineNodes)), What: phrase.StoredText("was evicted."), Cause: cause,
-				Namespace: fmt.Sprint("team-", app%20), Workload: fmt.Sprint("ReplicaSet/app-", app), Pod: fmt.Sprintf("app-%d-%05x", app, random.IntN(1<<20)),
-				Identity: timeline.Identity(random.Uint64()),
-			}
-			if !yield(entry, nil) {
-				return
-			}
-		}
-	}))
-	return folder
-}
-
 func readAMillion(b *testing.B, crowd *lab.Lab) {
 	figures := newStoreFigures(b)
 	pool := &labtest.Pool{Lab: crowd, T: b, Name: "bench"}
 	harness.GrantUser(pool, "vera", "team-7", harness.ListPods)
-	s := harness.ServeTenants(pool, crowd.Kubeconfig, "--data-dir="+storeAMillion(b, crowd))
+	folder := b.TempDir()
+	inStore(pool, folder, func(scope *store.Scope) { storeEvictions(b, scope, timelineNodes, 1_000_000, 14*time.Hour) })
+	s := harness.ServeTenants(pool, crowd.Kubeconfig, "--data-dir="+folder)
 	figures.add("From ready until a million entries can be read", short(timed(func() {
 		until(b, "it has read the timeline", func() bool { return s.As(harness.Admin).Get("/api/v1/timeline").Status == http.StatusOK })
 	})), "")

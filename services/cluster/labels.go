@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"encoding/binary"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -83,13 +84,19 @@ func (l *Labels) Has(name string) bool {
 	return exists
 }
 
-// Set returns the labels as a new map.
-func (l *Labels) Set() labels.Set {
-	set := labels.Set{}
-	if l != nil {
+// All yields each key and its value.
+func (l *Labels) All() iter.Seq2[string, string] {
+	return func(yield func(string, string) bool) {
+		if l == nil {
+			return
+		}
 		for _, key := range *l.keys {
-			set[key.name] = l.values[key.start:key.end]
+			if !yield(key.name, l.values[key.start:key.end]) {
+				return
+			}
 		}
 	}
-	return set
 }
+
+// Set returns the labels as a new map.
+func (l *Labels) Set() labels.Set { return maps.Collect(l.All()) }

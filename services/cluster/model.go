@@ -47,6 +47,8 @@ type Model struct {
 	pods        map[types.UID]*Pod
 	podsByOwner map[types.UID][]*Pod
 	unscheduled map[types.UID]*Pod
+	// podsByNamespace has no empty list.
+	podsByNamespace map[string]*podList
 	// sortedEntries caches the entries whose node exists, and nodes their Nodes. Nil means out of date.
 	sortedEntries []*nodeEntry
 	nodes         []*Node
@@ -77,6 +79,7 @@ func NewModel() *Model {
 	return &Model{
 		syncStates: map[Resource]syncState{}, entries: map[string]*nodeEntry{}, nodeNames: map[types.UID]string{},
 		pods: map[types.UID]*Pod{}, podsByOwner: map[types.UID][]*Pod{}, unscheduled: map[types.UID]*Pod{},
+		podsByNamespace: map[string]*podList{},
 		securityResults: lru.New(maxSecurityResults),
 		nodeEvents:      eventLog{maxBytes: maxNodeEventBytes}, podEvents: eventLog{maxBytes: maxPodEventBytes},
 	}

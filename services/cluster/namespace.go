@@ -1,11 +1,12 @@
 package cluster
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/sets"
 	podsecurity "k8s.io/pod-security-admission/api"
 )
 
@@ -29,11 +30,7 @@ func (m *Model) NamespaceNames() []string {
 	}
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	names := sets.New[string]()
-	for _, pod := range m.pods {
-		names.Insert(pod.Namespace)
-	}
-	return names.UnsortedList()
+	return slices.Collect(maps.Keys(m.podsByNamespace))
 }
 
 // NamespaceLabels returns a namespace's labels, or nil.

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unique"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -61,8 +62,8 @@ type Node struct {
 	PodCount int
 	Requests allocation.Amounts
 	Limits   allocation.Amounts
-	// PodsWithRequiredAntiAffinity leaves finished pods out.
-	PodsWithRequiredAntiAffinity []*Pod
+	// These two leave finished pods out.
+	PodsWithRequiredAntiAffinity, DaemonSetPods []*Pod
 	// TerminatingRequests is the part of Requests that terminating pods hold.
 	TerminatingRequests allocation.Amounts
 	TerminatingCount    int
@@ -177,6 +178,9 @@ func newNode(state *NodeState, pods []*Pod) *Node {
 		if pod.Deletion != nil {
 			n.TerminatingCount++
 			n.TerminatingRequests.Accumulate(pod.Spec.Requests)
+		}
+		if pod.Owner.Is(appsv1.GroupName, "DaemonSet") {
+			n.DaemonSetPods = append(n.DaemonSetPods, pod)
 		}
 		if a := pod.Spec.Affinity; a != nil && a.PodAntiAffinity != nil && len(a.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0 {
 			n.PodsWithRequiredAntiAffinity = append(n.PodsWithRequiredAntiAffinity, pod)

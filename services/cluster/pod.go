@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -56,6 +55,8 @@ type PodMeta struct {
 	Owner *Owner
 	// serial differs for each PodMeta of a model. PodMatcher indexes its cache by it.
 	serial uint32
+	// workloadHash caches WorkloadHash, or is 0.
+	workloadHash uint64
 }
 
 // Owner is a pod's controller.
@@ -100,27 +101,6 @@ func (p *Pod) Status() string {
 	return string(p.Phase)
 }
 
-// Workload names the owner as people know it, such as Deployment/web.
-func (p *PodMeta) Workload() string {
-	if p.Owner == nil {
-		return ""
-	}
-	if hash := p.Labels.Get(appsv1.DefaultDeploymentUniqueLabelKey); hash != "" && p.Owner.Is(appsv1.GroupName, "ReplicaSet") {
-		if name, cut := strings.CutSuffix(p.Owner.Name, "-"+hash); cut {
-			return "Deployment/" + name
-		}
-	}
-	return p.Owner.Kind + "/" + p.Owner.Name
-}
-
-// WorkloadOrSelf is Workload, or Pod/name for a bare pod.
-func (p *Pod) WorkloadOrSelf() string {
-	if p.Owner == nil {
-		return "Pod/" + p.Name
-	}
-	return p.Workload()
-}
-
 // Is reports whether there is an owner, of that group and kind.
 func (o *Owner) Is(group, kind string) bool { return o != nil && o.Group == group && o.Kind == kind }
 
@@ -133,7 +113,13 @@ func (o *Owner) Operator() (*neighbours.Program, neighbours.Owner) {
 }
 
 func byKey(a, b *Pod) int {
-	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.UID, b.UID))
+	if a.Namespace != b.Namespace {
+		return strings.Compare(a.Namespace, b.Namespace)
+	}
+	if order := strings.Compare(a.Name, b.Name); order != 0 {
+		return order
+	}
+	return cmp.Compare(a.UID, b.UID)
 }
 
 // NewPod turns a full pod into the model's form, without adding it to the model.
@@ -188,7 +174,11 @@ func (m *Model) internPodMeta(pod *metav1.ObjectMeta) *PodMeta {
 		content = append(content, "\x01"+string(owner.UID)+owner.Group+"/"+owner.Kind+"/"+owner.Name...)
 	}
 	return m.podMetas.get(content, func() *PodMeta {
-		return &PodMeta{allocation.Intern(pod.Namespace), m.internLabels(pod.Labels), m.sharedOwner(owner), m.podMetaCount.Add(1)}
+		meta := &PodMeta{Namespace: allocation.Intern(pod.Namespace), Labels: m.internLabels(pod.Labels), Owner: m.sharedOwner(owner), serial: m.podMetaCount.Add(1)}
+		if owner != nil {
+			meta.workloadHash = meta.ownersWorkload().hashIn(meta.Namespace)
+		}
+		return meta
 	})
 }
 

@@ -12,6 +12,10 @@ import (
 func (m *Model) Nodes() []*Node {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	return m.sortedNodes()
+}
+
+func (m *Model) sortedNodes() []*Node {
 	if m.sortedEntries == nil {
 		for _, entry := range m.entries {
 			if entry.state != nil {

@@ -82,6 +82,10 @@ func newPodReflector(model *Model, core typedcorev1.CoreV1Interface) *reflector 
 
 func (r *reflector) run(ctx context.Context, conn *Connection) {
 	r.retryDelay = minRetryDelay
+	// The nodes come first, since a page can list them while the rest is read.
+	if r.resource != Nodes {
+		r.model.Changes().Await(ctx, func() bool { return !r.model.IsLoading(Nodes) })
+	}
 	// An Event's place in memory depends on whether its node is known.
 	if r.resource == NodeEvents {
 		r.model.Changes().Await(ctx, func() bool { return r.model.Watches(Nodes) })

@@ -105,6 +105,15 @@ func (l *layout) content() (content []byte) {
 	return content
 }
 
+// SizeKey is equal for the Specs of one model that have the same Sizes.
+type SizeKey struct {
+	layout *layout
+	size   *size
+}
+
+// SizeKey identifies the Spec's Sizes.
+func (s *Spec) SizeKey() SizeKey { return SizeKey{s.layout, s.size} }
+
 // Sizes returns a new PodSpec with only the containers' names, kinds and resources, the pod's own resources and its overhead.
 func (s *Spec) Sizes() *corev1.PodSpec {
 	quantities := s.quantities

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"hash/maphash"
+	"iter"
 	"maps"
 	"slices"
 	"sync"
@@ -103,6 +104,19 @@ func (t *table[V]) names(group string) []string {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	return slices.Collect(maps.Keys(t.groups[group]))
+}
+
+// each yields a group's names and values, in no order. The loop's body must not use the model.
+func (t *table[V]) each(group string) iter.Seq2[string, *V] {
+	return func(yield func(string, *V) bool) {
+		t.mu.RLock()
+		defer t.mu.RUnlock()
+		for name, row := range t.groups[group] {
+			if !yield(name, row.value) {
+				return
+			}
+		}
+	}
 }
 
 // named returns the values of that name in all groups, in no order.

@@ -143,6 +143,7 @@ func (m *Model) putPod(pod *Pod) *Pod {
 		m.unindexPod(old)
 	}
 	m.indexPod(pod)
+	m.putInNamespace(pod)
 	return old
 }
 
@@ -152,6 +153,7 @@ func (m *Model) removePod(uid types.UID) *Pod {
 	old := m.pods[uid]
 	if old != nil {
 		m.unindexPod(old)
+		m.removeFromNamespace(old)
 	}
 	return old
 }

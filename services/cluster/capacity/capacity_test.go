@@ -66,7 +66,7 @@ func TestByNamespacePutsTheLargestFirstAndLeavesFinishedPodsOut(t *testing.T) {
 		})
 	}
 	var got []string
-	for _, namespace := range capacity.ByNamespace(model.Nodes(), nil) {
+	for _, namespace := range capacity.ByNamespace(model.View().PodsOnNodes, nil) {
 		got = append(got, fmt.Sprint(namespace.Name, " ", namespace.Pods, " ", namespace.Requests.CPU))
 	}
 	if want := []string{"shop 2 400", "blog 1 300"}; !slices.Equal(got, want) {

@@ -2,7 +2,7 @@ package capacity
 
 import (
 	"cmp"
-	"maps"
+	"iter"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -32,8 +32,8 @@ func (n *Namespace) Requested(name corev1.ResourceName) int64 {
 
 func (n *Namespace) add(pod *cluster.Pod, readings *usage.Readings) {
 	n.Pods++
-	n.Requests = n.Requests.Plus(pod.Spec.Requests)
-	n.Limits = n.Limits.Plus(pod.Spec.Limits)
+	n.Requests.Accumulate(pod.Spec.Requests)
+	n.Limits.Accumulate(pod.Spec.Limits)
 	if readings == nil {
 		return
 	}
@@ -48,25 +48,21 @@ func (n *Namespace) addUsed(used *allocation.Amounts) {
 	}
 }
 
-// ByNamespace sums the nodes' pods, and puts the largest CPU request first. With nil readings it leaves usage out.
-func ByNamespace(nodes []*cluster.Node, readings *usage.Readings) []*Namespace {
-	namespaces := map[string]*Namespace{}
-	for _, node := range nodes {
-		for _, pod := range node.Pods {
-			if pod.Finished() {
-				continue
-			}
-			namespace := namespaces[pod.Namespace]
-			if namespace == nil {
-				namespace = &Namespace{Name: pod.Namespace}
-				namespaces[pod.Namespace] = namespace
-			}
-			namespace.add(pod, readings)
+// ByNamespace sums pods that come by namespace, and puts the largest CPU request first. With nil readings it leaves usage out.
+func ByNamespace(pods iter.Seq[*cluster.Pod], readings *usage.Readings) (namespaces []*Namespace) {
+	var current *Namespace
+	for pod := range pods {
+		if pod.Finished() {
+			continue
 		}
+		if current == nil || current.Name != pod.Namespace {
+			current = &Namespace{Name: pod.Namespace}
+			namespaces = append(namespaces, current)
+		}
+		current.add(pod, readings)
 	}
-	return slices.SortedFunc(maps.Values(namespaces), func(a, b *Namespace) int {
-		return cmp.Or(cmp.Compare(b.Requests.CPU, a.Requests.CPU), cmp.Compare(a.Name, b.Name))
-	})
+	slices.SortStableFunc(namespaces, func(a, b *Namespace) int { return cmp.Compare(b.Requests.CPU, a.Requests.CPU) })
+	return namespaces
 }
 
 // OtherTenants names the row of the namespaces that a caller may not see. No namespace can have that name.

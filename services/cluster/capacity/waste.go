@@ -2,8 +2,9 @@ package capacity
 
 import (
 	"cmp"
-	"maps"
+	"iter"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -46,7 +47,8 @@ type Waste struct {
 	// From, Until and Samples come from the workload with the largest gap, since that is what the row mostly shows.
 	From, Until time.Time
 	Samples     int
-	largestGap  float64
+	// gap ranks the row, and largestGap is that of the workload.
+	gap, largestGap float64
 }
 
 // Unused is what the measured pods request and don't use, in CPU and memory.
@@ -78,7 +80,8 @@ type WasteReport struct {
 
 // WasteSources are what the rows are made from.
 type WasteSources struct {
-	Nodes       []*cluster.Node
+	// Pods come by namespace and name.
+	Pods        iter.Seq[*cluster.Pod]
 	Allocatable allocation.Amounts
 	AverageOf   func(*cluster.Pod) (usage.Average, bool)
 	OwnerOf     func(*cluster.PodMeta) string
@@ -88,20 +91,28 @@ type WasteSources struct {
 // SumWaste ranks a gap by its share of the cluster's CPU or memory, whichever is larger. The row of other tenants is the last.
 func SumWaste(from WasteSources, by WasteBy) WasteReport {
 	report, rows := WasteReport{By: by}, map[WasteName]*Waste{}
-	for _, controller := range byController(from.Nodes) {
+	var row *Waste
+	for controller := range byController(from.Pods) {
 		name, part := from.nameOf(controller.pod, by), controller.waste(from.AverageOf)
 		part.largestGap = from.gapOf(&part)
-		if rows[name] == nil {
-			rows[name] = &Waste{WasteName: name}
+		if row == nil || row.WasteName != name {
+			row = rows[name]
 		}
-		rows[name].add(&part)
+		if row == nil {
+			row = &Waste{WasteName: name}
+			rows[name], report.Rows = row, append(report.Rows, row)
+		}
+		row.add(&part)
 		report.Total.add(&part)
 	}
-	report.Rows = slices.SortedFunc(maps.Values(rows), func(a, b *Waste) int {
-		return cmp.Or(
-			cmp.Compare(from.gapOf(b), from.gapOf(a)), cmp.Compare(b.Requests.CPU, a.Requests.CPU),
-			cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Workload, b.Workload), cmp.Compare(a.Owner, b.Owner),
-		)
+	for _, row := range report.Rows {
+		row.gap = from.gapOf(row)
+	}
+	slices.SortFunc(report.Rows, func(a, b *Waste) int {
+		if order := cmp.Or(cmp.Compare(b.gap, a.gap), cmp.Compare(b.Requests.CPU, a.Requests.CPU)); order != 0 {
+			return order
+		}
+		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Workload, b.Workload), strings.Compare(a.Owner, b.Owner))
 	})
 	return report
 }
@@ -133,29 +144,35 @@ type controllerPods struct {
 	requests, runningRequests allocation.Amounts
 }
 
-// byController lets all that is looked up by name be looked up once for many pods. A bare pod stands alone.
-func byController(nodes []*cluster.Node) (controllers []*controllerPods) {
-	byOwner := map[*cluster.Owner]*controllerPods{}
-	for _, node := range nodes {
-		for _, pod := range node.Pods {
+// byController sums each run of one controller's pods, so that what is looked up by name is looked up once for many. A bare pod stands alone.
+func byController(pods iter.Seq[*cluster.Pod]) iter.Seq[controllerPods] {
+	return func(yield func(controllerPods) bool) {
+		var run controllerPods
+		for pod := range pods {
 			if pod.Finished() {
 				continue
 			}
-			c := byOwner[pod.Owner]
-			if c == nil || pod.Owner == nil {
-				c = &controllerPods{pod: pod}
-				byOwner[pod.Owner] = c
-				controllers = append(controllers, c)
+			if run.pod == nil || pod.Owner != run.pod.Owner || pod.Owner == nil {
+				if run.pod != nil && !yield(run) {
+					return
+				}
+				run = controllerPods{pod: pod}
 			}
-			c.pods++
-			c.requests.Accumulate(pod.Spec.Requests)
-			if pod.Phase == corev1.PodRunning {
-				c.running++
-				c.runningRequests.Accumulate(pod.Spec.Requests)
-			}
+			run.add(pod)
+		}
+		if run.pod != nil {
+			yield(run)
 		}
 	}
-	return controllers
+}
+
+func (c *controllerPods) add(pod *cluster.Pod) {
+	c.pods++
+	c.requests.Accumulate(pod.Spec.Requests)
+	if pod.Phase == corev1.PodRunning {
+		c.running++
+		c.runningRequests.Accumulate(pod.Spec.Requests)
+	}
 }
 
 func (c *controllerPods) waste(averageOf func(*cluster.Pod) (usage.Average, bool)) Waste {

@@ -36,7 +36,7 @@ func TestWasteHasTheLargestGapFirst(t *testing.T) {
 		{capacity.WasteByOwner, "data tools", "s 2/3 1500 0;  2/2 0 4096"},
 	} {
 		report := capacity.SumWaste(capacity.WasteSources{
-			Nodes: model.Nodes(), Allocatable: model.Node("a").Allocatable,
+			Pods: model.View().PodsOnNodes, Allocatable: model.Node("a").Allocatable,
 			AverageOf: func(pod *cluster.Pod) (usage.Average, bool) {
 				mean, measured := means[pod.Labels.Get("app")]
 				return usage.Average{Mean: mean, Samples: int(mean.CPU)}, measured

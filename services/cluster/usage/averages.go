@@ -1,7 +1,6 @@
 package usage
 
 import (
-	"hash/maphash"
 	"maps"
 	"math"
 	"sync"
@@ -64,18 +63,12 @@ type tally struct {
 	from uint32
 }
 
-var workloadSeed = maphash.MakeSeed()
-
-func keyOf(pod *cluster.Pod) uint64 {
-	return maphash.Comparable(workloadSeed, [2]string{pod.Namespace, pod.WorkloadOrSelf()})
-}
-
 // Record adds one sample for each workload of which a pod was measured.
 func (a *Averages) Record(now time.Time, pods []*cluster.Pod, measure func(*cluster.Pod) (allocation.Amounts, bool)) {
 	samples := map[uint64]tally{}
 	for _, pod := range pods {
 		if used, measured := measure(pod); measured {
-			key, amounts := keyOf(pod), [2]float32{float32(used.CPU), float32(used.Memory)}
+			key, amounts := pod.WorkloadHash(), [2]float32{float32(used.CPU), float32(used.Memory)}
 			samples[key] = samples[key].plus(tally{sum: amounts, peak: amounts, samples: 1})
 		}
 	}
@@ -101,7 +94,7 @@ func (a *Averages) Record(now time.Time, pods []*cluster.Pod, measure func(*clus
 func (a *Averages) Of(pod *cluster.Pod) (Average, bool) {
 	a.mu.RLock()
 	defer a.mu.RUnlock()
-	p, known := a.byWorkload[keyOf(pod)]
+	p, known := a.byWorkload[pod.WorkloadHash()]
 	if !known || time.Since(time.Unix(p.until, 0)) > period {
 		return Average{}, false
 	}

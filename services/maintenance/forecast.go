@@ -70,8 +70,8 @@ func (e estimator) likelyDuration(node *cluster.Node) time.Duration {
 	}
 	var longestGrace time.Duration
 	for _, pod := range node.Pods {
-		if rules.IsReplaced(pod) {
-			longestGrace = max(longestGrace, e.policy.Grace(pod))
+		if grace := e.policy.Grace(pod); grace > longestGrace && rules.IsReplaced(pod) {
+			longestGrace = grace
 		}
 	}
 	return guessedDrainAndRecovery + min(longestGrace, guessedAtMost) + e.workAndSoak

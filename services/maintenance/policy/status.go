@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/samber/lo"
-	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/base/window"
@@ -131,8 +130,8 @@ func (s *Service) whyHeld(p Policy) phrase.Message {
 }
 
 func runsKured(node *cluster.Node) bool {
-	return slices.ContainsFunc(node.Pods, func(pod *cluster.Pod) bool {
-		return pod.Owner.Is(appsv1.GroupName, "DaemonSet") && strings.Contains(pod.Owner.Name, neighbours.Kured.DaemonSet)
+	return slices.ContainsFunc(node.DaemonSetPods, func(pod *cluster.Pod) bool {
+		return strings.Contains(pod.Owner.Name, neighbours.Kured.DaemonSet)
 	})
 }
 

@@ -34,15 +34,19 @@ func (p *Planner) isReplacedPromptly(pod *Pod) bool {
 // markDoubtful tells the simulation which replacements depend on more than their own pod's eviction. It takes the same pods as evict did.
 func markDoubtful(pods []*Pod, simulation *scheduling.Simulation) {
 	replaced := lo.Filter(pods, func(pod *Pod, _ int) bool { return pod.Replaced })
+	places := make(map[*Pod]int, len(replaced))
 	for i, pod := range replaced {
-		earlier := pod.predecessor
-		if pod.mayNotBeMade() || earlier != nil && !slices.Contains(replaced, earlier) {
+		places[pod] = i
+	}
+	for i, pod := range replaced {
+		earlier, isEarlierReplaced := places[pod.predecessor]
+		if pod.mayNotBeMade() || pod.predecessor != nil && !isEarlierReplaced {
 			simulation.MayNotBeMade(i)
-		} else if earlier != nil {
-			simulation.MadeAfter(i, slices.Index(replaced, earlier))
+		} else if pod.predecessor != nil {
+			simulation.MadeAfter(i, earlier)
 		}
-		if pod.prerequisite != nil && slices.Contains(replaced, pod.prerequisite) {
-			simulation.NotMadeBefore(i, slices.Index(replaced, pod.prerequisite))
+		if prerequisite, isReplaced := places[pod.prerequisite]; isReplaced {
+			simulation.NotMadeBefore(i, prerequisite)
 		}
 	}
 }

@@ -3,6 +3,10 @@ package plan
 import (
 	"slices"
 
+	"github.com/samber/lo"
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/planning/scheduling"
@@ -50,15 +54,17 @@ func withdrawUncertainFits(pods []*Pod) {
 
 // holdBackLaterOrdinals finds the pods of ordered StatefulSets that wait for an earlier one of this plan, which will not be Ready.
 func (p *Planner) holdBackLaterOrdinals(pods []*Pod) {
-	for _, earlier := range pods {
+	ofSets := lo.Filter(pods, func(pod *Pod, _ int) bool { return pod.Owner.Is(appsv1.GroupName, "StatefulSet") })
+	bySet := lo.GroupBy(ofSets, func(pod *Pod) types.UID { return pod.Owner.UID })
+	for _, earlier := range ofSets {
 		if !earlier.Evicted() || !earlier.Active() || earlier.Replaced && earlier.Fit == Yes {
 			continue
 		}
 		if set, _ := p.model.WorkloadOf(earlier.PodMeta); set == nil || !set.Ordered {
 			continue
 		}
-		for _, later := range pods {
-			if later.Replaced && later.Owner.UID == earlier.Owner.UID && rules.Ordinal(later.Name) > rules.Ordinal(earlier.Name) {
+		for _, later := range bySet[earlier.Owner.UID] {
+			if later.Replaced && rules.Ordinal(later.Name) > rules.Ordinal(earlier.Name) {
 				later.waitFor(earlier)
 			}
 		}

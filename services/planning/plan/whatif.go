@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"slices"
-
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -12,8 +10,8 @@ import (
 	"github.com/nodeyard/nodeyard/services/planning/scheduling"
 )
 
-// maxProvedLoss keeps a whole zone quick: the proof of Yes sets each replacement against all the others.
-const maxProvedLoss = 1000
+// Past maxListedLoss pods, one that has a node in the simulated placement and no proof counts as an estimate, and is not listed.
+const maxListedLoss = 1000
 
 // Loss is what follows if some nodes vanish, by the same rules and proofs as a plan.
 type Loss struct {
@@ -22,8 +20,10 @@ type Loss struct {
 	// judged, and nothing restarts the Lost ones.
 	Moved                  int
 	Stranded, Unsure, Lost []*Pod
-	// Estimated counts the pods of Moved that only one simulated placement backs, because there were too many to prove.
+	// Estimated counts the pods of Moved that only one simulated placement backs. The others are proved to fit.
 	Estimated int
+	// EstimatedStranded counts the pods that found no node in that placement, and are not proved to fit nowhere.
+	EstimatedStranded int
 	// Others counts the pods that Narrow has left out of those three.
 	Others struct{ Stranded, Unsure, Lost int }
 	// Warnings are about the cluster as a whole.
@@ -49,12 +49,8 @@ func (p *Planner) Lose(selector labels.Selector) *Loss {
 	fork := p.snapshot.Fork()
 	fork.LoseNodes(loss.Nodes...)
 	simulation := evict(fork, pods)
-	if len(simulation.Results()) > maxProvedLoss {
-		simulation.Estimate()
-	} else {
-		simulation.Prove()
-		simulation.Place()
-	}
+	simulation.Prove()
+	simulation.Place()
 	setResults(pods, simulation)
 	withdrawUncertainFits(pods)
 	p.holdBackLaterOrdinals(pods)
@@ -67,33 +63,29 @@ func (p *Planner) Lose(selector labels.Selector) *Loss {
 	}
 	for _, pod := range pods {
 		if pod.Leaves() && pod.Active() && !pod.Has(rules.ServesNode) {
-			loss.add(pod)
+			loss.add(pod, len(simulation.Results()) > maxListedLoss)
 		}
 	}
 	return loss
 }
 
-func (l *Loss) add(pod *Pod) {
+func (l *Loss) add(pod *Pod, estimates bool) {
 	switch {
 	case !pod.Replaced:
 		l.Lost = append(l.Lost, pod)
 	case pod.Fit == Yes:
 		l.Moved++
-	case pod.Destination != "" && pod.lacksOnlyAProof():
+	case estimates && pod.Destination != "" && !pod.Has(rules.MayNotBeReplaced):
 		l.Moved++
 		l.Estimated++
 	case pod.Stranded() || pod.Fit == No:
 		l.Stranded = append(l.Stranded, pod)
+		if pod.Fit != No {
+			l.EstimatedStranded++
+		}
 	default:
 		l.Unsure = append(l.Unsure, pod)
 	}
-}
-
-func (p *Pod) lacksOnlyAProof() bool {
-	return !p.Has(rules.MayNotBeReplaced) && slices.ContainsFunc(p.Findings, func(finding rules.Finding) bool {
-		placement, about := finding.Arguments.(rules.Placement)
-		return about && placement.Cause == scheduling.TooLarge
-	})
 }
 
 // Room is how many more pods of a size fit, on how many nodes.

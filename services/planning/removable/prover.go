@@ -42,27 +42,34 @@ func (p *Prover) Nodes() []*cluster.Node { return p.planner.Nodes() }
 
 // Prove returns the zero Reason if some of Nodes can be removed together.
 func (p *Prover) Prove(nodes []*cluster.Node) Reason {
-	reason := p.objection(nodes)
-	if p.stopped() {
-		return Reason{Code: NotExamined}
+	if reason := p.proveDrainTogether(nodes); reason.Code != "" {
+		return reason
 	}
-	return reason
+	shortfall, found := p.headroom.Without(nodes)
+	switch {
+	case p.stopped():
+		return Reason{Code: NotExamined}
+	case found:
+		return Reason{Code: Headroom, Outage: shortfall.Outage, Pod: shortfall.Pod}
+	case slices.ContainsFunc(nodes, isSchedulable) && countSchedulable(p.Nodes())-countSchedulable(nodes) < minNodesLeft:
+		return Reason{Code: LastNodes}
+	}
+	return Reason{}
 }
 
-func (p *Prover) objection(nodes []*cluster.Node) Reason {
+// proveDrainTogether is the quicker half of Prove, which asks nothing of the nodes that stay.
+func (p *Prover) proveDrainTogether(nodes []*cluster.Node) Reason {
 	for _, node := range nodes {
 		if reason := p.pinOf(node); reason.Code != "" {
 			return reason
 		}
 	}
-	if finding, found := firstPin(p.planner.CheckTogether(nodes, p.policy)); found {
+	finding, found := firstPin(p.planner.CheckTogether(nodes, p.policy))
+	switch {
+	case p.stopped():
+		return Reason{Code: NotExamined}
+	case found:
 		return Reason{Code: NotTogether, Finding: finding}
-	}
-	if shortfall, found := p.headroom.Without(nodes); found {
-		return Reason{Code: Headroom, Outage: shortfall.Outage, Pod: shortfall.Pod}
-	}
-	if slices.ContainsFunc(nodes, isSchedulable) && countSchedulable(p.Nodes())-countSchedulable(nodes) < minNodesLeft {
-		return Reason{Code: LastNodes}
 	}
 	return Reason{}
 }

@@ -4,7 +4,9 @@ package removable
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/labels"
@@ -19,6 +21,8 @@ import (
 const (
 	// batchFactor is how much larger the next batch of candidates is after a success, and smaller after a failure.
 	batchFactor = 4
+	// The first picking gets one in pickingShare of the time, so that the rest is left to prove its headroom.
+	pickingShare = 3
 	// maxToExchange is the most candidates for which the search also tries to trade one node for several.
 	maxToExchange = 24
 )
@@ -54,7 +58,7 @@ func Find(ctx context.Context, model *cluster.Model, q Question) *Answer {
 	if shortfall, found := s.headroom.Today(); found && !s.stopped() {
 		answer.ShortToday = &shortfall
 	}
-	best := s.grow(nil, ordered)
+	best := s.findBest(ctx, ordered)
 	answer.Complete = !s.stopped()
 	if len(candidates) <= maxToExchange {
 		best = s.exchange(best, ordered)
@@ -80,7 +84,15 @@ func easiestFirst(a, b *cluster.Node) int {
 	return cmp.Or(cmp.Compare(offered(a), offered(b)), cmp.Compare(a.Requests.CPU, b.Requests.CPU), cmp.Compare(a.Requests.Memory, b.Requests.Memory))
 }
 
-type search struct{ *Prover }
+type search struct {
+	*Prover
+	// until, if set, ends a search before the prover's own time does.
+	until time.Time
+}
+
+func (s search) hasTime() bool {
+	return !s.stopped() && (s.until.IsZero() || time.Now().Before(s.until))
+}
 
 // attempt is a proved set, and why each node that was tried with a part of it stays out.
 type attempt struct {
@@ -88,15 +100,35 @@ type attempt struct {
 	refused map[*cluster.Node]Reason
 }
 
+// findBest spares a large cluster most proofs of headroom, each of which visits every pod. It first picks nodes that can be drained together.
+func (s search) findBest(ctx context.Context, candidates []*cluster.Node) attempt {
+	if len(candidates) <= maxToExchange {
+		return s.grow(nil, candidates, 1, s.Prove)
+	}
+	picking := s
+	if deadline, hasOne := ctx.Deadline(); hasOne {
+		picking.until = time.Now().Add(time.Until(deadline) / pickingShare)
+	}
+	together := picking.grow(nil, candidates, 1, s.proveDrainTogether)
+	best := s.grow(nil, together.nodes, len(together.nodes), s.Prove)
+	// If any has dropped out, the nodes that were refused beside it get another try.
+	if len(best.nodes) == len(together.nodes) {
+		best.refused = together.refused
+	}
+	again := s.grow(best.nodes, lo.Without(candidates, slices.Concat(together.nodes, lo.Keys(best.refused))...), 1, s.Prove)
+	maps.Copy(again.refused, best.refused)
+	return again
+}
+
 // grow adds as many of the candidates to a proved set as it can, in their order. It tries several at once, since each proof covers the whole set.
-func (s search) grow(nodes, candidates []*cluster.Node) attempt {
+func (s search) grow(nodes, candidates []*cluster.Node, size int, prove func([]*cluster.Node) Reason) attempt {
 	a := attempt{nodes: nodes, refused: map[*cluster.Node]Reason{}}
-	for size := 1; len(candidates) > 0 && len(a.nodes) < plan.MaxNodes && !s.stopped(); {
+	for len(candidates) > 0 && len(a.nodes) < plan.MaxNodes && s.hasTime() {
 		batch, rest := s.takeUnpinned(candidates, min(size, plan.MaxNodes-len(a.nodes)))
 		if len(batch) == 0 {
 			break
 		}
-		reason := s.Prove(slices.Concat(a.nodes, batch))
+		reason := prove(slices.Concat(a.nodes, batch))
 		switch {
 		case reason.Code == "":
 			a.nodes, candidates, size = slices.Concat(a.nodes, batch), rest, size*batchFactor
@@ -125,7 +157,7 @@ func (s search) takeUnpinned(candidates []*cluster.Node, count int) (taken, rest
 func (s search) exchange(best attempt, candidates []*cluster.Node) attempt {
 	for i := 0; i < len(best.nodes) && !s.stopped(); i++ {
 		outside := lo.Reject(candidates, func(node *cluster.Node, _ int) bool { return slices.Contains(best.nodes, node) })
-		next := s.grow(slices.Delete(slices.Clone(best.nodes), i, i+1), append(outside, best.nodes[i]))
+		next := s.grow(slices.Delete(slices.Clone(best.nodes), i, i+1), append(outside, best.nodes[i]), 1, s.Prove)
 		if len(next.nodes) > len(best.nodes) && !s.stopped() {
 			return s.exchange(next, candidates)
 		}
@@ -137,12 +169,12 @@ func (s search) reasonFor(node *cluster.Node, best attempt) Reason {
 	if reason, tried := best.refused[node]; tried {
 		return reason
 	}
-	reason := s.pinOf(node)
-	switch {
-	case reason.Code != "" && reason.Code != NotExamined:
-		return reason
-	case len(best.nodes) == plan.MaxNodes:
+	// Planning every other node of a large cluster would take longer than the search did.
+	if len(best.nodes) == plan.MaxNodes && s.pins[node].Code == "" {
 		return Reason{Code: SetIsFull}
+	}
+	if reason := s.pinOf(node); reason.Code != "" {
+		return reason
 	}
 	return Reason{Code: NotExamined}
 }

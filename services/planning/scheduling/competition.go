@@ -13,6 +13,7 @@ import (
 // that is feasible for a pod. To close a node is to make it fail one of the pod's filters.
 type competition struct {
 	*filter
+	// competitors are parallel to Simulation.unscheduled.
 	competitors []competitor
 	// domainKeys are the topology keys, other than the hostname, on which a competitor closes a whole domain.
 	domainKeys []string
@@ -20,7 +21,6 @@ type competition struct {
 
 // competitor is pods of one group that may be scheduled before the pod.
 type competitor struct {
-	*replicaGroup
 	count int
 	// conflicts is set if one of them closes its node, by host port, anti-affinity or spread.
 	conflicts bool
@@ -28,23 +28,59 @@ type competitor struct {
 	domainKeys int
 }
 
-// competitionBuffers are reused, because planning every node holds a competition for every pod.
-type competitionBuffers struct {
+// buffers are reused, because planning every node holds a competition for every pod.
+type buffers struct {
 	competitors []competitor
 	shares      []float64
-	landing     []int
+	lands       []bool
+	places      []place
+}
+
+// zeroed returns the buffer with a length, and all zero.
+func zeroed[T any](buffer []T, length int) []T { return append(buffer[:0], make([]T, length)...) }
+
+// groupSizes is how much of one resource a pod of each unscheduled group takes.
+type groupSizes struct {
+	amounts []float64
+	// largestFirst has the places of the groups that take some.
+	largestFirst []int
+}
+
+func (s *Simulation) sizesOf(name corev1.ResourceName) *groupSizes {
+	if cached := s.sizes[name]; cached != nil {
+		return cached
+	}
+	sizes := &groupSizes{amounts: make([]float64, len(s.unscheduled)), largestFirst: make([]int, 0, len(s.unscheduled))}
+	for i, group := range s.unscheduled {
+		if sizes.amounts[i] = float64(amountOf(name, group.pessimistic.requests, 1)); sizes.amounts[i] > 0 {
+			sizes.largestFirst = append(sizes.largestFirst, i)
+		}
+	}
+	slices.SortFunc(sizes.largestFirst, func(i, j int) int { return cmp.Compare(sizes.amounts[j], sizes.amounts[i]) })
+	if s.sizes == nil {
+		s.sizes = map[corev1.ResourceName]*groupSizes{}
+	}
+	s.sizes[name] = sizes
+	return sizes
 }
 
 // newCompetition sets the pod against the other replacements, the Pending pods and some of its
 // own group. It treats the given spreads as anti-affinity. It invalidates the previous competition.
 func (f *filter) newCompetition(siblings int, spreads []*spreadState) *competition {
-	c := &competition{filter: f, competitors: f.snapshot.buffers.competitors[:0]}
-	for _, group := range f.unscheduled {
-		other := competitor{replicaGroup: group, count: group.maxFit}
+	buffers := &f.snapshot.buffers
+	buffers.competitors = zeroed(buffers.competitors, len(f.unscheduled))
+	c := &competition{filter: f, competitors: buffers.competitors}
+	for i, group := range f.unscheduled {
 		if group == f.group {
-			other.count = siblings
+			c.competitors[i].count = siblings
+		} else if !group.comesAfter(f.group) {
+			c.competitors[i].count = group.maxFit
 		}
-		if other.count == 0 || group.comesAfter(f.group) {
+	}
+	f.effort += len(f.unscheduled)
+	for i, group := range f.relatedTo(f.pod) {
+		other := &c.competitors[i]
+		if other.count == 0 {
 			continue
 		}
 		keys := f.conflictKeys(group.pessimistic, spreads)
@@ -55,9 +91,7 @@ func (f *filter) newCompetition(siblings int, spreads []*spreadState) *competiti
 				c.domainKeys = append(c.domainKeys, key)
 			}
 		}
-		c.competitors = append(c.competitors, other)
 	}
-	f.snapshot.buffers.competitors = c.competitors
 	return c
 }
 
@@ -83,7 +117,7 @@ func (f *filter) conflictKeys(other *podInfo, spreads []*spreadState) []string {
 func (c *competition) leavesOneOf(feasible iter.Seq[*nodeInfo]) bool {
 	const roundingError = 1e-9
 	buffers := &c.snapshot.buffers
-	buffers.shares = append(buffers.shares[:0], make([]float64, len(c.competitors))...)
+	buffers.shares = zeroed(buffers.shares, len(c.competitors))
 	shares := buffers.shares
 	countedDomains := domainSet{}
 	var nodes, podsNeeded int
@@ -125,46 +159,44 @@ func (c *competition) totals(shares []float64) (pods int, totalShares float64) {
 func (c *competition) podsToClose(node *nodeInfo, shares []float64) (fewest int, closable bool) {
 	fewest = math.MaxInt
 	buffers := &c.snapshot.buffers
-	buffers.landing = slices.Grow(buffers.landing[:0], len(c.competitors))
-	landing := buffers.landing
+	buffers.lands = zeroed(buffers.lands, len(c.competitors))
+	lands := buffers.lands
 	for i, other := range c.competitors {
-		lands := c.snapshot.mayLandOn(other.replicaGroup, node)
-		if lands {
-			landing = append(landing, i)
-		}
-		if other.domainKeys > 0 || lands && other.conflicts {
+		lands[i] = other.count > 0 && c.snapshot.mayLandOn(c.unscheduled[i], node)
+		if other.domainKeys > 0 || lands[i] && other.conflicts {
 			fewest = 1
 			shares[i] = 1
 		}
 	}
 	c.effort += len(c.competitors)
 	for _, request := range c.pod.resources {
-		fewest = min(fewest, c.podsToExhaust(node, request, landing, shares))
+		fewest = min(fewest, c.podsToExhaust(node, request, lands, shares))
 	}
 	return fewest, fewest < math.MaxInt
 }
 
 // podsToExhaust is podsToClose for one resource, or math.MaxInt if the competitors that may land on the node are too few.
-func (c *competition) podsToExhaust(node *nodeInfo, request resourceRequest, landing []int, shares []float64) int {
-	size := func(i int) int64 { return amountOf(request.name, c.competitors[i].pessimistic.requests, 1) }
+func (c *competition) podsToExhaust(node *nodeInfo, request resourceRequest, lands []bool, shares []float64) int {
+	sizes := c.sizesOf(request.name)
 	// Once this much is taken, the pod no longer fits.
 	slack := float64(c.snapshot.free(node, request.name, pessimistic)-request.amount) + 1
-	var demand float64
-	for _, i := range landing {
-		demand += float64(size(i)) * float64(c.competitors[i].count)
+	pods, remaining := 0, slack
+	for _, i := range sizes.largestFirst {
+		if remaining <= 0 {
+			break
+		}
+		if lands[i] {
+			taken := min(float64(c.competitors[i].count), math.Ceil(remaining/sizes.amounts[i]))
+			pods += int(taken)
+			remaining -= taken * sizes.amounts[i]
+		}
 	}
-	if demand < slack {
+	if remaining > 0 {
 		return math.MaxInt
 	}
-	slices.SortFunc(landing, func(i, j int) int { return cmp.Compare(size(j), size(i)) })
-	pods := 0
-	remaining := slack
-	for _, i := range landing {
-		shares[i] = max(shares[i], min(float64(size(i))/slack, 1))
-		if remaining > 0 {
-			taken := min(float64(c.competitors[i].count), math.Ceil(remaining/float64(size(i))))
-			pods += int(taken)
-			remaining -= taken * float64(size(i))
+	for i, amount := range sizes.amounts {
+		if lands[i] && amount > shares[i]*slack {
+			shares[i] = min(amount/slack, 1)
 		}
 	}
 	return pods

@@ -33,8 +33,10 @@ func (s *Simulation) newFilter(group *replicaGroup, assume assumption) *filter {
 	for _, constraint := range f.pod.spread {
 		f.spreads = append(f.spreads, s.snapshot.newSpreadState(f.pod, constraint))
 	}
-	for _, placed := range s.snapshot.placements {
-		f.addPods(placed.pod, placed.nodes...)
+	placements := s.snapshot.placements
+	for i := range s.snapshot.placementIndex.related(f.pod, len(placements), func(i int) *podInfo { return placements[i].pod }) {
+		s.effort++
+		f.addPods(placements[i].pod, placements[i].nodes...)
 	}
 	return f
 }
@@ -68,9 +70,9 @@ func (f *filter) findAntiAffinityDomains() {
 		}
 	}
 	for _, existing := range f.snapshot.antiAffinityAgainst(f.pod.meta) {
-		for _, member := range existing.pods.members {
+		for _, member := range existing.pods.bound {
 			if f.isPresent(member.pod) {
-				f.antiAffinityDomains.add(existing.topologyKey, member.node)
+				f.antiAffinityDomains.add(existing.declared.TopologyKey, member.node)
 			}
 		}
 	}
@@ -107,6 +109,11 @@ func (f *filter) reject(node *nodeInfo) Rejection {
 		return Rejection{Filter: PodAffinity}
 	}
 	return Rejection{}
+}
+
+// accepts is reject for a caller who needs no reason, and so may ask the quickest filter first.
+func (f *filter) accepts(node *nodeInfo) bool {
+	return allowedByAll(f.spreads, node) && !f.rejectMonotonic(node).rejected() && f.satisfiesPodAffinity(node)
 }
 
 // rejectMonotonic applies the filters that placing more pods can't make a node
@@ -174,10 +181,10 @@ func (f *filter) satisfiesPodAffinity(node *nodeInfo) bool {
 	return true
 }
 
-// countOtherUnscheduled counts the Pending pods, and the replacements of other groups, that pass a test.
+// countOtherUnscheduled counts the Pending pods, and the replacements of other groups, that pass a test of the pod's terms.
 func (f *filter) countOtherUnscheduled(test func(*cluster.PodMeta) bool) int {
 	count := 0
-	for _, other := range f.unscheduled {
+	for _, other := range f.relatedTo(f.pod) {
 		if other != f.group && !other.comesAfter(f.group) && test(other.pessimistic.meta) {
 			count += other.size
 		}
@@ -192,17 +199,16 @@ func (s *Snapshot) mayLandOn(group *replicaGroup, node *nodeInfo) bool {
 		return false
 	}
 	// Forks share the groups of Pending pods, so only an answer for an unchanged node is cached.
-	var cacheBit uint64
-	if node.position < cachedNodes && s.changeOf(node) == noChange {
-		cacheBit = 1 << node.position
-	}
-	if group.landingKnown&cacheBit != 0 {
-		return group.landingPossible&cacheBit != 0
+	isUnchanged := s.changeOf(node) == noChange
+	if isUnchanged && group.landingKnown.has(node) {
+		return group.landingPossible.has(node)
 	}
 	possible := s.copiesThatFit(group.optimistic, node, optimistic) > 0 && !s.rejectNode(group, node, optimistic).rejected()
-	group.landingKnown |= cacheBit
-	if possible {
-		group.landingPossible |= cacheBit
+	if isUnchanged {
+		group.landingKnown.add(node)
+	}
+	if isUnchanged && possible {
+		group.landingPossible.add(node)
 	}
 	return possible
 }

@@ -51,7 +51,7 @@ func (s *Snapshot) NewHeadroom(moves func(*cluster.Pod) bool, zones bool) *Headr
 
 func (h *Headroom) addOutages(kind *outageKind) {
 	outages := map[Outage]*outage{}
-	for _, node := range h.snapshot.nodesByName {
+	for _, node := range h.snapshot.Nodes() {
 		id := kind.outageOf(node)
 		if outages[id] == nil {
 			outages[id] = &outage{Outage: id, kind: kind}
@@ -123,11 +123,19 @@ func (h *Headroom) today(o *outage) map[*replicaGroup]fitCount {
 	if o.today == nil {
 		simulation := lose(h.snapshot, o, o.pods)
 		if !simulation.Prove() && !h.snapshot.stopped() {
-			simulation.Place()
+			simulation.placeWithoutReasons()
 		}
 		o.today = h.count(o.pods, simulation)
 	}
 	return o.today
+}
+
+// placeWithoutReasons spares the counting of rejections, which is most of the work where many pods are stranded.
+func (s *Simulation) placeWithoutReasons() {
+	s.place(func(*filter) {})
+	for _, group := range s.groups {
+		group.explainUnknown()
+	}
 }
 
 func lose(snapshot *Snapshot, o *outage, pods []*cluster.Pod) *Simulation {
@@ -201,23 +209,32 @@ func (r *removal) tightPods(kind *outageKind) []*cluster.Pod {
 func (r *removal) needs(o *outage) map[*replicaGroup]fitCount {
 	needs := map[*replicaGroup]fitCount{}
 	for _, pod := range o.pods {
-		// Setting up a zone's simulation takes seconds in a large cluster, and can't be interrupted.
 		if group := r.groupOf[pod]; !r.hasRoom(group, o.kind) && !r.snapshot.stopped() && r.today(o)[group].placed > 0 {
 			needs[group] = r.today(o)[group]
 		}
 	}
 	for _, pod := range r.tightPods(o.kind) {
-		if group := r.groupOf[pod]; o.kind.outageOf(r.snapshot.Node(pod.Node)) != o.Outage {
+		if group := r.groupOf[pod]; o.kind.outageOf(r.snapshot.Node(pod.Node)) != o.Outage && !r.isStrandedBySpread(group, o) {
 			needs[group] = fitCount{needs[group].proved + 1, needs[group].placed + 1}
 		}
 	}
 	return needs
 }
 
+// isStrandedBySpread holds for a group with a spread of which the loss of a zone would today leave every displaced pod Pending.
+// The lost zone stays a domain with no pods, so no amount of room would help.
+func (h *Headroom) isStrandedBySpread(group *replicaGroup, o *outage) bool {
+	if o.Zone == "" || len(group.pessimistic.spread) == 0 {
+		return false
+	}
+	count, isDisplaced := h.today(o)[group]
+	return isDisplaced && count.placed == 0
+}
+
 // shortfallIn returns a pod that fares worse in the outage than today, or nil.
 func (r *removal) shortfallIn(o *outage) *cluster.Pod {
 	without := r.simulation.snapshot
-	if o.Node != "" && without.removedNodes.Has(o.nodes[0]) {
+	if o.Node != "" && without.hasRemoved(o.Node) {
 		return nil
 	}
 	needs := r.needs(o)
@@ -243,6 +260,6 @@ func (r *removal) shortfallIn(o *outage) *cluster.Pod {
 	if pod := firstWorse(proved); pod != nil || firstWorse(placed) == nil {
 		return pod
 	}
-	simulation.Place()
+	simulation.placeWithoutReasons()
 	return firstWorse(placed)
 }

@@ -2,7 +2,6 @@ package scheduling
 
 import (
 	"cmp"
-	"iter"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,23 +12,23 @@ import (
 // index is what a Snapshot shares with its forks: the cluster as the model had
 // it, and caches that depend on nothing else. Most are filled on first use.
 type index struct {
-	model       *cluster.Model
-	nodesByName []*cluster.Node
-	// infosByName is parallel to nodesByName.
+	model *cluster.Model
+	view  cluster.View
+	// infosByName is parallel to the view's nodes.
 	infosByName []nodeInfo
 	// nodes are emptiest first, so that most searches end early.
 	nodes []*nodeInfo
 	// pending are the pods that wait for a node already. They compete for the same room.
 	pending []*replicaGroup
 
-	podsByNamespace  map[string]*namespacePods
-	withAntiAffinity []*podGroup
-	antiAffinityTo   map[*cluster.PodMeta][]existingAntiAffinity
-	antiAffinityIn   map[string]*antiAffinityTerms
-	nodeRules        map[string]*nodeRules
-	replacementSpecs map[specKey]*replacementSpec
-	buffers          competitionBuffers
-	freeTotals       *freeTotals
+	podsByNamespace   map[string]*namespacePods
+	antiAffinity      *selectorIndex[*existingAntiAffinity]
+	nodeRules         map[string]*nodeRules
+	replacementSpecs  map[specKey]*replacementSpec
+	requestBounds     map[[2]cluster.SizeKey]requestBounds
+	buffers           buffers
+	lowestPodPriority *int32
+	freeTotals        *freeTotals
 	// searchSteps counts the steps of all searches, which maxStepsPerSnapshot bounds.
 	searchSteps int
 	// orderEffort counts the steps spent on trying orders, which maxOrderEffort bounds.
@@ -44,18 +43,9 @@ type nodeInfo struct {
 	// position is its place in index.nodes, and in every slice that is by node.
 	position int
 	score    float64
-}
-
-// podGroup is running pods that label selectors can't tell apart.
-type podGroup struct {
-	meta         *cluster.PodMeta
-	members      []boundPod
-	antiAffinity []term
-}
-
-type boundPod struct {
-	pod  *cluster.Pod
-	node *nodeInfo
+	// left is what its real pods leave of the common resources. A pass over all nodes reads it here, and follows no pointer.
+	left               struct{ cpu, memory, pods int64 }
+	hasTerminatingPods bool
 }
 
 // specKey is equal for pods of one template, since the model shares both pointers among them.
@@ -68,12 +58,10 @@ func specKeyOf(pod *cluster.Pod) specKey { return specKey{meta: pod.PodMeta, spe
 
 func newIndex(model *cluster.Model) *index {
 	x := &index{
-		model: model, nodesByName: model.Nodes(), nodeRules: map[string]*nodeRules{},
-		replacementSpecs: map[specKey]*replacementSpec{}, antiAffinityTo: map[*cluster.PodMeta][]existingAntiAffinity{},
-		antiAffinityIn: map[string]*antiAffinityTerms{},
+		model: model, view: model.View(), podsByNamespace: map[string]*namespacePods{}, nodeRules: map[string]*nodeRules{},
+		replacementSpecs: map[specKey]*replacementSpec{}, requestBounds: map[[2]cluster.SizeKey]requestBounds{},
 	}
 	x.indexNodes()
-	x.indexAntiAffinity()
 	x.indexPending()
 	return x
 }
@@ -89,10 +77,8 @@ const (
 func (x *index) TrimCaches() {
 	if len(x.replacementSpecs) > maxCachedSpecs || len(x.nodeRules) > maxCachedNodeRules {
 		clear(x.replacementSpecs)
+		clear(x.requestBounds)
 		clear(x.nodeRules)
-	}
-	if len(x.antiAffinityTo) > maxCachedSpecs {
-		clear(x.antiAffinityTo)
 	}
 }
 
@@ -103,11 +89,14 @@ func (x *index) SearchBriefly() {
 }
 
 func (x *index) indexNodes() {
-	x.infosByName = make([]nodeInfo, len(x.nodesByName))
-	x.nodes = make([]*nodeInfo, len(x.nodesByName))
-	for i, node := range x.nodesByName {
-		x.infosByName[i] = nodeInfo{Node: node, position: i, score: leastAllocatedScore(node.Allocatable, node.Requests)}
-		x.nodes[i] = &x.infosByName[i]
+	x.infosByName = make([]nodeInfo, len(x.view.Nodes))
+	x.nodes = make([]*nodeInfo, len(x.view.Nodes))
+	for i, node := range x.view.Nodes {
+		info := &x.infosByName[i]
+		*info = nodeInfo{Node: node, position: i, score: leastAllocatedScore(node.Allocatable, node.Requests), hasTerminatingPods: node.TerminatingCount > 0}
+		info.left.cpu, info.left.memory = node.Allocatable.CPU-node.Requests.CPU, node.Allocatable.Memory-node.Requests.Memory
+		info.left.pods = node.Allocatable.Get(corev1.ResourcePods) - int64(node.PodCount)
+		x.nodes[i] = info
 	}
 	slices.SortFunc(x.nodes, func(a, b *nodeInfo) int { return cmp.Or(cmp.Compare(b.score, a.score), a.position-b.position) })
 	for i, node := range x.nodes {
@@ -116,7 +105,7 @@ func (x *index) indexNodes() {
 }
 
 func (x *index) nodeNamed(name string) *nodeInfo {
-	i, found := slices.BinarySearchFunc(x.nodesByName, name, func(node *cluster.Node, name string) int { return cmp.Compare(node.Name, name) })
+	i, found := slices.BinarySearchFunc(x.view.Nodes, name, func(node *cluster.Node, name string) int { return cmp.Compare(node.Name, name) })
 	if !found {
 		return nil
 	}
@@ -124,62 +113,21 @@ func (x *index) nodeNamed(name string) *nodeInfo {
 }
 
 // freeInModel is how much of a resource the node's real pods leave.
-func (n *nodeInfo) freeInModel(name corev1.ResourceName, assume assumption) int64 {
-	used := amountOf(name, n.Requests, n.PodCount)
-	if assume == optimistic {
-		used -= amountOf(name, n.TerminatingRequests, n.TerminatingCount)
+func (n *nodeInfo) freeInModel(name corev1.ResourceName, assume assumption) (free int64) {
+	switch name {
+	case corev1.ResourceCPU:
+		free = n.left.cpu
+	case corev1.ResourceMemory:
+		free = n.left.memory
+	case corev1.ResourcePods:
+		free = n.left.pods
+	default:
+		free = n.Allocatable.Get(name) - n.Requests.Get(name)
 	}
-	return n.Allocatable.Get(name) - used
-}
-
-func (x *index) indexAntiAffinity() {
-	groups := map[specKey]*podGroup{}
-	for _, node := range x.nodes {
-		for _, pod := range node.PodsWithRequiredAntiAffinity {
-			group := groups[specKeyOf(pod)]
-			if group == nil {
-				required := pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
-				group = &podGroup{meta: pod.PodMeta, antiAffinity: x.newTerms(pod.PodMeta, required)}
-				groups[specKeyOf(pod)] = group
-				x.withAntiAffinity = append(x.withAntiAffinity, group)
-			}
-			group.members = append(group.members, boundPod{pod, node})
-		}
+	if assume == optimistic && n.hasTerminatingPods {
+		free += amountOf(name, n.TerminatingRequests, n.TerminatingCount)
 	}
-}
-
-// existingAntiAffinity is running pods that keep another pod out of their domains of a topology key.
-type existingAntiAffinity struct {
-	pods *podGroup
-	*term
-}
-
-func (x *index) antiAffinityAgainst(pod *cluster.PodMeta) []existingAntiAffinity {
-	found, cached := x.antiAffinityTo[pod]
-	if cached {
-		return found
-	}
-	found = x.antiAffinityInto(pod.Namespace).matching(pod.Labels)
-	x.antiAffinityTo[pod] = found
-	return found
-}
-
-// antiAffinityInto returns the running pods' terms that cover a namespace.
-func (x *index) antiAffinityInto(namespace string) *antiAffinityTerms {
-	found, cached := x.antiAffinityIn[namespace]
-	if cached {
-		return found
-	}
-	found = &antiAffinityTerms{byLabel: map[label][]existingAntiAffinity{}}
-	for _, group := range x.withAntiAffinity {
-		for i := range group.antiAffinity {
-			if t := &group.antiAffinity[i]; t.coversNamespace(namespace) {
-				found.add(existingAntiAffinity{group, t})
-			}
-		}
-	}
-	x.antiAffinityIn[namespace] = found
-	return found
+	return free
 }
 
 func (x *index) indexPending() {
@@ -198,49 +146,5 @@ func (x *index) indexPending() {
 		}
 		group.size++
 		group.maxFit++
-	}
-}
-
-// podsMatching yields the unfinished pods that a term selects, including removed ones.
-func (x *index) podsMatching(t term) iter.Seq[boundPod] {
-	if x.podsByNamespace == nil {
-		x.indexPods()
-	}
-	required := requiredLabels(t.selector)
-	return func(yield func(boundPod) bool) {
-		for namespace := range t.namespacesAmong(x.podsByNamespace) {
-			for _, group := range x.podsByNamespace[namespace].candidates(required) {
-				if !t.selector.Matches(group.meta.Labels) {
-					continue
-				}
-				for _, member := range group.members {
-					if !yield(member) {
-						return
-					}
-				}
-			}
-		}
-	}
-}
-
-func (x *index) indexPods() {
-	x.podsByNamespace = map[string]*namespacePods{}
-	groups := map[*cluster.PodMeta]*podGroup{}
-	for _, node := range x.nodes {
-		for i, meta := range node.PodMetas {
-			if meta == nil {
-				continue
-			}
-			group := groups[meta]
-			if group == nil {
-				group = &podGroup{meta: meta}
-				groups[meta] = group
-				if x.podsByNamespace[meta.Namespace] == nil {
-					x.podsByNamespace[meta.Namespace] = &namespacePods{sortedBy: map[string][]*podGroup{}}
-				}
-				x.podsByNamespace[meta.Namespace].add(group)
-			}
-			group.members = append(group.members, boundPod{node.Pods[i], node})
-		}
 	}
 }

@@ -17,13 +17,11 @@ const maxAffinityDomains = 50
 // whichever feasible nodes the scheduler picks. The scheduler retries a Pending pod when the
 // cluster changes, so a pod stays Pending only if no node is feasible once all others are placed.
 func (s *Simulation) lowerBound(group *replicaGroup) int {
-	if s.effort > maxEffort {
+	f := s.newFilter(group, pessimistic)
+	// With many groups, the proof of ample room has failed already, and so most likely does this one for even one pod.
+	if len(s.groups) > manyGroups && !f.alwaysFits(0) {
 		return 0
 	}
-	if len(s.groups) > manyGroups && s.hasAmpleRoom(group, &outageKind{}) {
-		return group.size
-	}
-	f := s.newFilter(group, pessimistic)
 	if f.alwaysFits(group.size - 1) {
 		return group.size
 	}
@@ -36,8 +34,8 @@ func (f *filter) alwaysFits(siblings int) bool {
 		return true
 	}
 	// Otherwise it needs a replacement that meets its affinity, is certain to be placed, and has room beside it.
-	for _, target := range f.groups {
-		if !f.pod.hasAffinityTo(target.pessimistic.meta) {
+	for _, target := range f.relatedTo(f.pod) {
+		if len(target.members) == 0 || !f.pod.hasAffinityTo(target.pessimistic.meta) {
 			continue
 		}
 		targetIsPlaced := target.minFit > 0 && target.isSureToBeMade()

@@ -33,6 +33,8 @@ const (
 	computed nodeMatch = 1 << iota
 	affinityMatches
 	taintsTolerated
+	// passesAll is set if the rules accept the node under either assumption.
+	passesAll
 )
 
 func (m nodeMatch) has(flag nodeMatch) bool { return m&flag != 0 }
@@ -74,6 +76,13 @@ func (x *index) filtersByFeatures() bool {
 // a cordoned, dead or leaving node, but only the optimistic assumption counts on that.
 func (r *nodeRules) reject(node *nodeInfo, assume assumption) Rejection {
 	match := r.match(node)
+	if match.has(passesAll) {
+		return Rejection{}
+	}
+	return r.firstRejection(node, match, assume)
+}
+
+func (r *nodeRules) firstRejection(node *nodeInfo, match nodeMatch, assume assumption) Rejection {
 	switch {
 	case !node.Ready() && (assume == pessimistic || !tolerates(r.tolerations, &notReadyTaint)):
 		return Rejection{Filter: NodeNotReady}
@@ -105,6 +114,9 @@ func (r *nodeRules) match(node *nodeInfo) nodeMatch {
 	}
 	if r.untoleratedTaint(node) == nil {
 		match |= taintsTolerated
+	}
+	if !r.firstRejection(node, match, pessimistic).rejected() {
+		match |= passesAll
 	}
 	r.matches[node.position] = match
 	return match

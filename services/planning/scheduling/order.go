@@ -190,6 +190,6 @@ func (s *Simulation) preemptionMayUndoOrder() bool {
 			return false
 		}
 		outranks := func(other *replicaGroup) bool { return other.ahead > 0 && other.priority < group.priority }
-		return slices.ContainsFunc(s.groups, outranks) || len(s.snapshot.preemptionFor(group).nodes) > 0
+		return slices.ContainsFunc(s.groups, outranks) || len(s.preemptionFor(group).nodes) > 0
 	})
 }

@@ -20,12 +20,14 @@ const (
 	aZone
 )
 
-// outageKind is the most that any one outage of an extent displaces. The zero kind is no outage.
+// outageKind is the most that any one outage of an extent displaces.
 type outageKind struct {
 	takes                     outageExtent
 	most                      demand
 	claims, podsWithHostPorts int
 }
+
+var noOutage = &outageKind{}
 
 func (k *outageKind) outageOf(node *cluster.Node) Outage {
 	if k.takes == aZone {
@@ -78,8 +80,8 @@ func (k *outageKind) countConflicts(f *filter, spreads []*spreadState) (pods int
 		}
 	}
 	for _, existing := range f.snapshot.antiAffinityAgainst(f.pod.meta) {
-		for _, member := range existing.pods.members {
-			count(existing.topologyKey, member)
+		for _, member := range existing.pods.bound {
+			count(existing.declared.TopologyKey, member)
 		}
 	}
 	pods = slices.Max(slices.Collect(maps.Values(byOutage)))

@@ -12,6 +12,8 @@ const (
 	nodesToScore = 100
 	// With more removed pods than this it takes the next feasible node, so that a whole zone stays quick.
 	firstFitAbove = 2000
+	// maxPlacementEffort keeps the loss of a zone of a full cluster to about a second. The pods that are left stay Unknown.
+	maxPlacementEffort = 40_000_000
 	// These approximate the scheduler's weights for preferred nodes and for spreading a workload's pods.
 	preferenceWeight = 2
 	siblingPenalty   = 40
@@ -20,9 +22,21 @@ const (
 // Place adds the replacements to the snapshot one after another, each on its best
 // node. That is one likely outcome, and proves nothing. It leaves out those proved to be a No.
 func (s *Simulation) Place() {
+	s.place((*filter).explainUnplaced)
+	for _, group := range s.groups {
+		if s.effort > maxPlacementEffort {
+			group.noteUncertainty(Reason{Cause: TooLarge})
+		}
+		group.explainUnknown()
+	}
+}
+
+// place calls tried with the final filter of each group that has had a second try.
+func (s *Simulation) place(tried func(*filter)) {
 	for _, group := range s.groups {
 		s.resolveBypass(group)
 	}
+	s.effort = 0
 	p := &placer{Simulation: s, firstFit: len(s.snapshot.removedPods) > firstFitAbove}
 	for wave := range s.countWaves() {
 		p.placeWave(wave + 1)
@@ -32,17 +46,13 @@ func (s *Simulation) Place() {
 	}
 	// Try again: a pod placed later may satisfy an earlier one's affinity or spread.
 	for group := range s.unplacedGroups {
-		f := p.placeGroup(group, group.size)
-		f.explainUnplaced()
-	}
-	for _, group := range s.groups {
-		group.explainUnknown()
+		tried(p.placeGroup(group, group.size))
 	}
 }
 
 func (s *Simulation) unplacedGroups(yield func(*replicaGroup) bool) {
 	for _, group := range s.groups {
-		if s.snapshot.stopped() {
+		if s.snapshot.stopped() || s.effort > maxPlacementEffort {
 			return
 		}
 		if !group.bypassesScheduler && group.placed < group.size && !yield(group) {
@@ -105,7 +115,8 @@ func (p *placer) selectNode(f *filter) *nodeInfo {
 	var bestScore float64
 	scored := 0
 	for _, node := range p.snapshot.nodes {
-		if f.reject(node).rejected() {
+		p.effort++
+		if !f.accepts(node) {
 			continue
 		}
 		if score := p.snapshot.score(f.pod, node); best == nil || score > bestScore {
@@ -120,11 +131,12 @@ func (p *placer) selectNode(f *filter) *nodeInfo {
 }
 
 func (p *placer) nextFeasibleNode(f *filter) *nodeInfo {
-	nodes := p.snapshot.nodes
+	nodes := p.eligibleFor(f.group, pessimistic).nodes
 	for i := range nodes {
-		if node := nodes[(p.nextNode+i)%len(nodes)]; !f.reject(node).rejected() {
-			p.nextNode = node.position + 1
-			return node
+		p.effort++
+		if at := (p.nextNode + i) % len(nodes); f.accepts(nodes[at]) {
+			p.nextNode = at + 1
+			return nodes[at]
 		}
 	}
 	return nil
@@ -156,16 +168,11 @@ func (f *filter) explainUnplaced() {
 		return
 	}
 	// A node counts as Passed if it is feasible for one pod, though the group as a whole is proved not to fit.
-	rejections := map[Rejection]int{}
-	for _, node := range f.snapshot.nodes {
-		if !f.snapshot.isRemoved(node) {
-			rejections[f.reject(node)]++
-		}
-	}
+	rejections := f.countRejections()
 	for _, m := range unplaced {
 		if m.result.Fit == No {
 			m.result.Reason = Reason{Cause: NoFeasibleNode, Rejections: rejections}
-		} else if m.result.Fit == Unknown && !f.group.hasUncertainty() {
+		} else if m.result.Fit == Unknown && (!f.group.hasUncertainty() || f.group.uncertainty.Cause == TooLarge) {
 			m.result.Reason = Reason{Cause: NoNodeLeft, Rejections: rejections}
 		}
 	}
@@ -181,6 +188,10 @@ func (g *replicaGroup) explainUnknown() {
 		}
 		if m.result.Fit == Unknown && m.result.Reason.Cause == NoCause {
 			m.result.Reason = g.uncertainty
+		}
+		// Every No has a Reason, also if the placement didn't get to count its rejections.
+		if m.result.Fit == No && m.result.Reason.Cause == NoCause {
+			m.result.Fit, m.result.Reason = Unknown, Reason{Cause: TooLarge}
 		}
 	}
 }

@@ -1,35 +1,40 @@
 package scheduling
 
-import "slices"
+import (
+	"slices"
 
-// maxEffort keeps the proofs for a very large simulation to a few seconds. What is left stays Unknown.
+	"github.com/samber/lo"
+)
+
+// maxEffort keeps the proofs for a very large simulation to about half a second. What is left stays Unknown.
 const maxEffort = 20_000_000
 
 // Prove gives each replacement its Fit, and leaves the snapshot unchanged. It
 // reports whether all those that the default scheduler places are a Yes.
 func (s *Simulation) Prove() (allFit bool) {
-	var scheduled []*replicaGroup
 	// The bounds of one group depend on which of the others bypass the scheduler.
 	for _, group := range s.groups {
 		s.resolveBypass(group)
 	}
-	for _, group := range s.groups {
-		if s.snapshot.stopped() {
-			return false
-		}
-		if !group.bypassesScheduler {
-			s.computeBounds(group)
-			scheduled = append(scheduled, group)
+	scheduled := lo.Reject(s.groups, func(group *replicaGroup, _ int) bool { return group.bypassesScheduler })
+	// The second proof of Yes gains from the competitors that fit nowhere, and so take no room.
+	proofs := []func(*replicaGroup){s.takeOverProofs, s.proveYes, s.proveNo, s.proveYes}
+	if len(s.groups) > manyGroups {
+		// The competition sets each group against every other, so the quicker proofs get the effort first.
+		proofs = []func(*replicaGroup){s.takeOverProofs, s.proveAmpleRoom, s.proveNo, s.proveYes}
+	}
+	for _, prove := range proofs {
+		for _, group := range scheduled {
+			if s.snapshot.stopped() {
+				return false
+			}
+			if group.minFit < group.maxFit {
+				prove(group)
+			}
 		}
 	}
-	// Recount uncertain pods: competitors that fit nowhere no longer take room.
 	for _, group := range scheduled {
-		if s.snapshot.stopped() {
-			return false
-		}
-		if group.minFit < group.maxFit && !group.hasUncertainty() {
-			group.minFit = max(group.minFit, min(s.lowerBound(group), group.maxFit))
-		}
+		s.explainGap(group)
 	}
 	if slices.ContainsFunc(scheduled, (*replicaGroup).isOpen) {
 		s.searchOpenGroups()
@@ -65,9 +70,8 @@ func (g *replicaGroup) fitOf(member int) Fit {
 	return Unknown
 }
 
-// computeBounds sets minFit and maxFit. A feature that the filters lack can only
-// rule out more nodes, so it prevents a Yes but not a No.
-func (s *Simulation) computeBounds(group *replicaGroup) {
+// takeOverProofs also notes the features that the filters lack. Those can only rule out more nodes, so they prevent a Yes but not a No.
+func (*Simulation) takeOverProofs(group *replicaGroup) {
 	// The proof of an earlier wave stands too.
 	if group.provedAlready || group.ahead == group.size {
 		group.minFit = group.size
@@ -75,23 +79,40 @@ func (s *Simulation) computeBounds(group *replicaGroup) {
 	}
 	group.noteUncertainty(group.unmodelled)
 	group.noteUncertainty(group.unknownVolume)
-	if !group.hasUncertainty() {
-		group.minFit = s.lowerBound(group)
+}
+
+func (s *Simulation) proveAmpleRoom(group *replicaGroup) {
+	if !group.hasUncertainty() && s.hasAmpleRoom(group, noOutage) {
+		group.minFit = group.size
 	}
-	if group.allFit() {
-		return
+}
+
+func (s *Simulation) proveYes(group *replicaGroup) {
+	if !group.hasUncertainty() && s.effort <= maxEffort {
+		group.minFit = max(group.minFit, min(s.lowerBound(group), group.maxFit))
 	}
-	if group.toleratesCordon() && !s.snapshot.nodesLost {
-		// It can go back to a removed node, so it is never a No.
-		group.noteUncertainty(Reason{Cause: MayReturn})
-	} else if s.effort <= maxEffort {
+}
+
+func (s *Simulation) proveNo(group *replicaGroup) {
+	if !s.mayReturn(group) && s.effort <= maxEffort {
 		group.maxFit = max(s.upperBound(group), group.minFit)
-		s.effort += len(s.snapshot.nodes)
 	}
-	if s.effort > maxEffort {
+}
+
+// mayReturn holds for a group that can go back to a removed node, and so is never a No.
+func (s *Simulation) mayReturn(group *replicaGroup) bool {
+	return group.toleratesCordon() && !s.snapshot.nodesLost
+}
+
+// explainGap notes why a group is not proved to fit, if there is a special reason.
+func (s *Simulation) explainGap(group *replicaGroup) {
+	switch {
+	case group.allFit():
+	case s.mayReturn(group):
+		group.noteUncertainty(Reason{Cause: MayReturn})
+	case s.effort > maxEffort && group.minFit < group.maxFit:
 		group.noteUncertainty(Reason{Cause: TooLarge})
-	}
-	if group.hitVolumeLimit {
+	case group.hitVolumeLimit:
 		group.noteUncertainty(Reason{Cause: VolumeLimit})
 	}
 }

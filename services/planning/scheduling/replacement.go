@@ -45,19 +45,22 @@ func (x *index) replacementSpecOf(pod *cluster.Pod) *replacementSpec {
 }
 
 func (x *index) newReplacementSpec(pod *cluster.Pod) *replacementSpec {
-	old, oldSizes := pod.Spec.Placement(), pod.Spec.Sizes()
+	old := pod.Spec.Placement()
 	r := &replacementSpec{priority: pod.Spec.Priority(), nodeName: pod.Spec.NodeName, mayPreempt: pod.Spec.MayPreempt}
 	meta := pod.PodMeta
 	strictest, loosest := old, old
-	most := allocation.RequestsOf(oldSizes)
-	least := most
+	workload, _ := x.model.WorkloadOf(pod.PodMeta)
+	r.hasTemplate = workload != nil && workload.Template != nil
+	template := pod.Spec
+	if r.hasTemplate {
+		template = workload.Template
+	}
+	requests := x.requestBoundsOf(pod.Spec, template)
+	declared := requests.declared
+	most, least := requests.old.Max(declared), requests.old.Min(declared)
 
-	if workload, _ := x.model.WorkloadOf(pod.PodMeta); workload != nil && workload.Template != nil {
-		template, templateSizes := workload.Template, workload.Template.Sizes()
+	if r.hasTemplate {
 		r.nodeName = template.NodeName
-		r.hasTemplate = true
-		declared := allocation.RequestsOf(withTemplateResources(oldSizes, templateSizes))
-		most, least = most.Max(declared), least.Min(declared)
 		if workload.TemplateMayDifferFrom(pod.PodMeta) {
 			meta = &cluster.PodMeta{Namespace: pod.Namespace, Labels: cluster.NewLabels(labels.Merge(pod.Labels.Set(), workload.Labels.Set())), Owner: pod.Owner}
 			strictest, loosest = boundsOfEditedTemplate(old, template.Placement())
@@ -87,6 +90,25 @@ func (x *index) newReplacementSpec(pod *cluster.Pod) *replacementSpec {
 	}
 	x.allowForDRA(r, pod)
 	return r
+}
+
+// requestBounds are what an old pod was made with, and what its template would give it now.
+type requestBounds struct{ old, declared allocation.Amounts }
+
+func (x *index) requestBoundsOf(old, template *cluster.Spec) requestBounds {
+	key := [2]cluster.SizeKey{old.SizeKey(), template.SizeKey()}
+	bounds, cached := x.requestBounds[key]
+	if cached {
+		return bounds
+	}
+	oldSizes := old.Sizes()
+	bounds.old = allocation.RequestsOf(oldSizes)
+	bounds.declared = bounds.old
+	if key[0] != key[1] {
+		bounds.declared = allocation.RequestsOf(withTemplateResources(oldSizes, template.Sizes()))
+	}
+	x.requestBounds[key] = bounds
+	return bounds
 }
 
 // boundsOfAnySize lets a pod fill a whole node, so that no other pod's Yes rests on its size.

@@ -75,7 +75,7 @@ const (
 	ZoneLabelledVolume
 	// VolumeLimit means that the nodes with room may be unable to attach another volume, or lack its driver.
 	VolumeLimit
-	// TooLarge means that the proofs reached maxEffort, or were left out by Estimate.
+	// TooLarge means that the proofs or the placement reached their limit of effort.
 	TooLarge
 
 	// MayReturn means that no remaining node is certain, and the pod tolerates a cordon.

@@ -90,7 +90,7 @@ func (x *search) mayPreempt(g *searchGroup) bool {
 		return false
 	}
 	outranks := func(other *searchGroup) bool { return g.group.priority > other.group.priority }
-	return slices.ContainsFunc(x.groups, outranks) || len(x.snapshot.preemptionFor(g.group).nodes) > 0
+	return slices.ContainsFunc(x.groups, outranks) || len(x.preemptionFor(g.group).nodes) > 0
 }
 
 // visit explores all that can follow the present state. It reports false if it gave up.

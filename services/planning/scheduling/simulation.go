@@ -2,9 +2,11 @@ package scheduling
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
@@ -29,8 +31,14 @@ type Simulation struct {
 	ordering *Ordering
 	// ignoresSchedulerNames judges the pods of every scheduler by the default one's filters.
 	ignoresSchedulerNames bool
-	// crowd is nil until the proof of ample room needs it.
-	crowd *crowd
+
+	// These are filled on first use.
+	unscheduledIndex relationIndex
+	eligible         map[eligibleKey]*eligibleNodes
+	demand           *demand
+	slacks           map[slackKey]slack
+	sizes            map[corev1.ResourceName]*groupSizes
+	victims          map[int32][]victims
 }
 
 // replicaGroup is unscheduled pods that are interchangeable. Nothing says which
@@ -41,7 +49,9 @@ type replicaGroup struct {
 	members []member
 	size    int
 
-	volumes       []*cluster.Volume
+	volumes []*cluster.Volume
+	// volumesKey caches a part of its eligibleKey.
+	volumesKey    string
 	unknownVolume Reason
 	// mayNotBeMade is set if no other pod's fit may rest on these being made.
 	mayNotBeMade bool
@@ -60,12 +70,9 @@ type replicaGroup struct {
 	provedAlready bool
 	// placed counts the members that Place found a node for. They are the first ones.
 	placed int
-	// landingKnown and landingPossible cache mayLandOn, with one bit for each of the first cachedNodes.
-	landingKnown, landingPossible uint64
+	// landingKnown and landingPossible cache mayLandOn.
+	landingKnown, landingPossible nodeSet
 }
-
-// Most proofs end within the emptiest nodes.
-const cachedNodes = 64
 
 type member struct {
 	old    *cluster.Pod
@@ -103,6 +110,18 @@ func (s *Snapshot) Simulate(pods []*cluster.Pod) *Simulation {
 	slices.SortStableFunc(simulation.groups, placementOrder)
 	simulation.unscheduled = slices.Concat(simulation.groups, s.pending)
 	return simulation
+}
+
+// relatedTo yields at least each unscheduled group that conflicts with the pod or matches one of its terms, with its place among them.
+func (s *Simulation) relatedTo(pod *podInfo) iter.Seq2[int, *replicaGroup] {
+	return func(yield func(int, *replicaGroup) bool) {
+		for place := range s.unscheduledIndex.related(pod, len(s.unscheduled), func(i int) *podInfo { return s.unscheduled[i].pessimistic }) {
+			s.effort++
+			if !yield(place, s.unscheduled[place]) {
+				return
+			}
+		}
+	}
 }
 
 // placementOrder puts pods with affinity after those that they may need, and then the most important and largest first.
@@ -187,7 +206,7 @@ func (s *Simulation) nodeNameResult(group *replicaGroup) Result {
 	switch {
 	case !group.hasTemplate:
 		return Result{Fit: Unknown, Reason: Reason{Cause: BoundByController}}
-	case s.snapshot.removedNodes.Has(s.snapshot.Node(group.nodeName)):
+	case s.snapshot.hasRemoved(group.nodeName):
 		return Result{Fit: No, Reason: Reason{Cause: PinnedToRemovedNode, Name: group.nodeName}}
 	}
 	return Result{Fit: Unknown, Reason: Reason{Cause: PinnedToOtherNode, Name: group.nodeName}}

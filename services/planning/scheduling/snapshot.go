@@ -18,12 +18,13 @@ import (
 // A Snapshot and its forks share caches, so all of them are for one goroutine.
 type Snapshot struct {
 	*index
-	removedNodes sets.Set[*cluster.Node]
+	removedNodes nodeSet
 	removedPods  sets.Set[*cluster.Pod]
 	// nodesLost is true if the removed nodes are gone, and not just cordoned.
 	nodesLost bool
 	// placements are the simulated pods by spec, and nodeChanges has the same pods by node.
-	placements []placement
+	placements     []placement
+	placementIndex relationIndex
 	// nodeChanges is by nodeInfo.position. It is nil until a node that stays has changed.
 	nodeChanges []*nodeChange
 }
@@ -46,14 +47,14 @@ var noChange = &nodeChange{}
 
 // NewSnapshot takes a snapshot of the model's nodes and pods.
 func NewSnapshot(model *cluster.Model) *Snapshot {
-	return &Snapshot{index: newIndex(model), removedNodes: sets.New[*cluster.Node](), removedPods: sets.New[*cluster.Pod]()}
+	return &Snapshot{index: newIndex(model), removedPods: sets.New[*cluster.Pod]()}
 }
 
 // Fork returns a copy to try changes on. Later changes to either don't show in the other.
 // It copies only the changes made so far, not the cluster.
 func (s *Snapshot) Fork() *Snapshot {
 	fork := &Snapshot{
-		index: s.index, removedNodes: s.removedNodes.Clone(), removedPods: s.removedPods.Clone(), nodesLost: s.nodesLost,
+		index: s.index, removedNodes: slices.Clone(s.removedNodes), removedPods: s.removedPods.Clone(), nodesLost: s.nodesLost,
 		placements: slices.Clone(s.placements), nodeChanges: slices.Clone(s.nodeChanges),
 	}
 	for i, change := range fork.nodeChanges {
@@ -68,7 +69,7 @@ func (s *Snapshot) Fork() *Snapshot {
 }
 
 // Nodes are the snapshot's nodes by name, including removed ones.
-func (s *Snapshot) Nodes() []*cluster.Node { return s.nodesByName }
+func (s *Snapshot) Nodes() []*cluster.Node { return s.view.Nodes }
 
 // Node is one of Nodes, or nil.
 func (s *Snapshot) Node(name string) *cluster.Node {
@@ -80,7 +81,11 @@ func (s *Snapshot) Node(name string) *cluster.Node {
 
 // RemoveNodes takes some of Nodes out of scheduling, as a cordon does. They remain
 // topology domains, and their pods count for affinity and spread until RemovePods.
-func (s *Snapshot) RemoveNodes(nodes ...*cluster.Node) { s.removedNodes.Insert(nodes...) }
+func (s *Snapshot) RemoveNodes(nodes ...*cluster.Node) {
+	for _, node := range nodes {
+		s.removedNodes.add(s.nodeNamed(node.Name))
+	}
+}
 
 // RemovePods evicts pods of the snapshot's nodes.
 func (s *Snapshot) RemovePods(pods ...*cluster.Pod) {
@@ -116,7 +121,12 @@ func (s *Snapshot) Receivers() []*Receiver {
 	return receivers
 }
 
-func (s *Snapshot) isRemoved(node *nodeInfo) bool { return s.removedNodes.Has(node.Node) }
+func (s *Snapshot) hasRemoved(name string) bool {
+	node := s.nodeNamed(name)
+	return node != nil && s.isRemoved(node)
+}
+
+func (s *Snapshot) isRemoved(node *nodeInfo) bool { return s.removedNodes.has(node) }
 
 // changeOf is for reading only.
 func (s *Snapshot) changeOf(node *nodeInfo) *nodeChange {

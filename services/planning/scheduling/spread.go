@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
 )
@@ -33,7 +32,8 @@ func spreadConstraintsOf(owner *cluster.PodMeta, spec *cluster.Placement) []spre
 			selector = labels.Nothing() // The scheduler counts no pod for an empty selector.
 		}
 		constraint := spreadConstraint{
-			term: term{topologyKey: c.TopologyKey, selector: selector, namespaces: []string{owner.Namespace}}, maxSkew: int(c.MaxSkew),
+			term:           term{topologyKey: c.TopologyKey, selector: selector, required: requiredLabels(c.LabelSelector), namespaces: []string{owner.Namespace}},
+			maxSkew:        int(c.MaxSkew),
 			honorsAffinity: c.NodeAffinityPolicy == nil || *c.NodeAffinityPolicy == corev1.NodeInclusionPolicyHonor,
 			honorsTaints:   c.NodeTaintsPolicy != nil && *c.NodeTaintsPolicy == corev1.NodeInclusionPolicyHonor,
 		}
@@ -104,7 +104,7 @@ type spreadState struct {
 	spreadConstraint
 	*topology
 	// excludedNodes are the removed nodes, if their cordon's taint takes them out of the count.
-	excludedNodes sets.Set[*cluster.Node]
+	excludedNodes nodeSet
 	// counts is by domain. It is excludedDomain where every node is excluded.
 	counts []int
 	// removedCounts has, by domain, the removed pods that match. They may still run when a replacement is scheduled.
@@ -150,7 +150,7 @@ func (s *Snapshot) newSpreadState(pod *podInfo, constraint spreadConstraint) *sp
 func (s *spreadState) inDomain(node *nodeInfo) bool { return s.domainOf[node.position] != noDomain }
 
 func (s *spreadState) isCounted(node *nodeInfo) bool {
-	return s.inDomain(node) && !s.excludedNodes.Has(node.Node)
+	return s.inDomain(node) && !s.excludedNodes.has(node)
 }
 
 func (s *spreadState) updateMinimum() {
@@ -174,5 +174,10 @@ func (s *spreadState) addPods(nodes []*nodeInfo) {
 }
 
 func allowedByAll(spreads []*spreadState, node *nodeInfo) bool {
-	return !slices.ContainsFunc(spreads, func(spread *spreadState) bool { return !spread.allows(node) })
+	for _, spread := range spreads {
+		if !spread.allows(node) {
+			return false
+		}
+	}
+	return true
 }

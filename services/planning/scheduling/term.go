@@ -1,10 +1,10 @@
 package scheduling
 
 import (
-	"iter"
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -17,25 +17,32 @@ import (
 type term struct {
 	topologyKey string
 	selector    labels.Selector
-	namespaces  []string
+	// required has labels without which the selector matches no pod.
+	required   []label
+	namespaces []string
 	// selectsNamespace is nil unless the term has a namespace selector.
 	selectsNamespace func(string) bool
 }
 
 func (x *index) newTerms(owner *cluster.PodMeta, declared []corev1.PodAffinityTerm) []term {
 	terms := make([]term, len(declared))
-	for i, d := range declared {
-		selector := withLabelKeys(selectorOf(d.LabelSelector), owner, d.MatchLabelKeys, selection.In)
-		selector = withLabelKeys(selector, owner, d.MismatchLabelKeys, selection.NotIn)
-		terms[i] = term{topologyKey: d.TopologyKey, namespaces: d.Namespaces, selector: selector}
-		if d.NamespaceSelector != nil {
-			namespaces := selectorOf(d.NamespaceSelector)
-			terms[i].selectsNamespace = func(name string) bool { return namespaces.Matches(x.model.NamespaceLabels(name)) }
-		} else if len(d.Namespaces) == 0 {
-			terms[i].namespaces = []string{owner.Namespace}
-		}
+	for i := range declared {
+		terms[i] = x.newTerm(owner, &declared[i])
 	}
 	return terms
+}
+
+func (x *index) newTerm(owner *cluster.PodMeta, declared *corev1.PodAffinityTerm) term {
+	selector := withLabelKeys(selectorOf(declared.LabelSelector), owner, declared.MatchLabelKeys, selection.In)
+	selector = withLabelKeys(selector, owner, declared.MismatchLabelKeys, selection.NotIn)
+	t := term{topologyKey: declared.TopologyKey, namespaces: declared.Namespaces, selector: selector, required: requiredLabels(declared.LabelSelector)}
+	if declared.NamespaceSelector != nil {
+		namespaces := selectorOf(declared.NamespaceSelector)
+		t.selectsNamespace = func(name string) bool { return namespaces.Matches(x.model.NamespaceLabels(name)) }
+	} else if len(declared.Namespaces) == 0 {
+		t.namespaces = []string{owner.Namespace}
+	}
+	return t
 }
 
 func selectorOf(declared *metav1.LabelSelector) labels.Selector {
@@ -68,18 +75,12 @@ func (t term) matches(pod *cluster.PodMeta) bool {
 	return t.coversNamespace(pod.Namespace) && t.selector.Matches(pod.Labels)
 }
 
-// namespacesAmong yields the namespaces to search for the term's pods.
-func (t term) namespacesAmong(podsByNamespace map[string]*namespacePods) iter.Seq[string] {
+// namespacesIn lists the namespaces to search for the term's pods.
+func (t term) namespacesIn(view cluster.View) []string {
 	if t.selectsNamespace == nil {
-		return slices.Values(t.namespaces)
+		return t.namespaces
 	}
-	return func(yield func(string) bool) {
-		for namespace := range podsByNamespace {
-			if t.coversNamespace(namespace) && !yield(namespace) {
-				return
-			}
-		}
-	}
+	return lo.FilterMap(view.Namespaces, func(n cluster.NamespacePods, _ int) (string, bool) { return n.Name, t.coversNamespace(n.Name) })
 }
 
 // domainSet is a set of topology domains: for each topology key, some of its values.
@@ -118,6 +119,9 @@ func (d domainSet) has(topologyKey string, node *nodeInfo) bool {
 
 // contains reports whether the node is in any of the domains.
 func (d domainSet) contains(node *nodeInfo) bool {
+	if len(d) == 0 {
+		return false
+	}
 	for topologyKey := range d {
 		if d.has(topologyKey, node) {
 			return true

@@ -1,6 +1,10 @@
 package scheduling
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/samber/lo"
+)
 
 // upperBound is the proof of No: the most of a group that could find a node, if no other pod took
 // any room, and every other pod went where it helps most with affinity and spread.
@@ -8,27 +12,59 @@ func (s *Simulation) upperBound(group *replicaGroup) int {
 	f := s.newFilter(group, optimistic)
 	f.addPossibleAffinityDomains()
 
-	copiesByNode := make([]int, len(s.snapshot.nodes))
-	total := 0
-	for _, node := range s.snapshot.nodes {
-		copiesByNode[node.position] = f.mostCopiesOn(node)
-		total += copiesByNode[node.position]
-	}
-	for _, topologyKey := range f.pod.antiAffinityKeys(f.pod) {
-		total = min(total, f.mostWithOnePerDomain(topologyKey, copiesByNode))
+	apartBy := f.pod.antiAffinityKeys(f.pod)
+	places := f.findPlaces(len(apartBy) == 0)
+	total := lo.SumBy(places, func(p place) int { return p.copies })
+	for _, topologyKey := range apartBy {
+		total = min(total, f.mostWithOnePerDomain(topologyKey, places))
 	}
 	for _, spread := range f.spreads {
-		total = min(total, f.mostWithinSkew(spread, copiesByNode))
+		total = min(total, f.mostWithinSkew(spread, places))
 	}
 	return min(total, group.size)
 }
 
+// place is a node, and the most copies of a pod that it could hold.
+type place struct {
+	node   *nodeInfo
+	copies int
+}
+
+// findPlaces lists the nodes that could hold the pod. If copies may be neighbours,
+// it passes over a domain of a single spread, or the whole cluster, once that could hold all of the group.
+func (f *filter) findPlaces(mayBeNeighbours bool) []place {
+	domainOf, domains := func(*nodeInfo) int32 { return 0 }, 1
+	if len(f.spreads) > 0 {
+		domainOf, domains = func(node *nodeInfo) int32 { return f.spreads[0].domainOf[node.position] }, len(f.spreads[0].domains)
+	}
+	mayPassOver := mayBeNeighbours && len(f.spreads) <= 1
+	copiesByDomain := make([]int, domains)
+	places := f.snapshot.buffers.places[:0]
+	for _, node := range f.eligibleFor(f.group, optimistic).nodes {
+		domain := domainOf(node)
+		if domain == noDomain || mayPassOver && copiesByDomain[domain] >= f.group.size {
+			continue
+		}
+		f.effort++
+		if copies := f.mostCopiesOn(node); copies > 0 {
+			places = append(places, place{node, copies})
+			copiesByDomain[domain] += copies
+		}
+	}
+	f.snapshot.buffers.places = places
+	return places
+}
+
 // addPossibleAffinityDomains adds every domain in which an unscheduled pod that meets the affinity might land.
 func (f *filter) addPossibleAffinityDomains() {
-	for _, other := range f.unscheduled {
+	if len(f.pod.affinity) == 0 {
+		return
+	}
+	for _, other := range f.relatedTo(f.pod) {
 		if other == f.group || other.comesAfter(f.group) || !f.pod.hasAffinityTo(other.pessimistic.meta) {
 			continue
 		}
+		f.effort += len(f.snapshot.nodes)
 		mayLandAnywhere := other.toleratesCordon() || other.bypassesScheduler
 		for _, node := range f.snapshot.nodes {
 			if mayLandAnywhere || other.maxFit > 0 && f.snapshot.mayLandOn(other, node) {
@@ -71,28 +107,28 @@ func (f *filter) mostCopiesIgnoringAffinity(node *nodeInfo) int {
 }
 
 // mostWithOnePerDomain bounds pods that have anti-affinity to each other. It doesn't apply on a node without the label.
-func (f *filter) mostWithOnePerDomain(topologyKey string, copiesByNode []int) int {
+func (f *filter) mostWithOnePerDomain(topologyKey string, places []place) int {
 	used := domainSet{}
 	total := 0
-	for _, node := range f.snapshot.nodes {
-		copies := copiesByNode[node.position]
-		if _, labelled := node.Labels[topologyKey]; !labelled {
-			total += copies
-		} else if copies > 0 && !used.has(topologyKey, node) {
-			used.add(topologyKey, node)
+	for _, p := range places {
+		if _, labelled := p.node.Labels[topologyKey]; !labelled {
+			total += p.copies
+		} else if !used.has(topologyKey, p.node) {
+			used.add(topologyKey, p.node)
 			total++
+		}
+		if total >= f.group.size {
+			break
 		}
 	}
 	return total
 }
 
 // mostWithinSkew fills each domain up to maxSkew above the highest possible global minimum.
-func (f *filter) mostWithinSkew(spread *spreadState, copiesByNode []int) int {
+func (f *filter) mostWithinSkew(spread *spreadState, places []place) int {
 	copiesByDomain := make([]int, len(spread.domains))
-	for domain, nodes := range spread.domains {
-		for _, node := range nodes {
-			copiesByDomain[domain] += copiesByNode[node.position]
-		}
+	for _, p := range places {
+		copiesByDomain[spread.domainOf[p.node.position]] += p.copies
 	}
 	minimum := f.highestGlobalMinimum(spread, copiesByDomain)
 	total := 0
@@ -122,7 +158,7 @@ func (f *filter) highestGlobalMinimum(spread *spreadState, copiesByDomain []int)
 			notYetEvicted -= spread.selfMatch
 		}
 		arriving := spread.selfMatch * copiesByDomain[domain]
-		if slices.ContainsFunc(nodes, acceptsPods) {
+		if others > 0 && slices.ContainsFunc(nodes, acceptsPods) {
 			arriving += others
 		}
 		minimum = min(minimum, spread.counts[domain]+notYetEvicted+arriving)

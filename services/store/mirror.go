@@ -76,11 +76,16 @@ func (m *Mirror[T, D]) Get(key string) (digest D, found bool) {
 func (m *Mirror[T, D]) Select(keep func(D) bool) []D {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	var kept []D
+	// A digest can be large, so the keys are gathered first and the result is allocated once.
+	var keys []string
 	for _, key := range slices.Backward(m.keys) {
-		if digest := m.digests[key]; keep(digest) {
-			kept = append(kept, digest)
+		if keep(m.digests[key]) {
+			keys = append(keys, key)
 		}
+	}
+	kept := slices.Grow([]D(nil), len(keys))
+	for _, key := range keys {
+		kept = append(kept, m.digests[key])
 	}
 	return kept
 }

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"k8s.io/utils/clock"
-	"k8s.io/utils/lru"
 
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/base/phrase"
@@ -88,15 +87,14 @@ type Log struct {
 	store    *store.Scope
 	entries  store.Collection[Entry]
 	segments store.Collection[[]Entry]
-	// matchCounts has, for a search, the number of matches by segment.
-	matchCounts *lru.Cache
-	refusals    refusalCounter
+	index    textIndex
+	refusals refusalCounter
 }
 
-// New returns the log. It reads nothing: searches are answered from the store.
+// New returns the log. It reads nothing.
 func New(config Config, s *store.Scope) *Log {
 	l := &Log{
-		config: config, store: s, matchCounts: lru.New(rememberedSearches),
+		config: config, store: s, index: textIndex{bySegment: map[string][]byte{}},
 		entries:  store.NewCollection[Entry](s, "audit", 1),
 		segments: store.NewCollection[[]Entry](s, "audit-segments", 1),
 	}

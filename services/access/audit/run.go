@@ -8,9 +8,12 @@ import (
 	"github.com/nodeyard/nodeyard/services/store/controller"
 )
 
-const storeCountsEvery = 2 * time.Second
+const (
+	storeCountsEvery = 2 * time.Second
+	indexEvery       = time.Minute
+)
 
-// Run stores the counts of refusals, packs entries and removes old ones, until ctx ends.
+// Run stores the counts of refusals, packs and indexes entries and removes old ones, until ctx ends.
 // Every replica does so, since each has refusals of its own and a read-only one is never elected.
 func (l *Log) Run(ctx context.Context) {
 	counts := controller.Controller{
@@ -18,7 +21,12 @@ func (l *Log) Run(ctx context.Context) {
 		Keys:          func() []string { return []string{"counts"} },
 		NewReconciler: func(*controller.Work) controller.Reconciler { return controller.Func(l.storeCounts) },
 	}
-	controller.Run(ctx, l.config.Clock, controller.Unelected, counts,
+	index := controller.Controller{
+		Name: "audit index", Resync: indexEvery,
+		Keys:          func() []string { return []string{"segments"} },
+		NewReconciler: func(*controller.Work) controller.Reconciler { return controller.Func(l.updateIndex) },
+	}
+	controller.Run(ctx, l.config.Clock, controller.Unelected, counts, index,
 		controller.Retention("audit", history{l}, l.config.Keep), controller.Packing("audit", history{l}, store.PackAfter))
 }
 

@@ -1,17 +1,16 @@
 package audit
 
 import (
+	"bytes"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/klauspost/compress/s2"
+
 	"github.com/nodeyard/nodeyard/services/store"
 )
-
-// rememberedSearches is for how many searches the segments' numbers of matches are kept, so that a refresh or the next page reads little.
-const rememberedSearches = 32
 
 // Query selects entries. Its zero value selects all.
 type Query struct {
@@ -25,7 +24,7 @@ type Query struct {
 
 // Search returns a page of the matching entries, newest first, and how many there are in all.
 func (l *Log) Search(ctx context.Context, query Query, page store.Page) (entries []*Entry, total int, err error) {
-	s := search{Log: l, words: strings.Fields(strings.ToLower(query.Text)), withoutDetail: query.WithoutDetail}
+	s := search{Log: l, words: bytes.Fields([]byte(strings.ToLower(query.Text))), withoutDetail: query.WithoutDetail}
 	if !query.Since.IsZero() {
 		s.ids.From = store.IDFloor(query.Since)
 	}
@@ -50,7 +49,7 @@ func (s search) run(ctx context.Context, page store.Page) (entries []*Entry, tot
 type search struct {
 	*Log
 	revision      int64
-	words         []string
+	words         [][]byte
 	withoutDetail bool
 	// ids are the IDs within the time that was asked for.
 	ids store.Range
@@ -96,35 +95,21 @@ func (s search) page(ctx context.Context, page store.Page) (entries []*Entry, to
 }
 
 func (s search) countSegments(ctx context.Context) (blocks []block, err error) {
-	query := fmt.Sprint(s.withoutDetail, s.words)
-	remembered, _ := s.matchCounts.Get(query)
-	earlier, _ := remembered.(map[string]int)
-	counts := map[string]int{}
 	// A segment holds the entries after those of the one before, up to its own key.
 	previous := ""
 	err = s.segments.At(s.revision).ScanKeys(ctx, store.Range{}, 1, func(keys []string) (err error) {
 		b := block{segment: keys[0]}
-		whole, known := earlier[b.segment]
 		switch {
 		case s.tooEarly(b.segment) || s.tooLate(previous):
 			b.matches = 0
 		case s.tooEarly(previous) || s.tooLate(b.segment):
 			b.matches, err = s.countByReading(ctx, b)
-		case known:
-			b.matches = whole
 		default:
 			b.matches, err = s.count(ctx, b, segmentLength(b.segment))
-			whole, known = b.matches, true
-		}
-		if known {
-			counts[b.segment] = whole
 		}
 		blocks, previous = append(blocks, b), b.segment
 		return err
 	})
-	if err == nil {
-		s.matchCounts.Add(query, counts)
-	}
 	return blocks, err
 }
 
@@ -142,7 +127,18 @@ func (s search) count(ctx context.Context, b block, length int) (int, error) {
 	if len(s.words) == 0 {
 		return length, nil
 	}
-	return s.countByReading(ctx, b)
+	packed := s.index.get(b.segment)
+	if packed == nil {
+		return s.countByReading(ctx, b)
+	}
+	lines, err := s2.Decode(nil, packed)
+	count := 0
+	for line := range bytes.Lines(lines) {
+		if s.matches(line) {
+			count++
+		}
+	}
+	return count, err
 }
 
 func (s search) countByReading(ctx context.Context, b block) (int, error) {
@@ -156,7 +152,7 @@ func (s search) read(ctx context.Context, b block) (matches []*Entry, err error)
 		if s.withoutDetail {
 			entry.Detail = ""
 		}
-		if !s.tooEarly(entry.ID) && !s.tooLate(entry.ID) && entry.containsAll(s.words) {
+		if !s.tooEarly(entry.ID) && !s.tooLate(entry.ID) && (len(s.words) == 0 || s.matches(entry.searchLine())) {
 			matches = append(matches, &entry)
 		}
 		return nil
@@ -175,14 +171,12 @@ func (s search) read(ctx context.Context, b block) (matches []*Entry, err error)
 	return matches, err
 }
 
-func (e *Entry) text() string {
-	return strings.Join([]string{e.Actor, e.Action, e.Target, e.Reason, string(e.Outcome), e.Detail}, " ")
-}
-
-func (e *Entry) containsAll(words []string) bool {
-	text := strings.ToLower(e.text())
-	for _, word := range words {
-		if !strings.Contains(text, word) {
+func (s search) matches(line []byte) bool {
+	if s.withoutDetail {
+		line, _, _ = bytes.Cut(line, []byte("\t"))
+	}
+	for _, word := range s.words {
+		if !bytes.Contains(line, word) {
 			return false
 		}
 	}

@@ -86,7 +86,7 @@ func (h history) nextSegment(ctx context.Context, revision int64, before time.Ti
 			return errStopScan
 		}
 		segment = append(segment, entry)
-		size += len(entry.text())
+		size += len(entry.searchLine())
 		if full = len(segment) == entriesPerSegment || size > bytesPerSegment; full {
 			return errStopScan
 		}

@@ -4,10 +4,11 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/nodeyard/nodeyard/services/access"
@@ -18,14 +19,18 @@ const (
 	maxAge     = 30 * time.Second
 	renewAfter = 20 * time.Second
 	// After a failure, a subject is not reviewed again for so long.
-	retryAfter  = 2 * time.Second
-	scanTimeout = 15 * time.Second
-	// scansAtOnce bounds the subjects whose namespaces are being reviewed one by one.
+	retryAfter = 2 * time.Second
+	// scanTimeout includes the wait for other subjects' scans, and ends before a request's own deadline.
+	scanTimeout = 40 * time.Second
+	// scansAtOnce bounds the subjects for whom a request waits while all namespaces are reviewed.
 	scansAtOnce = 2
-	maxSubjects = 4096
+	// A rescan is for namespaces that have been granted since. One runs at a time, with few reviews at once, and nobody waits for it.
+	rescanReviewsAtOnce = 2
+	rescanTimeout       = 5 * time.Minute
+	maxSubjects         = 4096
 )
 
-// rights is what Kubernetes said of a subject.
+// rights is what Kubernetes said of a subject. Each namespace in it has been allowed since asked.
 type rights struct {
 	namespaces    access.Namespaces
 	mayPatchNodes bool
@@ -56,60 +61,102 @@ func (r *Reviewer) rightsOf(ctx context.Context, s subject) rights {
 		case known.err != nil && age < retryAfter, known.err == nil && age < renewAfter:
 			return known
 		case known.err == nil && age < maxAge:
-			r.renew(ctx, key, s)
+			r.renew(ctx, key, s, known.candidates())
 			return known
 		}
 	}
 	select {
-	case renewed := <-r.renew(ctx, key, s):
+	case renewed := <-r.renew(ctx, key, s, nil):
 		return renewed.Val.(rights)
 	case <-ctx.Done():
 		return rights{err: ctx.Err()}
 	}
 }
 
+// candidates are the namespaces to ask about again. They are nil for a subject who saw all.
+func (r rights) candidates() []string { return r.namespaces.List() }
+
 // renew is shared by all of the subject's requests, and so outlasts the one that began it.
-func (r *Reviewer) renew(ctx context.Context, key string, s subject) <-chan singleflight.Result {
+// With candidates it confirms only those, which is quick however many namespaces there are, and then has the others rescanned.
+func (r *Reviewer) renew(ctx context.Context, key string, s subject, candidates []string) <-chan singleflight.Result {
 	return r.reviewing.DoChan(key, func() (any, error) {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), scanTimeout)
-		defer cancel()
-		found := rights{asked: r.clock.Now()}
-		if found.mayPatchNodes, found.err = r.may(ctx, s, OnNode("patch", "")); found.err == nil {
-			found.namespaces, found.err = r.listableNamespaces(ctx, s)
-		}
-		if found.err != nil {
-			found.asked = r.clock.Now()
-		}
+		ctx = context.WithoutCancel(ctx)
+		found := r.review(ctx, s, candidates)
 		r.rights.Add(key, found)
+		if candidates != nil && found.err == nil && !found.namespaces.All() {
+			r.rescanning.DoChan(key, func() (any, error) { return nil, r.rescan(ctx, key, s) })
+		}
 		return found, nil
 	})
 }
 
-// listableNamespaces asks about each namespace, since Kubernetes lists a subject's rights only to one who impersonates it.
-func (r *Reviewer) listableNamespaces(ctx context.Context, s subject) (access.Namespaces, error) {
-	if all, err := r.may(ctx, s, ListPods("")); all || err != nil {
-		return access.Namespaces{}, err
+// review asks about all namespaces if there are no candidates.
+func (r *Reviewer) review(ctx context.Context, s subject, candidates []string) rights {
+	ctx, cancel := context.WithTimeout(ctx, scanTimeout)
+	defer cancel()
+	found, err := r.confirm(ctx, s, candidates)
+	if err == nil && candidates == nil && !found.namespaces.All() {
+		// The wait for a scan would use up the rights' time, so what the scan finds is confirmed afterwards.
+		if candidates, err = r.scan(ctx, s, r.scans, reviewsAtOnce); err == nil {
+			found, err = r.confirm(ctx, s, candidates)
+		}
 	}
-	if err := r.scans.Acquire(ctx, 1); err != nil {
-		return access.Namespaces{}, errUnanswered(fmt.Errorf("too many callers wait for their namespaces to be reviewed: %w", err))
+	if err != nil {
+		return rights{asked: r.clock.Now(), err: err}
 	}
-	defer r.scans.Release(1)
+	return found
+}
 
-	names := slices.Clone(r.cluster.Namespaces())
+func (r *Reviewer) confirm(ctx context.Context, s subject, candidates []string) (found rights, err error) {
+	found.asked = r.clock.Now()
+	if found.mayPatchNodes, err = r.may(ctx, s, OnNode("patch", "")); err != nil {
+		return found, err
+	}
+	if all, err := r.may(ctx, s, ListPods("")); all || err != nil {
+		return found, err
+	}
+	allowed, err := r.listableAmong(ctx, s, candidates, reviewsAtOnce)
+	found.namespaces = access.OnlyNamespaces(allowed...)
+	return found, err
+}
+
+// rescan renews the rights again if it finds other namespaces than they have.
+func (r *Reviewer) rescan(ctx context.Context, key string, s subject) error {
+	ctx, cancel := context.WithTimeout(ctx, rescanTimeout)
+	defer cancel()
+	allowed, err := r.scan(ctx, s, r.rescans, rescanReviewsAtOnce)
+	if err != nil {
+		return err
+	}
+	if cached, isKnown := r.rights.Get(key); isKnown && cached.(rights).namespaces != access.OnlyNamespaces(allowed...) {
+		<-r.renew(ctx, key, s, allowed)
+	}
+	return nil
+}
+
+// scan asks about each namespace, since Kubernetes lists a subject's rights only to one who impersonates it.
+func (r *Reviewer) scan(ctx context.Context, s subject, turns *semaphore.Weighted, atOnce int) ([]string, error) {
+	if err := turns.Acquire(ctx, 1); err != nil {
+		return nil, errUnanswered(fmt.Errorf("too many callers wait for their namespaces to be reviewed: %w", err))
+	}
+	defer turns.Release(1)
+	return r.listableAmong(ctx, s, r.cluster.Namespaces(), atOnce)
+}
+
+// listableAmong never returns nil.
+func (r *Reviewer) listableAmong(ctx context.Context, s subject, namespaces []string, atOnce int) ([]string, error) {
+	allowed := make([]bool, len(namespaces))
 	reviews, ctx := errgroup.WithContext(ctx)
-	reviews.SetLimit(reviewsAtOnce)
-	for i, name := range names {
-		reviews.Go(func() error {
+	reviews.SetLimit(atOnce)
+	for i, name := range namespaces {
+		reviews.Go(func() (err error) {
 			if err := ctx.Err(); err != nil {
 				return errUnanswered(err)
 			}
-			allowed, err := r.may(ctx, s, ListPods(name))
-			if !allowed {
-				names[i] = ""
-			}
+			allowed[i], err = r.may(ctx, s, ListPods(name))
 			return err
 		})
 	}
 	err := reviews.Wait()
-	return access.OnlyNamespaces(slices.DeleteFunc(names, func(name string) bool { return name == "" })...), err
+	return lo.Filter(namespaces, func(_ string, i int) bool { return allowed[i] }), err
 }

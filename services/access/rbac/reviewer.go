@@ -48,14 +48,16 @@ type Reviewer struct {
 	clock   clock.PassiveClock
 
 	// rights has the latest rights of each subject.
-	rights    *lru.Cache
-	reviewing singleflight.Group
-	scans     *semaphore.Weighted
+	rights                *lru.Cache
+	reviewing, rescanning singleflight.Group
+	scans, rescans        *semaphore.Weighted
 }
 
 // New returns a reviewer. It runs nothing in the background, except to renew the rights of callers who are active.
 func New(config Config, cluster Cluster, clock clock.PassiveClock) *Reviewer {
-	return &Reviewer{config: config, cluster: cluster, clock: clock, rights: lru.New(maxSubjects), scans: semaphore.NewWeighted(scansAtOnce)}
+	return &Reviewer{
+		config: config, cluster: cluster, clock: clock, rights: lru.New(maxSubjects), scans: semaphore.NewWeighted(scansAtOnce), rescans: semaphore.NewWeighted(1),
+	}
 }
 
 // NarrowsAll reports whether Kubernetes is asked about every caller.

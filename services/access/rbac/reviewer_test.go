@@ -88,8 +88,8 @@ func TestACallerSeesTheNamespacesWhereTheyMayListPods(t *testing.T) {
 		reviews int
 	}{
 		"everywhere": {[]Action{ListPods(""), OnNode("patch", "")}, access.Namespaces{}, 2},
-		"in two":     {[]Action{ListPods("team-2"), ListPods("team-0")}, access.OnlyNamespaces("team-0", "team-2"), 5},
-		"nowhere":    {[]Action{EvictPod("", "")}, access.OnlyNamespaces(), 5},
+		"in two":     {[]Action{ListPods("team-2"), ListPods("team-0")}, access.OnlyNamespaces("team-0", "team-2"), 9},
+		"nowhere":    {[]Action{EvictPod("", "")}, access.OnlyNamespaces(), 7},
 	} {
 		reviewer, server := newReviewer(Config{}, 3, test.rules...)
 		caller, err := reviewer.Narrow(t.Context(), vera)
@@ -128,7 +128,8 @@ func TestAnActiveCallerWaitsOnlyForTheFirstReviews(t *testing.T) {
 				t.Fatalf("it took %s: %v", time.Since(asked), err)
 			}
 		}
-		if len(server.reviews) != 3*1002 {
+		synctest.Wait()
+		if len(server.reviews) != 2+3*1003 {
 			t.Errorf("%d reviews in 50 s", len(server.reviews))
 		}
 	})
@@ -147,9 +148,35 @@ func TestReviewsStayBoundedWithAThousandNamespaces(t *testing.T) {
 			})
 		}
 		requests.Wait()
-		if len(server.reviews) != tenants*1002 || server.maxInFlight > scansAtOnce*reviewsAtOnce+tenants {
+		if len(server.reviews) != tenants*1005 || server.maxInFlight > scansAtOnce*reviewsAtOnce+tenants {
 			t.Errorf("%d reviews, %d at once", len(server.reviews), server.maxInFlight)
 		}
+	})
+}
+
+// Their scans take longer than rights are kept.
+func TestManyTenantsAreAllAnsweredAndEachLosesARightInThirtySeconds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const tenants = 100
+		reviewer, server := newReviewer(Config{}, 4000, ListPods("team-1"))
+		revoked := time.Now().Add(2 * time.Minute)
+		time.AfterFunc(time.Until(revoked), func() { server.change(func() { server.rules = []Action{ListPods("team-2")} }) })
+		var browsing sync.WaitGroup
+		for i := range tenants {
+			browsing.Go(func() {
+				for sees := access.OnlyNamespaces(); sees != access.OnlyNamespaces("team-2"); time.Sleep(5 * time.Second) {
+					caller, err := reviewer.Narrow(t.Context(), access.Requester(fmt.Sprint("tenant-", i), ""))
+					sees = caller.Scope.Namespaces
+					since := time.Since(revoked)
+					if err != nil || since < 0 && sees != access.OnlyNamespaces("team-1") || since >= maxAge && sees.Matcher()("team-1") || since > 10*time.Minute {
+						t.Errorf("%s after the change, tenant %d sees %v: %v", since, i, sees.List(), err)
+						return
+					}
+				}
+			})
+		}
+		browsing.Wait()
+		time.Sleep(rescanTimeout)
 	})
 }
 

@@ -18,7 +18,7 @@ import (
 const (
 	// A drain is reconciled on each change in the cluster, but no more often than debounce,
 	// and on each tick for the sake of its timers. Most reconciles make no request.
-	debounce = 10 * time.Millisecond
+	debounce = 40 * time.Millisecond
 	tick     = 200 * time.Millisecond
 )
 

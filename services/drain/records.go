@@ -12,14 +12,18 @@ import (
 	"github.com/nodeyard/nodeyard/services/store/controller"
 )
 
-const journalName = "drains"
+const (
+	journalName   = "drains"
+	summariesName = "drain-summaries"
+)
 
 // eventsPerRecord bounds how many events of an archived drain are stored together.
 const eventsPerRecord = 500
 
 func (s *Service) openRecords(ctx context.Context) (err error) {
 	s.events = store.NewCollection[[]Event](s.store, "drain-events", 1)
-	s.archivedSummaries = store.NewCollection[*Summary](s.store, "drain-summaries", 1)
+	s.archivedSummaries = store.NewCollection[*Summary](s.store, summariesName, 1)
+	s.archivedMoves = newMovesMirror(s.store)
 	s.drains, err = store.NewJournal(ctx, s.store, store.JournalConfig[Drain, Pod, *Summary]{
 		Name:  journalName,
 		Items: func(d *Drain) *[]Pod { return &d.Pods },

@@ -63,6 +63,7 @@ type Service struct {
 	drains            *store.Journal[Drain, Pod, *Summary]
 	events            store.Collection[[]Event]
 	archivedSummaries store.Collection[*Summary]
+	archivedMoves     *store.Mirror[movedNames, Moves]
 }
 
 // Deps are what the service is built on.
@@ -87,7 +88,7 @@ func New(ctx context.Context, config Config, deps Deps) (*Service, error) {
 }
 
 // Run follows the stored drains until ctx ends.
-func (s *Service) Run(ctx context.Context) { s.drains.Run(ctx) }
+func (s *Service) Run(ctx context.Context) { background.All(ctx, s.drains.Run, s.archivedMoves.Run) }
 
 // Changes signals each change to any drain.
 func (s *Service) Changes() *background.Signal { return s.drains.Changes() }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/labels"
@@ -62,10 +63,15 @@ type Room struct {
 
 // Capacity sums the cluster up. For a bad question it returns the error with the parts that it could answer.
 func (s *Service) Capacity(ctx context.Context, caller access.Caller, q CapacityQuery) (*Capacity, error) {
-	nodes := s.from.Model.Nodes()
+	view := s.from.Model.View()
+	nodes := view.Nodes
 	readings := s.from.Usage.Readings()
 	sees, pending := caller.Scope.Namespaces.Matcher(), s.from.Model.Unscheduled()
-	c := &Capacity{Totals: capacity.Sum(nodes, readings), Namespaces: capacity.Fold(capacity.ByNamespace(nodes, nil), sees), Pending: cluster.PodsIn(pending, sees)}
+	c := &Capacity{Totals: s.summaryOfAll(nodes, readings).totals, Pending: cluster.PodsIn(pending, sees)}
+	// The namespaces and the waste each read every pod, so they are summed side by side.
+	var summing sync.WaitGroup
+	defer summing.Wait()
+	summing.Go(func() { c.Namespaces = capacity.Fold(capacity.ByNamespace(view.PodsOnNodes, nil), sees) })
 	c.OtherPending = len(pending) - len(c.Pending)
 	c.Stranded, c.Devices = capacity.SumStranded(nodes), narrow(caller, devices.Count(s.from.Model, nodes, true))
 	c.UsageHint, c.OwnerLabel = cmp.Or(readings.Hint, readings.PodHint, s.from.Averages.Hint()), s.from.Model.OwnerLabel()
@@ -73,9 +79,10 @@ func (s *Service) Capacity(ctx context.Context, caller access.Caller, q Capacity
 	if err != nil {
 		return c, err
 	}
-	c.Waste = capacity.SumWaste(capacity.WasteSources{
-		Nodes: nodes, Allocatable: c.Totals.Allocatable(), AverageOf: s.from.Averages.Of, OwnerOf: s.from.Model.OwnerNameOf, Sees: sees,
-	}, cmp.Or(q.WasteBy, capacity.WasteByNamespace))
+	sources := capacity.WasteSources{
+		Pods: view.PodsOnNodes, Allocatable: c.Totals.Allocatable(), AverageOf: s.from.Averages.Of, OwnerOf: s.from.Model.OwnerNameOf, Sees: sees,
+	}
+	summing.Go(func() { c.Waste = capacity.SumWaste(sources, cmp.Or(q.WasteBy, capacity.WasteByNamespace)) })
 	if c.Groups, err = capacity.GroupBy(nodes, q.GroupBy, readings); err != nil {
 		return c, err
 	}

@@ -106,13 +106,3 @@ func labelFilter(text string) (filter, error) {
 	}
 	return func(r lazyRow) bool { return selector.Matches(labels.Set(r.Labels)) }, nil
 }
-
-// containsAll reports whether each word occurs in one of two texts.
-func containsAll(words []string, first, second string) bool {
-	for _, word := range words {
-		if !strings.Contains(first, word) && !strings.Contains(second, word) {
-			return false
-		}
-	}
-	return true
-}

@@ -1,9 +1,7 @@
 package query
 
 import (
-	"maps"
-	"slices"
-	"strings"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/cluster"
@@ -16,25 +14,36 @@ type Namespace struct {
 }
 
 // Namespaces lists by name those that have such pods, and that the caller may see.
-func (s *Service) Namespaces(caller access.Caller) []*Namespace {
-	byName, sees := map[string]*Namespace{}, caller.Scope.Namespaces.Matcher()
-	count := func(pods []*cluster.Pod, nodeReady bool) {
-		for _, pod := range pods {
-			if pod.Finished() || !sees(pod.Namespace) {
-				continue
-			}
-			if byName[pod.Namespace] == nil {
-				byName[pod.Namespace] = &Namespace{Name: pod.Namespace}
-			}
-			byName[pod.Namespace].Pods++
-			if !pod.Ready || !nodeReady {
-				byName[pod.Namespace].NotReady++
-			}
+func (s *Service) Namespaces(caller access.Caller) (namespaces []*Namespace) {
+	view, sees := s.from.Model.View(), caller.Scope.Namespaces.Matcher()
+	downNodes := sets.New[string]()
+	for _, node := range view.Nodes {
+		if !node.Ready() {
+			downNodes.Insert(node.Name)
 		}
 	}
-	count(s.from.Model.Unscheduled(), false)
-	for _, node := range s.from.Model.Nodes() {
-		count(node.Pods, node.Ready())
+	for _, all := range view.Namespaces {
+		if !sees(all.Name) {
+			continue
+		}
+		namespace := &Namespace{Name: all.Name}
+		for _, pod := range all.Pods {
+			if pod.Finished() || !isListed(view, pod) {
+				continue
+			}
+			namespace.Pods++
+			if !pod.Ready || pod.Node == "" || downNodes.Has(pod.Node) {
+				namespace.NotReady++
+			}
+		}
+		if namespace.Pods > 0 {
+			namespaces = append(namespaces, namespace)
+		}
 	}
-	return slices.SortedFunc(maps.Values(byName), func(a, b *Namespace) int { return strings.Compare(a.Name, b.Name) })
+	return namespaces
+}
+
+// isListed holds for the pods on nodes, and for those that wait for one.
+func isListed(view cluster.View, pod *cluster.Pod) bool {
+	return view.IsOnNode(pod) || pod.Node == "" && pod.Active()
 }

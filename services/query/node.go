@@ -70,7 +70,7 @@ func (s *Service) Node(caller access.Caller, name string) (*NodeDetail, error) {
 	join, sees := s.newJoin(caller.Scope), caller.Scope.Namespaces.Matcher()
 	detail := &NodeDetail{
 		Row: join.lazy(node).finish(), Readings: join.readings, HasDisks: s.from.Disks.Enabled(),
-		Namespaces: capacity.Fold(capacity.ByNamespace([]*cluster.Node{node}, join.readings), sees),
+		Namespaces: capacity.Fold(capacity.ByNamespace(slices.Values(node.Pods), join.readings), sees),
 		Devices:    narrow(caller, devices.Count(s.from.Model, []*cluster.Node{node}, false)),
 
 		AttachedUnknown: !s.from.Model.Readable(cluster.Attachments),

@@ -37,6 +37,15 @@ func (s *Service) Nodes(caller access.Caller, q NodeQuery) (*Listing, error) {
 	return s.listing(caller, s.from.Model.Nodes(), q)
 }
 
+// NodesBeforePods lists the nodes, by name, while the rest of the cluster is being read. It reports false until they have been.
+// It has only what a Node object says, since no caller's rights to pods are known yet.
+func (s *Service) NodesBeforePods(access.Caller) ([]*cluster.NodeState, bool) {
+	if !s.from.Model.Watches(cluster.Nodes) {
+		return nil, false
+	}
+	return lo.Map(s.from.Model.Nodes(), func(node *cluster.Node, _ int) *cluster.NodeState { return node.NodeState }), true
+}
+
 func (s *Service) listing(caller access.Caller, visible []*cluster.Node, q NodeQuery) (*Listing, error) {
 	filters, err := q.filters(caller.Scope.Namespaces)
 	if err != nil {

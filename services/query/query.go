@@ -40,6 +40,7 @@ type DrainReader interface {
 	CheckFree(*cluster.Node) error
 	Headings(keep func(store.Heading) bool) []store.Heading
 	Summaries(ctx context.Context, ids []string) ([]*drain.Summary, error)
+	Moves(ctx context.Context) ([]drain.Moves, error)
 	RunningOn(node string) *drain.Summary
 	Get(ctx context.Context, id string) (*drain.Drain, error)
 	Events(ctx context.Context, id string, after int64) ([]drain.Event, error)

@@ -58,16 +58,16 @@ func (s *Service) Search(ctx context.Context, caller access.Caller, text string)
 }
 
 func (v *visitor) search(ctx context.Context, text string) (Matches, error) {
-	workloads, err := v.findWorkloads(ctx, v.caller, WorkloadQuery{Text: text}, 0)
+	search, err := v.searchWorkloads(ctx, v.caller, WorkloadQuery{Text: text}, cluster.WorkloadName{})
 	if err != nil {
 		return Matches{}, err
 	}
-	found := Matches{WorkloadCount: len(workloads), Incomplete: !v.reviewed, Stale: v.from.Model.Freshness().Stale}
+	found := Matches{WorkloadCount: len(search.hits), Incomplete: !v.reviewed, Stale: v.from.Model.Freshness().Stale}
 	// What has exactly the name that was typed comes first, among workloads and among nodes.
 	name := strings.TrimSpace(text)
-	workloads = matchingFirst(workloads, func(w *Workload) bool { return strings.HasSuffix(w.Name, "/"+name) })
-	for _, w := range workloads[:min(len(workloads), matchesShown)] {
-		found.Workloads = append(found.Workloads, WorkloadMatch{w.Namespace, w.Name, len(w.Pods)})
+	hits := matchingFirst(search.hits, func(hit *workloadHit) bool { return hit.Name == name })
+	for _, hit := range hits[:min(len(hits), matchesShown)] {
+		found.Workloads = append(found.Workloads, WorkloadMatch{hit.namespace, hit.String(), len(search.podsOf(hit))})
 	}
 	// The nodes' search takes shop/web for a bad selector. Such a text finds no node.
 	if listing, err := v.Nodes(v.caller, NodeQuery{Text: text}); err == nil {

@@ -2,7 +2,8 @@ package query
 
 import (
 	"context"
-	"slices"
+
+	"github.com/samber/lo"
 
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/base/fault"
@@ -14,9 +15,6 @@ import (
 	"github.com/nodeyard/nodeyard/services/planning/readiness"
 	"github.com/nodeyard/nodeyard/services/timeline"
 )
-
-// reportedDrains is how many of the latest drains a report looks through. A portal's frames ask for it on every change.
-const reportedDrains = 100
 
 // WorkloadReport is how one workload is doing.
 type WorkloadReport struct {
@@ -32,29 +30,32 @@ type WorkloadReport struct {
 
 // WorkloadReport takes the workload's name as Kind/name. One that the caller may not see is like one that doesn't exist.
 func (s *Service) WorkloadReport(ctx context.Context, caller access.Caller, namespace, name string) (WorkloadReport, error) {
-	found, err := s.findWorkloads(ctx, caller, WorkloadQuery{Namespace: namespace}, reportedDrains)
+	search, err := s.searchWorkloads(ctx, caller, WorkloadQuery{Namespace: namespace}, cluster.ParseWorkloadName(name))
 	if err != nil {
 		return WorkloadReport{}, err
 	}
-	at := slices.IndexFunc(found, func(w *Workload) bool { return w.Name == name })
-	if at < 0 {
-		return WorkloadReport{}, fault.New(fault.NotFound, "workload-not-found", "There is no pod of %q among those that you may see.", phrase.Clip(namespace+"/"+name, 400))
+	hit, isFound := lo.Find(search.hits, func(hit *workloadHit) bool { return hit.String() == name })
+	if !isFound {
+		return WorkloadReport{}, fault.New(fault.NotFound, "workload-not-found", "There is no workload %q among those that you may see.", phrase.Clip(namespace+"/"+name, 400))
 	}
-	return s.reportOn(ctx, plan.NewPlannerContext(ctx, s.from.Model), caller, found[at]), ctx.Err()
+	found, err := s.finishHits(ctx, caller, search, []*workloadHit{hit})
+	if err != nil {
+		return WorkloadReport{}, err
+	}
+	return s.reportOn(ctx, plan.NewPlannerContext(ctx, s.from.Model), caller, found[0]), ctx.Err()
 }
 
 // WorkloadReports reports on a page of the matching workloads, and says how many there are in all.
 func (s *Service) WorkloadReports(ctx context.Context, caller access.Caller, q WorkloadQuery, page Page) (reports []WorkloadReport, total int, err error) {
-	found, err := s.findWorkloads(ctx, caller, q, reportedDrains)
+	found, total, err := s.Workloads(ctx, caller, q, page)
 	if err != nil {
 		return nil, 0, err
 	}
-	from, to := page.Bounds(len(found))
 	planner := plan.NewPlannerContext(ctx, s.from.Model)
-	for _, w := range found[from:to] {
+	for _, w := range found {
 		reports = append(reports, s.reportOn(ctx, planner, caller, w))
 	}
-	return reports, len(found), ctx.Err()
+	return reports, total, ctx.Err()
 }
 
 func (s *Service) reportOn(ctx context.Context, planner *plan.Planner, caller access.Caller, w *Workload) WorkloadReport {

@@ -1,11 +1,7 @@
 package query
 
 import (
-	"cmp"
 	"context"
-	"maps"
-	"math"
-	"slices"
 	"strings"
 
 	"github.com/samber/lo"
@@ -17,25 +13,23 @@ import (
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/maintenance"
-	"github.com/nodeyard/nodeyard/services/store"
 )
-
-// summariesPerRead bounds how many drains a search holds that it has not looked at yet.
-const summariesPerRead = 100
 
 // Workload is a controller's pods, or one bare pod, and the drains that concern it.
 type Workload struct {
 	Namespace string
 	// Name is Kind/name.
-	Name   string
-	Pods   []*cluster.Pod
-	Drains []*drain.Summary
+	Name string
+	Pods []*cluster.Pod
+	// WhyNoPods is set if it has none, and the cause is known.
+	WhyNoPods string
+	// DrainIDs has the newest first, and Drains the first DrainsShown of them.
+	DrainIDs []string
+	Drains   []*drain.Summary
 	// DownNodes are its pods' nodes that are not Ready.
 	DownNodes sets.Set[string]
 	// NextMaintenance is nil unless a maintenance has yet to take a node of its pods.
 	NextMaintenance *PlannedDisruption
-	// onlyPodMatches is set if the search matches a pod's name, and not the workload's.
-	onlyPodMatches bool
 }
 
 // PlannedDisruption is the first turn in a maintenance that affects a workload.
@@ -97,57 +91,41 @@ func (q WorkloadQuery) split() (words []string, selector labels.Selector, err er
 	return nil, selector.Add(requirements...), nil
 }
 
-// Workloads returns the matching workloads by namespace and name, also those of which a drain
-// left no pod. Matches in a pod's name, which may be chance, come last.
-func (s *Service) Workloads(ctx context.Context, caller access.Caller, q WorkloadQuery) ([]*Workload, error) {
-	return s.findWorkloads(ctx, caller, q, math.MaxInt)
+// Workloads returns a page of the matching workloads, also of those that have no pod, and says how many there are in all.
+func (s *Service) Workloads(ctx context.Context, caller access.Caller, q WorkloadQuery, page Page) (workloads []*Workload, total int, err error) {
+	search, err := s.searchWorkloads(ctx, caller, q, cluster.WorkloadName{})
+	if err != nil {
+		return nil, 0, err
+	}
+	from, to := page.Bounds(len(search.hits))
+	workloads, err = s.finishHits(ctx, caller, search, search.hits[from:to])
+	return workloads, len(search.hits), err
 }
 
-// findWorkloads looks through so many of the latest drains.
-func (s *Service) findWorkloads(ctx context.Context, caller access.Caller, q WorkloadQuery, maxDrains int) ([]*Workload, error) {
-	words, selector, err := q.split()
+func (s *Service) finishHits(ctx context.Context, caller access.Caller, search *workloadSearch, hits []*workloadHit) ([]*Workload, error) {
+	drainIDs := search.drainsOf(hits)
+	shownDrains := func(hit *workloadHit, _ int) []string { return lo.Subset(drainIDs[hit], 0, DrainsShown) }
+	summaries, err := s.summariesOrRecent(ctx, caller, lo.Uniq(lo.FlatMap(hits, shownDrains)))
 	if err != nil {
 		return nil, err
 	}
-	if len(words) == 0 && q.Namespace == "" && selector.Empty() && !isTenant(caller) {
-		return nil, nil
-	}
-	search := workloadSearch{namespace: q.Namespace, words: words, byLabels: !selector.Empty(), found: map[string]*Workload{}}
-	sees := caller.Scope.Namespaces.Matcher()
-	pods := s.podsMatching(cluster.PodMatcher(selector, func(name string) bool { return sees(name) && search.takesNamespace(name) }))
-	keys := workloadKeys{}
-	for _, pod := range pods {
-		search.match(keys.of(pod), pod.Name)
-	}
-	drains := s.drainHeadings(DrainQuery{})
-	for part := range slices.Chunk(drains[:min(len(drains), maxDrains)], summariesPerRead) {
-		summaries, err := s.summariesOrRecent(ctx, caller, store.IDs(part))
-		if err != nil {
-			return nil, err
-		}
-		for _, summary := range summaries {
-			search.matchDrain(summary)
-		}
-	}
-	// A workload that was found by one pod's name lists all of its pods.
-	for _, pod := range pods {
-		if w := search.found[keys.of(pod)]; w != nil {
-			w.Pods = append(w.Pods, pod)
+	byID := lo.KeyBy(summaries, func(summary *drain.Summary) string { return summary.ID })
+	workloads := make([]*Workload, len(hits))
+	for i, hit := range hits {
+		w := &Workload{Namespace: hit.namespace, Name: hit.String(), Pods: search.podsOf(hit), DrainIDs: drainIDs[hit], DownNodes: sets.New[string]()}
+		w.Drains = lo.FilterMap(shownDrains(hit, i), func(id string, _ int) (*drain.Summary, bool) { return byID[id], byID[id] != nil })
+		for _, pod := range w.Pods {
 			if node := s.from.Model.Node(pod.Node); node != nil && !node.Ready() {
 				w.DownNodes.Insert(pod.Node)
 			}
 		}
-	}
-	found := slices.SortedFunc(maps.Values(search.found), compareWorkloads)
-	for _, w := range found {
-		// The pod that was searched for must be among those that a page shows.
-		if w.onlyPodMatches {
-			key := strings.ToLower(w.Namespace + "/" + w.Name)
-			w.Pods = matchingFirst(w.Pods, func(pod *cluster.Pod) bool { return containsAll(words, key, pod.Key()) })
+		if len(w.Pods) == 0 {
+			w.WhyNoPods = s.from.Model.WhyNoPods(hit.namespace, hit.WorkloadName)
 		}
+		workloads[i] = w
 	}
-	s.addNextMaintenances(caller, found)
-	return found, nil
+	s.addNextMaintenances(caller, workloads)
+	return workloads, nil
 }
 
 func (s *Service) addNextMaintenances(caller access.Caller, workloads []*Workload) {
@@ -171,84 +149,4 @@ func (s *Service) addNextMaintenances(caller access.Caller, workloads []*Workloa
 		next.Maintenance = narrowed[next.Maintenance.ID]
 		w.NextMaintenance = next
 	}
-}
-
-type workloadSearch struct {
-	namespace string
-	words     []string
-	// byLabels is set if there is a selector. A drain records no labels, so it then adds no workload.
-	byLabels bool
-	// found is keyed by namespace/Kind/name.
-	found map[string]*Workload
-}
-
-func (s workloadSearch) takesNamespace(name string) bool {
-	return s.namespace == "" || s.namespace == name
-}
-
-// match returns the workload if this pod or an earlier one matches the search, and else nil.
-func (s workloadSearch) match(key, podName string) *Workload {
-	if w := s.found[key]; w != nil {
-		return w
-	}
-	namespace, name, _ := strings.Cut(key, "/")
-	if !s.takesNamespace(namespace) {
-		return nil
-	}
-	lowerKey := strings.ToLower(key)
-	if !containsAll(s.words, lowerKey, namespace+"/"+podName) {
-		return nil
-	}
-	s.found[key] = &Workload{Namespace: namespace, Name: name, DownNodes: sets.New[string](), onlyPodMatches: !containsAll(s.words, lowerKey, "")}
-	return s.found[key]
-}
-
-func (s workloadSearch) matchDrain(summary *drain.Summary) {
-	for _, moved := range summary.Moved {
-		if s.byLabels && s.found[moved.Workload] == nil {
-			continue
-		}
-		if w := s.match(moved.Workload, moved.Pod); w != nil && (len(w.Drains) == 0 || w.Drains[len(w.Drains)-1] != summary) {
-			w.Drains = append(w.Drains, summary)
-		}
-	}
-}
-
-func compareWorkloads(a, b *Workload) int {
-	switch {
-	case a.onlyPodMatches && !b.onlyPodMatches:
-		return 1
-	case b.onlyPodMatches && !a.onlyPodMatches:
-		return -1
-	}
-	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-}
-
-// podsMatching puts the unscheduled ones first, since those are the ones people look for.
-func (s *Service) podsMatching(matches func(*cluster.PodMeta) bool) (pods []*cluster.Pod) {
-	add := func(candidates []*cluster.Pod) {
-		for _, pod := range candidates {
-			if matches(pod.PodMeta) {
-				pods = append(pods, pod)
-			}
-		}
-	}
-	add(s.from.Model.Unscheduled())
-	for _, node := range s.from.Model.Nodes() {
-		add(node.Pods)
-	}
-	return pods
-}
-
-// workloadKeys caches namespace/Kind/name for the pods that share it.
-type workloadKeys map[*cluster.PodMeta]string
-
-func (k workloadKeys) of(pod *cluster.Pod) string {
-	if pod.Owner == nil {
-		return pod.Namespace + "/" + pod.WorkloadOrSelf()
-	}
-	if k[pod.PodMeta] == "" {
-		k[pod.PodMeta] = pod.Namespace + "/" + pod.Workload()
-	}
-	return k[pod.PodMeta]
 }

@@ -57,6 +57,20 @@ func (p *Pages) listNodes(c echo.Context, read func(query.NodeQuery) (*query.Lis
 	return list, nil
 }
 
+// syncing stands in for any page until the cluster has been read. The whole list of nodes can be shown before their pods are.
+func (p *Pages) syncing(c echo.Context, status int) error {
+	isWholeList := c.Path() == p.Site.Base+"/" && !params.Query[query.NodeQuery](c).Filtered()
+	page, err := pageNumber(c)
+	if p.Query == nil || !isWholeList || err != nil {
+		return p.render(c, status, ui.Syncing())
+	}
+	all, areRead := p.Query.NodesBeforePods(auth.Caller(c))
+	if !areRead {
+		return p.render(c, status, ui.Syncing())
+	}
+	return p.render(c, http.StatusOK, nodeviews.NodesBeforePods(ui.PageOf(all, page, rowsPerPage/2)))
+}
+
 // node shows the node that has a name, or else the last that had it. With a time, it shows the one that had it then.
 func (p *Pages) node(c echo.Context) error {
 	if at := c.QueryParam("at"); at != "" {

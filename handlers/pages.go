@@ -146,7 +146,7 @@ func (p *Pages) Problem(c echo.Context, status int, title string, cause *fault.E
 	case cause.Code == "syncing":
 		c.Response().Header().Set("Refresh", "1")
 		if auth.Of(c).Link == nil {
-			return p.render(c, status, ui.Syncing())
+			return p.syncing(c, status)
 		}
 		return p.render(c, status, ui.Problem("One moment", "Nodeyard is reading the cluster.", ""))
 	case (cause.Code == rbac.CodeUnanswered || cause.Code == CodeNotJoined) && c.Request().Method == http.MethodGet:

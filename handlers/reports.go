@@ -61,7 +61,7 @@ func (p *Pages) workloads(c echo.Context) error {
 		return err
 	}
 	q := params.Query[query.WorkloadQuery](c)
-	found, err := p.Query.Workloads(c.Request().Context(), auth.Caller(c), q)
+	shown, total, err := p.Query.Workloads(c.Request().Context(), auth.Caller(c), q, pageOfSize(page, workloadsPerPage))
 	if err != nil && !fault.Is(err, fault.Invalid) {
 		return err
 	}
@@ -69,8 +69,7 @@ func (p *Pages) workloads(c echo.Context) error {
 		namespaces, paging := ui.PageOf(p.Query.Namespaces(auth.Caller(c)), page, rowsPerPage)
 		return p.render(c, http.StatusOK, workloadviews.Namespaces(namespaces, paging))
 	}
-	shown, paging := ui.PageOf(found, page, workloadsPerPage)
-	return p.render(c, StatusOf(err), workloadviews.Workloads(q, shown, paging, messageOf(err)))
+	return p.render(c, StatusOf(err), workloadviews.Workloads(q, shown, ui.PagingOf(total, page, workloadsPerPage), messageOf(err)))
 }
 
 // workload shows one workload.

@@ -53,7 +53,7 @@ func newSite(t *testing.T, model *cluster.Model) *site {
 	// A change waits until this replica's copy of the store shows it.
 	var copying sync.WaitGroup
 	for _, run := range []func(context.Context){
-		runtime.Maintenances.Run, runtime.Policies.Run, runtime.Freezes.Run, runtime.Disruptions.Run, runtime.Hosts.Run, runtime.Embeds.Run, runtime.Timeline.Run,
+		runtime.Drains.Run, runtime.Maintenances.Run, runtime.Policies.Run, runtime.Freezes.Run, runtime.Disruptions.Run, runtime.Hosts.Run, runtime.Embeds.Run, runtime.Timeline.Run,
 	} {
 		copying.Go(func() { run(t.Context()) })
 	}

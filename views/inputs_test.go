@@ -35,7 +35,7 @@ var components = map[string]any{
 	"Maintenance": maintenanceviews.Maintenance, "MaintenancePreview": maintenanceviews.MaintenancePreview, "Maintenances": maintenanceviews.Maintenances,
 	"EditMaintenance": maintenanceviews.EditMaintenance, "Freezes": maintenanceviews.Freezes, "Patching": maintenanceviews.Patching,
 	"Policies": maintenanceviews.Policies, "Policy": maintenanceviews.Policy, "PolicyForm": maintenanceviews.PolicyForm,
-	"Node": nodeviews.Node, "Nodes": nodeviews.Nodes, "Onboard": hostviews.Onboard, "Onboarding": hostviews.Onboarding, "Plan": drainviews.Plan,
+	"Node": nodeviews.Node, "Nodes": nodeviews.Nodes, "NodesBeforePods": nodeviews.NodesBeforePods, "Onboard": hostviews.Onboard, "Onboarding": hostviews.Onboarding, "Plan": drainviews.Plan,
 	"Problem": ui.Problem, "Readiness": reportviews.Readiness, "Removable": reportviews.Removable, "Search": siteviews.Search, "Namespaces": workloadviews.Namespaces,
 	"Syncing": ui.Syncing, "Timeline": timelineviews.Timeline, "Workload": workloadviews.Workload, "Workloads": workloadviews.Workloads,
 }

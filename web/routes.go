@@ -74,7 +74,11 @@ func (s *clusterServer) router() http.Handler {
 	e.Use(s.metrics.timeRequests, recoverPanics(), s.secureHeaders, s.refuseCrossSite())
 	compress := middleware.GzipWithConfig(compression)
 	for _, r := range routes(s.pages, s.api) {
-		e.Add(r.Method, base+r.Path, r.Handle, s.middlewareOf(r, compress)...)
+		chain := s.middlewareOf(r, compress)
+		if !r.Streams {
+			chain = slices.Insert(chain, 0, withDeadline)
+		}
+		e.Add(r.Method, base+r.Path, r.Handle, chain...)
 	}
 	// Scrapes and profiles must work while the cluster is still being read.
 	if s.runtime == nil {

@@ -26,6 +26,7 @@ type operation struct {
 	paged       bool
 	deletesPods bool
 	costly      route.Filter
+	streams     bool
 	wholeServer bool
 	// body and answer are nil if there is none. preview is the answer to ?dryRun=true.
 	body, answer, preview reflect.Type
@@ -65,6 +66,11 @@ func (o operation) withAuth(kind auth.Kind) operation {
 
 func (o operation) costlyIf(filter route.Filter) operation {
 	o.costly = filter
+	return o
+}
+
+func (o operation) streaming() operation {
+	o.streams = true
 	return o
 }
 
@@ -112,7 +118,7 @@ func writeOrPreview[B, A, P any](method, path, summary string, handle func(reque
 // socket is a websocket of messages. An error from open is answered before the upgrade.
 func socket[M any](sockets *Sockets, path, summary string, open func(request) (query.Stream[M], error)) operation {
 	return operation{
-		method: http.MethodGet, path: path, summary: summary, status: http.StatusSwitchingProtocols, answer: of[M](),
+		method: http.MethodGet, path: path, summary: summary, status: http.StatusSwitchingProtocols, answer: of[M](), streams: true,
 		serve: func(r request, _ int) error {
 			messages, err := open(r)
 			if err != nil {
@@ -141,7 +147,7 @@ func (o operation) route() route.Route {
 	known := o.queryParameters()
 	return route.Route{
 		Method: o.method, Path: prefix + pathParameter.ReplaceAllString(o.path, ":$1"), Auth: o.auth, WholeServer: o.wholeServer,
-		Costly: o.costly, Import: o.body == of[upload](),
+		Costly: o.costly, Import: o.body == of[upload](), Streams: o.streams,
 		Handle: func(c echo.Context) error {
 			if err := checkQuery(o.method, c.QueryParams(), known); err != nil {
 				return err

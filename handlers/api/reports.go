@@ -41,7 +41,9 @@ type Loss struct {
 	Lost      []PlannedPod `json:"lost"`
 	Unknown   []PlannedPod `json:"unknown"`
 	Estimated int          `json:"estimated"`
-	Warnings  []Reason     `json:"warnings"`
+	// EstimatedStranded counts the stranded pods that are not proved to fit nowhere.
+	EstimatedStranded int      `json:"estimatedStranded"`
+	Warnings          []Reason `json:"warnings"`
 	// OtherPods counts the pods of other tenants, which the three lists leave out.
 	OtherPods OtherLosses `json:"otherPods"`
 }
@@ -92,7 +94,7 @@ func (a *API) getCapacity(r request) (Capacity, error) {
 	}
 	if l := found.Loss; l != nil {
 		answer.Loss = &Loss{
-			Nodes: len(l.Nodes), Moved: l.Moved, Estimated: l.Estimated, Warnings: each(l.Warnings, reasonOf),
+			Nodes: len(l.Nodes), Moved: l.Moved, Estimated: l.Estimated, EstimatedStranded: l.EstimatedStranded, Warnings: each(l.Warnings, reasonOf),
 			Stranded: each(l.Stranded, plannedPodOf), Lost: each(l.Lost, plannedPodOf), Unknown: each(l.Unsure, plannedPodOf),
 			OtherPods: OtherLosses{l.Others.Stranded, l.Others.Lost, l.Others.Unsure},
 		}

@@ -129,13 +129,13 @@ func (a *API) operations() []operation {
 		list("/embeds", "List embed links", a.listEmbeds),
 		write(post, "/embeds", "Make an embed link", a.createEmbed).withStatus(http.StatusCreated),
 		write(remove, "/embeds/{id}", "Revoke an embed link", a.revokeEmbed),
-		write(post, "/backup", "Download the store", a.backUp).costlyIf(route.Always),
+		write(post, "/backup", "Download the store", a.backUp).costlyIf(route.Always).streaming(),
 		read("/openapi.json", "This document", a.getOpenAPI),
 	}
 }
 
 // Routes lists the API's routes, and the socket of an embed link's page, which is not part of the API.
 func (a *API) Routes() []route.Route {
-	embedSocket := route.Route{Method: http.MethodGet, Path: "/embed/:token/live", Auth: auth.EmbedLink, Handle: a.serveEmbedChanges}
+	embedSocket := route.Route{Method: http.MethodGet, Path: "/embed/:token/live", Auth: auth.EmbedLink, Streams: true, Handle: a.serveEmbedChanges}
 	return append(each(a.operations(), operation.route), embedSocket)
 }

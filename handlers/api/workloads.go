@@ -6,16 +6,17 @@ import (
 	"github.com/nodeyard/nodeyard/handlers/params"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/cluster/capacity"
-	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/planning/plan"
 	"github.com/nodeyard/nodeyard/services/query"
 )
 
 // Workload is where a workload's pods run, and the ids of the drains that move or moved them.
 type Workload struct {
-	Namespace       string             `json:"namespace"`
-	Name            string             `json:"name"`
-	Pods            []Pod              `json:"pods"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Pods      []Pod  `json:"pods"`
+	// WhyNoPods is null if it has pods, or the cause is not known.
+	WhyNoPods       *string            `json:"whyNoPods"`
 	Drains          []string           `json:"drains"`
 	NextMaintenance *PlannedDisruption `json:"nextMaintenance"`
 }
@@ -69,7 +70,7 @@ type Survival struct {
 }
 
 func workloadOf(w *query.Workload) Workload {
-	out := Workload{Namespace: w.Namespace, Name: w.Name, Pods: each(w.Pods, podOf), Drains: each(w.Drains, func(d *drain.Summary) string { return d.ID })}
+	out := Workload{Namespace: w.Namespace, Name: w.Name, Pods: each(w.Pods, podOf), Drains: each(w.DrainIDs, same), WhyNoPods: orNull(w.WhyNoPods)}
 	if next := w.NextMaintenance; next != nil {
 		out.NextMaintenance = &PlannedDisruption{next.Maintenance.ID, next.Node, timeOrNull(next.Starts), next.Pods, next.LaterPods}
 	}
@@ -77,11 +78,12 @@ func workloadOf(w *query.Workload) Workload {
 }
 
 func (a *API) listWorkloads(r request) (List[Workload], error) {
-	found, err := a.Query.Workloads(r.ctx(), r.caller(), params.Query[query.WorkloadQuery](r))
+	page, err := askedPage(r)
 	if err != nil {
 		return List[Workload]{}, err
 	}
-	return pageOf(r, found, workloadOf)
+	found, total, err := a.Query.Workloads(r.ctx(), r.caller(), params.Query[query.WorkloadQuery](r), page)
+	return List[Workload]{Items: each(found, workloadOf), Total: total}, err
 }
 
 func (a *API) getWorkload(r request) (WorkloadDetail, error) {

@@ -24,7 +24,9 @@ type Route struct {
 	Costly Filter
 	// Import is set if the body is a file of hosts, which has a limit and a queue of its own.
 	Import bool
-	Handle echo.HandlerFunc
+	// Streams is set for a socket or a download that may outlast the deadline of other requests.
+	Streams bool
+	Handle  echo.HandlerFunc
 }
 
 // IsCostly reports whether a request needs a place in the pool.

@@ -200,3 +200,11 @@ func StepLine(p *plan.Plan) string {
 	}
 	return line
 }
+
+// shownPods has all the pods of one node, since that plan is the page on which a person consents.
+func shownPods(p *plan.Plan) []*plan.Pod {
+	if len(p.Nodes) == 1 {
+		return MostSevereFirst(p.Pods)
+	}
+	return ui.FirstRows(MostSevereFirst(p.Pods))
+}

@@ -34,6 +34,8 @@ type Error struct {
 	Cause   error
 	// Field is the path of the input that is wrong, such as maintenance.window, if that is known.
 	Field string
+	// Flag is the setting of the server that would put it right, if one would. A page leaves it out, since its reader seldom runs the server.
+	Flag string
 }
 
 // New returns an Error with a formatted message.
@@ -48,7 +50,19 @@ func (e *Error) Because(cause error) *Error {
 	return &caused
 }
 
-func (e *Error) Error() string { return e.Message }
+// SetBy returns a copy that names the server's flag.
+func (e *Error) SetBy(flag string) *Error {
+	named := *e
+	named.Flag = flag
+	return &named
+}
+
+func (e *Error) Error() string {
+	if e.Flag == "" {
+		return e.Message
+	}
+	return e.Message + " The server's flag is " + e.Flag + "."
+}
 
 func (e *Error) Unwrap() error { return e.Cause }
 

@@ -34,7 +34,7 @@ func TestAMessageIsPutIntoWordsForItsReader(t *testing.T) {
 	if err := errors.Join(err, json.Unmarshal(encoded, &stored)); err != nil || stored != made {
 		t.Fatalf("%s comes back as %s: %v", encoded, stored, err)
 	}
-	const since = "a: Waiting since Fri 2 Jan 04:00 CET for 1 pod"
+	const since = "a: Waiting since Fri 2026-01-02 04:00 UTC+1 for 1 pod"
 	for want, message := range map[string]phrase.Message{
 		`ana asked to drain a. The reason was "disk". ` + since + ": shop/{0}. It says: <no> Trying again.": stored,
 		`ana asked to drain a. The reason was "disk". ` + since + ". Trying again.":                         stored.Public(),

@@ -59,9 +59,6 @@ func Nested(message Message) Argument { return Argument{Nested: &message} }
 // Series is parts of a sentence, with commas between them.
 func Series(parts []Message) Argument { return Argument{Nested: new(Join(parts...)), Commas: true} }
 
-// FormatTime gives a time to the minute, with its day and its zone.
-func FormatTime(at time.Time) string { return at.Format("Mon 2 Jan 15:04 MST") }
-
 // inWords takes the noun that a number counts, if there is one.
 func (a Argument) inWords(noun string) string {
 	switch {

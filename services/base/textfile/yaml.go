@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -31,7 +32,35 @@ func ParseYAML[T any](text string, value *T) error {
 	if errors.Is(err, io.EOF) {
 		return nil
 	}
-	return errors.New(goType.ReplaceAllString(oneLine.Replace(err.Error()), " is not known"))
+	message := goType.ReplaceAllString(oneLine.Replace(err.Error()), " is not known")
+	return errors.New(wrongKind.ReplaceAllStringFunc(message, describeWrongKind))
+}
+
+var wrongKind = regexp.MustCompile("cannot unmarshal !!(\\w+)(?: `([^`]*)`)? into ([^;]+)")
+
+func describeWrongKind(message string) string {
+	parts := wrongKind.FindStringSubmatch(message)
+	found, value, goKind := parts[1], strconv.Quote(parts[2]), parts[3]
+	switch found {
+	case "seq":
+		value = "a list"
+	case "map":
+		value = "a mapping"
+	}
+	wanted := "a mapping of keys"
+	switch {
+	case strings.HasPrefix(goKind, "int"):
+		wanted = "a whole number without quotes"
+	case goKind == "bool":
+		wanted = "true or false without quotes"
+	case goKind == "string":
+		wanted = "a text"
+	case goKind == "time.Duration":
+		wanted = "a length of time such as 30s"
+	case strings.HasPrefix(goKind, "[]"):
+		wanted = "a list"
+	}
+	return wanted + " is needed, not " + value
 }
 
 // ReadYAML is ParseYAML for a file.

@@ -3,12 +3,15 @@ package window
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 	_ "time/tzdata" // The image has no zone files.
 
 	"k8s.io/utils/lru"
+
+	"github.com/samber/lo"
 
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/base/phrase"
@@ -78,18 +81,22 @@ func (w Window) Check() (weekly Weekly, err error) {
 // zones saves reading a file for each time that a page shows.
 var zones = lru.New(64)
 
-// LoadZone finds a time zone by its name.
+var wordOfZone = regexp.MustCompile(`[a-z]+`)
+
+// LoadZone finds a time zone by its name, which may be in lower case.
 func LoadZone(name string) (*time.Location, error) {
 	if zone, cached := zones.Get(name); cached {
 		return zone.(*time.Location), nil
 	}
-	zone, err := time.LoadLocation(name)
-	// Go reads "" as UTC and "Local" as the server's zone, and neither was asked for by name.
-	if err != nil || name == "" || name == "Local" {
-		return nil, invalid("The time zone must be a name such as Europe/Berlin or UTC, not %q.", phrase.Clip(name, 64))
+	capitalized := wordOfZone.ReplaceAllStringFunc(strings.ToLower(name), lo.Capitalize)
+	for _, spelling := range []string{name, capitalized, strings.ToUpper(name)} {
+		// Go reads "" as UTC and "Local" as the server's zone, and neither was asked for by name.
+		if zone, err := time.LoadLocation(spelling); err == nil && spelling != "" && spelling != "Local" {
+			zones.Add(name, zone)
+			return zone, nil
+		}
 	}
-	zones.Add(name, zone)
-	return zone, nil
+	return nil, invalid("The time zone must be a name such as Europe/Berlin or UTC, not %q.", phrase.Clip(name, 64))
 }
 
 func parseClock(what, text string) (time.Duration, error) {

@@ -114,3 +114,12 @@ func TestTheLastDailyStartCountsDaysWithoutAWindow(t *testing.T) {
 		}
 	}
 }
+
+func TestAZoneIsFoundInLowerCase(t *testing.T) {
+	for typed, want := range map[string]string{"europe/berlin": "Europe/Berlin", "AMERICA/NEW_YORK": "America/New_York", "utc": "UTC", "local": "", "berlin": ""} {
+		zone, err := LoadZone(typed)
+		if (err != nil) != (want == "") || err == nil && !strings.EqualFold(zone.String(), want) {
+			t.Errorf("%s gives %v, %v", typed, zone, err)
+		}
+	}
+}

@@ -95,6 +95,9 @@ type Entry struct {
 	Drain       string `json:"drain,omitempty"`
 	Maintenance string `json:"maintenance,omitempty"`
 
+	// Preemptor is the pod for which this one was preempted, as namespace/name, if that was seen.
+	Preemptor string `json:"preemptor,omitempty"`
+
 	// Repeats counts the further OOM kills of the container. Until is the time of the last, or the end of a gap.
 	Repeats int       `json:"repeats,omitempty"`
 	Until   time.Time `json:"until,omitzero"`
@@ -143,13 +146,14 @@ func (e Entry) Message() string {
 
 // Predicate is Message without the name of the pod or the node.
 func (e Entry) Predicate() string {
-	const layout = "2006-01-02 15:04:05 UTC"
 	text := e.What.String()
 	switch {
 	case e.Kind == Gap:
-		text += " That lasted until " + e.Until.UTC().Format(layout) + "."
+		text += " That lasted until " + phrase.FormatSecond(e.Until) + "."
+	case e.Preemptor != "":
+		text += " Its place went to " + e.Preemptor + "."
 	case e.Repeats > 0:
-		text += fmt.Sprintf(" That happened %d times, last at %s.", e.Repeats+1, e.Until.UTC().Format(layout))
+		text += fmt.Sprintf(" That happened %d times, last at %s.", e.Repeats+1, phrase.FormatSecond(e.Until))
 	}
 	if e.AfterGap {
 		text += " This was found after a gap."
@@ -158,7 +162,10 @@ func (e Entry) Predicate() string {
 }
 
 // Narrow drops the quotes that can name other tenants. The kubelet's speak of the entry's own pod.
-func (e Entry) Narrow(func(namespace string) bool) Entry {
+func (e Entry) Narrow(sees func(namespace string) bool) Entry {
+	if namespace, _, _ := strings.Cut(e.Preemptor, "/"); !sees(namespace) {
+		e.Preemptor = ""
+	}
 	if e.Cause != nil && e.Cause.By != byKubelet && !e.Cause.QuotesOwnNamespace {
 		cause := *e.Cause
 		cause.Quote, cause.Actor = "", ""

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -23,7 +24,7 @@ func hashOf(name string) nameHash {
 	return nameHash(maphash.String(nameSeed, name)) | 1 //nolint:gosec // The low half is enough.
 }
 
-// indexedSegment is what every replica keeps of a segment: 21 bytes for each entry.
+// indexedSegment is what every replica keeps of a segment: 25 bytes for each entry.
 type indexedSegment struct {
 	number int64
 	size   int
@@ -34,12 +35,14 @@ type indexedSegment struct {
 	kinds []uint8
 	// ends has the end times of the segment's gaps and crash loops by their position, in Unix milliseconds.
 	ends map[int]int64
+	// removals are its nodeRemoved entries, so that a search finds a deleted node by a part of its name.
+	removals []Removal
 	// version differs whenever one of its entries does.
 	version int
 }
 
 type indexRow struct {
-	node, pool, namespace, workload nameHash
+	node, pool, namespace, workload, pod nameHash
 	// offset is in milliseconds after the segment's first entry.
 	offset uint32
 }
@@ -52,9 +55,12 @@ func indexSegment(s segment, size int) *indexedSegment {
 			indexed.first = e.Time.UnixMilli()
 		}
 		offset := uint32(e.Time.UnixMilli() - indexed.first) //nolint:gosec // A segment spans hours.
-		indexed.rows[i] = indexRow{hashOf(e.Node), hashOf(e.Pool), hashOf(e.Namespace), hashOf(e.Workload), offset}
+		indexed.rows[i] = indexRow{hashOf(e.Node), hashOf(e.Pool), hashOf(e.Namespace), hashOf(e.Workload), hashOf(e.Pod), offset}
 		indexed.kinds[i] = uint8(slices.Index(Kinds, e.Kind)) //nolint:gosec // A kind of a later release wraps to 255, and matches nothing.
 		indexed.version += e.Repeats
+		if e.Kind == NodeRemoved {
+			indexed.removals = append(indexed.removals, Removal{strings.Clone(e.Node), e.Time})
+		}
 		if !e.Until.IsZero() {
 			if indexed.ends == nil {
 				indexed.ends = map[int]int64{}
@@ -92,7 +98,7 @@ func (x index) firstSegmentAfter(at time.Time) (number int64) {
 
 // Query selects entries. An empty field matches all.
 type Query struct {
-	Node, Namespace, Workload string
+	Node, Namespace, Workload, Pod string
 	// Pool selects the entries of the nodes that were in it at the time. Those that name no pool go by NodesInPool, which are in it now.
 	Pool         string
 	NodesInPool  sets.Set[string]
@@ -130,7 +136,8 @@ type filter struct {
 }
 
 func newFilter(q Query) *filter {
-	f := &filter{Query: q, names: indexRow{node: hashOf(q.Node), pool: hashOf(q.Pool), namespace: hashOf(q.Namespace), workload: hashOf(q.Workload)}, until: math.MaxInt64}
+	names := indexRow{node: hashOf(q.Node), pool: hashOf(q.Pool), namespace: hashOf(q.Namespace), workload: hashOf(q.Workload), pod: hashOf(q.Pod)}
+	f := &filter{Query: q, names: names, until: math.MaxInt64}
 	for i, kind := range Kinds {
 		f.kinds[i] = len(q.Kinds) == 0 || slices.Contains(q.Kinds, kind)
 	}
@@ -156,7 +163,7 @@ func newFilter(q Query) *filter {
 
 func (f *filter) hasNames(row *indexRow) bool {
 	return (f.names.node == 0 || f.names.node == row.node) && (f.names.workload == 0 || f.names.workload == row.workload) &&
-		(f.names.namespace == 0 || f.names.namespace == row.namespace) && f.hasPool(row)
+		(f.names.namespace == 0 || f.names.namespace == row.namespace) && (f.names.pod == 0 || f.names.pod == row.pod) && f.hasPool(row)
 }
 
 func (f *filter) hasPool(row *indexRow) bool {
@@ -203,5 +210,5 @@ func (q Query) confirms(e Entry) bool {
 	is := func(wanted, name string) bool { return wanted == "" || wanted == name }
 	visible := q.Namespaces == nil || e.Namespace == "" || slices.Contains(q.Namespaces, e.Namespace)
 	inPool := is(q.Pool, e.Pool) || e.Pool == "" && q.NodesInPool.Has(e.Node)
-	return e.Kind == Gap || visible && inPool && is(q.Node, e.Node) && is(q.Namespace, e.Namespace) && is(q.Workload, e.Workload)
+	return e.Kind == Gap || visible && inPool && is(q.Node, e.Node) && is(q.Namespace, e.Namespace) && is(q.Workload, e.Workload) && is(q.Pod, e.Pod)
 }

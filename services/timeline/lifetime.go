@@ -2,6 +2,7 @@ package timeline
 
 import (
 	"context"
+	"iter"
 	"slices"
 	"time"
 )
@@ -66,6 +67,26 @@ func (s *Service) DeletedNode(ctx context.Context, name string, at time.Time) (*
 		return nil, lifetime, err
 	}
 	return &record.Value, lifetime, nil
+}
+
+// Removal is the deletion of a node.
+type Removal struct {
+	Node string
+	Time time.Time
+}
+
+// Removals yields those that are on record, newest first. It reads nothing from the store.
+func (s *Service) Removals() iter.Seq[Removal] {
+	since := s.kept(Query{}).Since
+	return func(yield func(Removal) bool) {
+		for _, segment := range s.index() {
+			for _, removal := range slices.Backward(segment.removals) {
+				if removal.Time.Before(since) || !yield(removal) {
+					return
+				}
+			}
+		}
+	}
 }
 
 func (o *observer) hasSeenRemoval(name string) bool {

@@ -23,7 +23,10 @@ var (
 	msgJoined          = phrase.Fixed("timeline.joined", "joined the cluster.")
 	msgRemoved         = phrase.Fixed("timeline.removed", "was deleted from the cluster.")
 	msgDrainStarted    = phrase.Fixed("timeline.drainStarted", "began to be drained.")
-	msgDrainEnded      = phrase.Define("timeline.drainEnded", "had its drain end as {0}.")
+	msgDrained         = phrase.Fixed("timeline.drained", "was drained.")
+	msgPartlyDrained   = phrase.Fixed("timeline.partlyDrained", "was drained of the selected pods.")
+	msgDrainFailed     = phrase.Fixed("timeline.drainFailed", "had a drain that failed.")
+	msgDrainCancelled  = phrase.Fixed("timeline.drainCancelled", "had a drain that was cancelled.")
 )
 
 // What has happened to a pod. Each follows its name.
@@ -45,9 +48,10 @@ var (
 
 // What stands alone.
 var (
-	msgNotWatching        = phrase.Fixed("timeline.notWatching", "Nodeyard was not watching the cluster, so entries may be missing.")
-	msgMaintenanceStarted = phrase.Define("timeline.maintenanceStarted", "A maintenance of {0 node} was asked for.")
-	msgMaintenanceEnded   = phrase.Define("timeline.maintenanceEnded", "A maintenance of {0 node} ended as {1}.")
+	msgNotWatching          = phrase.Fixed("timeline.notWatching", "Nodeyard was not watching the cluster, so entries may be missing.")
+	msgMaintenanceStarted   = phrase.Define("timeline.maintenanceStarted", "A maintenance of {0 node} was asked for.")
+	msgMaintenanceEnded     = phrase.Define("timeline.maintenanceEnded", "A maintenance of {0 node} has ended.")
+	msgMaintenanceCancelled = phrase.Define("timeline.maintenanceCancelled", "A maintenance of {0 node} was cancelled.")
 )
 
 // The evidence for a cause.

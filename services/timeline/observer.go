@@ -239,8 +239,8 @@ func (o *observer) judge(one observation, now time.Time) (judged bool) {
 		if undecided && waited < drainConfirmsWithin {
 			return false
 		}
-		others, awaitsEvent := d.entry(o.Model, one.seen)
-		if own == nil && awaitsEvent && waited < eventFollowsWithin {
+		others, awaitsCause := d.entry(o.Model, one.seen)
+		if own == nil && awaitsCause && waited < eventFollowsWithin {
 			return false
 		}
 		one.entry, one.departure = cmp.Or(own, others), nil

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/nodeyard/nodeyard/services/access/audit"
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/base/phrase"
@@ -104,8 +106,20 @@ func entriesOfDrain(d *drain.Summary) []Entry {
 	}
 	return []Entry{
 		entry(DrainStarted, d.Started, msgDrainStarted),
-		entry(DrainEnded, d.Ended, msgDrainEnded.With(phrase.Text(string(d.State)))),
+		entry(DrainEnded, d.Ended, endOfDrain(d)),
 	}
+}
+
+func endOfDrain(d *drain.Summary) phrase.Message {
+	switch {
+	case d.State == drain.Succeeded && d.Partial:
+		return msgPartlyDrained
+	case d.State == drain.Succeeded:
+		return msgDrained
+	case d.State == drain.Cancelled:
+		return msgDrainCancelled
+	}
+	return msgDrainFailed
 }
 
 func entriesOfMaintenance(m *maintenance.Maintenance) []Entry {
@@ -115,7 +129,7 @@ func entriesOfMaintenance(m *maintenance.Maintenance) []Entry {
 	size := phrase.Number(len(m.Nodes))
 	return []Entry{
 		entry(MaintenanceStarted, m.Started, msgMaintenanceStarted.With(size)),
-		entry(MaintenanceEnded, m.Ended, msgMaintenanceEnded.With(size, phrase.Text(string(m.State)))),
+		entry(MaintenanceEnded, m.Ended, lo.Ternary(m.State == maintenance.Cancelled, msgMaintenanceCancelled, msgMaintenanceEnded).With(size)),
 	}
 }
 

@@ -23,6 +23,8 @@ type departure struct {
 	pod *cluster.Pod
 	// node is as it was at the time. It is nil if the node was gone, or the departure was not seen as it happened.
 	node *cluster.NodeState
+	// otherPods are the node's pods at the time.
+	otherPods []*cluster.Pod
 	// deleted is false for a pod that ended by itself or by its kubelet.
 	deleted bool
 	// ran is false for a pod that was still Pending.
@@ -41,7 +43,7 @@ func hasDeparted(before, after *cluster.Pod) bool {
 func departureOf(model *cluster.Model, before, after *cluster.Pod) *departure {
 	d := &departure{pod: cmp.Or(after, before), deleted: after == nil || after.Deletion != nil, ran: before.Phase == corev1.PodRunning, activeBefore: 1}
 	if node := model.Node(d.pod.Node); node != nil {
-		d.node = node.NodeState
+		d.node, d.otherPods = node.NodeState, node.Pods
 	}
 	if d.pod.Owner != nil && d.deleted && d.pod.Disruption() == nil {
 		for _, sibling := range model.PodsOwnedBy(d.pod.Owner.UID) {
@@ -61,13 +63,18 @@ func entryAbout(pod *cluster.Pod, kind Kind, what phrase.Message) Entry {
 	}
 }
 
-// entry is nil unless the departure is a disruption. awaitsEvent is set if an Event may yet say who has asked for it.
-func (d *departure) entry(model *cluster.Model, seen time.Time) (entry *Entry, awaitsEvent bool) {
+// entry is nil unless the departure is a disruption. awaitsCause is set if an Event or a nomination may yet say who is behind it.
+func (d *departure) entry(model *cluster.Model, seen time.Time) (entry *Entry, awaitsCause bool) {
 	switch disruption := d.pod.Disruption(); {
 	case disruption != nil && disruption.IsRejection() && !d.ran:
 		return nil, false
 	case disruption != nil && disruption.TargetReason != evictionReason:
-		return new(disruptionEntry(d.pod)), false
+		entry = new(disruptionEntry(d.pod))
+		if disruption.TargetReason == corev1.PodReasonPreemptionByScheduler {
+			entry.Preemptor = d.preemptor(model)
+			return entry, entry.Preemptor == ""
+		}
+		return entry, false
 	case disruption != nil:
 		entry = new(disruptionEntry(d.pod))
 	case d.wantedThen && d.isWanted(model) && model.Freshness().Current():
@@ -87,6 +94,23 @@ func (d *departure) entry(model *cluster.Model, seen time.Time) (entry *Entry, a
 		entry.Cause = told
 	}
 	return entry, told == nil && model.Watches(cluster.PodEvents)
+}
+
+// preemptor is empty unless just one pod of higher priority has since been nominated for the node, or bound to it.
+func (d *departure) preemptor(model *cluster.Model) string {
+	node := model.Node(d.pod.Node)
+	if node == nil || d.node == nil {
+		return ""
+	}
+	nominated := lo.Filter(model.Unscheduled(), func(pod *cluster.Pod, _ int) bool { return pod.Problem != nil && pod.Problem.Nominated == node.Name })
+	bound := lo.Reject(node.Pods, func(pod *cluster.Pod, _ int) bool {
+		return slices.ContainsFunc(d.otherPods, func(earlier *cluster.Pod) bool { return earlier.UID == pod.UID })
+	})
+	higher := lo.Filter(append(nominated, bound...), func(pod *cluster.Pod, _ int) bool { return pod.Spec.Priority() > d.pod.Spec.Priority() })
+	if len(higher) != 1 {
+		return ""
+	}
+	return higher[0].Key()
 }
 
 // isDeletedInDrain is for a pod that no known controller wants. Whoever made it also deletes it, so only a node that is out makes that a disruption.

@@ -53,9 +53,14 @@ type Rows struct {
 	Rows []Row
 	// Older is the Before of the query for what follows, or 0 if nothing does.
 	Older int64
+	// olderTime is that of the first entry that follows.
+	olderTime time.Time
 }
 
-// Rows returns at most so many, with the entries of like disruptions folded.
+// MayGoOn reports whether older entries of a row's story may be left for the next page.
+func (r Rows) MayGoOn(row Row) bool { return r.Older != 0 && !r.olderTime.Before(row.reachesBackTo()) }
+
+// Rows returns at most so many.
 func (s *Service) Rows(ctx context.Context, q Query, limit int) (Rows, error) {
 	if err := s.awaitIndex(ctx); err != nil {
 		return Rows{}, err
@@ -74,7 +79,7 @@ func (s *Service) rowsWithin(ctx context.Context, q Query, limit, maxSegments in
 	for m := range s.index().matches(s.kept(q)) {
 		segments.Insert(m.segment.number)
 		if len(shown) == maxEntriesPerPage || len(segments) > maxSegments {
-			found.Older = m.number + 1
+			found.Older, found.olderTime = m.number+1, m.time()
 			break
 		}
 		shown = append(shown, m)
@@ -82,7 +87,7 @@ func (s *Service) rowsWithin(ctx context.Context, q Query, limit, maxSegments in
 	entries, err := s.read(ctx, q, shown)
 	rows, used := fold(entries, limit)
 	if found.Rows = rows; used < len(entries) {
-		found.Older = entries[used].Number + 1
+		found.Older, found.olderTime = entries[used].Number+1, entries[used].Time
 	}
 	return found, err
 }

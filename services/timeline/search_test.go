@@ -104,7 +104,7 @@ func TestHowRowsAreFolded(t *testing.T) {
 		limit   int
 		want    string
 	}{
-		{"aa", 9, "a a"},
+		{"aa", 9, "aa"},
 		{"aaa", 9, "aaa"},
 		{"ababab", 9, "aaa bbb"},
 		{"abaa", 9, "aaa b"},

@@ -21,6 +21,9 @@ type Controller struct {
 	Controlled bool
 	// RollingOut is true while its pods are being replaced by those of a new template. A Deployment past its progress deadline is not.
 	RollingOut bool
+	// OnDelete is true for a StatefulSet whose pods get a new template only once they are deleted.
+	OnDelete bool
+	Accepted Accepted
 }
 
 // SetOwnerLabel names the label that says who owns a workload or a namespace. Call it before the model is followed or filled.
@@ -47,6 +50,7 @@ func (m *Model) OwnerNameOf(pod *PodMeta) string {
 
 func (m *Model) newController(object metav1.Object, selector *metav1.LabelSelector) Controller {
 	c := Controller{OwnerName: allocation.Intern(object.GetLabels()[m.ownerLabel]), Controlled: metav1.GetControllerOfNoCopy(object) != nil}
+	c.Accepted = acceptedBy(object.GetAnnotations())
 	if selector != nil && len(selector.MatchExpressions) == 0 && !c.Controlled {
 		c.Selector = m.internLabels(selector.MatchLabels)
 	}

@@ -30,12 +30,14 @@ type NodeState struct {
 	Zone  string
 	// SearchText is what a search looks through, in lower case: its name, zone, pool, roles and addresses.
 	SearchText string
-	// SearchFacts has its versions, OS and instance type in lower case, each after a line break.
+	// SearchFacts has its versions, OS, architecture and instance type in lower case, each after a line break.
 	SearchFacts string
 	// Kubelet is its version, or nil.
 	Kubelet   *version.Version
 	Readiness corev1.NodeCondition
-	Holds     []Hold
+	// Problems are its other conditions for which ReportsProblem holds.
+	Problems []corev1.NodeCondition
+	Holds    []Hold
 	// TaintsManager is the field manager that last wrote its taints, or empty if that is not certain.
 	TaintsManager string
 	Allocatable   allocation.Amounts
@@ -72,6 +74,9 @@ type Node struct {
 // Ready reports whether the kubelet says that the node is healthy.
 func (n *NodeState) Ready() bool { return n.ready }
 
+// Unhealthy reports whether the node is not Ready, or reports a problem.
+func (n *NodeState) Unhealthy() bool { return !n.ready || len(n.Problems) > 0 }
+
 // Cordoned reports whether the node is marked unschedulable.
 func (n *NodeState) Cordoned() bool { return n.cordoned }
 
@@ -106,6 +111,12 @@ func NewNodeState(node *corev1.Node) *NodeState {
 	n.ownMarks, n.remover = ownMarksOf(node, recorded), removerOf(n)
 	n.Kubelet, _ = version.ParseGeneric(node.Status.NodeInfo.KubeletVersion) // Nil stands for unknown.
 	n.ready = n.Readiness.Status == corev1.ConditionTrue
+	for _, c := range node.Status.Conditions {
+		// A silent kubelet's conditions are all unknown, which says no more than Ready does.
+		if c.Type != corev1.NodeReady && c.Status != corev1.ConditionUnknown && ReportsProblem(c) {
+			n.Problems = append(n.Problems, c)
+		}
+	}
 	n.pool = n.Labels[n.PoolLabel()]
 	n.controlPlane = ControlPlaneRolesOf(node.Labels)
 	words := append([]string{n.Name, n.Zone, n.pool}, n.Roles...)
@@ -114,7 +125,7 @@ func NewNodeState(node *corev1.Node) *NodeState {
 	}
 	n.SearchText = strings.ToLower(strings.Join(words, " "))
 	info := &node.Status.NodeInfo
-	facts := []string{"", info.KernelVersion, info.KubeletVersion, strings.TrimPrefix(info.KubeletVersion, "v"), info.OSImage, node.Labels[corev1.LabelInstanceTypeStable]}
+	facts := []string{"", info.KernelVersion, info.KubeletVersion, strings.TrimPrefix(info.KubeletVersion, "v"), info.OSImage, n.architecture, node.Labels[corev1.LabelInstanceTypeStable]}
 	n.SearchFacts = allocation.Intern(strings.ToLower(strings.Join(facts, "\n")))
 	return n
 }
@@ -231,7 +242,17 @@ var Pressures = map[corev1.NodeConditionType]string{
 func ReportsProblem(c corev1.NodeCondition) bool {
 	isNamedForHealth := slices.ContainsFunc([]string{"Ready", "Healthy", "IsVoter"}, func(end string) bool { return strings.HasSuffix(string(c.Type), end) })
 	announcesWork := slices.ContainsFunc(LifecycleConditions, func(known LifecycleCondition) bool { return known.Type == c.Type })
-	return !announcesWork && isNamedForHealth != (c.Status == corev1.ConditionTrue)
+	// GKE's problem detector reports any tuned kernel setting, which most of its nodes have.
+	isRemark := c.Type == "SysctlChanged"
+	return !announcesWork && !isRemark && isNamedForHealth != (c.Status == corev1.ConditionTrue)
+}
+
+// ProblemTitle names one of a node's Problems.
+func ProblemTitle(c corev1.NodeCondition) string {
+	if c.Status == corev1.ConditionFalse {
+		return "Not " + string(c.Type)
+	}
+	return cmp.Or(Pressures[c.Type], string(c.Type))
 }
 
 // LifecycleCondition is one by which an admin's tools announce work on a node.

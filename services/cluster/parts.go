@@ -27,6 +27,9 @@ type settings struct {
 	DoNotEvict string
 	// DoNotEvictFor is how long after the pod's start that holds, or 0 for always.
 	DoNotEvictFor time.Duration
+	// DoNotEvictKeys has the key of each such annotation, since a pod can have several.
+	DoNotEvictKeys []string
+	Accepted       Accepted
 
 	priority     int32
 	graceSeconds int64

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -81,7 +82,8 @@ func (m *Model) internSpec(pod *corev1.Pod, owner *Owner) *Spec {
 	} else if creatorChoseNode(pod) {
 		trimmed.Spec.NodeName = pod.Spec.NodeName
 	}
-	annotation, lasts := doNotEvict(pod.Annotations)
+	annotation, lasts, protectingKeys := doNotEvict(pod.Annotations)
+	accepted := acceptedBy(pod.Annotations)
 	content := encoded(trimmed)
 	security := securityExtrasOf(pod.Annotations, pod.Spec.Volumes)
 	content = append(content, security.content()...)
@@ -91,6 +93,7 @@ func (m *Model) internSpec(pod *corev1.Pod, owner *Owner) *Spec {
 	}
 	disposable, hostPaths := disposableVolumesOf(pod.Annotations), writtenHostPaths(&pod.Spec)
 	content = append(content, annotation+"\x00"+disposable+"\x00"+strings.Join(hostPaths, ",")...)
+	content = append(append(content, strings.Join(protectingKeys, ",")...), accepted...)
 	if mirror {
 		content = append(content, corev1.MirrorPodAnnotationKey...)
 	}
@@ -101,6 +104,7 @@ func (m *Model) internSpec(pod *corev1.Pod, owner *Owner) *Spec {
 		own := settingsOf(&trimmed.Spec)
 		own.Mirror, own.DoNotEvict, own.DoNotEvictFor, own.claimedResources = mirror, annotation, lasts, claimed
 		own.disposableVolumes, own.HostPaths = disposable, hostPaths
+		own.DoNotEvictKeys, own.Accepted = protectingKeys, accepted
 		own.Resized, own.RequiredFeatures = resized, features
 		return m.parts.newSpec(trimmed, own, security)
 	})
@@ -115,18 +119,22 @@ func manages(entry metav1.ManagedFieldsEntry, field string) bool {
 	return entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+field+`"`))
 }
 
-func doNotEvict(annotations map[string]string) (annotation string, lasts time.Duration) {
+// doNotEvict returns the annotation that protects a pod for longest, and the keys of all that do.
+func doNotEvict(annotations map[string]string) (annotation string, lasts time.Duration, keys []string) {
 	for _, a := range []keyValue{{KarpenterDoNotDisrupt, "true"}, {KarpenterDoNotEvict, "true"}, {AutoscalerSafeToEvict, "false"}} {
 		if annotations[a.key] == a.value {
-			return a.key + "=" + a.value, 0
+			annotation, keys = cmp.Or(annotation, a.key+"="+a.value), append(keys, a.key)
 		}
 	}
 	if value := annotations[KarpenterDoNotDisrupt]; value != "" {
-		if lasts, err := time.ParseDuration(value); err == nil && lasts > 0 {
-			return KarpenterDoNotDisrupt + "=" + value, lasts
+		if length, err := time.ParseDuration(value); err == nil && length > 0 {
+			keys = append(keys, KarpenterDoNotDisrupt)
+			if annotation == "" {
+				annotation, lasts = KarpenterDoNotDisrupt+"="+value, length
+			}
 		}
 	}
-	return "", 0
+	return annotation, lasts, keys
 }
 
 func trimSpec(spec *corev1.PodSpec) corev1.PodSpec {

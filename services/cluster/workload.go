@@ -93,7 +93,7 @@ func (m *Model) fromReplicaSet(set *appsv1.ReplicaSet) *Workload {
 func (m *Model) fromStatefulSet(set *appsv1.StatefulSet) *Workload {
 	w := &Workload{UID: set.UID, Deleting: set.DeletionTimestamp != nil, TemplateMayHaveChanged: set.Generation > 1, Revision: set.Status.UpdateRevision}
 	w.Controller = m.newController(set, set.Spec.Selector)
-	w.RollingOut = statefulSetRollsOut(set)
+	w.RollingOut, w.OnDelete = statefulSetRollsOut(set), set.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType
 	w.Ordered = set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
 	if set.Spec.Ordinals != nil {
 		w.FirstOrdinal = int(set.Spec.Ordinals.Start)

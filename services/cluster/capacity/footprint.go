@@ -19,8 +19,8 @@ type Footprint struct {
 	Nodes       int
 	// Zones are sorted by name. The nodes without one share a zone with no name.
 	Zones []Zone
-	// Requests is of the pods that have a node.
-	Requests allocation.Amounts
+	// Requests is of the pods that have a node, and PendingRequests of the others.
+	Requests, PendingRequests allocation.Amounts
 	// Used and MeasuredRequests are of the Measured pods, so that the two can be compared.
 	Measured               int
 	Used, MeasuredRequests allocation.Amounts
@@ -43,6 +43,7 @@ func FootprintOf(pods []*cluster.Pod, nodeOf func(name string) *cluster.Node, re
 		f.Pods++
 		node := nodeOf(pod.Node)
 		if node == nil {
+			f.PendingRequests = f.PendingRequests.Plus(pod.Spec.Requests)
 			continue
 		}
 		if pod.Ready && pod.Active() && node.Ready() {

@@ -3,12 +3,15 @@ package capacity
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/samber/lo"
 
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/base/phrase"
@@ -59,6 +62,24 @@ func parseOthers(text string) (allocation.Amounts, error) {
 		list[name] = *resource.NewQuantity(amount, resource.DecimalSI)
 	}
 	return allocation.FromList(list), nil
+}
+
+// ParseTolerations reads taints as kubectl writes them, with commas or spaces between. One without a value or an effect tolerates any.
+func ParseTolerations(text string) (tolerations []corev1.Toleration, err error) {
+	if err := fault.CheckLength("list of taints", text, cluster.MaxSelectorLength); err != nil {
+		return nil, err
+	}
+	effects := []string{"", string(corev1.TaintEffectNoSchedule), string(corev1.TaintEffectPreferNoSchedule), string(corev1.TaintEffectNoExecute)}
+	for taint := range strings.FieldsSeq(strings.ReplaceAll(text, ",", " ")) {
+		pair, effect, _ := strings.Cut(taint, ":")
+		key, value, hasValue := strings.Cut(pair, "=")
+		if len(validation.IsQualifiedName(key)) > 0 || !slices.Contains(effects, effect) {
+			return nil, fault.New(fault.Invalid, "bad-parameter", "%q is not a taint, such as dedicated or dedicated=gpu:NoSchedule.", phrase.Clip(taint, 64))
+		}
+		operator := lo.Ternary(hasValue, corev1.TolerationOpEqual, corev1.TolerationOpExists)
+		tolerations = append(tolerations, corev1.Toleration{Key: key, Operator: operator, Value: value, Effect: corev1.TaintEffect(effect)})
+	}
+	return tolerations, nil
 }
 
 // Others names the resources other than CPU and memory.

@@ -39,9 +39,11 @@ type Waste struct {
 	WasteName
 	Pods     int
 	Requests allocation.Amounts
-	// Measured counts the running pods whose workload has an average. Used is the sum of those, and MeasuredRequests what they request.
+	// Measured counts the running pods that a sample has measured. Used is the sum of their averages, and MeasuredRequests what they request.
 	Measured               int
 	Used, MeasuredRequests allocation.Amounts
+	// Unused is summed by workload, so that one that is over its request cancels no other's waste.
+	Unused allocation.Amounts
 	// Peak is the most that one pod was seen to use.
 	Peak allocation.Amounts
 	// From, Until and Samples come from the workload with the largest gap, since that is what the row mostly shows.
@@ -49,11 +51,6 @@ type Waste struct {
 	Samples     int
 	// gap ranks the row, and largestGap is that of the workload.
 	gap, largestGap float64
-}
-
-// Unused is what the measured pods request and don't use, in CPU and memory.
-func (w *Waste) Unused() allocation.Amounts {
-	return allocation.Amounts{CPU: w.MeasuredRequests.CPU, Memory: w.MeasuredRequests.Memory}.Minus(w.Used)
 }
 
 func (w *Waste) add(other *Waste) {
@@ -68,6 +65,7 @@ func (w *Waste) add(other *Waste) {
 	w.Measured += other.Measured
 	w.Used.Accumulate(other.Used)
 	w.MeasuredRequests.Accumulate(other.MeasuredRequests)
+	w.Unused.Accumulate(other.Unused)
 	w.Peak = w.Peak.Max(other.Peak)
 }
 
@@ -121,7 +119,7 @@ func (from WasteSources) gapOf(w *Waste) float64 {
 	if w.Others {
 		return -1
 	}
-	unused := w.Unused()
+	unused := w.Unused
 	return max(float64(unused.CPU)/float64(max(from.Allocatable.CPU, 1)), float64(unused.Memory)/float64(max(from.Allocatable.Memory, 1)))
 }
 
@@ -178,8 +176,11 @@ func (c *controllerPods) add(pod *cluster.Pod) {
 func (c *controllerPods) waste(averageOf func(*cluster.Pod) (usage.Average, bool)) Waste {
 	w := Waste{Pods: c.pods, Requests: c.requests}
 	if average, measured := averageOf(c.pod); measured {
-		w.Measured, w.MeasuredRequests = c.running, c.runningRequests
-		w.Used = allocation.Amounts{CPU: average.Mean.CPU * int64(c.running), Memory: average.Mean.Memory * int64(c.running)}
+		w.Measured = min(c.running, average.Pods)
+		count, running := int64(w.Measured), int64(max(c.running, 1))
+		w.MeasuredRequests = allocation.Amounts{CPU: c.runningRequests.CPU * count / running, Memory: c.runningRequests.Memory * count / running}
+		w.Used = allocation.Amounts{CPU: average.Mean.CPU * count, Memory: average.Mean.Memory * count}
+		w.Unused = w.MeasuredRequests.Minus(w.Used)
 		w.Peak, w.From, w.Until, w.Samples = average.Peak, average.From, average.Until, average.Samples
 	}
 	return w

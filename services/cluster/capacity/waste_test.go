@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -33,24 +34,36 @@ func TestWasteHasTheLargestGapFirst(t *testing.T) {
 		{capacity.WasteByNamespace, "", "data 1/1 100 4096; shop 2/3 1500 0; tools 1/1 0 0"},
 		{capacity.WasteByOwner, "", "d 1/1 100 4096; s 2/3 1500 0; t 1/1 0 0"},
 		{capacity.WasteByWorkload, "", "datadReplicaSet/db 1/1 100 4096; shopsReplicaSet/web 2/2 1500 0; shopsReplicaSet/new 0/1 0 0; toolstPod/greedy 1/1 0 0"},
-		{capacity.WasteByOwner, "data tools", "s 2/3 1500 0;  2/2 0 4096"},
+		{capacity.WasteByOwner, "data tools", "s 2/3 1500 0;  2/2 100 4096"},
 	} {
 		report := capacity.SumWaste(capacity.WasteSources{
 			Pods: model.View().PodsOnNodes, Allocatable: model.Node("a").Allocatable,
 			AverageOf: func(pod *cluster.Pod) (usage.Average, bool) {
 				mean, measured := means[pod.Labels.Get("app")]
-				return usage.Average{Mean: mean, Samples: int(mean.CPU)}, measured
+				return usage.Average{Mean: mean, Samples: int(mean.CPU), Pods: 100}, measured
 			},
 			OwnerOf: func(pod *cluster.PodMeta) string { return pod.Namespace[:1] },
 			Sees:    func(namespace string) bool { return !strings.Contains(c.hidden, namespace) },
 		}, c.by)
 		var rows []string
 		for _, w := range report.Rows {
-			rows = append(rows, fmt.Sprintf("%s %d/%d %d %d", w.Namespace+w.Owner+w.Workload, w.Measured, w.Pods, w.Unused().CPU, w.Unused().Memory>>20))
+			rows = append(rows, fmt.Sprintf("%s %d/%d %d %d", w.Namespace+w.Owner+w.Workload, w.Measured, w.Pods, w.Unused.CPU, w.Unused.Memory>>20))
 		}
 		if got := strings.Join(rows, "; "); got != c.want || report.Total.Requests.CPU != model.Node("a").Requests.CPU || report.Total.Samples != 900 {
 			t.Errorf("by %s it is %q, with a total of %+v", c.by, got, report.Total)
 		}
+	}
+}
+
+func TestOnlyThePodsThatWereSampledCountAsMeasured(t *testing.T) {
+	model := cluster.NewModel()
+	clustertest.PutObjects(model, lab.Machine{Name: "a", CPU: "10"}.Node())
+	clustertest.PutReplicaSet(model, lab.NewApp("shop", "web", "1", "").Pod(), "a", "a", "a")
+	pods, averages := model.Node("a").Pods, &usage.Averages{}
+	averages.Record(time.Now(), pods, func(pod *cluster.Pod) (allocation.Amounts, bool) { return allocation.Amounts{CPU: 200}, pod != pods[0] })
+	total := capacity.SumWaste(capacity.WasteSources{Pods: model.View().PodsOnNodes, AverageOf: averages.Of, Sees: func(string) bool { return true }}, capacity.WasteByNamespace).Total
+	if total.Measured != 2 || total.Pods != 3 || total.Used.CPU != 400 || total.Unused.CPU != 1600 {
+		t.Errorf("the total is %+v", total)
 	}
 }
 

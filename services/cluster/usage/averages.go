@@ -22,8 +22,10 @@ const (
 // Average is what one pod of a workload has used, over the time in which it was measured.
 type Average struct {
 	// Peak is the most that any one of its pods used in any sample.
-	Mean, Peak  allocation.Amounts
-	Samples     int
+	Mean, Peak allocation.Amounts
+	Samples    int
+	// Pods counts those that the last sample has measured.
+	Pods        int
 	From, Until time.Time
 }
 
@@ -52,6 +54,8 @@ type periods struct {
 	earlier, present tally
 	// until is in Unix seconds.
 	until int64
+	// pods counts those of the last sample.
+	pods int32
 }
 
 // tally is in millicores and bytes. Each sample adds the mean of the pods that it measured.
@@ -86,6 +90,7 @@ func (a *Averages) Record(now time.Time, pods []*cluster.Pod, measure func(*clus
 			p.earlier, p.present = p.present, tally{from: uint32(now.Unix())} //nolint:gosec // It fits until 2106.
 		}
 		p.present, p.until = p.present.plus(tally{sum: sample.mean(), peak: sample.peak, samples: 1}), now.Unix()
+		p.pods = sample.samples
 		a.byWorkload[key] = p
 	}
 }
@@ -103,7 +108,7 @@ func (a *Averages) Of(pod *cluster.Pod) (Average, bool) {
 		both = p.earlier.plus(p.present)
 	}
 	return Average{
-		Mean: amountsOf(both.mean()), Peak: amountsOf(both.peak), Samples: int(both.samples),
+		Mean: amountsOf(both.mean()), Peak: amountsOf(both.peak), Samples: int(both.samples), Pods: int(p.pods),
 		From: time.Unix(int64(both.from), 0).UTC(), Until: time.Unix(p.until, 0).UTC(),
 	}, true
 }

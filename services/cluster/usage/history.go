@@ -136,7 +136,7 @@ func (r *Recorder) History(ctx context.Context, name, span string) (History, err
 	case !long:
 		return History{}, fault.New(fault.Invalid, "bad-parameter", "range must be hour, day, week or month, not %q.", phrase.Clip(span, 64))
 	case r.prometheus == nil:
-		return History{}, fault.New(fault.Conflict, "no-prometheus", "Nodeyard keeps one hour. For a %s, start it with --prometheus-url.", span)
+		return History{}, fault.New(fault.Conflict, "no-prometheus", "Nodeyard keeps one hour. For a %s, whoever runs it can give it a Prometheus.", span).SetBy("--prometheus-url")
 	}
 	return r.prometheus.history(ctx, name, length)
 }

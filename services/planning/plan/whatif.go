@@ -91,9 +91,9 @@ func (l *Loss) add(pod *Pod, estimates bool) {
 // Room is how many more pods of a size fit, on how many nodes.
 type Room = scheduling.Room
 
-// RoomFor counts on the Ready, uncordoned, untainted nodes that a selector matches.
-func (p *Planner) RoomFor(requests allocation.Amounts, selector labels.Selector, freeDevices scheduling.FreeDevices) Room {
-	return p.snapshot.RoomFor(requests, selector, freeDevices)
+// RoomFor counts how many more pods of a kind fit.
+func (p *Planner) RoomFor(q scheduling.RoomQuestion, freeDevices scheduling.FreeDevices) Room {
+	return p.snapshot.RoomFor(q, freeDevices)
 }
 
 // Headroom prepares to ask what the loss of one more node, or if asked of a zone, would do.

@@ -131,7 +131,7 @@ func (b *Builder) keepPrevious(s subject) {
 	for _, key := range b.previousByWorkload[s.key()] {
 		if b.rows[key] == nil {
 			kept := *b.previous[key]
-			kept.Nodes = nil
+			kept.Nodes, kept.AcceptedFor = nil, s.acceptanceOf(key.code)
 			b.rows[key] = &kept
 		}
 		b.rows[key].addNode(s.Node)
@@ -139,7 +139,9 @@ func (b *Builder) keepPrevious(s subject) {
 }
 
 func (b *Builder) recordPod(s subject, c cause, message func() string) {
-	b.record(s.key(), s.Node, c, func() Row { return Row{Owner: b.model.OwnerNameOf(s.PodMeta), Message: message()} })
+	b.record(s.key(), s.Node, c, func() Row {
+		return Row{Owner: b.model.OwnerNameOf(s.PodMeta), Message: message(), AcceptedFor: s.acceptanceOf(c.code)}
+	})
 }
 
 // record calls describe only for a new row, or one whose severity rises.
@@ -162,6 +164,7 @@ func (b *Builder) record(workload workloadKey, node string, c cause, describe fu
 	if row.Severity == "" || c.severity.rank() < row.Severity.rank() {
 		described := describe()
 		row.Severity, row.Title, row.Owner, row.Message, row.Fix = c.severity, c.title, described.Owner, described.Message, c.fix()
+		row.AcceptedFor = described.AcceptedFor
 	}
 	if !c.since.IsZero() && c.since.Before(row.Since) {
 		row.Since = c.since.UTC()

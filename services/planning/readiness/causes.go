@@ -9,6 +9,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/samber/lo"
+
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
@@ -116,7 +118,7 @@ func (s subject) budgetCause(forecast rules.BudgetForecast, severity rules.Sever
 	case rules.TooFewReplacements:
 		c.fix = advise("Let its pods run on other nodes. Its other rows say what keeps them from that.")
 	case rules.Throttles:
-		c.fix = advise("Nothing has to change. The drain is quicker if fewer of its pods share a node, or the PodDisruptionBudget spares more.")
+		c.fix = advise("Spread its pods over more nodes, or let the PodDisruptionBudget spare more of them at once.")
 	default:
 		c.fix = advise(rules.Finding{Arguments: rules.BudgetRefusal{Budget: budget, State: forecast.State}}.Advice())
 	}
@@ -172,7 +174,7 @@ func (s subject) moveLocalData() Fix {
 	if len(s.builder.model.HostPathsOf(s.Pod)) > len(s.Spec.HostPaths) {
 		return Fix{Advice: advice}
 	}
-	return s.patchAnnotation(advice+" If nothing there is worth keeping, say so with the cluster autoscaler's annotation.", cluster.AutoscalerDisposableVolumes, quote(strings.Join(names, ",")))
+	return s.patchAnnotations(advice+" If nothing there is worth keeping, say so with the cluster autoscaler's annotation.", quote(strings.Join(names, ",")), cluster.AutoscalerDisposableVolumes)
 }
 
 func (s subject) protectionCause(protection rules.Protection, severity rules.Severity) cause {
@@ -180,8 +182,8 @@ func (s subject) protectionCause(protection rules.Protection, severity rules.Sev
 		return cause{severity: Slows, title: "Runs to an end", since: s.created(), fix: advise("Let it finish before the upgrade. A drain that doesn't wait loses the work done so far.")}
 	}
 	c := cause{severity: Slows, title: "Asks not to be evicted", fix: func() Fix {
-		key, _, _ := strings.Cut(protection.Annotation, "=")
-		return s.patchAnnotation("Remove the annotation, if the pod can be moved after all.", key, "null")
+		what := lo.Ternary(len(s.Spec.DoNotEvictKeys) > 1, "each of its annotations that ask for that", "the annotation")
+		return s.patchAnnotations("Remove "+what+", if the pod can be moved after all.", "null", s.Spec.DoNotEvictKeys...)
 	}}
 	if severity == rules.Obstacle {
 		c.severity = Blocks

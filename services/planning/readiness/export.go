@@ -15,9 +15,12 @@ import (
 // nodesInACell keeps a cell within the 32,767 characters that Excel takes.
 const nodesInACell = 100
 
-// Sheet is the rows as CSV.
+// Sheet is the rows as CSV. Each warning comes first, as a row of the severity "warning".
 func (r *Report) Sheet() []byte {
-	lines := [][]string{{"Owner", "Namespace", "Workload", "Severity", "Code", "Cause", "Node count", "Nodes", "Since (UTC)", "Message", "Fix"}}
+	lines := [][]string{{"Owner", "Namespace", "Workload", "Severity", "Code", "Cause", "Node count", "Nodes", "Since (UTC)", "Message", "Fix", "Accepted"}}
+	for _, warning := range r.Warnings {
+		lines = append(lines, []string{"", "", "", "warning", "", "Not everything was checked", "", "", "", warning, "", ""})
+	}
 	for _, group := range ByOwner(r.Rows) {
 		for _, row := range group.Rows {
 			nodes := strings.Join(row.Nodes[:min(len(row.Nodes), nodesInACell)], " ")
@@ -26,7 +29,7 @@ func (r *Report) Sheet() []byte {
 			}
 			lines = append(lines, []string{
 				row.Owner, row.Namespace, row.Workload, string(row.Severity), string(row.Code), row.Title, strconv.Itoa(len(row.Nodes)), nodes,
-				row.Since.UTC().Format(time.DateTime), row.Message, row.Fix.Advice,
+				row.Since.UTC().Format(time.DateTime), row.Message, row.Fix.Advice, row.Acceptance(),
 			})
 		}
 	}
@@ -51,6 +54,9 @@ func (r *Report) Markdown(clusterName string) []byte {
 			fmt.Fprintf(&out, "\n### %s: %s\n\n", escape(row.Subject()), row.Title)
 			fmt.Fprintf(&out, "**%s.** %s\n\n", row.Severity.Title(), escape(row.Message))
 			fmt.Fprintf(&out, "- Nodes: %s\n- Known since: %s\n- Fix: %s\n", escape(phrase.List(row.Nodes, ", ")), row.Since.Format(minute), escape(row.Fix.Advice))
+			if reason := row.Acceptance(); reason != "" {
+				fmt.Fprintf(&out, "- Accepted: %s\n", escape(reason))
+			}
 			if row.Fix.Snippet != "" {
 				fmt.Fprintf(&out, "\nMake this change in your manifests, or save it as `fix.yaml` and run `%s`.\n\n```yaml\n%s```\n", PatchCommand, row.Fix.Snippet)
 			}

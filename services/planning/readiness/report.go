@@ -3,11 +3,14 @@ package readiness
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
@@ -52,6 +55,24 @@ type Row struct {
 	// Since is the earliest time at which the cause is known to have held.
 	Since time.Time
 	Fix   Fix
+	// AcceptedFor is the reason in the workload's annotation that accepts the cause, or empty.
+	AcceptedFor string
+}
+
+// Acceptance is the reason for which the row is accepted, or empty. What blocks a drain can't be accepted.
+func (r Row) Acceptance() string {
+	if r.Severity == Blocks {
+		return ""
+	}
+	return r.AcceptedFor
+}
+
+// AcceptCommand is empty for a row that can't be accepted.
+func (r Row) AcceptCommand() string {
+	if r.Severity == Blocks || r.Workload == "" {
+		return ""
+	}
+	return fmt.Sprintf("kubectl annotate --namespace %s %s %s%s='YOUR REASON'", r.Namespace, strings.ToLower(r.Workload), cluster.AcceptPrefix, r.Code)
 }
 
 // Fix is what to do about a cause.
@@ -78,11 +99,18 @@ func (r *Report) SaysTheSame(other *Report) bool {
 	return r.Checked.IsZero() == other.Checked.IsZero() && slices.Equal(r.Warnings, other.Warnings) && reflect.DeepEqual(r.Rows, other.Rows)
 }
 
-// Sort puts the most severe first.
+// Sort puts the most severe first, and those that are accepted last.
 func Sort(rows []Row) {
 	slices.SortStableFunc(rows, func(a, b Row) int {
-		return cmp.Or(a.Severity.rank()-b.Severity.rank(), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Workload, b.Workload), cmp.Compare(a.Code, b.Code))
+		return cmp.Or(a.rank()-b.rank(), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Workload, b.Workload), cmp.Compare(a.Code, b.Code))
 	})
+}
+
+func (r Row) rank() int {
+	if r.Acceptance() != "" {
+		return len(Severities) + r.Severity.rank()
+	}
+	return r.Severity.rank()
 }
 
 // Group is the rows of one owner.
@@ -95,10 +123,10 @@ type Group struct {
 // Name is what a heading calls the group.
 func (g Group) Name() string { return cmp.Or(g.Owner, "No owner") }
 
-// Count is how many of its rows have a severity.
+// Count is how many of its rows have a severity, and are not accepted.
 func (g Group) Count(severity Severity) (count int) {
 	for i := range g.Rows {
-		if g.Rows[i].Severity == severity {
+		if g.Rows[i].Severity == severity && g.Rows[i].Acceptance() == "" {
 			count++
 		}
 	}

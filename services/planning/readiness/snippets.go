@@ -9,6 +9,8 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 
+	"github.com/samber/lo"
+
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
@@ -48,15 +50,20 @@ func (s subject) patchTemplate(advice, spec, template string) Fix {
 		return Fix{Advice: advice}
 	}
 	object := rules.WorkloadOf(s.Pod)
+	effect := " The change restarts its pods."
+	if s.controller.OnDelete {
+		effect = " Its update strategy is OnDelete, so each pod changes only once you delete it."
+	}
 	return Fix{
-		Advice:  advice + " The change restarts its pods.",
+		Advice:  advice + effect,
 		Snippet: manifest("apps/v1", object.Kind, object.Namespace, object.Name, "spec:\n"+indent(spec+"template:\n"+indent(template))),
 	}
 }
 
-// patchAnnotation takes a value in YAML.
-func (s subject) patchAnnotation(advice, key, value string) Fix {
-	annotations := indent("annotations:\n" + indent(key+": "+value))
+// patchAnnotations gives each key one value, which is in YAML.
+func (s subject) patchAnnotations(advice, value string, keys ...string) Fix {
+	lines := lo.Map(keys, func(key string, _ int) string { return key + ": " + value })
+	annotations := indent("annotations:\n" + indent(strings.Join(lines, "\n")))
 	if s.Owner == nil {
 		return Fix{advice, manifest("v1", "Pod", s.Namespace, s.Name, annotations)}
 	}

@@ -1,12 +1,14 @@
 package readiness
 
 import (
+	"cmp"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/planning/plan"
+	"github.com/nodeyard/nodeyard/services/planning/rules"
 )
 
 // A StatefulSet has no progress deadline, so it gets a Deployment's default.
@@ -37,6 +39,11 @@ func (b *Builder) subjectOf(pod *plan.Pod) subject {
 }
 
 func (s subject) key() workloadKey { return workloadKey{s.Namespace, s.WorkloadOrSelf()} }
+
+// acceptanceOf also reads the pod's own annotation, which is all that a bare pod or an operator's has.
+func (s subject) acceptanceOf(code rules.Code) string {
+	return cmp.Or(s.controller.Accepted.Reason(string(code)), s.Spec.Accepted.Reason(string(code)))
+}
 
 func (s subject) created() time.Time { return time.Unix(s.Created, 0) }
 

@@ -2,8 +2,13 @@ package removable
 
 import (
 	"fmt"
+	"strings"
 
+	"github.com/samber/lo"
+
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/cluster/allocation"
 	"github.com/nodeyard/nodeyard/services/planning/plan"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/planning/scheduling"
@@ -95,6 +100,20 @@ func (r Reason) Message() string {
 func (a *Answer) Warnings() (warnings []string) {
 	if !a.Complete {
 		warnings = append(warnings, "The time ran out. These nodes are proved, and more may be able to go. A label selector narrows the search.")
+	}
+	var devices []string
+	for name, amount := range a.Allocatable.All() {
+		if allocation.IsDevice(name) && amount > 0 {
+			devices = append(devices, allocation.Format(name, amount)+" "+string(name))
+		}
+	}
+	if len(devices) > 0 {
+		warnings = append(warnings, "This also gives up "+strings.Join(devices, ", ")+". No pod needs those now, but one that comes later may.")
+	}
+	managed := lo.Filter(a.Nodes, func(node *cluster.Node, _ int) bool { return node.Autoscaler() != "" })
+	if len(managed) > 0 {
+		warnings = append(warnings, fmt.Sprintf("An autoscaler or the cloud decides on %s. Lower the pool's size or limit there, or it may add a node for each that you remove.",
+			phrase.List(lo.Map(managed, func(node *cluster.Node, _ int) string { return node.Name }), ", ")))
 	}
 	if a.DevicesUnreadable {
 		warnings = append(warnings, "Nodeyard may not list "+string(cluster.ResourceSlices)+", so a node with idle devices may be listed as spare.")

@@ -215,3 +215,12 @@ func TestATenantIsNotToldWhosePodOrVolumeKeepsANode(t *testing.T) {
 		}
 	}
 }
+
+func TestTheAnswerNamesTheDevicesThatGoAndWhoDecides(t *testing.T) {
+	f := newFixture("a b c")
+	f.node(lab.Machine{Name: "gpu", CPU: "1", Labels: labels.Set{"karpenter.sh/nodepool": "gpu"}, Extended: corev1.ResourceList{"nvidia.com/gpu": resource.MustParse("8")}})
+	warnings := strings.Join(f.find(t, false).Warnings(), " ")
+	if !strings.Contains(warnings, "gives up 8 nvidia.com/gpu") || !strings.Contains(warnings, "decides on gpu.") {
+		t.Errorf("the warnings are %q", warnings)
+	}
+}

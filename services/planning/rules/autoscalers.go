@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/cluster/allocation"
 )
@@ -54,7 +55,7 @@ func (a Autoscaler) message(f Finding) string {
 	case a.Expires.IsZero():
 		return message + " Nothing stops its expiry, if its NodePool sets one."
 	}
-	return fmt.Sprintf("%s Nothing stops its expiry on %s.", message, a.Expires.Format("Jan 2, 2006 at 15:04 MST"))
+	return fmt.Sprintf("%s Nothing stops its expiry on %s.", message, phrase.FormatTime(a.Expires))
 }
 
 // Remover goes with BeingRemoved. Title is empty if no program has said that it is at work.

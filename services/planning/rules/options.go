@@ -54,7 +54,7 @@ const (
 	OptionWaitForReplacements = "waitForReplacements"
 )
 
-// AllOptions declares every option. The audit log's text, and the form's inputs, reading and links, follow from it.
+// AllOptions declares every option. The audit log's words, and the form's inputs, reading and links, follow from it.
 var AllOptions = []Option{
 	{
 		Name: OptionForce, Section: ConsentSection, Label: "Remove pods that nothing will start again",
@@ -69,15 +69,15 @@ var AllOptions = []Option{
 		Field: flagField(func(o *Options) *bool { return &o.AllowUnreplaced }),
 	},
 	{
-		Name: "consentFor", Section: ConsentSection,
+		Name: "consentFor", Section: ConsentSection, Label: "Pods whose losses are accepted",
 		Field: podsField(func(o *Options) *[]types.UID { return &o.ConsentFor }),
 	},
 	{
-		Name: "forceFor", Section: ConsentSection,
+		Name: "forceFor", Section: ConsentSection, Label: "Pods to remove for good",
 		Field: podsField(func(o *Options) *[]types.UID { return &o.ForceFor }),
 	},
 	{
-		Name: "unreplacedFor", Section: ConsentSection,
+		Name: "unreplacedFor", Section: ConsentSection, Label: "Pods that may go unreplaced",
 		Field: podsField(func(o *Options) *[]types.UID { return &o.UnreplacedFor }),
 	},
 	{
@@ -159,7 +159,7 @@ func (o Options) String() string {
 // InWords lists the options that differ from the defaults, as the form words them.
 func (o Options) InWords() (parts []string) {
 	for _, option := range AllOptions {
-		if value := option.Get(o); value != "" && option.Label != "" {
+		if value := option.Get(o); value != "" {
 			parts = append(parts, option.inWords(value))
 		}
 	}

@@ -13,7 +13,7 @@ import (
 // expectFreeCPUs counts on the nodes that are not removed.
 func expectFreeCPUs(t *testing.T, what string, snapshot *Snapshot, want int) {
 	t.Helper()
-	if got := snapshot.RoomFor(allocation.Amounts{CPU: 1000}, labels.Everything(), nil).Pods; got != want {
+	if got := snapshot.RoomFor(RoomQuestion{Requests: allocation.Amounts{CPU: 1000}, Selector: labels.Everything()}, nil).Pods; got != want {
 		t.Errorf("%s has %d free CPUs, want %d", what, got, want)
 	}
 }

@@ -23,7 +23,7 @@ const (
 	maxOutputsPerCommit = 16
 )
 
-var errActionsOff = invalid("Actions are off. They need a server that was started with --action-namespace.")
+var errActionsOff = notSetUp("", "--action-namespace", "Actions are off. Whoever runs Nodeyard can give them a namespace to run in.")
 
 // Run is where one try at a node's action stands. It is zero before the first step.
 type Run struct {

@@ -70,7 +70,7 @@ func TestWhatTheAlertGateHoldsBack(t *testing.T) {
 	testTransitions(t, []transition{
 		{"nothing fires", gated(start), aDrains, ""},
 		{"an alert", gated(fires(""), start), queued, "Alerts are firing: HighErrorRate. | waits for alerts"},
-		{"is no failure, and is announced once", gated(fires(""), start, wait(3*time.Hour), tells(1)), queued, "It has waited since Fri 2 Jan 03:00 UTC."},
+		{"is no failure, and is announced once", gated(fires(""), start, wait(3*time.Hour), tells(1)), queued, "It has waited since Fri 2026-01-02 03:00 UTC."},
 		{"on time, across a restart", gated(fires(""), start, wait(8*time.Minute), func(s *simulation) { s.restart(time.Minute) }, tells(0), wait(time.Minute), tells(1)), queued, ""},
 		{"until it clears", gated(fires(""), start, clears), aDrains, ""},
 		{"no answer", gated(silent, start), queued, "Prometheus gives no answer on alerts: connection refused."},

@@ -72,6 +72,7 @@ func (s *step) noteDeleted(n *Node) {
 	switch {
 	case n.Failure != nil && n.Deletion.DuringWork:
 		n.keepFailure()
+		n.noteBeginning(Recovering, s.now)
 		n.Phase, n.Message = Recovering, phrase.Join(n.Message, msgNodeDeleted)
 	case n.takenOut() || len(n.Recovery.Expected) > 0:
 		s.enter(n, Recovering, n.describeDeletion())

@@ -56,15 +56,15 @@ func (e Edit) change(id string) audit.Change {
 		parts = append(parts, "window "+lo.Ternary(e.Window.Value == nil, "none", lo.FromPtr(e.Window.Value).String()))
 	}
 	if e.NotBefore.Given {
-		parts = append(parts, "notBefore "+cmp.Or(lo.FromPtr(e.NotBefore.Value), "none"))
+		parts = append(parts, "earliest start "+cmp.Or(lo.FromPtr(e.NotBefore.Value), "none"))
 	}
 	if e.MaxUnavailable != nil {
-		parts = append(parts, "maxUnavailable "+e.MaxUnavailable.String())
+		parts = append(parts, "nodes out at a time "+e.MaxUnavailable.String())
 	}
 	if e.Nodes != nil {
 		parts = append(parts, "nodes "+phrase.List(e.Nodes, ", "))
 	}
-	parts = lo.Compact(append(parts, e.Options.String()))
+	parts = append(parts, e.Options.InWords()...)
 	return audit.Change{Action: "maintenance-edit", Target: target(id), Reason: lo.FromPtr(e.Reason), Detail: strings.Join(parts, "; ")}
 }
 

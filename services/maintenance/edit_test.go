@@ -47,9 +47,9 @@ func TestWhatAnEditDoes(t *testing.T) {
 		}
 	}
 	testTransitions(t, []transition{
-		{"another window is announced", story(scheduled, edits(`{"window":{"days":["wed"],"start":"22:00","end":"23:00","timeZone":"UTC"}}`), hasSaid("is scheduled", 2)), untouched, "opens on Wed 7 Jan 22:00"},
+		{"another window is announced", story(scheduled, edits(`{"window":{"days":["wed"],"start":"22:00","end":"23:00","timeZone":"UTC"}}`), hasSaid("is scheduled", 2)), untouched, "opens on Wed 2026-01-07 22:00"},
 		{"null clears the window", story(scheduled, edits(`{"window":null}`)), aDrains, ""},
-		{"what is left out stays", story(scheduled, edits(`{"reason":"Later"}`), hasSaid("is scheduled", 1)), untouched, "opens on Fri 2 Jan 22:00"},
+		{"what is left out stays", story(scheduled, edits(`{"reason":"Later"}`), hasSaid("is scheduled", 1)), untouched, "opens on Fri 2026-01-02 22:00"},
 		{"a later start lets the node that is out finish", story(works(None), starts, edits(`{"notBefore":"2026-01-09T03:00:00Z"}`), drains("a")), "running a:done b:queued", "waits for notBefore"},
 		{"a node that is taken out of it loses the taint", story(starts, edits(`{"nodes":["c"]}`), isUntainted("b")), "running a:draining! c:queued~", ""},
 		{"a node that has been taken stays", story(starts, edits(`{"nodes":[]}`)), "running a:draining!", ""},
@@ -58,7 +58,7 @@ func TestWhatAnEditDoes(t *testing.T) {
 		{"a refusal changes nothing", story(scheduled,
 			refused(`{"nodes":[]}`, "holds no node"), refused(`{"nodes":["b","gone"]}`, "gone"), refused(`{"notBefore":"2020-01-01T00:00:00Z"}`, "has passed"),
 			refused(`{"window":{"start":"22:00","end":"22:01","timeZone":"UTC"}}`, "never open for so long"), refused(`{"options":{"disableEviction":true}}`, "only the options"),
-		), untouched, "opens on Fri 2 Jan 22:00"},
+		), untouched, "opens on Fri 2026-01-02 22:00"},
 		{"a policy's is not edited", story(byPolicy, starts, refused(`{"window":null}`, "Edit the policy")), aDrains, ""},
 		{"nor is one that has ended", story(starts, told(Cancel, ""), refused(`{"reason":"x"}`, "has ended")), "cancelled a:skipped b:skipped", ""},
 	})

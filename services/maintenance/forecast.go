@@ -79,8 +79,8 @@ func (e estimator) likelyDuration(node *cluster.Node) time.Duration {
 
 // Forecast is when things should happen, if nothing holds the maintenance up. It is empty for one that is paused or over.
 type Forecast struct {
-	// Starts has each queued node's cordon, by its name.
-	Starts map[string]time.Time
+	// Starts has each queued node's cordon, and Finishes the end of its recovery, by its name.
+	Starts, Finishes map[string]time.Time
 	// Ends is zero if NeedsPerson has any reason why the maintenance will not end by itself.
 	Ends        time.Time
 	NeedsPerson []phrase.Message
@@ -93,7 +93,7 @@ func (m *Maintenance) forecast(config Config, model *cluster.Model, now time.Tim
 		return Forecast{}
 	}
 	estimate, schedule := m.estimator(config), m.schedule()
-	f := Forecast{Starts: map[string]time.Time{}, Ends: now, Measured: estimate.measured > 0}
+	f := Forecast{Starts: map[string]time.Time{}, Finishes: map[string]time.Time{}, Ends: now, Measured: estimate.measured > 0}
 	// free has the time at which each node that is out comes back.
 	var free []time.Time
 	earliest, zone, alone := now, "", m.limitNow() < m.Limit
@@ -121,6 +121,7 @@ func (m *Maintenance) forecast(config Config, model *cluster.Model, now time.Tim
 				return Forecast{}
 			}
 			f.Starts[n.Name], earliest, end = start, start, start.Add(length)
+			f.Finishes[n.Name] = end
 		}
 		if alone {
 			earliest, alone = end, false

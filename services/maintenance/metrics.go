@@ -13,12 +13,6 @@ var (
 	nodeGauge        = prometheus.NewDesc("nodeyard_node_in_maintenance", "1 from a node's cordon until it has recovered; else absent.", []string{"node"}, nil)
 )
 
-// NeedsPerson also holds for a wait that has outlasted its limit.
-func (m *Maintenance) NeedsPerson() bool {
-	wait := m.WaitingFor()
-	return m.State == Paused || wait.NeedsPerson() || wait.Told
-}
-
 // Metrics reports the maintenances, and the nodes that they have out.
 func (s *Service) Metrics() prometheus.Collector {
 	return prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {

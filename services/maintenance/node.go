@@ -39,6 +39,9 @@ type Node struct {
 	// Taken is the start of the node's latest drain. Drain is empty once that drain no longer vouches for the node.
 	Taken time.Time `json:"taken,omitzero"`
 	Drain string    `json:"drain,omitempty"`
+	// WorkBegan and RecoveryBegan follow Taken. Formats 1 and 2 did not store them.
+	WorkBegan     time.Time `json:"workBegan,omitzero"`
+	RecoveryBegan time.Time `json:"recoveryBegan,omitzero"`
 	// Drains are the latest few of all its drains. Harm has the headlines of those that harmed a workload.
 	Drains []string       `json:"drains,omitempty"`
 	Harm   phrase.Message `json:"harm,omitzero"`

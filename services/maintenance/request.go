@@ -58,7 +58,7 @@ type Request struct {
 	DespiteFreeze freeze.Override `json:"despiteFreeze,omitzero"`
 }
 
-var errNoPrometheus = invalidAt("alertGate", "alertGate needs a server that was started with --prometheus-url.")
+var errNoPrometheus = notSetUp("alertGate", "--prometheus-url", "Nodeyard can't ask about alerts. Whoever runs it can give it a Prometheus.")
 
 func invalid(format string, args ...any) error {
 	return fault.New(fault.Invalid, "bad-maintenance", format, args...)
@@ -66,6 +66,11 @@ func invalid(format string, args ...any) error {
 
 func invalidAt(field, format string, args ...any) error {
 	return fault.At(field, invalid(format, args...))
+}
+
+// notSetUp refuses what the server's settings don't allow.
+func notSetUp(field, flag, message string) error {
+	return &fault.Error{Kind: fault.Invalid, Code: "bad-maintenance", Message: message, Field: field, Flag: flag}
 }
 
 // drainPolicy has the request's options, with those that its work implies.
@@ -148,7 +153,7 @@ func (m *Maintenance) setNotBefore(text string, now time.Time, interruption time
 	case err != nil:
 		return invalid("notBefore must be a time in RFC 3339, such as 2027-01-04T22:00:00+01:00, not %q.", phrase.Clip(text, 64))
 	case now.Sub(notBefore) > max(interruption, time.Minute):
-		return invalid("The start, %s, has passed. Give a later one, or none to start at once.", notBefore.Format("2 January 2006 15:04 -07:00"))
+		return invalid("The start, %s, has passed. Give a later one, or none to start at once.", phrase.FormatTime(notBefore))
 	case notBefore.Sub(now) > maxLeadTime:
 		return invalid("The start may be at most 90 days ahead.")
 	}
@@ -207,7 +212,7 @@ func (s *Service) check(r Request) error {
 	case !slices.Contains([]AfterDrain{"", Confirm, Reboot, Webhook, RunAction, Replace, None}, r.AfterDrain):
 		return invalidAt("afterDrain", "afterDrain must be confirm, reboot, webhook, action, replace or none, not %q.", phrase.Clip(string(r.AfterDrain), 64))
 	case r.AfterDrain == Webhook && !s.HasWebhook():
-		return invalidAt("afterDrain", "afterDrain webhook needs a server that was started with --maintenance-webhook-url.")
+		return notSetUp("afterDrain", "--maintenance-webhook-url", "Nodeyard has no webhook to call. Whoever runs it can give it one.")
 	case !ptr.Deref(r.Options.KeepNode, true):
 		return invalidAt("options.keepNode", "A maintenance always keeps its nodes from autoscalers, so keepNode can't be false.")
 	case exclude < 0 || exclude > maxExcludeSeconds:

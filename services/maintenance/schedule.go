@@ -28,6 +28,14 @@ func (m *Maintenance) schedule() schedule {
 // HasWindow reports whether it takes nodes only within a weekly window.
 func (m *Maintenance) HasWindow() bool { return m.Window.Start != "" }
 
+// WindowCloses is the end of the opening that holds a time. It is zero without a window.
+func (m *Maintenance) WindowCloses(at time.Time) time.Time {
+	if weekly := m.schedule().weekly; weekly != nil {
+		return weekly.Next(at).Closes
+	}
+	return time.Time{}
+}
+
 // nextStart is the first time, from a given one, at which work of some length may start. It reports false if no opening is long enough.
 func (s schedule) nextStart(from time.Time, length time.Duration) (start time.Time, fits bool) {
 	from = later(from, s.notBefore)

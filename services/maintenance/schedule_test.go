@@ -56,11 +56,11 @@ func TestWhenAScheduledMaintenanceTakesNodes(t *testing.T) {
 		s.pass(10 * time.Hour)
 	}
 	testTransitions(t, []transition{
-		{"not before its time", inAnHour(passes(59 * time.Minute)), untouched, "It is scheduled to start on Fri 2 Jan 04:00 UTC. | waits for notBefore"},
+		{"not before its time", inAnHour(passes(59 * time.Minute)), untouched, "It is scheduled to start on Fri 2026-01-02 04:00 UTC. | waits for notBefore"},
 		{"at its time", inAnHour(passes(time.Hour)), aDrains, "has started, for 2 nodes. It drains a first."},
 		{"a start that was missed by a little", inAnHour(restartsAfter(90 * time.Minute)), aDrains, ""},
 		{"one that was missed by far", inAnHour(restartsAfter(9 * time.Hour)), "paused a:queued b:queued", "Nodeyard was away"},
-		{"not outside the window", nightly("22:00", "02:00", passes(18*time.Hour)), untouched, "opens on Fri 2 Jan 22:00 UTC. | waits for window"},
+		{"not outside the window", nightly("22:00", "02:00", passes(18*time.Hour)), untouched, "opens on Fri 2026-01-02 22:00 UTC. | waits for window"},
 		{"once it opens", nightly("22:00", "02:00", passes(19*time.Hour)), aDrains, "is scheduled, for 2 nodes."},
 		{"not at its time, if that is outside the window", func(s *simulation) {
 			s.nightly("22:00", "03:30")

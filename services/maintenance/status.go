@@ -39,6 +39,12 @@ func (m *Maintenance) Stalled() bool {
 	return wait.Told && wait.Code != WaitConfirmation
 }
 
+// NeedsPerson reports whether the maintenance is paused, waits for a person, or has a wait that has outlasted its limit.
+func (m *Maintenance) NeedsPerson() bool {
+	wait := m.WaitingFor()
+	return m.State == Paused || wait.NeedsPerson() || wait.Told
+}
+
 // Progress leaves out the nodes that needed nothing.
 func (m *Maintenance) Progress() (done, total int) {
 	return m.Count(Done), len(m.Nodes) - m.Count(Complied)

@@ -142,6 +142,7 @@ func (s *step) current(n *Node) *cluster.Node {
 
 // enter begins a phase, or begins the present one anew.
 func (s *step) enter(n *Node, phase Phase, message ...phrase.Message) {
+	n.noteBeginning(phase, s.now)
 	n.Phase, n.Message, n.Since = phase, phrase.Join(message...), s.now
 	n.Failure, n.Wait, s.found = nil, Wait{}, finding{}
 	n.Queueing.GateAsked, n.Recovery.HealthySince = time.Time{}, time.Time{}

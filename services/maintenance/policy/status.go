@@ -54,6 +54,32 @@ func (s *Service) List() (list []Status) {
 	return list
 }
 
+// Held lists the enabled policies that start nothing until a person acts, without their nodes. One whose maintenance is paused is left out.
+func (s *Service) Held() (held []Status) {
+	for _, p := range slices.Backward(s.mirror.Select(Policy.exists)) {
+		if *p.Spec.Enabled && (!p.Hold.Why.IsZero() || p.Problem != "") {
+			held = append(held, Status{Policy: p, HeldBy: s.whyHeld(p)})
+		}
+	}
+	return held
+}
+
+// OverdueAfter is a week, within which every window has opened.
+const OverdueAfter = 7 * 24 * time.Hour
+
+// Overdue has each node once that an enabled policy has found due for OverdueAfter, the longest first.
+func (s *Service) Overdue() (overdue []DueNode) {
+	limit := s.deps.Clock.Now().Add(-OverdueAfter)
+	for _, n := range s.nodeMirror.Select(func(n Node) bool { return !n.DueSince.IsZero() && n.DueSince.Before(limit) }) {
+		p, _ := s.mirror.Get(n.Policy)
+		if node := s.deps.Model.Node(n.Name); node != nil && node.UID == n.UID && p.exists() && *p.Spec.Enabled {
+			overdue = append(overdue, DueNode{Policy: n.Policy, Name: n.Name, Pool: node.Pool(), Since: n.DueSince})
+		}
+	}
+	slices.SortStableFunc(overdue, func(a, b DueNode) int { return a.Since.Compare(b.Since) })
+	return lo.UniqBy(overdue, func(n DueNode) string { return n.Name })
+}
+
 // Get returns one policy. It makes no request.
 func (s *Service) Get(name string) (Status, error) {
 	p, _ := s.mirror.Get(name)

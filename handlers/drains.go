@@ -27,7 +27,7 @@ func (p *Pages) drainList(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return p.render(c, http.StatusOK, drainviews.Drains(drains, ui.PagingOf(total, page, rowsPerPage)))
+	return p.render(c, http.StatusOK, drainviews.Drains(c.QueryParam("node"), drains, ui.PagingOf(total, page, rowsPerPage)))
 }
 
 // drain shows one drain.

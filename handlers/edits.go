@@ -9,6 +9,7 @@ import (
 
 	"github.com/nodeyard/nodeyard/handlers/auth"
 	"github.com/nodeyard/nodeyard/services/nodes"
+	"github.com/nodeyard/nodeyard/services/query"
 	nodeviews "github.com/nodeyard/nodeyard/views/nodes"
 	"github.com/nodeyard/nodeyard/views/ui"
 )
@@ -83,7 +84,7 @@ func (p *Pages) edit(c echo.Context) error {
 	case len(results) > 1 || len(results[0].NotFound) > 0:
 		return p.render(c, http.StatusOK, nodeviews.EditResults(page, results))
 	}
-	return p.redirect(c, ui.NodePath(results[0].Node)+"#metadata")
+	return p.redirect(c, ui.NodeTabPath(results[0].Node, query.LabelsTab))
 }
 
 // replacedBy reads the label or taint that the form changes, if any.

@@ -32,6 +32,10 @@ func (p *Pages) showLogin(c echo.Context, cause error) error {
 	if c.Request().Method == http.MethodGet && !strings.HasPrefix(here, "/login") {
 		page.Next = localPath(route.Prefix(c.Request())+here, "")
 	}
+	if c.Request().Method == http.MethodPost && !strings.HasPrefix(here, "/login") {
+		page.DroppedForm, page.DroppedReason = true, phrase.Clip(c.Request().PostFormValue("reason"), 2000)
+		page.Next = localPath(route.Prefix(c.Request())+c.Request().PostFormValue("return"), "")
+	}
 	if prefix := route.Prefix(c.Request()); page.Next == "" && prefix != "" {
 		page.Next = prefix + "/"
 	}

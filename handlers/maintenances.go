@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"net/http"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/nodeyard/nodeyard/handlers/auth"
+	"github.com/nodeyard/nodeyard/handlers/params"
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/maintenance"
@@ -98,6 +100,9 @@ func (p *Pages) maintenance(c echo.Context) error {
 		return err
 	}
 	page := maintenanceviews.MaintenancePage{MaintenanceReport: report}
+	if page.Page, err = params.Number(c, "page", 0, 1, math.MaxInt32); err != nil {
+		return err
+	}
 	if page.Logs, err = p.Query.ActionLogs(c.Request().Context(), auth.Caller(c), report.Maintenance, maintenanceviews.ShowsOutput); err != nil {
 		return err
 	}

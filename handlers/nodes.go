@@ -24,7 +24,7 @@ func (p *Pages) nodeList(c echo.Context) error {
 	read := func(q query.NodeQuery) (*query.Listing, error) { return p.Query.Nodes(caller, q) }
 	list, err := p.listNodes(c, read, nodeviews.NodeList{Query: params.Query[query.NodeQuery](c), Map: c.QueryParam("view") == "map", GroupBy: c.QueryParam("groupBy")})
 	list.Problem = messageOf(err)
-	list.Advice = p.Query.Advice(caller)
+	list.Advice, list.Attention = p.Query.Advice(caller), p.Query.Attention(caller)
 	return p.render(c, StatusOf(err), nodeviews.Nodes(list))
 }
 
@@ -78,7 +78,7 @@ func (p *Pages) node(c echo.Context) error {
 			return err
 		}
 	}
-	report, err := p.Query.NodeReport(c.Request().Context(), auth.Caller(c), c.Param("name"), c.QueryParam("range"))
+	report, err := p.Query.NodeReport(c.Request().Context(), auth.Caller(c), c.Param("name"), params.Query[query.NodeReportQuery](c))
 	if fault.Is(err, fault.NotFound) {
 		return p.deletedNode(c, "")
 	}

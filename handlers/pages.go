@@ -154,6 +154,9 @@ func (p *Pages) Problem(c echo.Context, status int, title string, cause *fault.E
 	case cause.Code == workpool.BusyCode && c.Request().Method == http.MethodGet:
 		c.Response().Header().Set("Refresh", c.Response().Header().Get(echo.HeaderRetryAfter))
 		return p.render(c, status, ui.Problem("One moment", "Nodeyard is busy with other plans, previews and exports. This page tries again by itself.", ""))
+	case cause.Code == "workload-not-found":
+		// An open page comes back once the workload is made again.
+		c.Response().Header().Set("Refresh", "10")
 	case cause.Code == "link-invalid":
 		title = "This link has ended"
 	case cause.Kind == fault.Unauthenticated:

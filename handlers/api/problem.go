@@ -42,7 +42,7 @@ type Finding struct {
 
 // ProblemOf describes an error, with what a script needs in order to send its request again.
 func ProblemOf(status int, title string, cause *fault.Error) Problem {
-	problem := Problem{Type: "about:blank", Title: title, Status: status, Code: cause.Code, Detail: cause.Message}
+	problem := Problem{Type: "about:blank", Title: title, Status: status, Code: cause.Code, Detail: cause.Error()}
 	if refusal, found := errors.AsType[*rules.ConsentError](cause); found {
 		problem.Findings, problem.Options = each(atMostAList(refusal.Missing), findingOf), &refusal.Options
 	}

@@ -1,6 +1,8 @@
 package api
 
 import (
+	"regexp"
+	"strings"
 	"time"
 
 	"github.com/nodeyard/nodeyard/handlers/params"
@@ -30,12 +32,14 @@ type ReadinessRow struct {
 	Fix       string             `json:"fix"`
 	// Snippet is a strategic merge patch in YAML.
 	Snippet *string `json:"snippet"`
+	// Accepted is the reason for which the workload's team has accepted it.
+	Accepted *string `json:"accepted"`
 }
 
 func readinessRowOf(row readiness.Row) ReadinessRow {
 	return ReadinessRow{
 		Namespace: orNull(row.Namespace), Workload: orNull(row.Workload), Owner: orNull(row.Owner), Code: string(row.Code), Severity: row.Severity,
-		Nodes: row.Nodes, Since: row.Since, Message: row.Message, Fix: row.Fix.Advice, Snippet: orNull(row.Fix.Snippet),
+		Nodes: row.Nodes, Since: row.Since, Message: row.Message, Fix: row.Fix.Advice, Snippet: orNull(row.Fix.Snippet), Accepted: orNull(row.Acceptance()),
 	}
 }
 
@@ -50,10 +54,19 @@ func (a *API) getReadiness(r request) (Readiness, error) {
 
 func (a *API) exportReadinessCSV(r request) (csvFile, error) {
 	found, err := a.Query.CheckedReadiness(r.caller(), params.Query[query.ReadinessQuery](r))
-	return csvFile{"readiness.csv", found.Sheet()}, err
+	return csvFile{a.readinessFileName(r) + ".csv", found.Sheet()}, err
 }
 
 func (a *API) exportReadinessMarkdown(r request) (markdownFile, error) {
 	found, err := a.Query.CheckedReadiness(r.caller(), params.Query[query.ReadinessQuery](r))
-	return markdownFile{"readiness.md", found.Markdown(a.Query.Status(r.caller()).Cluster)}, err
+	return markdownFile{a.readinessFileName(r) + ".md", found.Markdown(a.Query.Status(r.caller()).Cluster)}, err
+}
+
+var notInFileName = regexp.MustCompile(`[^A-Za-z0-9]+`)
+
+// readinessFileName tells the exports of several clusters and teams apart.
+func (a *API) readinessFileName(r request) string {
+	q := params.Query[query.ReadinessQuery](r)
+	name := notInFileName.ReplaceAllString(strings.Join([]string{"readiness", a.Query.Status(r.caller()).Cluster, q.Owner, q.Namespace, string(q.Severity)}, " "), "-")
+	return strings.TrimSuffix(name[:min(len(name), 150)], "-")
 }

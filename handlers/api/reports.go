@@ -7,6 +7,7 @@ import (
 	"github.com/nodeyard/nodeyard/handlers/params"
 	"github.com/nodeyard/nodeyard/services/access/audit"
 	"github.com/nodeyard/nodeyard/services/cluster/capacity"
+	"github.com/nodeyard/nodeyard/services/planning/scheduling"
 	"github.com/nodeyard/nodeyard/services/query"
 )
 
@@ -63,6 +64,8 @@ type Room struct {
 	Requests      Amounts  `json:"requests"`
 	MatchingNodes int      `json:"matchingNodes"`
 	Warnings      []string `json:"warnings"`
+	// ByNode has those with most room first.
+	ByNode []scheduling.NodeRoom `json:"byNode"`
 }
 
 // AuditEntry is one record of the audit log.
@@ -90,7 +93,7 @@ func (a *API) getCapacity(r request) (Capacity, error) {
 		Stranded: each(found.Stranded, strandedOf), Devices: each(found.Devices.Stocks, devicesOf),
 	}
 	if room := found.Room; room != nil {
-		answer.Room = &Room{room.Pods, room.Nodes, amountsOf(room.Size.Requests), room.MatchingNodes, each(room.Warnings, same)}
+		answer.Room = &Room{room.Pods, room.Nodes, amountsOf(room.Size.Requests), room.MatchingNodes, each(room.Warnings, same), each(atMostAList(room.ByNode), same)}
 	}
 	if l := found.Loss; l != nil {
 		answer.Loss = &Loss{

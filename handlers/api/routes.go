@@ -56,6 +56,7 @@ func (a *API) operations() []operation {
 		list("/workloads", "Search for workloads", a.listWorkloads).withQuery(params.Names[query.WorkloadQuery]()...).costlyIf(route.Always),
 		read("/workloads/{namespace}/{kind}/{name}", "Get how a workload is doing, and whether it would survive a drain", a.getWorkload).costlyIf(route.Always),
 		list("/timeline", "List what has happened to nodes and pods", a.listTimeline).withQuery(params.Names[query.TimelineQuery]()...).costlyIf(longPages),
+		read("/timeline.csv", "Export those entries as CSV", a.exportTimeline).withQuery(params.Names[query.TimelineQuery]()...).costlyIf(route.Always),
 		read("/deleted-nodes/{name}", "Get a deleted node as it was last seen", a.getDeletedNode).withQuery("at"),
 		socket(a.Sockets, "/live", "A websocket that says when something has changed", a.streamChanges).withQuery("node"),
 

@@ -76,6 +76,11 @@ func (a *API) listTimeline(r request) (List[TimelineEntry], error) {
 	return List[TimelineEntry]{Items: each(entries, timelineEntryOf), Total: total}, err
 }
 
+func (a *API) exportTimeline(r request) (csvFile, error) {
+	sheet, err := a.Query.TimelineSheet(r.ctx(), r.caller(), params.Query[query.TimelineQuery](r))
+	return csvFile{"timeline.csv", sheet}, err
+}
+
 func (a *API) getDeletedNode(r request) (DeletedNode, error) {
 	found, err := a.Query.DeletedNode(r.ctx(), r.caller(), r.name(), r.QueryParam("at"))
 	if err != nil {

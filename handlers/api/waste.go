@@ -83,7 +83,7 @@ func wasteOf(w *capacity.Waste) Waste {
 		out.Namespace = new(capacity.OtherTenants)
 	}
 	if w.Measured > 0 {
-		out.Usage, out.Unused, out.PeakPerPod = amountsOf(w.Used), amountsOf(w.Unused()), amountsOf(w.Peak)
+		out.Usage, out.Unused, out.PeakPerPod = amountsOf(w.Used), amountsOf(w.Unused), amountsOf(w.Peak)
 	}
 	return out
 }

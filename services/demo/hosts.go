@@ -2,6 +2,7 @@ package demo
 
 import (
 	"context"
+	"log/slog"
 	"net"
 	"sync"
 
@@ -51,7 +52,7 @@ func runHosts(ctx context.Context, runtime *fleet.Runtime) error {
 		agents.Go(func() {
 			agent.Run(ctx, config, facts, func(ctx context.Context, beat heartbeat.Beat) error {
 				return runtime.Hosts.RecordHeartbeat(ctx, host.Host, beat)
-			})
+			}, slog.New(slog.DiscardHandler))
 		})
 	}
 	return nil

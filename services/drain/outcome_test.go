@@ -183,7 +183,7 @@ func TestHowADrainWaitsForProtectedPods(t *testing.T) {
 	withTimeout := defaults
 	withTimeout.TimeoutSeconds = new(int64(600))
 	testTransitions(t, []transition{
-		{"past the default timeout", waiting(defaults, nothing), "running batch-0:waiting web-0:gone", "Waiting since Fri 2 Jan 03:00 UTC for 1 protected pod: shop/batch-0."},
+		{"past the default timeout", waiting(defaults, nothing), "running batch-0:waiting web-0:gone", "Waiting since Fri 2026-01-02 03:00 UTC for 1 protected pod: shop/batch-0."},
 		{"until it finishes", waiting(defaults, func(s *simulation) {
 			finishes(s)
 			s.remove("batch-0")

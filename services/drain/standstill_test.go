@@ -42,7 +42,7 @@ func TestWhatAFreezeOrAPauseDoesToADrain(t *testing.T) {
 	const stands, goesOn = "running web-0:pending", "running web-0:pending sent:web-0"
 	testTransitions(t, []transition{
 		{"without either it asks again", story(begun, passes(time.Minute)), goesOn, ""},
-		{"a freeze stops it, and its timeout", story(begun, frozen, passes(6*24*time.Hour)), stands, `omar has frozen the cluster until Fri 9 Jan 03:00 UTC. The reason: "Incident". The drain evicts nothing`},
+		{"a freeze stops it, and its timeout", story(begun, frozen, passes(6*24*time.Hour)), stands, `omar has frozen the cluster until Fri 2026-01-09 03:00 UTC. The reason: "Incident". The drain evicts nothing`},
 		{"afterwards it waits for Resume", story(begun, frozen, passes(week), passes(week)), stands, "resume the drain or cancel it"},
 		{"also once the freeze is no longer on record", story(begun, frozen, passes(week), func(s *simulation) { s.observed.freezes = nil }, passes(time.Hour)), stands, "resume the drain"},
 		{"also if it never saw the freeze in force", story(begun, func(s *simulation) {

@@ -40,8 +40,8 @@ type Request struct {
 // Change describes an action that drains with the request's options, for the audit log.
 func (r Request) Change(action string) audit.Change {
 	change := audit.Change{Action: action, Target: r.Node, Reason: r.Reason, Continues: true}
-	if options := r.Options.String(); options != "" {
-		change.Detail = "With " + options + "."
+	if options := r.Options.InWords(); len(options) > 0 {
+		change.Detail = "Options: " + strings.Join(options, "; ") + "."
 	}
 	change.Detail = strings.TrimSpace(change.Detail + " " + r.DespiteFreeze.Note())
 	return change

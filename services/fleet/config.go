@@ -19,6 +19,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/maintenance"
 	"github.com/nodeyard/nodeyard/services/maintenance/policy"
 	"github.com/nodeyard/nodeyard/services/notify"
+	"github.com/nodeyard/nodeyard/services/query"
 	"github.com/nodeyard/nodeyard/services/store"
 	"github.com/nodeyard/nodeyard/services/timeline"
 )
@@ -33,6 +34,7 @@ type Config struct {
 	OwnerLabel          string `group:"Sources" default:"team" placeholder:"KEY" help:"The label that names the owner of a workload or a namespace (team)."`
 
 	RBAC        rbac.Config        `embed:""`
+	Links       query.LinkConfig   `embed:""`
 	Portals     embeds.Portals     `embed:""`
 	Store       store.Config       `embed:""`
 	Upkeep      store.Upkeep       `embed:""`
@@ -73,7 +75,7 @@ func (c *Config) Load() error {
 	c.Store.Upkeep = c.Upkeep
 	c.Store.InMemory, c.Drains.KnowsNoOtherWork = c.Command != "", c.Command != ""
 	for _, check := range []func() error{
-		c.checkSources, c.RBAC.Check, c.Portals.Check, c.Store.Check, c.Audit.Check, c.Timeline.Check, c.Drains.Check,
+		c.checkSources, c.RBAC.Check, c.Links.Check, c.Portals.Check, c.Store.Check, c.Audit.Check, c.Timeline.Check, c.Drains.Check,
 		c.Maintenance.Check, c.Maintenance.Actions.Load, c.Policies.Check, c.Hosts.Check, c.AutoCordon.Check, c.Onboard.Load, c.Chat.Load,
 	} {
 		if err := check(); err != nil {

@@ -49,7 +49,7 @@ func (b *builder) reads(context.Context) error {
 		ClusterName: b.ClusterName, ClusterID: b.ClusterID, Operations: b.Operations, Store: b.Store, Editions: editions, Chat: b.chat,
 		Model: b.Model, Usage: monitor, Averages: survey.Averages, Disks: disks, History: history, Drainable: verdicts, Timeline: b.Timeline,
 		Nodes: b.Nodes, Drains: b.Drains, Guard: b.Disruptions.Guard, Maintenances: b.Maintenances, Hosts: b.Hosts, Health: b.AutoCordon, Onboard: b.Onboard, Embeds: b.Embeds,
-		Freezes: b.Freezes, Policies: b.Policies, Patching: b.Patching,
+		Freezes: b.Freezes, Policies: b.Policies, Patching: b.Patching, Links: b.config.Links,
 	})
 	return nil
 }

@@ -75,11 +75,15 @@ func (s *Service) adopt(snap *snapshot, names sets.Set[string]) (result []Import
 	return result, nil
 }
 
-func rolesOf(node *cluster.Node) []inventory.Role {
-	roles := []inventory.Role{inventory.Compute}
+func impliedRole(node *cluster.Node) inventory.Role {
 	if node.ControlPlane() {
-		roles[0] = inventory.Manage
+		return inventory.Manage
 	}
+	return inventory.Compute
+}
+
+func rolesOf(node *cluster.Node) []inventory.Role {
+	roles := []inventory.Role{impliedRole(node)}
 	for _, role := range inventory.Roles {
 		if slices.Contains(node.Roles, string(role)) {
 			roles = append(roles, role)

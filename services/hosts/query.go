@@ -82,9 +82,6 @@ func (h *Host) mentions(word string) bool {
 	return hasRole || strings.Contains(h.Name, word) || strings.Contains(h.InternalIP, word) || strings.Contains(h.ExternalIP, word)
 }
 
-// Count is the number of hosts.
-func (s *Service) Count() int { return len(s.snapshot().hosts) }
-
 // Failing returns the hosts whose agents report a failed check.
 func (s *Service) Failing() (found []View) {
 	snap := s.snapshot()

@@ -168,6 +168,8 @@ func (v View) LabelsNotOnNode() labels.Set {
 		return nil
 	}
 	differing := nodeLabels(v.Spec)
+	// A worker is a compute host, and a member of the control plane a manage host, with no label to say so.
+	delete(differing, rolePrefix+string(impliedRole(v.Node)))
 	maps.DeleteFunc(differing, func(key, wanted string) bool {
 		value, has := v.Node.Labels[key]
 		return has && (value == wanted || nodes.IsSystemLabel(key))

@@ -38,3 +38,15 @@ func TestAHostsStatusAndHealth(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAdoptedWorkerDoesNotDifferFromItsNode(t *testing.T) {
+	node := clustertest.New("a").Node("a")
+	adopted := View{Host: &Host{Spec: inventory.Spec{Roles: rolesOf(node)}}, Node: node}
+	if differing := adopted.LabelsNotOnNode(); len(differing) > 0 {
+		t.Errorf("it differs in %v", differing)
+	}
+	adopted.Roles = append(adopted.Roles, inventory.Storage)
+	if differing := adopted.LabelsNotOnNode(); len(differing) != 1 {
+		t.Errorf("with a role that its Node lacks, it differs in %v", differing)
+	}
+}

@@ -25,7 +25,7 @@ type CordonRequest struct {
 func (s *Service) Cordon(ctx context.Context, caller access.Caller, name string, asked CordonRequest) error {
 	change := audit.Change{Action: "cordon", Target: name, Reason: asked.Reason}
 	if ptr.Deref(asked.KeepNode, false) {
-		change.Detail = "With keepNode."
+		change.Detail = "Kept from autoscalers."
 	}
 	return s.operations.Do(ctx, caller, access.Operate, change, func(ctx context.Context) error {
 		_, err := s.EditHolds(ctx, name, func(state *cluster.NodeState) ([]cluster.Hold, error) {

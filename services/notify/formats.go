@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"strings"
 	"time"
+
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 )
 
 // Format is the kind of body that the webhook takes.
@@ -22,7 +24,7 @@ const lateAfter = time.Minute
 func (c Config) bodyOf(m message, now time.Time) []byte {
 	link, text := c.Site+m.Path, m.Text
 	if now.Sub(m.Written) > lateAfter {
-		text = "Delayed since " + m.Written.Format("Jan 2 15:04 MST") + ": " + text
+		text = "Delayed since " + phrase.FormatTime(m.Written) + ": " + text
 	}
 	text = "[" + c.Cluster + "] " + text
 	switch c.Format {

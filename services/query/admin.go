@@ -21,20 +21,15 @@ type AuditQuery struct {
 
 // AuditEntries returns a page of the matching entries, newest first, and how many there are in all.
 func (s *Service) AuditEntries(ctx context.Context, caller access.Caller, q AuditQuery, page Page) (entries []*audit.Entry, total int, err error) {
-	now := time.Now()
-	since, sinceErr := parseMoment("since", q.Since, now)
-	until, untilErr := parseMoment("until", q.Until, now)
 	if err := s.policy.Check(caller, access.ReadAudit); err != nil {
 		return nil, 0, err
 	}
 	if err := fault.CheckLength("search", q.Text, cluster.MaxSelectorLength); err != nil {
 		return nil, 0, err
 	}
-	if sinceErr != nil {
-		return nil, 0, sinceErr
-	}
-	if untilErr != nil {
-		return nil, 0, untilErr
+	since, until, err := parsePeriod(q.Since, q.Until, time.Now())
+	if err != nil {
+		return nil, 0, err
 	}
 	if !until.IsZero() && !since.Before(until) {
 		return nil, 0, nil

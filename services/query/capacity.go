@@ -18,6 +18,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/cluster/capacity"
 	"github.com/nodeyard/nodeyard/services/cluster/devices"
 	"github.com/nodeyard/nodeyard/services/planning/plan"
+	"github.com/nodeyard/nodeyard/services/planning/scheduling"
 )
 
 // CapacityQuery asks the capacity page's questions. Any field may be empty.
@@ -26,10 +27,12 @@ type CapacityQuery struct {
 	// Lose is a label selector of nodes to imagine gone.
 	Lose string `schema:"lose"`
 	// CPU, Memory and Resources are a pod's size, to be fitted on the nodes that On selects.
-	CPU       string           `schema:"cpu"`
-	Memory    string           `schema:"memory"`
-	Resources string           `schema:"resources"`
-	On        string           `schema:"on"`
+	CPU       string `schema:"cpu"`
+	Memory    string `schema:"memory"`
+	Resources string `schema:"resources"`
+	On        string `schema:"on"`
+	// Tolerates lists the taints that the pod tolerates.
+	Tolerates string           `schema:"tolerates"`
 	WasteBy   capacity.WasteBy `schema:"wasteBy"`
 }
 
@@ -114,17 +117,21 @@ func (s *Service) loss(ctx context.Context, caller access.Caller, text string) (
 func (s *Service) room(q CapacityQuery) (*Room, error) {
 	size, sizeErr := capacity.ParsePodSize(q.CPU, q.Memory, q.Resources)
 	selector, selectorErr := cluster.ParseSelector("node selector", q.On)
-	if err := cmp.Or(sizeErr, selectorErr); err != nil || !size.Given() {
+	tolerations, taintsErr := capacity.ParseTolerations(q.Tolerates)
+	if err := cmp.Or(sizeErr, selectorErr, taintsErr); err != nil || !size.Given() {
 		return nil, err
 	}
 	planner := plan.NewPlanner(s.from.Model)
 	matching := lo.Filter(planner.Nodes(), func(node *cluster.Node, _ int) bool { return selector.Matches(labels.Set(node.Labels)) })
 	free := devices.NewCounter(s.from.Model).Free
-	room := &Room{Room: planner.RoomFor(size.Requests, selector, free), Size: size, MatchingNodes: len(matching), Warnings: size.Doubts(matching)}
+	asked := scheduling.RoomQuestion{Requests: size.Requests, Selector: selector, Tolerations: tolerations}
+	smallest := asked
+	smallest.Requests = size.Requests.Min(allocation.Amounts{})
+	room := &Room{Room: planner.RoomFor(asked, free), Size: size, MatchingNodes: len(matching), Warnings: size.Doubts(matching)}
 	switch {
 	case len(matching) == 0 && !selector.Empty():
 		room.Warnings = append(room.Warnings, fmt.Sprintf("No node matches %q.", phrase.Clip(q.On, 200)))
-	case len(matching) > 0 && planner.RoomFor(size.Requests.Min(allocation.Amounts{}), selector, free).Nodes == 0:
+	case len(matching) > 0 && planner.RoomFor(smallest, free).Nodes == 0:
 		room.Warnings = append(room.Warnings, "Each of these nodes is not Ready, cordoned, tainted or at its limit of pods, so it takes no pod of any size.")
 	default:
 		room.Warnings = append(room.Warnings, s.resourcesNotOffered(size, matching)...)

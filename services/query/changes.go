@@ -78,6 +78,7 @@ type fingerprint struct {
 	synced, stale bool
 	store         store.Health
 	freezes       freeze.Override
+	waitingRuns   []string
 	readings      *usage.Readings
 	nodes         []nodeFingerprint
 	// lastEntry and lastEvent are about the one node that is followed.
@@ -104,7 +105,7 @@ func (s *Service) fingerprintOf(followed nodeSet) *fingerprint {
 	// A narrowed value is a new one each time, and so would always differ.
 	join := s.newJoin(access.Scope{})
 	f := &fingerprint{synced: freshness.Synced, stale: freshness.Stale, store: s.from.Store.Health(), readings: join.readings}
-	f.freezes = s.from.Freezes.InForce().IDs()
+	f.freezes, f.waitingRuns = s.from.Freezes.InForce().IDs(), s.waitingRunIDs()
 	if followed.name != "" {
 		f.lastEntry, f.lastEvent = s.from.Timeline.Latest(followed.name), s.from.Model.LatestNodeEvent(followed.name)
 		f.eventsLoading = s.from.Model.IsLoading(cluster.NodeEvents)
@@ -118,5 +119,6 @@ func (s *Service) fingerprintOf(followed nodeSet) *fingerprint {
 
 func (f *fingerprint) equal(other *fingerprint) bool {
 	return f.synced == other.synced && f.stale == other.stale && f.store == other.store && f.readings == other.readings && slices.Equal(f.freezes, other.freezes) &&
+		slices.Equal(f.waitingRuns, other.waitingRuns) &&
 		f.lastEntry == other.lastEntry && f.lastEvent == other.lastEvent && f.eventsLoading == other.eventsLoading && slices.Equal(f.nodes, other.nodes)
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
-	"github.com/nodeyard/nodeyard/services/cluster/usage"
 	"github.com/nodeyard/nodeyard/services/timeline"
 )
 
@@ -28,9 +27,13 @@ type NodeTimeline struct {
 	PredecessorRemoved time.Time
 }
 
-func (s *Service) nodeTimeline(ctx context.Context, caller access.Caller, name string, lifetime timeline.Lifetime, history usage.History) NodeTimeline {
-	q := timeline.Query{Node: name, From: lifetime.From, Before: lifetime.Before}
-	return NodeTimeline{Timeline: s.excerpt(ctx, caller, q, lifetime.Removal), ChartMarks: s.marksOn(caller, q, history), PredecessorRemoved: lifetime.PredecessorRemoved}
+func entriesOf(node string, lifetime timeline.Lifetime) timeline.Query {
+	return timeline.Query{Node: node, From: lifetime.From, Before: lifetime.Before}
+}
+
+// nodeTimeline leaves out the ChartMarks.
+func (s *Service) nodeTimeline(ctx context.Context, caller access.Caller, name string, lifetime timeline.Lifetime) NodeTimeline {
+	return NodeTimeline{Timeline: s.excerpt(ctx, caller, entriesOf(name, lifetime), lifetime.Removal), PredecessorRemoved: lifetime.PredecessorRemoved}
 }
 
 // DeletedNode finds the node that had a name at a time, or with an empty one the last that had it. One that still exists is not found.
@@ -39,7 +42,7 @@ func (s *Service) DeletedNode(ctx context.Context, caller access.Caller, name, a
 	if err != nil {
 		return nil, err
 	}
-	last, lifetime, err := s.from.Timeline.DeletedNode(ctx, name, moment)
+	last, lifetime, err := s.from.Timeline.DeletedNode(ctx, name, moment.First)
 	if err != nil {
 		return nil, err
 	}
@@ -48,6 +51,7 @@ func (s *Service) DeletedNode(ctx context.Context, caller access.Caller, name, a
 	}
 	found := &DeletedNode{DeletedNode: narrow(caller, *last), State: cluster.NewNodeState(last.Node), HasSuccessor: s.from.Model.Node(name) != nil}
 	found.Events = s.visibleEvents(caller, last.Events)
-	found.NodeTimeline = s.nodeTimeline(ctx, caller, name, lifetime, last.History)
+	found.NodeTimeline = s.nodeTimeline(ctx, caller, name, lifetime)
+	found.ChartMarks = s.marksOn(caller, entriesOf(name, lifetime), last.History)
 	return found, nil
 }

@@ -40,6 +40,7 @@ type filter func(lazyRow) bool
 var statusFilters = map[string]filter{
 	"ready":       func(r lazyRow) bool { return r.Ready() },
 	"notReady":    func(r lazyRow) bool { return !r.Ready() },
+	"unhealthy":   func(r lazyRow) bool { return r.Unhealthy() },
 	"cordoned":    func(r lazyRow) bool { return r.Cordoned() },
 	"schedulable": func(r lazyRow) bool { return r.Ready() && !r.Cordoned() },
 	"draining":    func(r lazyRow) bool { return r.drain() != nil },

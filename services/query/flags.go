@@ -25,12 +25,11 @@ type Flag struct {
 	Severe  bool   `json:"severe"`
 }
 
-// Pressures flags the conditions under which a kubelet evicts or refuses pods.
-func (r Row) Pressures() (flags []Flag) {
-	for i := range r.Status.Conditions {
-		if c := &r.Status.Conditions[i]; c.Status == corev1.ConditionTrue && cluster.Pressures[c.Type] != "" {
-			flags = append(flags, Flag{Code: string(c.Type), Short: cluster.Pressures[c.Type], Message: cmp.Or(c.Message, cluster.Pressures[c.Type]), Severe: true})
-		}
+// ProblemFlags flags the kubelet's pressures, and what a problem detector reports.
+func (r Row) ProblemFlags() (flags []Flag) {
+	for _, c := range r.Problems {
+		title := cluster.ProblemTitle(c)
+		flags = append(flags, Flag{Code: string(c.Type), Short: title, Message: cmp.Or(c.Message, title), Severe: true})
 	}
 	return flags
 }
@@ -99,7 +98,7 @@ func (r Row) HasOldCordon() bool {
 
 // Flags lists all of the node's warnings.
 func (r Row) Flags() []Flag {
-	flags := slices.Concat(r.Pressures(), r.Removal(), r.Lifecycle(), r.Skew())
+	flags := slices.Concat(r.ProblemFlags(), r.Removal(), r.Lifecycle(), r.Skew())
 	if r.HasOldCordon() {
 		flags = append(flags, Flag{Code: "OldCordon", Short: "Old cordon", Message: "It has been cordoned for over a week."})
 	}

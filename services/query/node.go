@@ -10,6 +10,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/nodeyard/nodeyard/services/access"
+	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/cluster/capacity"
@@ -17,6 +18,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/cluster/usage"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/hosts/autocordon"
+	"github.com/nodeyard/nodeyard/services/maintenance/action"
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/timeline"
 )
@@ -92,9 +94,30 @@ func (s *Service) Node(caller access.Caller, name string) (*NodeDetail, error) {
 	return detail, nil
 }
 
+// NodeTab is a part of a node's page.
+type NodeTab string
+
+// The tabs.
+const (
+	OverviewTab NodeTab = ""
+	EventsTab   NodeTab = "events"
+	LabelsTab   NodeTab = "labels"
+	SystemTab   NodeTab = "system"
+)
+
+// NodeReportQuery asks for one tab, and for the span of its charts.
+type NodeReportQuery struct {
+	Tab  NodeTab `schema:"tab"`
+	Span string  `schema:"range"`
+}
+
 // NodeReport is a node's detail, with the parts that may take a request to another server.
 type NodeReport struct {
 	*NodeDetail
+	Tab   NodeTab
+	Links []Link
+	// CanReboot is set if the server runs the built-in action for that.
+	CanReboot bool
 	// Heartbeat is set for a node that isn't Ready.
 	Heartbeat *nodes.Heartbeat
 	// Host is its host's name, or empty.
@@ -103,7 +126,7 @@ type NodeReport struct {
 	// Marks names the maintenances that have marked the node, and that the store doesn't know.
 	Marks []string
 
-	// Span is the one of Spans that History covers.
+	// Span is the one of Spans that History covers. History is only for the overview, and the timeline and the drains only for the tab of events.
 	Span    string
 	Spans   []string
 	History usage.History
@@ -116,30 +139,45 @@ type NodeReport struct {
 	HistoryErr, EventsErr, DrainsErr error
 }
 
-// NodeReport fetches the node's drains while it reads the rest.
-func (s *Service) NodeReport(ctx context.Context, caller access.Caller, name, span string) (*NodeReport, error) {
+// NodeReport reads from the store and from Prometheus only what the tab shows.
+func (s *Service) NodeReport(ctx context.Context, caller access.Caller, name string, q NodeReportQuery) (*NodeReport, error) {
+	if err := fault.CheckChoice("tab", q.Tab, []NodeTab{EventsTab, LabelsTab, SystemTab}); err != nil {
+		return nil, err
+	}
 	detail, err := s.Node(caller, name)
 	if err != nil {
 		return nil, err
 	}
-	report := &NodeReport{NodeDetail: detail, Span: cmp.Or(span, "hour"), Spans: s.from.History.Spans()}
+	report := &NodeReport{NodeDetail: detail, Tab: q.Tab, Links: s.nodeLinks(name), Span: cmp.Or(q.Span, "hour"), Spans: s.from.History.Spans()}
 	lifetime := s.from.Timeline.PresentLifetime(name)
-	var fetching sync.WaitGroup
-	fetching.Go(func() {
-		ctx, cancel := context.WithTimeout(ctx, drainsWait)
-		defer cancel()
-		report.Drains, report.DrainCount, report.DrainsErr = s.Drains(ctx, caller, DrainQuery{Node: name, Since: lifetime.PredecessorRemoved}, Page{Limit: DrainsShown})
-	})
+	_, report.CanReboot = s.from.Maintenances.Actions().Find(action.BuiltInReboot)
 	report.Events, report.EventsErr = s.nodeEvents(caller, name, lifetime)
 	report.Host = s.from.Hosts.NameOf(detail.Node)
 	report.Advice = s.adviceOn(name)
 	report.CordonWarnings = s.CordonWarnings(caller, false, name)
 	report.Marks = s.from.Maintenances.MarksOn(detail.Node)
 	report.Heartbeat = s.LastHeartbeat(ctx, caller, detail.Node)
-	report.History, report.HistoryErr = s.nodeHistory(ctx, name, report.Span, lifetime)
-	report.NodeTimeline = s.nodeTimeline(ctx, caller, name, lifetime, report.History)
-	fetching.Wait()
+	switch q.Tab {
+	case OverviewTab:
+		report.History, report.HistoryErr = s.nodeHistory(ctx, name, report.Span, lifetime)
+		report.ChartMarks = s.marksOn(caller, entriesOf(name, lifetime), report.History)
+	case EventsTab:
+		s.addPast(ctx, caller, report, lifetime)
+	default:
+	}
 	return report, nil
+}
+
+// addPast fetches the node's drains while it reads its timeline.
+func (s *Service) addPast(ctx context.Context, caller access.Caller, report *NodeReport, lifetime timeline.Lifetime) {
+	var fetching sync.WaitGroup
+	defer fetching.Wait()
+	fetching.Go(func() {
+		ctx, cancel := context.WithTimeout(ctx, drainsWait)
+		defer cancel()
+		report.Drains, report.DrainCount, report.DrainsErr = s.Drains(ctx, caller, DrainQuery{Node: report.Name, Since: lifetime.PredecessorRemoved}, Page{Limit: DrainsShown})
+	})
+	report.NodeTimeline = s.nodeTimeline(ctx, caller, report.Name, lifetime)
 }
 
 // LastHeartbeat reads the lease of a node that isn't Ready. For any other it is nil.

@@ -18,7 +18,7 @@ import (
 
 const defaultPatchingPeriod = 30 * 24 * time.Hour
 
-// PatchingQuery selects a period and a pool. Since and Until are as in a TimelineQuery, but a date as Until includes that day. Since is 30 days before the end by default.
+// PatchingQuery selects a period and a pool. Since and Until are as in a TimelineQuery. Since is 30 days before the end by default.
 type PatchingQuery struct {
 	Since string `schema:"since"`
 	Until string `schema:"until"`
@@ -69,14 +69,8 @@ func (s *Service) Patching(ctx context.Context, caller access.Caller, q Patching
 }
 
 func (q PatchingQuery) period(now time.Time) (since, until time.Time, err error) {
-	if since, err = parseMoment("since", q.Since, now); err != nil {
+	if since, until, err = parsePeriod(q.Since, q.Until, now); err != nil {
 		return since, until, err
-	}
-	if until, err = parseMoment("until", q.Until, now); err != nil {
-		return since, until, err
-	}
-	if _, err := time.Parse(time.DateOnly, q.Until); err == nil {
-		until = until.AddDate(0, 0, 1)
 	}
 	until = cmp.Or(until, now)
 	if q.Since == "" {

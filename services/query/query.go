@@ -55,6 +55,7 @@ type Sources struct {
 	Store                  *store.Scope
 	Editions               *live.Publisher
 	Chat                   *notify.Chat
+	Links                  LinkConfig
 
 	Model     *cluster.Model
 	Usage     *usage.Monitor
@@ -101,8 +102,8 @@ type Status struct {
 	Freshness cluster.Freshness
 	Store     store.Health
 	Chat      notify.Backlog
-	// HasHosts is false while the inventory is empty.
-	HasHosts bool
+	// WaitingRuns has the IDs of the maintenances that need a person.
+	WaitingRuns []string
 	// Freezes are those of the whole cluster that are in force.
 	Freezes freeze.Set
 }
@@ -111,6 +112,6 @@ type Status struct {
 func (s *Service) Status(access.Caller) Status {
 	return Status{
 		Cluster: s.from.ClusterName, Joined: true, Freshness: s.from.Model.Freshness(), Store: s.from.Store.Health(),
-		Chat: s.from.Chat.Backlog(), HasHosts: s.from.Hosts.Count() > 0, Freezes: s.from.Freezes.InForce().OfCluster(),
+		Chat: s.from.Chat.Backlog(), WaitingRuns: s.waitingRunIDs(), Freezes: s.from.Freezes.InForce().OfCluster(),
 	}
 }

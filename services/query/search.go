@@ -5,8 +5,11 @@ import (
 	"context"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/timeline"
 )
 
 // matchesShown is how many nodes, and how many workloads, a search gives of each cluster.
@@ -19,6 +22,8 @@ type Matches struct {
 	Nodes                    []*cluster.NodeState
 	Workloads                []WorkloadMatch
 	NodeCount, WorkloadCount int
+	// Deleted has the latest deletion of each node whose name matches, up to as many as Nodes.
+	Deleted []timeline.Removal
 	// Incomplete is set if the cluster has not been read, or has not said which workloads the caller may see.
 	Incomplete bool
 	Stale      bool
@@ -77,7 +82,22 @@ func (v *visitor) search(ctx context.Context, text string) (Matches, error) {
 			found.Nodes = append(found.Nodes, node.NodeState)
 		}
 	}
+	found.Deleted = v.deletedNodes(strings.Fields(strings.ToLower(text)))
 	return found, nil
+}
+
+// deletedNodes leaves out a name that a node has now, whose page leads to the earlier one.
+func (s *Service) deletedNodes(words []string) (found []timeline.Removal) {
+	for removal := range s.from.Timeline.Removals() {
+		matches := lo.EveryBy(words, func(word string) bool { return strings.Contains(removal.Node, word) })
+		if !matches || s.from.Model.Node(removal.Node) != nil || lo.SomeBy(found, func(later timeline.Removal) bool { return later.Node == removal.Node }) {
+			continue
+		}
+		if found = append(found, removal); len(found) == matchesShown {
+			break
+		}
+	}
+	return found
 }
 
 // matchingFirst otherwise keeps the order.

@@ -10,9 +10,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/samber/lo"
+
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/base/fault"
 	"github.com/nodeyard/nodeyard/services/base/phrase"
+	"github.com/nodeyard/nodeyard/services/base/textfile"
 	"github.com/nodeyard/nodeyard/services/cluster/usage"
 	"github.com/nodeyard/nodeyard/services/timeline"
 )
@@ -32,6 +35,8 @@ type TimelineQuery struct {
 	Pool      string `schema:"pool"`
 	Namespace string `schema:"namespace"`
 	Workload  string `schema:"workload"`
+	// Pod is a name, or namespace/name.
+	Pod string `schema:"pod"`
 	// Kind has one or more, separated by commas.
 	Kind string `schema:"kind"`
 	// Since and Until are times, or how long ago.
@@ -43,6 +48,9 @@ type TimelineQuery struct {
 
 func (s *Service) parseTimelineQuery(caller access.Caller, q TimelineQuery, now time.Time) (parsed timeline.Query, err error) {
 	parsed = timeline.Query{Node: q.Node, Namespace: q.Namespace, Workload: q.Workload, Namespaces: caller.Scope.Namespaces.List()}
+	if parsed.Pod = q.Pod; strings.Contains(q.Pod, "/") {
+		parsed.Namespace, parsed.Pod, _ = strings.Cut(q.Pod, "/")
+	}
 	if q.Pool != "" {
 		parsed.Pool, parsed.NodesInPool = q.Pool, s.nodeNamesIn(q.Pool)
 	}
@@ -58,36 +66,12 @@ func (s *Service) parseTimelineQuery(caller access.Caller, q TimelineQuery, now 
 	if parsed.Before, err = strconv.ParseInt(cmp.Or(q.Before, "0"), 10, 64); err != nil || parsed.Before < 0 {
 		return parsed, badParameter("before must be the number of an entry, not %q.", q.Before)
 	}
-	if parsed.Since, err = parseMoment("since", q.Since, now); err != nil {
-		return parsed, err
-	}
-	if parsed.Until, err = parseMoment("until", q.Until, now); err != nil {
-		return parsed, err
-	}
-	if !parsed.Until.IsZero() && parsed.Since.After(parsed.Until) {
-		return parsed, badParameter("since must not be after until, which is %q.", q.Until)
-	}
-	return parsed, nil
+	parsed.Since, parsed.Until, err = parsePeriod(q.Since, q.Until, now)
+	return parsed, err
 }
 
 func badParameter(format, value string) error {
 	return fault.New(fault.Invalid, "bad-parameter", format, phrase.Clip(value, 64))
-}
-
-// parseMoment gives the zero time for an empty text. A time without a zone is in UTC.
-func parseMoment(name, text string, now time.Time) (time.Time, error) {
-	if text == "" {
-		return time.Time{}, nil
-	}
-	if ago, err := time.ParseDuration(text); err == nil && ago >= 0 {
-		return now.Add(-ago), nil
-	}
-	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02 15:04", "2006-01-02T15:04", time.DateOnly} {
-		if at, err := time.Parse(layout, text); err == nil {
-			return at, nil
-		}
-	}
-	return time.Time{}, badParameter(name+" must be a time such as 2026-01-02T03:00:00Z or 2026-01-02 03:00, or how long ago such as 90m, not %q.", text)
 }
 
 func (s *Service) narrowEntries(caller access.Caller, entries []timeline.Entry) []timeline.Entry {
@@ -113,10 +97,33 @@ func (s *Service) TimelineEntries(ctx context.Context, caller access.Caller, q T
 	return s.narrowEntries(caller, entries), total, err
 }
 
+// maxExportedEntries bounds the memory of an export.
+const maxExportedEntries = 20_000
+
+// TimelineSheet is all matching entries as CSV, newest first. It refuses more than it can hold, since a part would pass for all.
+func (s *Service) TimelineSheet(ctx context.Context, caller access.Caller, q TimelineQuery) ([]byte, error) {
+	_, total, err := s.TimelineEntries(ctx, caller, q, Page{})
+	if err != nil {
+		return nil, err
+	}
+	if total > maxExportedEntries {
+		return nil, fault.New(fault.Invalid, "bad-parameter", "%d entries match, and an export holds %d. Give a shorter time, or another filter.", total, maxExportedEntries)
+	}
+	entries, _, err := s.TimelineEntries(ctx, caller, q, Page{Limit: 2 * maxExportedEntries})
+	rows := [][]string{{"time", "kind", "node", "pool", "namespace", "workload", "pod", "message", "cause", "evidence", "drain", "maintenance"}}
+	for _, e := range entries {
+		cause := lo.FromPtr(e.Cause)
+		rows = append(rows, []string{
+			textfile.TimeCell(e.Time), string(e.Kind), e.Node, e.Pool, e.Namespace, e.Workload, e.Pod, e.Message(), cause.By, cause.Explanation(), e.Drain, e.Maintenance,
+		})
+	}
+	return textfile.Sheet(rows), err
+}
+
 // TimelineRows are entries for a page.
 type TimelineRows struct {
 	timeline.Rows
-	// OfFormerNodes has the numbers of the entries whose node is not the one that has its name now.
+	// OfFormerNodes has the numbers of the rows' newest entries whose node is not the one that has its name now.
 	OfFormerNodes sets.Set[int64]
 }
 

@@ -26,6 +26,7 @@ type WorkloadReport struct {
 	Readings  *usage.Readings
 	// Disruptions are the timeline's entries about the workload's pods, also of the ones that are gone.
 	Disruptions Excerpt
+	Links       []Link
 }
 
 // WorkloadReport takes the workload's name as Kind/name. One that the caller may not see is like one that doesn't exist.
@@ -62,7 +63,7 @@ func (s *Service) reportOn(ctx context.Context, planner *plan.Planner, caller ac
 	s.from.Usage.ViewedPods(w.Pods)
 	report := WorkloadReport{Workload: w, Readings: s.from.Usage.Readings(), Survival: narrow(caller, planner.Survival(w.Pods))}
 	report.Footprint = capacity.FootprintOf(w.Pods, planner.Node, report.Readings)
-	report.Readiness = s.readinessOf(w)
+	report.Readiness, report.Links = s.readinessOf(w), s.workloadLinks(w)
 	report.Disruptions = s.excerpt(ctx, caller, timeline.Query{Namespace: w.Namespace, Workload: w.Name}, 0)
 	for _, pod := range w.Pods {
 		report.Restarts = report.Restarts.Plus(pod.Restarts)

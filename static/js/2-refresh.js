@@ -54,7 +54,9 @@ async function fetchAndPatch() {
   keepOpenDialog(fresh);
   for (const part of document.querySelectorAll("[data-live]")) {
     const model = fresh.getElementById(part.id);
-    if (model && !isOlder(model, part)) patch(part, model);
+    if (!model || isOlder(model, part)) continue;
+    localizeTimes(model);
+    patch(part, model);
   }
   document.title = fresh.title;
   return true;

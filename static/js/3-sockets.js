@@ -85,6 +85,7 @@ function followDrain(drain) {
       if (event.pod && row && mark) {
         row.querySelector("[data-state]")?.replaceWith(mark.cloneNode(true));
         row.querySelector("[data-message]")?.replaceChildren(event.pod.message);
+        localizeTimes(row);
       }
       refresh();
     },

@@ -29,7 +29,7 @@ const tickBoxes = "tbody .pick input";
 
 /** Hands the ticks and the scroll position to the next page, if that is this one again. */
 function rememberPlace() {
-  const ticks = [...document.querySelectorAll(`${tickBoxes}:checked`)].map((box) => box.getAttribute("value") ?? "");
+  const ticks = [...document.querySelectorAll(`:is(${tickBoxes}, #ticked input):checked`)].map((box) => box.getAttribute("value") ?? "");
   /** @type {Place} */
   const place = { path: location.pathname, ticks, scroll: scrollY };
   sessionStorage.setItem(placeKey, JSON.stringify(place));
@@ -40,19 +40,33 @@ function restorePlace() {
   const place = JSON.parse(sessionStorage.getItem(placeKey) ?? "null");
   sessionStorage.removeItem(placeKey);
   if (place?.path !== location.pathname) return;
+  const unlisted = new Set(place.ticks);
   for (const box of document.querySelectorAll(tickBoxes)) {
-    if (box instanceof HTMLInputElement) box.checked = place.ticks.includes(box.value);
+    if (box instanceof HTMLInputElement) box.checked = unlisted.delete(box.value);
   }
+  unlisted.forEach(showUnlistedTick);
   scrollTo(0, place.scroll);
+}
+
+/**
+ * A node that a filter or a page leaves out stays ticked, and in sight.
+ * @param {string} node
+ */
+function showUnlistedTick(node) {
+  const label = Object.assign(document.createElement("label"), { className: "tick" });
+  label.append(Object.assign(document.createElement("input"), { type: "checkbox", name: "node", value: node, checked: true }), node);
+  const form = document.getElementById("ticked");
+  form?.append(label);
+  form?.removeAttribute("hidden");
 }
 
 // An embed has no ticks, and in another site's frame it may have no storage.
 if (!document.body.classList.contains("embedded")) {
   restorePlace();
   document.addEventListener("click", ({ target }) => {
-    if (target instanceof Element && target.closest("thead a")) rememberPlace();
+    if (target instanceof Element && target.closest("thead a, #clear, #nodes [rel]")) rememberPlace();
   });
   document.addEventListener("submit", ({ target }) => {
-    if (target instanceof Element && target.querySelector("[name=return]")) rememberPlace();
+    if (target instanceof Element && (target.id === "filters" || target.querySelector("[name=return]"))) rememberPlace();
   });
 }

@@ -36,7 +36,7 @@ func ReadEditForm(values url.Values) EditForm {
 func EditFormOf(m *maintenance.Maintenance, now time.Time) EditForm {
 	f := EditForm{ScheduleForm: scheduleFormOf(m.Request().Window), Reason: m.Reason, MaxUnavailable: strconv.Itoa(m.Limit), Kept: m.Planned()}
 	if m.NotBefore.After(now) {
-		f.NotBefore = m.InZone(m.NotBefore).Format(localTimeLayout)
+		f.NotBefore = m.FormatTime(m.NotBefore)
 	}
 	return f
 }

@@ -9,13 +9,9 @@ import (
 	"github.com/nodeyard/nodeyard/services/base/window"
 )
 
-const (
-	defaultZone = "UTC"
-	// localTimeLayout is how a browser's date field sends a time.
-	localTimeLayout = "2006-01-02T15:04"
-)
+const defaultZone = "UTC"
 
-// readLocalTime turns a reading of a zone's clocks into RFC 3339. An empty text stays empty.
+// readLocalTime turns a time to come into RFC 3339. One without an offset is by the clocks of the zone. An empty text stays empty.
 func readLocalTime(what, text, zoneName string) (string, error) {
 	if text == "" {
 		return "", nil
@@ -24,9 +20,11 @@ func readLocalTime(what, text, zoneName string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	at, err := time.ParseInLocation(localTimeLayout, text, zone)
-	if err != nil {
-		return "", fault.New(fault.Invalid, "bad-form", "%s must be a date and a time, such as 2027-01-04T22:00, not %q.", what, phrase.Clip(text, 64))
+	if length, isLength := phrase.ParseLength(text); isLength {
+		return time.Now().Add(length).In(zone).Format(time.RFC3339), nil
 	}
-	return at.Format(time.RFC3339), nil
+	if span, isTime := phrase.ParseTime(text, zone); isTime {
+		return span.First.Format(time.RFC3339), nil
+	}
+	return "", fault.New(fault.Invalid, "bad-form", "%s must be a time such as 2027-01-04 22:00, or how long from now such as 2h, not %q.", what, phrase.Clip(text, 64))
 }

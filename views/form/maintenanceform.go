@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -112,6 +113,13 @@ func (f MaintenanceForm) Expect() maintenance.Versions {
 // SelectsNodes reports whether any way of picking nodes is filled in.
 func (f MaintenanceForm) SelectsNodes() bool {
 	return len(f.Nodes) > 0 || f.LabelSelector != "" || !f.Match().IsZero()
+}
+
+// SetsPace reports whether the form departs from one node at a time, with the default care for pods and alerts.
+func (f MaintenanceForm) SetsPace() bool {
+	isSet := func(option rules.Option) bool { return f.DrainForm.IsSet(option.Name) }
+	return f.MaxUnavailable+f.DeferBlocked != "" || f.AlertGate == "false" || slices.ContainsFunc(OptionsIn(rules.MainSection, rules.Flag, rules.OneOf), isSet) ||
+		f.DrainForm.IsSet(rules.OptionWaitForNewNodes)
 }
 
 // Request turns the form into a request.

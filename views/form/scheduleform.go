@@ -11,7 +11,7 @@ import (
 
 // ScheduleForm is when a maintenance may run, as it was typed.
 type ScheduleForm struct {
-	// NotBefore is by the clocks of TimeZone, as a browser's date field sends it.
+	// NotBefore is by the clocks of TimeZone, unless it has an offset.
 	NotBefore   string   `schema:"notBefore"`
 	TimeZone    string   `schema:"timeZone"`
 	WindowStart string   `schema:"windowStart"`

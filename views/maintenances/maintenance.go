@@ -2,7 +2,6 @@
 package maintenances
 
 import (
-	"slices"
 	"strings"
 	"time"
 
@@ -21,6 +20,31 @@ type MaintenancePage struct {
 	query.MaintenanceReport
 	// Logs has the action's output on the nodes for which ShowsOutput holds.
 	Logs map[string]string
+	// Page is the page of nodes, or 0 for the one on which something is happening.
+	Page int
+}
+
+// Title is the reason that was given, or else says what there is to do.
+func Title(m *maintenance.Maintenance) string {
+	if m.Reason != "" {
+		return phrase.Clip(m.Reason, 120)
+	}
+	subject := phrase.Count(len(m.Nodes), "node")
+	if len(m.Nodes) == 1 {
+		subject = m.Nodes[0].Name
+	}
+	switch m.AfterDrain {
+	case maintenance.RunAction:
+		return "Run " + m.Action + " on " + subject
+	case maintenance.Replace:
+		return "Replace " + subject
+	case maintenance.Reboot:
+		return "Reboot " + subject
+	case maintenance.None:
+		return "Drain " + subject
+	default:
+		return "Work on " + subject
+	}
 }
 
 // ShowsOutput reports whether the board shows a node's output. The report links to that of the others.
@@ -33,31 +57,31 @@ var workInWords = map[maintenance.AfterDrain]string{
 	maintenance.RunAction: "runs the action", maintenance.Replace: "replaces each node", maintenance.None: "no work after the drain",
 }
 
-// settings lists what was asked for.
-func (p MaintenancePage) settings() string {
-	parts := []string{p.Reason, phrase.Count(p.Limit, "node") + " out at a time", strings.TrimSpace(workInWords[p.AfterDrain] + " " + p.Action)}
+// settings lists what was asked for. A fact without a value is not shown.
+func (p MaintenancePage) settings() []ui.Fact {
+	facts := []ui.Fact{
+		{Name: "Work", Value: strings.TrimSpace(workInWords[p.AfterDrain] + " " + p.Action)},
+		{Name: "At a time", Value: phrase.Count(p.Limit, "node")},
+		{Name: "Expects", Value: p.Expect.String()},
+		{Name: "Ignores", Value: phrase.List(p.IgnoreAlerts, ", ")},
+	}
 	if p.HasWindow() {
-		parts = append(parts, "window "+p.Window.String())
+		facts = append(facts, ui.Fact{Name: "Window", Value: p.Window.String()})
 	}
-	if !p.Expect.IsZero() {
-		parts = append(parts, "expects "+p.Expect.String())
-	}
+	var options []string
 	if p.ExcludeSeconds != nil {
-		parts = append(parts, "off load balancers for "+ui.FormatDuration(time.Duration(*p.ExcludeSeconds)*time.Second)+" first")
+		options = append(options, "Off load balancers for "+ui.FormatDuration(time.Duration(*p.ExcludeSeconds)*time.Second)+" first")
 	}
 	if p.AlertGate {
-		parts = append(parts, "only while no alert fires")
-	}
-	if len(p.IgnoreAlerts) > 0 {
-		parts = append(parts, "ignores "+phrase.List(p.IgnoreAlerts, ", "))
+		options = append(options, "Only while no alert fires")
 	}
 	if len(p.DespiteFreezes) > 0 {
-		parts = append(parts, "despite a freeze")
+		options = append(options, "Despite a freeze")
 	}
 	if p.OnBlocked == maintenance.Defer {
-		parts = append(parts, "blocked nodes go last")
+		options = append(options, "Blocked nodes go last")
 	}
-	return ui.JoinWithDots(append(parts, p.OptionsWithConsent().InWords()...)...)
+	return append(facts, ui.Fact{Name: "Options", Value: strings.Join(append(options, p.OptionsWithConsent().InWords()...), "\n")})
 }
 
 // MaintenanceNotices are what can hold up a maintenance that has yet to start.
@@ -66,36 +90,8 @@ type MaintenanceNotices struct {
 	Marks   []maintenance.Marks
 }
 
-type boardColumn struct {
-	Title string
-	Nodes []*maintenance.Node
-}
-
-// boardColumns shows a failed node where it failed, and a skipped one with those that are done.
-func (p MaintenancePage) boardColumns() []boardColumn {
-	phases := []maintenance.Phase{maintenance.Queued, maintenance.Draining, maintenance.Waiting, maintenance.Recovering}
-	boardColumns := []boardColumn{{Title: "Queued"}, {Title: "Draining"}, {Title: "Waiting for the work"}, {Title: "Recovering"}, {Title: "Done"}}
-	for _, n := range p.Queue() {
-		at := slices.Index(phases, n.Phase)
-		if at < 0 {
-			at = len(phases)
-		}
-		boardColumns[at].Nodes = append(boardColumns[at].Nodes, n)
-	}
-	if p.AfterDrain == maintenance.RunAction {
-		boardColumns[2].Title = "Running the action"
-	}
-	if p.AfterDrain == maintenance.Replace {
-		boardColumns[2].Title = "Being deleted"
-	}
-	if p.Count(maintenance.Skipped, maintenance.Complied, maintenance.Deleted) > 0 {
-		boardColumns[len(phases)].Title = "Done or left out"
-	}
-	return boardColumns
-}
-
-// describeMaintenance is green only for one that has ended with no problem in its headline.
-func describeMaintenance(m *maintenance.Maintenance) (tone, text string) {
+// DescribeMaintenance is green only for one that has ended with no problem in its headline.
+func DescribeMaintenance(m *maintenance.Maintenance) (tone, text string) {
 	switch wait := m.WaitingFor(); {
 	case m.State == maintenance.Paused:
 		return "warn", "Paused"
@@ -119,8 +115,8 @@ func describeMaintenance(m *maintenance.Maintenance) (tone, text string) {
 	return drainviews.DescribeState(drain.State(m.State))
 }
 
-// describePresent is what the headline doesn't say of a maintenance that is under way.
-func describePresent(m *maintenance.Maintenance) string {
+// DescribePresent is what the headline doesn't say of a maintenance that is under way.
+func DescribePresent(m *maintenance.Maintenance) string {
 	switch {
 	case m.Over():
 		return ""
@@ -143,27 +139,6 @@ func describeLimit(m *maintenance.Maintenance) string {
 	default:
 		return since + " It waits until " + m.FormatTime(wait.Limit) + " at most."
 	}
-}
-
-func describeNodeState(n *maintenance.Node) string {
-	if n.PassedOver {
-		return "passed over"
-	}
-	return string(n.State())
-}
-
-func nodeTone(n *maintenance.Node) string {
-	switch {
-	case n.Failure != nil || n.Is(maintenance.Done, maintenance.Skipped, maintenance.Deleted) && len(n.Failures) > 0:
-		return "bad"
-	case n.PassedOver || n.Is(maintenance.Deleted) || n.Is(maintenance.Done) && len(n.Waivers) > 0:
-		return "warn"
-	case n.Is(maintenance.Done):
-		return "good"
-	case n.Is(maintenance.Queued, maintenance.Skipped, maintenance.Complied):
-		return "muted"
-	}
-	return "busy"
 }
 
 func maintenanceProgress(m *maintenance.Maintenance) allocation.Share {

@@ -1,7 +1,7 @@
 package maintenances
 
 import (
-	"slices"
+	"github.com/samber/lo"
 
 	"github.com/nodeyard/nodeyard/services/maintenance"
 	"github.com/nodeyard/nodeyard/views/ui"
@@ -15,8 +15,8 @@ func outputPath(id, node string) string {
 }
 
 // reportedNodes are those that have been checked, or are finished.
-func (p MaintenancePage) reportedNodes() []*maintenance.Node {
-	return slices.DeleteFunc(p.Queue(), func(n *maintenance.Node) bool { return n.After.IsZero() && n.Finished().IsZero() })
+func reportedNodes(turns []*maintenance.Node) []*maintenance.Node {
+	return lo.Reject(turns, func(n *maintenance.Node, _ int) bool { return n.After.IsZero() && n.Finished().IsZero() })
 }
 
 func (p MaintenancePage) describeResult(n *maintenance.Node) (tone, text string) {

@@ -67,6 +67,3 @@ func describeOutcome(outcome patching.Outcome) (tone, text string) {
 		return "bad", "Failed"
 	}
 }
-
-// formatWithYear is for a report that can span years.
-func formatWithYear(at time.Time) string { return at.Format("2 Jan 2006 15:04 MST") }

@@ -1,12 +1,21 @@
 package maintenances
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/nodeyard/nodeyard/services/base/phrase"
+	"github.com/nodeyard/nodeyard/services/base/window"
+	"github.com/nodeyard/nodeyard/services/cluster"
+	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
 	"github.com/nodeyard/nodeyard/services/drain"
 	"github.com/nodeyard/nodeyard/services/maintenance"
+	"github.com/nodeyard/nodeyard/services/planning/plan"
 	"github.com/nodeyard/nodeyard/services/planning/rules"
 	"github.com/nodeyard/nodeyard/services/query"
 	"github.com/nodeyard/nodeyard/views/ui"
@@ -51,9 +60,44 @@ func TestNoFieldNameStandsInAPagesWords(t *testing.T) {
 		t.Errorf("the options read %q", got)
 	}
 	m := &maintenance.Maintenance{Limit: 2, AfterDrain: maintenance.RunAction, Action: "reboot"}
-	if got := (MaintenancePage{MaintenanceReport: query.MaintenanceReport{Maintenance: m}}).settings(); got != "2 nodes out at a time · runs the action reboot" {
-		t.Errorf("the settings read %q", got)
-	}
+	viewtest.ExpectText(t, settings(MaintenancePage{MaintenanceReport: query.MaintenanceReport{Maintenance: m}}), "dd", "runs the action reboot", "2 nodes")
 	_, err := rules.Options{MaxParallel: -1}.Check()
 	viewtest.ExpectText(t, ui.ProblemNotice(err.Error()), ".notice", "“Pods at a time” must be")
+}
+
+func TestTheBoardOfAThousandNodesOpensWhereAPersonIsNeeded(t *testing.T) {
+	m := &maintenance.Maintenance{State: maintenance.Paused, Reason: "January's kernel"}
+	for i := range 1000 {
+		m.Nodes = append(m.Nodes, maintenance.Node{Name: fmt.Sprint("n", i), Phase: lo.Ternary(i < 620, maintenance.Done, maintenance.Queued)})
+	}
+	m.Nodes[620] = maintenance.Node{Name: "n620", Phase: maintenance.Waiting, Failure: &maintenance.Failure{}, Message: phrase.StoredText("The script has failed.")}
+	page := Maintenance(MaintenancePage{MaintenanceReport: query.MaintenanceReport{Maintenance: m}})
+	viewtest.ExpectText(t, page, "h1", "January's kernel")
+	viewtest.ExpectText(t, page, "#maintenance-present", "n620", "The script has failed.")
+	viewtest.ExpectText(t, page, "#board footer", "601–650 of 1000")
+	viewtest.ExpectText(t, page, "#turn-n620 .stages li:has(.bad)", "Work", "failed")
+}
+
+func TestThePictureHasEachTurnInsideItsWindow(t *testing.T) {
+	monday := time.Date(2027, 1, 4, 22, 0, 0, 0, time.UTC)
+	preview := &maintenance.Preview{
+		Maintenance: &maintenance.Maintenance{Window: window.Window{Start: "22:00", End: "02:00", TimeZone: "UTC"}},
+		Forecast:    maintenance.Forecast{Starts: map[string]time.Time{}, Finishes: map[string]time.Time{}},
+	}
+	c := clustertest.New("a", "b", "c")
+	for i, name := range []string{"a", "b", "c"} {
+		start := monday.Add([]time.Duration{0, 2 * time.Hour, 24 * time.Hour}[i])
+		preview.Steps = append(preview.Steps, &plan.Plan{Nodes: []*cluster.Node{c.Node(name)}})
+		preview.Forecast.Starts[name], preview.Forecast.Finishes[name] = start, start.Add(time.Hour)
+	}
+	nights, _ := nightsOf(preview)
+	var got []string
+	for _, n := range nights {
+		for _, turn := range n.Turns {
+			got = append(got, fmt.Sprint(n.To.Format("Mon 15:04 "), turn.Node, " ", n.x(turn), " ", n.width(turn)))
+		}
+	}
+	if want := []string{"Tue 02:00 a 0.0% 25.0%", "Tue 02:00 b 50.0% 25.0%", "Wed 02:00 c 0.0% 25.0%"}; !slices.Equal(got, want) {
+		t.Errorf("the turns are drawn as %q", got)
+	}
 }

@@ -102,24 +102,14 @@ func (c chart) ticks() (amounts []int64) {
 
 func (c chart) y(amount int64) float64 { return chartSide * (1 - float64(amount)/float64(c.top)) }
 
-// times are those below the chart, at each quarter.
-func (c chart) times() (texts []string) {
-	const quarters = 4
-	for i := range time.Duration(quarters + 1) {
-		texts = append(texts, c.formatTime(c.From.Add(c.To.Sub(c.From)/quarters*i)))
-	}
-	return texts
-}
-
-func (c chart) formatTime(t time.Time) string {
-	if c.To.Sub(c.From) > 24*time.Hour {
-		return t.UTC().Format("Jan 2 15:04")
-	}
-	return t.UTC().Format("15:04")
+// readout is what one column of a chart says under the pointer.
+type readout struct {
+	Time time.Time
+	Text string
 }
 
 // readouts describe each of the chart's equal columns: its sample of the highest use, and its timeline entries. One without either is empty.
-func (c chart) readouts(marks []timeline.Mark) []string {
+func (c chart) readouts(marks []timeline.Mark) []readout {
 	const columns = 60
 	columnOf := func(t time.Time) int { return min(max(int(c.x(t)*columns/chartSide), 0), columns-1) }
 	use := func(point *usage.Point) int64 { return ptr.Deref(point.Usage, 0) }
@@ -130,18 +120,18 @@ func (c chart) readouts(marks []timeline.Mark) []string {
 			shown[at] = point
 		}
 	}
-	texts := make([]string, columns)
+	readouts := make([]readout, columns)
 	for at, point := range shown {
 		if point != nil {
-			texts[at] = c.describe(*point)
+			readouts[at] = readout{point.Time, c.describe(*point)}
 		}
 	}
 	for _, m := range marks {
-		if at := columnOf(m.Time); !strings.Contains(texts[at], timelineviews.KindTitles[m.Kind]) {
-			texts[at] = ui.JoinWithDots(cmp.Or(texts[at], c.formatTime(m.Time)), timelineviews.KindTitles[m.Kind])
+		if r := &readouts[columnOf(m.Time)]; !strings.Contains(r.Text, timelineviews.KindTitles[m.Kind]) {
+			r.Time, r.Text = cmp.Or(r.Time, m.Time), ui.JoinWithDots(r.Text, timelineviews.KindTitles[m.Kind])
 		}
 	}
-	return texts
+	return readouts
 }
 
 func (c chart) describe(point usage.Point) string {
@@ -151,7 +141,7 @@ func (c chart) describe(point usage.Point) string {
 			parts = append(parts, line.Title+" "+allocation.Format(c.name, *amount))
 		}
 	}
-	return c.formatTime(point.Time) + ": " + cmp.Or(strings.Join(parts, ", "), "no figures")
+	return cmp.Or(strings.Join(parts, ", "), "no figures")
 }
 
 // path breaks where a figure is missing. Each stretch begins with a dot, so that a lone point shows.

@@ -2,17 +2,23 @@ package nodes
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/cluster/allocation"
 	"github.com/nodeyard/nodeyard/services/cluster/capacity"
+	"github.com/nodeyard/nodeyard/services/maintenance"
+	"github.com/nodeyard/nodeyard/services/maintenance/action"
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/query"
+	"github.com/nodeyard/nodeyard/views/form"
 	"github.com/nodeyard/nodeyard/views/ui"
 )
 
@@ -32,6 +38,17 @@ type NodePage struct {
 func (p NodePage) subtitle() string {
 	parts := []string{KindOf(p.NodeState), p.Zone, p.Status.NodeInfo.KubeletVersion, ui.Age(p.CreationTimestamp.Time) + " old"}
 	return ui.JoinWithDots(parts...)
+}
+
+// rebootButton leads to a maintenance of this node alone. Where Nodeyard can't reboot it, that waits for a person to.
+func (p NodePage) rebootButton(ctx context.Context) (text, path string) {
+	filled := form.MaintenanceForm{Nodes: []string{p.Name}, AfterDrain: string(maintenance.Reboot)}
+	filled.Reason = "Reboot " + p.Name + ": " + cluster.ProblemTitle(p.Problems[0])
+	if !p.CanReboot || !ui.May(ctx, access.RunActions) {
+		return "Drain for a reboot…", filled.Path()
+	}
+	filled.AfterDrain = form.ActionPrefix + action.BuiltInReboot
+	return "Reboot…", filled.Path()
 }
 
 func (p NodePage) eventsProblem() string {
@@ -140,12 +157,12 @@ func conditionTone(c corev1.NodeCondition) string {
 	switch {
 	case c.Status == corev1.ConditionUnknown:
 		return "warn"
-	case (c.Status == corev1.ConditionTrue) == (c.Type == corev1.NodeReady):
-		return "good"
-	case c.Type == corev1.NodeReady || cluster.Pressures[c.Type] != "":
+	case cluster.ReportsProblem(c):
 		return "bad"
+	case c.Status == corev1.ConditionTrue && c.Type != corev1.NodeReady:
+		return "muted"
 	}
-	return "muted" // Whether a custom condition is good when true, only its author knows.
+	return "good"
 }
 
 func eventTone(e cluster.Event) string {
@@ -166,7 +183,7 @@ func systemFacts(node *cluster.NodeState) []ui.Fact {
 		ui.Fact{Name: "Kubelet", Value: info.KubeletVersion}, ui.Fact{Name: "Container runtime", Value: info.ContainerRuntimeVersion},
 		ui.Fact{Name: "OS image", Value: info.OSImage}, ui.Fact{Name: "Kernel", Value: info.KernelVersion}, ui.Fact{Name: "Operating system", Value: info.OperatingSystem},
 		ui.Fact{Name: "Architecture", Value: info.Architecture}, ui.Fact{Name: "Machine ID", Value: info.MachineID}, ui.Fact{Name: "System UUID", Value: info.SystemUUID},
-		ui.Fact{Name: "Boot ID", Value: info.BootID}, ui.Fact{Name: "Registered", Value: ui.FormatTime(node.CreationTimestamp.Time)},
+		ui.Fact{Name: "Boot ID", Value: info.BootID}, ui.Fact{Name: "Registered", Value: phrase.FormatSecond(node.CreationTimestamp.Time)},
 	)
 	return facts
 }

@@ -29,10 +29,11 @@ type NodeList struct {
 	Rows   []query.Row
 	Paging ui.Paging
 	// Map shows Groups instead.
-	Map     bool
-	GroupBy string
-	Groups  []capacity.Group
-	Advice  []autocordon.Advice
+	Map       bool
+	GroupBy   string
+	Groups    []capacity.Group
+	Advice    []autocordon.Advice
+	Attention query.Attention
 	// Problem is what is wrong with the query. Summary is then nil.
 	Problem string
 }

@@ -8,9 +8,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/samber/lo"
+
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
 	"github.com/nodeyard/nodeyard/services/cluster/usage"
+	"github.com/nodeyard/nodeyard/services/maintenance/policy"
 	"github.com/nodeyard/nodeyard/services/nodes"
 	"github.com/nodeyard/nodeyard/services/query"
 	"github.com/nodeyard/nodeyard/services/timeline"
@@ -62,11 +65,45 @@ func TestAChartHasRoundTicksAndAValueForEachColumn(t *testing.T) {
 	if got := charts[1].ticks(); !slices.Equal(got, []int64{32 << 30, 24 << 30, 16 << 30, 8 << 30, 0}) {
 		t.Errorf("the ticks of memory are %v", got)
 	}
-	if got := charts[0].times(); !slices.Equal(got, []string{"03:00", "03:15", "03:30", "03:45", "04:00"}) {
-		t.Errorf("the times are %v", got)
-	}
-	texts := charts[0].readouts([]timeline.Mark{{Time: from.Add(630 * time.Second), Kind: timeline.Rebooted}})
-	if texts[0] != "" || !strings.HasPrefix(texts[1], "03:01: used 900m, allocatable ") || texts[10] != "03:10 · Rebooted" || !strings.HasPrefix(texts[59], "04:00: used 250m") {
+	viewtest.ExpectText(t, historyChart(charts[0], nil), ".axis.time", "03:0003:1503:3003:4504:00")
+	readouts := charts[0].readouts([]timeline.Mark{{Time: from.Add(630 * time.Second), Kind: timeline.Rebooted}})
+	texts := lo.Map(readouts, func(r readout, _ int) string { return r.Time.Format("15:04: ") + r.Text })
+	if readouts[0].Text != "" || !strings.HasPrefix(texts[1], "03:01: used 900m, allocatable ") || texts[10] != "03:10: Rebooted" || !strings.HasPrefix(texts[59], "04:00: used 250m") {
 		t.Errorf("the columns read %q", texts)
+	}
+}
+
+func reporting(condition corev1.NodeConditionType, status corev1.ConditionStatus) func(*corev1.Node) {
+	return func(node *corev1.Node) {
+		node.Status.Conditions = append(node.Status.Conditions, corev1.NodeCondition{Type: condition, Status: status, Message: "task docker blocked"})
+	}
+}
+
+func TestABadConditionIsNeverShownUnderAGreenReady(t *testing.T) {
+	for want, report := range map[string]func(*corev1.Node){
+		"KernelDeadlock":  reporting("KernelDeadlock", corev1.ConditionTrue),
+		"Not KernelReady": reporting("KernelReady", corev1.ConditionFalse),
+		"Disk pressure":   reporting(corev1.NodeDiskPressure, corev1.ConditionTrue),
+		"Ready":           reporting("SysctlChanged", corev1.ConditionTrue),
+	} {
+		c := clustertest.New()
+		c.SetNode("a", report)
+		viewtest.ExpectText(t, nodeMarks(query.Row{Node: c.Node("a")}), ".mark:only-child", want)
+	}
+}
+
+func TestAnOutageTakesOneLineOfTheHomePage(t *testing.T) {
+	c := clustertest.New("a", "b", "c", "d")
+	var attention query.Attention
+	for _, node := range c.Model.Nodes() {
+		attention.Unhealthy = append(attention.Unhealthy, node.NodeState)
+	}
+	attention.Overdue = []policy.DueNode{{Name: "a", Since: time.Now().Add(-9 * 24 * time.Hour)}}
+	want := []attentionLine{
+		{"bad", "Unhealthy", "/?status=unhealthy", "4 nodes", "a, b, c, d"},
+		{"warn", "Overdue", "/patching", "1 node", "Due for a reboot or a patch for up to 9d: a."},
+	}
+	if got := attentionLines(attention); !slices.Equal(got, want) {
+		t.Errorf("the lines are %q", got)
 	}
 }

@@ -24,7 +24,7 @@ func usedOfRequested(w *capacity.Waste, name corev1.ResourceName) allocation.Sha
 
 // describeUnused rounds, since a mean has no exact last digit.
 func describeUnused(w *capacity.Waste, name corev1.ResourceName) string {
-	unused := w.Unused().Get(name)
+	unused := w.Unused.Get(name)
 	if name == corev1.ResourceCPU && unused >= 1000 {
 		unused = (unused + 50) / 100 * 100
 	}
@@ -51,7 +51,7 @@ func describeCoverage(total *capacity.Waste, hint string) string {
 		caution = "That is too short a time to size requests by."
 	}
 	return fmt.Sprintf("Usage is known for %d of %s. It is a mean, for the largest gap since %s. %s %s",
-		total.Measured, phrase.Count(total.Pods, "pod"), ui.FormatTime(total.From), caution, hint)
+		total.Measured, phrase.Count(total.Pods, "pod"), phrase.FormatSecond(total.From), caution, hint)
 }
 
 func describeExhausted(s capacity.Stranded) string {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/a-h/templ"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/query"
@@ -60,11 +61,18 @@ func (p SearchPage) results(ctx context.Context) (results []searchResult) {
 	if p.Matches.NodeCount > resultsOfAKind {
 		add(ui.WithFilters("/", query.NodeQuery{Text: p.Text}), fmt.Sprint("All ", p.Matches.NodeCount, " nodes that match"), "list")
 	}
+	for _, removal := range firstResults(p.Matches.Deleted) {
+		add(ui.NodePath(removal.Node), removal.Node, "node, deleted "+ui.Age(removal.Time)+" ago")
+	}
 	for _, w := range firstResults(p.Matches.Workloads) {
 		add(ui.WorkloadPath(w.Namespace, w.Name), w.Name, ui.JoinWithDots(w.Namespace, phrase.Count(w.Pods, "pod")))
 	}
 	if p.Matches.WorkloadCount > resultsOfAKind {
 		add(ui.WorkloadSearchPath("", p.Text), fmt.Sprint("All ", p.Matches.WorkloadCount, " workloads that match"), "list")
+	}
+	// The timeline knows a pod that is gone, by its whole name.
+	if name := strings.TrimSpace(p.Text); len(results) == 0 && len(validation.IsDNS1123Subdomain(name)) == 0 && strings.Contains(name, "-") {
+		add(ui.TimelinePath(query.TimelineQuery{Pod: name}), "What happened to a pod named "+name, "timeline")
 	}
 	if len(ui.FrameOf(ctx).Clusters) > 1 {
 		results = append(results, searchResult{ui.RootHref(ctx, ui.WithQuery("/clusters", url.Values{"q": {p.Text}})), "Search all clusters", "list"})

@@ -2,11 +2,15 @@
 package timeline
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster/capacity"
@@ -59,8 +63,6 @@ func kindChoices(chosen string) []kindChoice {
 	return choices
 }
 
-func formatEntryTime(t time.Time) string { return t.UTC().Format("Jan 2 15:04:05") }
-
 // rowID goes by the oldest entry, so that a row stays open while it grows.
 func rowID(row timeline.Row) string { return "entry-" + strconv.FormatInt(row[len(row)-1].Number, 10) }
 
@@ -71,8 +73,46 @@ func nodePathOf(rows query.TimelineRows, e timeline.Entry) string {
 	return ui.NodePath(e.Node)
 }
 
-func describeFolded(row timeline.Row) string {
-	return phrase.Count(len(row), "pod") + " within " + ui.FormatDuration(max(row[0].Time.Sub(row[len(row)-1].Time), time.Second))
+// describeOutcome ends a story's sentence.
+func describeOutcome(story timeline.Story, mayGoOn bool) string {
+	parts := story.Pods
+	if mayGoOn {
+		parts = lo.Map(parts, func(count string, _ int) string { return "at least " + count })
+	}
+	if story.Out > 0 {
+		parts = append(parts, "back after "+ui.FormatDuration(max(story.Out, time.Second)))
+	}
+	if len(parts) == 0 {
+		return "."
+	}
+	return ": " + strings.Join(parts, ", ") + "."
+}
+
+// workOf finds the drain and the maintenance that a row's entries name.
+func workOf(row timeline.Row) (drain, maintenance string) {
+	for _, e := range row {
+		drain, maintenance = cmp.Or(drain, e.Drain), cmp.Or(maintenance, e.Maintenance)
+	}
+	return drain, maintenance
+}
+
+// repeatsEvidence reports whether the entry above, which is the older one, has shown the same cause.
+func repeatsEvidence(row timeline.Row, at int) bool {
+	return at+1 < len(row) && row[at+1].Cause != nil && *row[at+1].Cause == *row[at].Cause
+}
+
+type preset struct {
+	Title string
+	Query query.TimelineQuery
+}
+
+var presets = []preset{
+	{"Everything", query.TimelineQuery{}},
+	{"Last hour", query.TimelineQuery{Since: "1h"}},
+	{"Last 24 hours", query.TimelineQuery{Since: "24h"}},
+	{"Disrupted pods", query.TimelineQuery{Since: "7d", Kind: timeline.JoinKinds(timeline.PodDisruptions, ",")}},
+	{"Reboots", query.TimelineQuery{Kind: string(timeline.Rebooted)}},
+	{"Deleted nodes", query.TimelineQuery{Kind: string(timeline.NodeRemoved)}},
 }
 
 func olderPath(q query.TimelineQuery, older int64) string {
@@ -80,9 +120,9 @@ func olderPath(q query.TimelineQuery, older int64) string {
 	return ui.TimelinePath(q)
 }
 
-func newestPath(q query.TimelineQuery) string {
+func withoutPage(q query.TimelineQuery) query.TimelineQuery {
 	q.Before = ""
-	return ui.TimelinePath(q)
+	return q
 }
 
 // stripColumn is one bucket of the strip, in percent of the drawing.
@@ -111,10 +151,10 @@ func stripColumns(q query.TimelineQuery, strip timeline.Strip) (columns []stripC
 			continue
 		}
 		from, to := strip.Start(i), strip.Start(i+1)
-		q.Since, q.Until, q.Before = from.UTC().Format(time.DateTime), to.Add(time.Second).UTC().Format(time.DateTime), ""
+		q.Since, q.Until, q.Before = phrase.FormatSecond(from), phrase.FormatSecond(to), ""
 		column := stripColumn{
 			X: ui.PercentLength(float64(i) * width), Width: ui.PercentLength(width * 0.85), Path: ui.TimelinePath(q), Gap: bucket.Gap,
-			Title: fmt.Sprintf("From %s: %s of pods, %d of nodes, and %d more", formatEntryTime(from), phrase.Count(bucket.Pods, "disruption"), bucket.Nodes, bucket.Others),
+			Title: fmt.Sprintf("From %s: %s of pods, %d of nodes, and %d more", phrase.FormatSecond(from), phrase.Count(bucket.Pods, "disruption"), bucket.Nodes, bucket.Others),
 		}
 		top := 100.0
 		for _, part := range []struct {

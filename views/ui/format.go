@@ -41,9 +41,6 @@ func AgeAt(t, now time.Time) string {
 	return duration.ShortHumanDuration(max(now.Sub(t), 0))
 }
 
-// FormatTime gives a time to the second, with its zone.
-func FormatTime(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
-
 // FormatDuration rounds a duration for reading.
 func FormatDuration(d time.Duration) string {
 	if d < time.Second {

@@ -4,6 +4,7 @@ package ui
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/nodeyard/nodeyard/services/access"
 	"github.com/nodeyard/nodeyard/services/nodes/freeze"
@@ -34,6 +35,16 @@ type Frame struct {
 	Pools []query.Pool
 	// Embed is set within a portal's frame, or its preview.
 	Embed *EmbedFrame
+}
+
+func (f *Frame) path() string {
+	path, _, _ := strings.Cut(f.Here, "?")
+	return path
+}
+
+// listsRuns reports whether the page itself says how the maintenances stand.
+func (f *Frame) listsRuns() bool {
+	return f.path() == "/" || strings.HasPrefix(f.path(), "/maintenances")
 }
 
 // ClusterLink is a cluster, and what follows Root in its addresses.

@@ -40,6 +40,11 @@ func assetPath(asset static.Asset) string { return "/static/" + asset.Name }
 // NodePath is a node's page.
 func NodePath(name string) string { return "/nodes/" + url.PathEscape(name) }
 
+// NodeTabPath is one tab of a node's page.
+func NodeTabPath(name string, tab query.NodeTab) string {
+	return WithFilters(NodePath(name), query.NodeReportQuery{Tab: tab})
+}
+
 // DrainPath is a drain's page.
 func DrainPath(id string) string { return "/drains/" + url.PathEscape(id) }
 

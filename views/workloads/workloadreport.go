@@ -60,7 +60,14 @@ func spreadWarning(f capacity.Footprint) string {
 // describeUse compares what is used with the requests of the same pods.
 func describeUse(f capacity.Footprint, name corev1.ResourceName) string {
 	requested := "Requests " + allocation.Format(name, f.Requests.Get(name))
-	if f.Requests.Get(name) == 0 {
+	switch pending := f.PendingRequests.Get(name); {
+	case f.Pods == 0:
+		return "None, with no pod."
+	case f.Nodes == 0 && pending > 0:
+		return "Requests " + allocation.Format(name, pending) + ", on no node yet."
+	case pending > 0:
+		requested += " on nodes and " + allocation.Format(name, pending) + " without one"
+	case f.Requests.Get(name) == 0:
 		requested = "Requests none"
 	}
 	if f.Measured == 0 {

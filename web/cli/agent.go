@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"log/slog"
 
 	"github.com/nodeyard/nodeyard/services/hosts/agent"
 )
@@ -22,6 +23,6 @@ func (a *hostAgent) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	agent.Run(ctx, config, agent.Facts(ownVersion()), send)
+	agent.Run(ctx, config, agent.Facts(ownVersion()), send, slog.Default())
 	return nil
 }

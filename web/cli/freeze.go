@@ -16,17 +16,19 @@ import (
 
 type freezeCommand struct {
 	Reason    string `env:"-" required:"" placeholder:"TEXT" help:"Why. Everyone whom it stops will read that."`
-	Until     string `env:"-" placeholder:"TIME" help:"Its end: a time in RFC 3339, or a length such as 2h. By default it lasts until it is lifted."`
+	Until     string `env:"-" placeholder:"TIME" help:"Its end: a time such as 2027-01-04T22:00, or a length such as 2h or 3d. By default it lasts until it is lifted."`
 	Namespace string `env:"-" short:"n" placeholder:"NAME" help:"Freeze only this namespace's pods."`
 	serverFlags
 }
 
 func (c *freezeCommand) Run(ctx context.Context) error {
 	request := freeze.Request{Reason: c.Reason, Namespace: c.Namespace, Until: c.Until}
-	if length, err := time.ParseDuration(c.Until); err == nil {
+	if length, isLength := phrase.ParseLength(c.Until); isLength {
 		request.Until = time.Now().Add(length).Format(time.RFC3339)
-	} else if _, err := time.Parse(time.RFC3339, c.Until); err != nil && c.Until != "" {
-		return fmt.Errorf("--until must be a length in hours or minutes, such as 48h, or a time such as 2027-01-04T22:00:00+01:00, not %q", c.Until)
+	} else if span, isTime := phrase.ParseTime(c.Until, time.Local); isTime {
+		request.Until = span.First.Format(time.RFC3339)
+	} else if c.Until != "" {
+		return fmt.Errorf("--until must be a length such as 2h or 3d, or a time such as \"2027-01-04 22:00\", not %q", c.Until)
 	}
 	return c.runOnServer(ctx, func(s session) error {
 		set, err := client.Send[api.Freeze](ctx, s.api, http.MethodPost, "/freezes", request)

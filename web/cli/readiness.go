@@ -58,14 +58,16 @@ func (c *readinessCommand) judge(out *console, report api.Readiness) error {
 	for _, row := range slices.Backward(report.Items) {
 		subject := lo.Ternary(row.Workload == nil, phrase.List(row.Nodes, ", "), lo.FromPtr(row.Namespace)+"/"+lo.FromPtr(row.Workload))
 		out.say("%-6s  %s: %s", row.Severity, subject, row.Message)
-		if row.Fix != "" {
+		if row.Accepted != nil {
+			out.say("        Accepted: %s", *row.Accepted)
+		} else if row.Fix != "" {
 			out.say("        %s", row.Fix)
 		}
 	}
 	for _, warning := range report.Warnings {
 		out.warn("! %s", warning)
 	}
-	failing := lo.CountBy(report.Items, func(row api.ReadinessRow) bool { return slices.Contains(c.FailOn, row.Severity) })
+	failing := lo.CountBy(report.Items, func(row api.ReadinessRow) bool { return row.Accepted == nil && slices.Contains(c.FailOn, row.Severity) })
 	severities := lo.Map(c.FailOn, func(severity readiness.Severity, _ int) string { return string(severity) })
 	out.say("%s, %d of them failing (%s).", phrase.Count(len(report.Items), "finding"), failing, strings.Join(severities, ", "))
 	switch {

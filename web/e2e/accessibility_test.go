@@ -46,6 +46,8 @@ func TestEveryPagePassesAxeAndAKeyboardWalk(t *testing.T) {
 	check("/login")
 	b.SignIn(c.URL+"/", harness.Admin)
 	pod := c.app("db", c.pool.Nodes[0]).Name + "-0"
+	check("/nodes/" + c.pool.Nodes[0] + "?tab=labels")
+	check("/nodes/" + c.pool.Nodes[0] + "?tab=system")
 	check("/nodes/" + c.pool.Nodes[0] + "/evict?namespace=" + c.others.Name + "&name=" + pod)
 	for _, route := range slices.Sorted(maps.Keys(readingProbes)) {
 		path, isGet := strings.CutPrefix(route, "GET ")

@@ -139,5 +139,5 @@ func TestTheFormAcceptsAnAlertByNameAndALinkDoesNot(t *testing.T) {
 	b.Click("[name=ignoreAlert]")
 	b.Click("#start-maintenance")
 	b.Sees("#maintenance-state", "Succeeded")
-	b.Sees("#maintenance-status", "ignores Always")
+	b.Sees("#maintenance-settings", "Always")
 }

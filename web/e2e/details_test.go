@@ -109,11 +109,11 @@ func TestEventsAreShownAndTheAuditsOnlyToItsReaders(t *testing.T) {
 	s.As(harness.Admin).Post("/api/v1/nodes/"+node+"/uncordon", `{"reason":"for operators"}`).Is(http.StatusOK)
 	labtest.Eventually(t, "the audit's Event is posted", func() bool { return strings.Contains(pool.Kubectl("get", "events"), "for operators") })
 
-	s.As(harness.Operator).AwaitText("/nodes/"+node, "#events", "for operators")
+	s.As(harness.Operator).AwaitText("/nodes/"+node+"?tab=events", "#events", "for operators")
 	s.As(harness.Operator).Get("/api/v1/nodes/"+node+"/events").Is(http.StatusOK, "SystemOOM", "for operators")
 	s.As(harness.Viewer).Get("/api/v1/nodes/"+node+"/events").Is(http.StatusOK, `"total":1`)
 	labtest.Eventually(t, "the page has it", func() bool {
-		text := s.As(harness.Viewer).Get("/nodes/" + node).Text("#events")
+		text := s.As(harness.Viewer).Get("/nodes/" + node + "?tab=events").Text("#events")
 		return strings.Contains(text, "3 times<b>victim</b> java") && !strings.Contains(text, "for operators")
 	})
 }

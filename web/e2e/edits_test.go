@@ -161,7 +161,7 @@ func TestLabelsTaintsAndColumnsInTheBrowser(t *testing.T) {
 	s, b := harness.Serve(t, pool.Kubeconfig), harness.OpenBrowser(t)
 
 	b.SignIn(s.URL+"/nodes/"+node, harness.Admin)
-	b.Click("#metadata-fold summary")
+	b.Click("#node-tabs [href$='tab=labels']")
 	b.Fill("#taints [name=taints]", "gpu=true\r")
 	b.Sees("#taints-problem", "lacks an effect")
 	b.Until("document.querySelector('[name=taints]').value === 'gpu=true'")

@@ -64,8 +64,8 @@ func TestATenantsEventsExplainOnlyTheirOwnPodsAndStopNothing(t *testing.T) {
 func TestANewEventShowsOnANodesOpenPage(t *testing.T) {
 	pool, node := harness.NewPool(t, labtest.Bare)
 	s, b := harness.Serve(t, pool.Kubeconfig), harness.OpenBrowser(t)
-	b.SignIn(s.URL+"/nodes/"+node, harness.Viewer)
-	b.Sees("main", "No recent warning")
+	b.SignIn(s.URL+"/nodes/"+node+"?tab=events", harness.Viewer)
+	b.Sees("#events", "No recent events")
 	pool.Make(lab.Report{By: "kubelet", Reason: "Rebooted", Message: "It has a new boot ID."}.OfNode(node))
 	b.Until(`document.querySelector('#events').textContent.includes('It has a new boot ID.')`)
 }

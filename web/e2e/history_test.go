@@ -50,7 +50,7 @@ func TestHistoryAnswersTheSameOnceItIsArchivedAndThenExpires(t *testing.T) {
 		} {
 			all = append(all, ana.Get("/api/v1"+path).Is(http.StatusOK).Body)
 		}
-		for path, part := range map[string]string{"/drains": "main table", "/nodes/" + node: "#past-drains", "/workloads?q=app-1": "main", "/maintenances": "#maintenances"} {
+		for path, part := range map[string]string{"/drains": "main table", "/nodes/" + node + "?tab=events": "#past-drains", "/workloads?q=app-1": "main", "/maintenances": "#maintenances"} {
 			ana.Get(path).Says(part, "omar")
 		}
 		events, err := json.Marshal(ana.History(oldest.ID))

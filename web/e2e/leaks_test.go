@@ -36,7 +36,7 @@ const (
 
 // readingProbes change nothing. A new route goes here or in changingProbes, with what it takes to make it name a pod.
 var readingProbes = map[string]probe{
-	"GET /": marked("", "view=map", "sort=drainable", "podSelector=app"), "GET /nodes/:name": marked("", "sort=cpu"),
+	"GET /": marked("", "view=map", "sort=drainable", "podSelector=app"), "GET /nodes/:name": marked("", "tab=events", "tab=labels", "tab=system", "sort=cpu"),
 	"GET /nodes/:name/drain": marked("", "gracePeriodSeconds=0", "podSelector=app"), "GET /plan": marked("node=:name"),
 	"GET /nodes/:name/evict": unmarked(), "GET /edit": unmarked("node=:name", "node=:name&action=cordon"),
 	"GET /drains": unmarked(), "GET /drains/:id": marked(), "GET /capacity": marked("", "lose=pool", "cpu=1", "wasteBy=owner", "wasteBy=workload"),
@@ -49,8 +49,9 @@ var readingProbes = map[string]probe{
 	"GET /maintenances/:id/edit":               unmarked(), "GET /freezes": marked(), "GET /patching": marked(),
 	"GET /policies": unmarked(), "GET /policies/:name": marked(), "GET /policies/:name/edit": unmarked(), "GET /new-policy": unmarked(policyFields),
 	"GET /workloads": marked("", "q=db", "podSelector=app", "q=app!%3Dx"), "GET /workloads/:namespace/:kind/:name": unmarked(),
-	"GET /timeline": marked("", "node=:name", "kind=evicted"), "GET /api/v1/timeline": marked("", "node=:name"), "GET /api/v1/deleted-nodes/:name": marked(),
-	"GET /hosts": unmarked(), "GET /hosts/:name": marked(), "GET /hosts/:name/down": marked(), "GET /hosts/:name/edit": unmarked(),
+	"GET /timeline": marked("", "node=:name", "kind=evicted"), "GET /api/v1/timeline": marked("", "node=:name"), "GET /api/v1/timeline.csv": marked("", "node=:name"),
+	"GET /api/v1/deleted-nodes/:name": marked(),
+	"GET /hosts":                      unmarked(), "GET /hosts/:name": marked(), "GET /hosts/:name/down": marked(), "GET /hosts/:name/edit": unmarked(),
 	"GET /hosts/:name/onboard": unmarked(), "GET /hosts/:name/onboarding": unmarked(), "GET /hosts/import": unmarked(), "GET /new-host": unmarked(),
 	"GET /audit": marked("", "q=drain"), "GET /embeds": marked(), "GET /embed/:token": unmarked(), "GET /embed/:token/live": unmarked(),
 	"GET /login": unmarked(), "GET /login/oidc": unmarked(), "GET /login/oidc/callback": unmarked(), "GET /caller": unmarked(), "GET /static/:name": unmarked(),

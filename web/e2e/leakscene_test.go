@@ -129,5 +129,5 @@ func (c *markedCluster) disruptAndDeleteNode() {
 	})
 	c.As(harness.Admin).AwaitText("/nodes/"+node, "#pods", marker+"-last")
 	labtest.Must(c.T, c.pool.RemoveNode(c.T.Context(), node))
-	c.As(harness.Admin).AwaitText("/nodes/"+node, "#node-timeline", "It runs only "+marker)
+	c.As(harness.Admin).AwaitText("/nodes/"+node+"?tab=events", "#node-timeline", "It runs only "+marker)
 }

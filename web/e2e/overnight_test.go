@@ -165,7 +165,7 @@ func TestAScheduledMaintenanceSaysWhenAndTouchesNothingUntilThen(t *testing.T) {
 	r := omar.Maintain(own + harness.WindowFrom(3*time.Hour))
 	r.Await("running: queued", `"code":"window"`)
 	chat.await(t, "is scheduled, for 1 node. It waits for the window that opens on")
-	vera.Get(strings.TrimPrefix(r.Path, "/api/v1")).Says("#maintenance-status", "Scheduled", "window that opens on", "IST", "should end about")
+	vera.Get(strings.TrimPrefix(r.Path, "/api/v1")).Says("#maintenance-status", "Scheduled", "window that opens on", "UTC+5:30", "should end about")
 	vera.Get("/workloads?namespace="+pool.Name).Says(".next-maintenance", "A maintenance takes "+node+", with 2 pods of it, about")
 	vera.Get("/api/v1/workloads?namespace="+pool.Name).Is(http.StatusOK, `"node":"`+node+`","expectedStart":"`+r.Now().WaitingFor.Until.Format(time.RFC3339))
 	harness.LeftClean(pool)

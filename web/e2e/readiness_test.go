@@ -144,7 +144,10 @@ func TestReadinessOnThePageInExportsAndInMetrics(t *testing.T) {
 	s.As("").Get(embed).Says(".findings", "maxUnavailable: 1")
 
 	group := "#owner-" + pool.Name + "-storage"
-	handOver, _ := vera.Get("/readiness" + inPool).Page().Find(group + " header a").Attr("href")
+	handOver, _ := vera.Get("/readiness" + inPool).Page().Find(group + " [download]").Attr("href")
+	if name := vera.Get(handOver).Header.Get("Content-Disposition"); !strings.Contains(name, pool.Name+"-storage") {
+		t.Errorf("an owner's file is %s", name)
+	}
 	if markdown := vera.Get(handOver).Is(http.StatusOK, "## "+pool.Name+"-storage", "```yaml\napiVersion: policy/v1"); strings.Contains(markdown.Body, "shell") {
 		t.Errorf("one owner's Markdown has another's row:\n%s", markdown.Body)
 	}
@@ -152,9 +155,14 @@ func TestReadinessOnThePageInExportsAndInMetrics(t *testing.T) {
 	b := harness.OpenBrowser(t)
 	b.SignIn(s.URL, harness.Viewer)
 	b.Visit(s.URL + "/readiness" + inPool + "&targetVersion=1.34")
-	b.Sees("#owner-", "Kubelet 1.30 would be 4 minor versions behind")
-	b.Click(group + " summary")
-	b.Sees(group, "minAvailable: null")
+	b.Sees("#readiness section", "Kubelet 1.30 would be 4 minor versions behind")
+	b.Click("#effect-blocks summary")
+	b.Sees("#effect-blocks", "minAvailable: null")
+
+	pool.Kubectl("annotate", "--namespace", pool.Name, "statefulset/db", "accept.nodeyard.io/budgetBlocks=we know", "accept.nodeyard.io/lastReadyReplica=It is a cache")
+	b.Sees("#effect-accepted", "It is a cache")
+	b.Sees("#effect-blocks", "what blocks a drain can't be accepted")
+	vera.Get("/nodes/"+pool.Nodes[0]+"/drain").Says("#planned-pods", "PodDisruptionBudget")
 	pool.DeleteBudget("db")
-	b.Until(`!document.querySelector('` + group + `').textContent.includes('PodDisruptionBudget')`)
+	b.Until(`!document.querySelector('#effect-blocks').textContent.includes('PodDisruptionBudget')`)
 }

@@ -69,8 +69,10 @@ func TestTheTimelineTellsKubernetesDisruptionsFromRollouts(t *testing.T) {
 	vera.Get("/workloads/"+pool.Name+"/Deployment/web").Says(".disruptions", "Why did my pod move?", evicted, "Who asked is unknown")
 	_, link := s.Embed(`"view":"workloads","namespace":"` + pool.Name + `"`)
 	s.As("").Get(link).Says(".disruptions", evicted, "Cause: unknown")
-	page := vera.Get("/nodes/"+node).Says("#node-timeline", "was preempted", "was cordoned")
-	if marks := page.Page().Find("#chart-cpu path.event").Length(); marks < 6 {
+	vera.Get("/nodes/"+node+"?tab=events").Says("#node-timeline", "was preempted", "Its place went to "+pool.Name+"/important.", "was cordoned")
+	vera.AwaitTimeline("pod="+pool.Name+"/"+evicted, "evicted by eviction-api")
+	vera.Get("/api/v1/timeline.csv?pod="+evicted).Is(http.StatusOK, "Z,evicted,"+node+",", ",Deployment/web,"+evicted+",")
+	if marks := vera.Get("/nodes/" + node).Page().Find("#chart-cpu path.event").Length(); marks < 6 {
 		t.Errorf("the chart has %d marks", marks)
 	}
 	vera.Get("/metrics").Is(http.StatusOK, `nodeyard_disruptions_total{cause="scheduler",kind="preempted"}`)
@@ -89,13 +91,13 @@ func TestADrainIsOneRowThatOpensOnTheLiveTimeline(t *testing.T) {
 	b.Sees("#entries", "No entry matches")
 
 	d := s.As(harness.Admin).AwaitEnd(s.As(harness.Admin).Drain(node, "").ID, drain.Succeeded)
-	b.Sees("#entries", "had its drain end as succeeded")
-	b.Sees("#entries .evicted summary", "40 pods")
-	b.Click("#entries .evicted summary")
+	b.Sees("#entries .story", node+" was drained: 40 pods evicted.")
+	b.Click("#entries summary")
 	s.As(harness.Admin).Post("/api/v1/nodes/"+node+"/uncordon", "").Is(http.StatusOK)
-	b.Sees("#entries .uncordoned", "audit log")
-	b.Until(`document.querySelectorAll('#entries .evicted').length === 1 && document.querySelectorAll('#entries details[open] li').length === 40`)
-	b.Until(`document.querySelector('#entries .evicted a[href="/drains/` + d.ID + `"]') !== null`)
+	b.Sees("#entries .story", "40 pods evicted, back after")
+	b.Sees("#entries details[open]", "audit log")
+	b.Until(`document.querySelectorAll('#entries .story').length === 1 && document.querySelectorAll('#entries details[open] li a').length === 40`)
+	b.Until(`document.querySelector('#entries a[href="/drains/` + d.ID + `"]') !== null`)
 	b.Click("#strip a")
 	b.Until(`location.search.includes('since=') && location.search.includes('node=') && document.querySelector('#entries li') !== null`)
 
@@ -129,12 +131,13 @@ func TestADeletedNodeKeepsItsPageAndItsSuccessorStartsAnew(t *testing.T) {
 	s.Kill()
 	s.Start()
 	vera.Get(page).Is(http.StatusOK).Says("#facts", "rack=r7", "Ready", "It was empty enough.").Says("#pods", "last-pod").Says("#node-timeline", "Event ScaleDown")
+	vera.Get("/search?q="+node[1:]).Says("#found", node, "node, deleted")
 	if last := harness.Decoded[api.DeletedNode](vera.Get("/api/v1/deleted-nodes/" + node)); last.Labels["rack"] != "r7" || len(last.Pods) != 1 || len(last.History.CPU) == 0 {
 		t.Errorf("the API has %+v", last)
 	}
 
 	labtest.Must(t, pool.AddNode(t.Context(), lab.Machine{Name: node}.Node()))
-	successor := vera.AwaitText(page, "#node-timeline", "joined the cluster")
+	successor := vera.AwaitText(page+"?tab=events", "#node-timeline", "joined the cluster")
 	if text := successor.Text("#node"); strings.Contains(text, "ScaleDown") || strings.Contains(text, "rack=r7") {
 		t.Errorf("the new node's page says %s", text)
 	}

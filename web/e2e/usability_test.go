@@ -50,6 +50,8 @@ func TestTheListFitsALaptopAndKeepsTicksScrollAndView(t *testing.T) {
 		"the filters are on one line":    `document.querySelector('#filters').offsetHeight < 40`,
 		"the navigation is on one line":  `document.querySelector('.top').offsetHeight < 60`,
 		"no column is under the buttons": `[...document.querySelectorAll('html, #nodes .table > div')].every(e => e.scrollWidth <= e.clientWidth)`,
+		"no button acts on no node":      `!document.querySelector('#plan-button').checkVisibility()`,
+		"there are six entries at most":  `document.querySelectorAll('.top nav > *').length <= 6`,
 		"the legend is above the bars":   `document.querySelector('#nodes .legend').getBoundingClientRect().bottom < document.querySelector('#nodes table').getBoundingClientRect().top`,
 	} {
 		if !harness.Evaluate[bool](b, holds) {
@@ -61,6 +63,10 @@ func TestTheListFitsALaptopAndKeepsTicksScrollAndView(t *testing.T) {
 	b.Click(row(3) + " .pick input")
 	b.Click("thead a[href*='sort=zone']")
 	b.Until(fmt.Sprintf("location.search.includes('sort=zone') && document.querySelector(%q).checked", row(3)+" .pick input"))
+	b.Fill("[name=q]", "-10-123-234-11\r")
+	b.Sees("#ticked", cloudName(3))
+	b.Click("#clear")
+	b.Until(fmt.Sprintf("document.querySelector(%q).checked && document.querySelector('#ticked').hidden", row(3)+" .pick input"))
 	b.Click(row(20) + " [popovertarget]")
 	b.Fill(":popover-open [name=reason]", "new disk\r")
 	b.Sees(row(20), "new disk")
@@ -113,8 +119,7 @@ func TestTheSearchBoxJumpsToANodeAWorkloadAPoolOrAPage(t *testing.T) {
 	vera.Get("/timeline?pool=burst").Says("[name=pool] [selected]", "burst")
 	vera.Get("/").Says("#more", "Hosts")
 	s.As(harness.Admin).AddHost("nas", `,"roles":["storage"],"labels":{"rack":"East"}`)
-	vera.AwaitText("/", "nav > a", "Hosts")
-	vera.Get("/hosts?q=storage+east").Says("#hosts", "nas")
+	vera.AwaitText("/hosts?q=storage+east", "#hosts", "nas")
 }
 
 func TestANodesPageOpensOnWhatMattersAndItsChartsGiveValues(t *testing.T) {
@@ -122,10 +127,10 @@ func TestANodesPageOpensOnWhatMattersAndItsChartsGiveValues(t *testing.T) {
 	b.Resize(1280, 800)
 	b.SignIn(s.URL+"/nodes/"+cloudName(1), harness.Viewer)
 	b.Sees("#health", "Ready")
-	b.Until("document.querySelector('#pods tbody tr').getBoundingClientRect().bottom < innerHeight && !document.querySelector('#labels').checkVisibility()")
-	b.Click("#node-parts [href='#metadata']")
+	b.Until("document.querySelector('#chart-cpu').getBoundingClientRect().bottom < innerHeight && !document.querySelector('#labels')")
+	b.Click("#node-tabs [href$='tab=labels']")
 	b.Sees("#labels", "nodepool=burst")
-	b.Click("#node-parts [href='#charts']")
+	b.Click("#node-tabs a")
 	b.Sees("#chart-cpu .axis", "10")
 	const shown = "[...document.querySelectorAll('#chart-cpu .readouts span')].some(s => getComputedStyle(s).opacity === '1' && s.textContent.includes('allocatable'))"
 	const column = "document.querySelector('#chart-cpu .readouts label:last-of-type')"

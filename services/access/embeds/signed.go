@@ -97,7 +97,7 @@ func errBadSignedLink(format string, args ...any) error {
 // open says what is wrong with a link only if its signature is right.
 func (p *portalSecret) open(token string, now time.Time) (Link, error) {
 	if p == nil {
-		return Link{}, errBadSignedLink("This Nodeyard takes no links that a portal has signed. An admin can set --embed-secret-file.")
+		return Link{}, fault.From(errBadSignedLink("This Nodeyard takes no links that a portal has signed. Whoever runs it can give it the portal's secret.")).SetBy("--embed-secret-file")
 	}
 	var claims signedClaims
 	_, err := jwt.ParseWithClaims(token, &claims, func(*jwt.Token) (any, error) { return p.current(now) },

@@ -19,7 +19,7 @@ const (
 
 // Run sends a heartbeat at each interval and whenever a check's status changes, and a last one when ctx ends.
 // Checks run apart from the heartbeat, so that a slow one doesn't make the host look lost.
-func Run(ctx context.Context, config Config, facts heartbeat.Facts, send Send) {
+func Run(ctx context.Context, config Config, facts heartbeat.Facts, send Send, log *slog.Logger) {
 	interval := cmp.Or(config.Interval, defaultInterval)
 	results := newResults(config.Checks)
 	var checking sync.WaitGroup
@@ -33,7 +33,7 @@ func Run(ctx context.Context, config Config, facts heartbeat.Facts, send Send) {
 		})
 		checking.Go(func() { probe(ctx) })
 	}
-	r := reporter{send: send, lastProblem: "not yet sent"}
+	r := reporter{send: send, log: log, lastProblem: "not yet sent"}
 	for {
 		beat := heartbeat.Beat{Facts: facts, Checks: results.current()}
 		next := time.After(interval)
@@ -52,6 +52,7 @@ func Run(ctx context.Context, config Config, facts heartbeat.Facts, send Send) {
 // reporter sends heartbeats, and logs only when the outcome differs from the last.
 type reporter struct {
 	send        Send
+	log         *slog.Logger
 	lastProblem string
 }
 
@@ -68,8 +69,8 @@ func (r *reporter) report(ctx context.Context, beat heartbeat.Beat) {
 	}
 	r.lastProblem = problem
 	if problem == "" {
-		slog.Info("the server hears this agent")
+		r.log.Info("the server hears this agent")
 	} else {
-		slog.Warn("a heartbeat was not delivered; trying on", "cause", problem)
+		r.log.Warn("a heartbeat was not delivered; trying on", "cause", problem)
 	}
 }

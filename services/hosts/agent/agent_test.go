@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -32,7 +33,7 @@ func TestHeartbeatsGoOnAfterAFailureAndEndWithAStoppingOne(t *testing.T) {
 		Run(ctx, Config{}, heartbeat.Facts{Hostname: "db-1"}, func(ctx context.Context, beat heartbeat.Beat) error {
 			sent = append(sent, fmt.Sprint(time.Since(start), " ", beat.Facts.Hostname, " ", beat.Stopping, " ", ctx.Err()))
 			return errors.New("the server is down")
-		})
+		}, slog.Default())
 		want := []string{"0s db-1 false <nil>", "10s db-1 false <nil>", "20s db-1 false <nil>", "25s db-1 true <nil>"}
 		if !slices.Equal(sent, want) {
 			t.Errorf("it sent %q", sent)
@@ -59,7 +60,7 @@ func TestAChangeOfStatusIsSentAtOnceWhileAnotherCheckHangs(t *testing.T) {
 		Run(ctx, config, heartbeat.Facts{}, func(_ context.Context, beat heartbeat.Beat) error {
 			last.Store(&beat)
 			return nil
-		})
+		}, slog.Default())
 	})
 
 	labtest.Eventually(t, "the first heartbeat is sent", func() bool { return last.Load() != nil })

@@ -122,6 +122,11 @@ func normalRoles(given []Role) ([]Role, error) {
 	has := sets.New[Role]()
 	for _, role := range given {
 		normal := Role(NormalName(string(role)))
+		for meant, names := range installerGroups {
+			if slices.Contains(names, strings.ReplaceAll(string(normal), "-", "_")) {
+				normal = meant
+			}
+		}
 		has.Insert(normal)
 		if !slices.Contains(Roles, normal) {
 			return nil, Invalid("The role %q is not one of compute, manage, storage and gateway.", phrase.Clip(string(role), 64))

@@ -78,7 +78,7 @@ func (s *Service) dial(ctx context.Context, address string) (net.Conn, error) {
 	case err == nil:
 		return conn, nil
 	case errors.Is(err, errOutOfRange):
-		return nil, fault.New(fault.Forbidden, "address-not-allowed", "%s is outside the ranges of --onboard-cidrs, so Nodeyard doesn't connect to it.", address)
+		return nil, fault.New(fault.Forbidden, "address-not-allowed", "%s is outside the address ranges that Nodeyard may connect to.", address).SetBy("--onboard-cidrs")
 	case errors.Is(err, syscall.ECONNREFUSED):
 		return nil, fault.New(fault.Conflict, "ssh-refused", "%s refused the connection. Check that sshd runs, and on which port.", address)
 	case os.IsTimeout(err):

@@ -28,7 +28,7 @@ type Request struct {
 	Review *bool `json:"review"`
 }
 
-var errOff = fault.New(fault.Forbidden, "onboarding-off", "Onboarding is off. Start Nodeyard with --onboard-cidrs, naming the address ranges that it may connect to.")
+var errOff = fault.New(fault.Forbidden, "onboarding-off", "Onboarding is off. Whoever runs Nodeyard can name the address ranges that it may connect to.").SetBy("--onboard-cidrs")
 
 // Start connects, surveys the host and queues the run. If it returns a refusal, the host is unchanged.
 func (s *Service) Start(ctx context.Context, caller access.Caller, name string, request Request) (started Onboarding, err error) {
@@ -109,7 +109,7 @@ func (r *run) checkFit(ctx context.Context) (err error) {
 	case r.recipe.has(func(s RecipeStep) bool { return s.Await == NodeReady }) && len(validation.IsDNS1123Subdomain(r.Host)) > 0:
 		return fault.New(fault.Conflict, "bad-node-name", "%s can't be a Node's name. Add the host under a name without underscores.", r.Host)
 	case r.recipe.has(func(s RecipeStep) bool { return s.Await == Heartbeat }) && serverIsLocal && !r.shell.client.RemoteAddr().(*net.TCPAddr).IP.IsLoopback():
-		return fault.New(fault.Conflict, "server-unreachable", "An agent on %s could not reach Nodeyard at %s. Start it with --public-url.", r.Host, r.config.Server)
+		return fault.New(fault.Conflict, "server-unreachable", "An agent on %s could not reach Nodeyard at %s. Whoever runs Nodeyard can give it a public address.", r.Host, r.config.Server).SetBy("--public-url")
 	}
 	if r.recipe.has(func(s RecipeStep) bool { return s.Needs == AgentBinary }) {
 		r.binary, err = r.agentBinary(r.Survey)

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodeyard/nodeyard/services/base/fault"
+	"github.com/nodeyard/nodeyard/services/base/phrase"
 	"github.com/nodeyard/nodeyard/services/cluster"
 )
 
@@ -89,7 +90,7 @@ func CheckUnclaimed(node *cluster.NodeState, ownID string, drains KnownDrains, n
 		if !known {
 			return fault.New(fault.Conflict, "drain-running",
 				"%s is being drained by %s from another Nodeyard (drain %s). If that one has stopped, its claim lapses at %s.",
-				node.Name, hold.By, hold.ID, hold.ClaimedUntil.Format("15:04:05 MST"))
+				node.Name, hold.By, hold.ID, phrase.FormatSecond(hold.ClaimedUntil))
 		}
 		// A drain that has started has the lock, so an earlier one of this store has ended.
 		if running && ownID == "" {

@@ -141,7 +141,7 @@ func TestOnlyAnAdminWhoSaysSoGoesAheadDespiteAFreeze(t *testing.T) {
 		"an operator who says so":           {both, operator, all, "Only an admin"},
 		"an admin who says so":              {both, admin, all, "[shop incident] <nil>"},
 		"an admin who has seen only one":    {both, admin, Override{"incident"}, "Namespace shop is frozen until"},
-		"an admin who may not see the pods": {sale, tenant, all, "[] A namespace is frozen until Tue 5 Jan 12:00 UTC. Nothing was changed. Only an admin"},
+		"an admin who may not see the pods": {sale, tenant, all, "[] A namespace is frozen until Tue 2027-01-05 12:00 UTC. Nothing was changed. Only an admin"},
 	} {
 		stored, err := c.freezes.Admit(access.Policy{}, c.caller, c.asked)
 		if got := fmt.Sprint(stored, err); !strings.Contains(got, c.want) {

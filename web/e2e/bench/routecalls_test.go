@@ -12,7 +12,7 @@ import (
 // readingCalls has each reading route's addresses, or for another method its bodies. With none, the route's own path is asked.
 var readingCalls = map[string][]string{
 	"GET /":                   {"/", "/?sort=-cpu", "/?q=zone-1&sort=-name", "/?podSelector=app%3D{app}", "/?view=map"},
-	"GET /nodes/:name":        {"/nodes/{node}"},
+	"GET /nodes/:name":        {"/nodes/{node}", "/nodes/{node}?tab=events"},
 	"GET /nodes/:name/drain":  {"/nodes/{node}/drain"},
 	"GET /nodes/:name/evict":  {"/nodes/{podsNode}/evict?namespace=team-0&name={pod}"},
 	"GET /edit":               {"/edit?{manyFields}"},
@@ -51,7 +51,8 @@ var readingCalls = map[string][]string{
 	"GET /api/v1/capacity": {"/api/v1/capacity", "/api/v1/capacity?lose=" + oneZone}, "GET /api/v1/capacity/removable": nil,
 	"GET /api/v1/readiness": nil, "GET /api/v1/readiness.csv": nil, "GET /api/v1/readiness.md": nil,
 	"GET /api/v1/workloads": {"/api/v1/workloads?namespace=team-3"}, "GET /api/v1/workloads/:namespace/:kind/:name": {"/api/v1/workloads/{workload}"},
-	"GET /api/v1/timeline": nil, "GET /api/v1/audit": {"/api/v1/audit", "/api/v1/audit?q=user-{try}"},
+	"GET /api/v1/timeline.csv": {"/api/v1/timeline.csv?node={node}"},
+	"GET /api/v1/timeline":     nil, "GET /api/v1/audit": {"/api/v1/audit", "/api/v1/audit?q=user-{try}"},
 	"GET /api/v1/drains": nil, "GET /api/v1/drains/:id": {"/api/v1/drains/{drain}"}, "GET /api/v1/drains/:id/stream": {"/api/v1/drains/{drain}/stream"},
 	"GET /api/v1/maintenances": nil, "GET /api/v1/maintenances/:id": {"/api/v1/maintenances/{maintenance}"},
 	"GET /api/v1/maintenances/:id/report.csv": {"/api/v1/maintenances/{maintenance}/report.csv"},

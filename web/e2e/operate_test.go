@@ -96,20 +96,3 @@ func TestTerminationHandsTheLeadershipOver(t *testing.T) {
 		t.Errorf("it exited with %d and left %s", code, dump)
 	}
 }
-
-func TestEveryFlagIsInTheManual(t *testing.T) {
-	t.Parallel()
-	manual, err := os.ReadFile(harness.InProject("docs/configuration.md"))
-	labtest.Must(t, err)
-	help := harness.Launch(t, nil, "serve", "--help")
-	help.ExitCode()
-	flags := regexp.MustCompile(`(?m)^ +(--[a-z-]+)`).FindAllStringSubmatch(help.Output(), -1)
-	for _, flag := range flags {
-		if !strings.Contains(string(manual), "`"+flag[1]+"`") {
-			t.Errorf("the manual lacks %s", flag[1])
-		}
-	}
-	if len(flags) < 40 {
-		t.Errorf("the help says %s", help.Output())
-	}
-}

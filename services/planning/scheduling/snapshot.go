@@ -1,6 +1,6 @@
 // Package scheduling says where the replacements of pods fit, by the required
 // rules of kube-scheduler. It works on a Snapshot that can be forked, and changes
-// nothing in the cluster. docs/planner.md explains its proofs.
+// nothing in the cluster. docs/development/planner.md explains its proofs.
 package scheduling
 
 import (

@@ -24,7 +24,7 @@ var roomRow = regexp.MustCompile("(?m)^\\| `([a-z]+)/` \\|")
 
 // documentedRooms are the folders of services in the architecture page's table, which lists them lowest first.
 func documentedRooms(t *testing.T) []string {
-	page, err := os.ReadFile(harness.InProject("docs/architecture.md"))
+	page, err := os.ReadFile(harness.InProject("docs/development/architecture.md"))
 	labtest.Must(t, err)
 	return lo.Map(roomRow.FindAllStringSubmatch(string(page), -1), func(row []string, _ int) string { return "services/" + row[1] })
 }

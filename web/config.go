@@ -26,7 +26,7 @@ type Config struct {
 	TLSCertFile       string   `group:"Serving" placeholder:"FILE" help:"Serve HTTPS with this certificate."`
 	TLSKeyFile        string   `group:"Serving" placeholder:"FILE" help:"The certificate's key."`
 	FrameAncestors    []string `group:"Serving" placeholder:"ORIGIN" help:"Origins that may frame embed links."`
-	TrustedProxies    []string `group:"Serving" placeholder:"CIDR" help:"Proxies whose X-Forwarded-For names the client."`
+	TrustedProxies    []string `group:"Serving" placeholder:"CIDR" help:"Proxies whose X-Forwarded-For names the client, and whose sign-in headers are believed."`
 	MaxSockets        int      `group:"Serving" default:"5000" help:"The most websockets open in all."`
 	MaxSocketsPerUser int      `group:"Serving" default:"1000" help:"The most for one user, embed link or anonymous address."`
 

@@ -28,7 +28,7 @@ const defaultQuota = 2 << 30
 type Config struct {
 	DataDir   string   `group:"Store" default:"${dataDir}" help:"The embedded etcd's folder."`
 	Reserve   Size     `name:"data-reserve" group:"Store" default:"200" placeholder:"MIB" help:"The free disk space, in MiB, below which it takes no write (200)."`
-	Quota     Size     `name:"data-quota" group:"Store" default:"2048" placeholder:"MIB" help:"The size, in MiB, that its database is kept under (2048). Near it, the oldest history goes."`
+	Quota     Size     `name:"data-quota" group:"Store" default:"2048" placeholder:"MIB" help:"The size, in MiB, that its database is kept under (2048, and at least 8). Near it, the oldest history goes."`
 	Endpoints []string `name:"etcd-endpoints" group:"Store" placeholder:"URL" help:"An external etcd instead, for several replicas. Never the cluster's own."`
 	CAFile    string   `name:"etcd-ca-file" group:"Store" placeholder:"FILE" help:"The authority of its certificate."`
 	CertFile  string   `name:"etcd-cert-file" group:"Store" placeholder:"FILE" help:"A client certificate for it."`

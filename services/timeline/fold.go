@@ -16,19 +16,22 @@ const (
 // Row is the entries of one story, such as a node's reboot with the evictions before it. The newest is first.
 type Row []Entry
 
-// thread says which of a node's entries can be in one story.
+// thread says which entries can be in one story.
 type thread struct {
-	node string
+	node, maintenance string
 	// topic is empty for the node's going out and coming back.
 	topic Kind
 }
 
 func threadOf(e Entry) thread {
 	switch {
+	// A maintenance taints all of its nodes as it starts.
+	case e.Kind == MaintenanceStarted || e.Kind == Tainted && e.Maintenance != "" && e.Cause != nil && e.Cause.By == byNodeyard:
+		return thread{maintenance: e.Maintenance}
 	case e.Kind == Preempted || e.Kind == OOMKilled:
-		return thread{e.Node, e.Kind}
+		return thread{node: e.Node, topic: e.Kind}
 	case e.Kind == Pressure || e.Kind == PressureEnded || e.Kind == Evicted && e.Cause != nil && e.Cause.By == byKubelet:
-		return thread{e.Node, Pressure}
+		return thread{node: e.Node, topic: Pressure}
 	}
 	return thread{node: e.Node}
 }
@@ -44,7 +47,7 @@ func (r Row) has(kinds ...Kind) bool {
 func (r Row) reachesBackTo() time.Time {
 	oldest := r[len(r)-1].Time
 	switch {
-	case r[0].Node == "" || r.has(NodeAdded):
+	case r[0].Node == "" || r.has(NodeAdded, MaintenanceStarted):
 		return oldest.Add(time.Nanosecond)
 	case r.has(Cordoned):
 		return oldest.Add(-precedesCordonBy)

@@ -18,13 +18,13 @@ type Story struct {
 	By string
 	// Pods counts the disrupted pods by kind, such as "12 pods evicted".
 	Pods []string
-	// Out is how long the node was cordoned or not Ready. It is zero unless the row has both ends, and both were seen.
+	// Out is how long the node was cordoned, not Ready or under pressure. It is zero unless the row has both ends, and both were seen.
 	Out time.Duration
 }
 
 // leadKinds has those first that say most about a story.
 var leadKinds = []Kind{
-	NodeRemoved, Rebooted, Upgraded, NodeAdded, DrainEnded, DrainStarted, Pressure, NodeNotReady, Cordoned,
+	MaintenanceStarted, NodeRemoved, Rebooted, Upgraded, NodeAdded, DrainEnded, DrainStarted, Pressure, NodeNotReady, Cordoned,
 	ShutDown, Evicted, Deleted, Preempted, OOMKilled, Uncordoned, NodeReady,
 }
 
@@ -53,13 +53,14 @@ func (r Row) Story() Story {
 
 func (r Row) timeOut() time.Duration {
 	var left, returned time.Time
-	for _, pair := range [][]Kind{{Cordoned, Uncordoned}, {NodeNotReady, NodeReady}} {
+	for _, pair := range [][]Kind{{Cordoned, Uncordoned}, {NodeNotReady, NodeReady}, {Pressure, PressureEnded}} {
 		changes := lo.Filter(r, func(e Entry, _ int) bool { return slices.Contains(pair, e.Kind) })
 		if len(changes) == 0 {
 			continue
 		}
 		newest, oldest := changes[0], changes[len(changes)-1]
-		if newest.Kind != pair[1] || oldest.Kind != pair[0] || newest.AfterGap || oldest.AfterGap {
+		isBalanced := 2*lo.CountBy(changes, func(e Entry) bool { return e.Kind == pair[0] }) == len(changes)
+		if !isBalanced || newest.Kind != pair[1] || oldest.Kind != pair[0] || newest.AfterGap || oldest.AfterGap {
 			return 0
 		}
 		if left.IsZero() || oldest.Time.Before(left) {
@@ -79,6 +80,8 @@ func (s Story) Around() (before, after string) {
 		return "On", ""
 	case s.By != "" && verbs[s.Lead.Kind] != "":
 		return s.By + " " + verbs[s.Lead.Kind], ""
+	case s.Lead.Kind == NodeNotReady:
+		return "", "stopped being Ready"
 	}
 	return "", strings.TrimSuffix(s.Lead.What.String(), ".")
 }

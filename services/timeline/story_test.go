@@ -40,7 +40,8 @@ func TestARowTellsOneStory(t *testing.T) {
 		"0:evicted:descheduler 1:cordoned:ana 2:uncordoned 3:evicted":                                   {"On a [1 pod evicted] 0s", "ana cordoned a [] 1m0s", "On a [1 pod evicted] 0s"},
 		"0:cordoned 1:nodeNotReady 2:rebooted 3:nodeReady":                                              {"a rebooted [] 0s"},
 		"0:tainted 1:evicted 2:shutDown 3:nodeRemoved:karpenter 4:deleted 5:nodeAdded 5:nodeReady":      {"a nodeAdded [] 0s", "karpenter deleted a [1 pod evicted 1 pod shut down 1 pod deleted] 0s"},
-		"0:pressure 1:evicted:kubelet 2:preempted 30:pressureEnded":                                     {"a pressure [1 pod evicted] 0s", "On a [1 pod preempted] 0s"},
+		"0:pressure 1:pressure 2:pressureEnded":                                                         {"a pressure [] 0s"},
+		"0:pressure 1:evicted:kubelet 2:preempted 30:pressureEnded":                                     {"a pressure [1 pod evicted] 30m0s", "On a [1 pod preempted] 0s"},
 	} {
 		rows, _ := fold(entriesOf(script), 10)
 		got := lo.Map(rows, func(row Row, _ int) string {
@@ -60,5 +61,15 @@ func TestAStoryThatAPageCutsOffIsKnownToGoOn(t *testing.T) {
 		if got := page.MayGoOn(entriesOf(script)); got != want {
 			t.Errorf("%s may go on: %t", script, got)
 		}
+	}
+}
+
+func TestAMaintenancesTaintsAreInItsOwnRow(t *testing.T) {
+	entries := entriesOf("0:maintenanceStarted:nodeyard 0:tainted:nodeyard 0:tainted:nodeyard")
+	for i, node := range []string{"b", "a", ""} {
+		entries[i].Node, entries[i].Maintenance = node, "one"
+	}
+	if rows, _ := fold(entries, 10); len(rows) != 1 || rows[0].Story().Lead.Kind != MaintenanceStarted {
+		t.Errorf("the rows are %v", rows)
 	}
 }

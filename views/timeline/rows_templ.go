@@ -101,13 +101,13 @@ func timelineRows(rows query.TimelineRows) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if len(row) > 1 {
+			if len(row) > 1 && story.Lead.Node != "" {
 				templ_7745c5c3_Err = storySentence(rows, row, story).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 			} else {
-				templ_7745c5c3_Err = entrySentence(rows, row[0]).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = entrySentence(rows, story.Lead).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

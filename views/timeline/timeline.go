@@ -80,7 +80,7 @@ func describeOutcome(story timeline.Story, mayGoOn bool) string {
 		parts = lo.Map(parts, func(count string, _ int) string { return "at least " + count })
 	}
 	if story.Out > 0 {
-		parts = append(parts, "back after "+ui.FormatDuration(max(story.Out, time.Second)))
+		parts = append(parts, lo.Ternary(story.Lead.Kind == timeline.Pressure, "over after ", "back after ")+ui.FormatDuration(max(story.Out, time.Second)))
 	}
 	if len(parts) == 0 {
 		return "."

@@ -116,7 +116,7 @@ func TimeAxis(from, to time.Time) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		for quarter := range time.Duration(5) {
-			templ_7745c5c3_Err = Clock(from.Add(to.Sub(from)/4*quarter), ClockFormFor(to.Sub(from))).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = Clock(from.Add(to.Sub(from)*quarter/4), ClockFormFor(to.Sub(from))).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -129,10 +129,13 @@ func TimeAxis(from, to time.Time) templ.Component {
 	})
 }
 
-// ClockFormFor has the day if an axis is longer than one.
+// ClockFormFor tells the times of an axis apart.
 func ClockFormFor(length time.Duration) ClockForm {
-	if length > 24*time.Hour {
+	switch {
+	case length > 24*time.Hour:
 		return DayAndMinutes
+	case length < 4*time.Minute:
+		return Seconds
 	}
 	return Minutes
 }

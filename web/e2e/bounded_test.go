@@ -38,7 +38,7 @@ func TestEveryPlanPreviewWhatIfAndExportIsDeclaredCostly(t *testing.T) {
 		"GET /search", "GET /nodes/:name/drain", "GET /plan", "GET /maintenances/new", "GET /new-policy", "GET /policies/:name/edit", "GET /patching",
 		"GET /hosts/:name/down", "GET /capacity/removable", "GET /workloads", "GET /workloads/:namespace/:kind/:name", "GET /embeds",
 		"GET /api/v1/search", "GET /api/v1/nodes.csv", "GET /api/v1/capacity/removable", "GET /api/v1/readiness.csv", "GET /api/v1/readiness.md",
-		"GET /api/v1/workloads", "GET /api/v1/workloads/:namespace/:kind/:name", "POST /api/v1/plans",
+		"GET /api/v1/workloads", "GET /api/v1/workloads/:namespace/:kind/:name", "GET /api/v1/timeline.csv", "POST /api/v1/plans",
 		"GET /api/v1/maintenances/:id/report.csv", "GET /api/v1/patching", "GET /api/v1/patching.csv", "GET /api/v1/hosts.csv", "GET /api/v1/hosts.json", "POST /api/v1/backup",
 	}; !slices.Equal(always, want) {
 		t.Errorf("always costly are %q", always)

@@ -190,7 +190,7 @@ func TestABadCommandLineIsRefusedByName(t *testing.T) {
 		"readiness --fail-on bad":             "--fail-on",
 		"readiness --fail-on=":                "names no severity",
 		"drain a --token secret":              "is for a server",
-		"freeze --reason a --until 2d":        "such as 48h",
+		"freeze --reason a --until soon":      "such as 2h or 3d",
 		"freeze --reason a":                   "give --server",
 		"plan a":                              "No kubeconfig",
 		"plan a " + nobody:                    "doesn't answer",

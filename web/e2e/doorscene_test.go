@@ -235,7 +235,7 @@ func closedBudget(s *scene) {
 
 func ofKarpenter(s *scene) {
 	s.Kubectl("patch", "node", s.node, "-p", `{"metadata":{"finalizers":["karpenter.sh/termination"],"labels":{"karpenter.sh/nodepool":"`+s.Name+`"}}}`)
-	s.admin().AwaitText("/nodes/"+s.node, "main", "karpenter.sh/nodepool")
+	s.admin().AwaitText("/nodes/"+s.node+"?tab=labels", "main", "karpenter.sh/nodepool")
 	s.T.Cleanup(func() {
 		_, err := s.Client.CoreV1().Nodes().Patch(context.Background(), s.node, types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
 		labtest.Must(s.T, err)

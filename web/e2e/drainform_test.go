@@ -24,5 +24,5 @@ func TestTheDrainFormReadsUnitsAndShowsAnErrorBesideItsFieldWhileTyping(t *testi
 	b.Until("!document.querySelector('#timeoutSeconds-problem, #bad-options') && document.activeElement.value === '5m'")
 	b.Click("#start-drain")
 	b.Until("location.pathname.startsWith('/drains/')")
-	ana.AwaitText("/audit", "#audit", "timeoutSeconds=300")
+	ana.AwaitText("/audit", "#audit", "Drain timeout: 300 s")
 }

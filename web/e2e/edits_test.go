@@ -126,7 +126,7 @@ func TestChangeReplacesAndRemovingWhatIsAbsentSaysSo(t *testing.T) {
 	ana.Submit("/edit", url.Values{"node": {node, other}, "labels": {"teir-"}, "taints": {"evak-"}}).
 		Says("#results", node+" Unchanged Not found: label teir, taint evak.")
 	for field, texts := range map[string][2]string{"labels": {"tier=gold", "class=gold"}, "taints": {"evac:NoSchedule", "evac:PreferNoSchedule"}} {
-		change := ana.Get("/nodes/"+node).Page().Find(fmt.Sprintf("#%s a:contains(%q)", field, texts[0])).AttrOr("href", "")
+		change := ana.Get("/nodes/"+node+"?tab=labels").Page().Find(fmt.Sprintf("#%s a:contains(%q)", field, texts[0])).AttrOr("href", "")
 		form := ana.Get(change).Says("#replaces", texts[0]).Form("#edit")
 		form.Set(field, texts[1])
 		ana.Submit("/edit", form).Is(http.StatusSeeOther)

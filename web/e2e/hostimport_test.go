@@ -50,7 +50,7 @@ func TestAnImportShowsTheLabelsThatANewHostOverwritesOnItsNode(t *testing.T) {
 	pool, node := harness.NewPool(t, labtest.Bare)
 	ana := harness.Serve(t, pool.Kubeconfig).As(harness.Admin)
 	ana.Do(http.MethodPatch, "/api/v1/nodes/"+node+"/labels", `{"rack":"r1","row":"a"}`).Is(http.StatusOK)
-	ana.AwaitText("/nodes/"+node, "main", "r1")
+	ana.AwaitText("/nodes/"+node+"?tab=labels", "main", "r1")
 	sheet := "name,labels\n" + node + ",rack=r7 row=a\n"
 	ana.Post("/api/v1/hosts/import?dryRun=true", sheet).Is(http.StatusOK, `"nodeChanges":[{"field":"label","old":"rack=r1","new":"rack=r7"}]`)
 	ana.Submit("/hosts/import?dryRun=true", url.Values{"text": {sheet}}).Is(http.StatusOK).Says("#imported", "On its Node", "rack=r1 → rack=r7")

@@ -205,7 +205,7 @@ func TestABadOvernightRequestIsRefusedByName(t *testing.T) {
 	for field, words := range map[string]string{
 		`"notBefore":"tonight"`:                                     `RFC 3339, such as`,
 		`"notBefore":"2999-01-01T00:00:00Z"`:                        "at most 90 days ahead",
-		`"notBefore":"2026-01-01T00:00:00Z"`:                        "1 January 2026 00:00 +00:00, has passed",
+		`"notBefore":"2026-01-01T00:00:00Z"`:                        "Thu 2026-01-01 00:00 UTC, has passed",
 		`"onBlocked":"skip"`:                                        "pause or defer",
 		`"alertGate":true`:                                          "--prometheus-url",
 		`"action":"reboot"`:                                         "needs afterDrain to be action",
@@ -286,5 +286,5 @@ func TestConditionsFollowTheWorkAndLeaveAnotherToolsAlone(t *testing.T) {
 	r.Command("cancel")
 	harness.AwaitConditions(pool, first, "")
 	harness.AwaitConditions(pool, second, "")
-	ana.Get("/nodes/"+foreign).Says("main", "BIOS on Friday")
+	ana.Get("/nodes/"+foreign+"?tab=system").Says("main", "BIOS on Friday")
 }

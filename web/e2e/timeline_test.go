@@ -58,6 +58,7 @@ func TestTheTimelineTellsKubernetesDisruptionsFromRollouts(t *testing.T) {
 		t.Errorf("the eviction is %+v", entry)
 	}
 	pool.Run(pool.Sized("important", "700m", "").With(func(spec *corev1.PodSpec) { spec.PriorityClassName = urgent.Name }).Pod())
+	vera.AwaitTimeline(ownPods, "evicted by eviction-api, preempted by scheduler")
 	pool.Kubectl("taint", "node", node, "broken:NoExecute")
 	vera.AwaitTimeline(ownPods, "evicted by eviction-api, preempted by scheduler, evicted by taint-manager")
 	pool.Kubectl("-n", pool.Name, "delete", "pod", "db-0")

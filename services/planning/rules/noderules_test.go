@@ -85,7 +85,7 @@ func TestAutoscaledRule(t *testing.T) {
 		"no autoscaler":                     {},
 		"Karpenter":                         {inPool("none"), withClaim(0), outcome{Autoscaled, Warning, mayGo}},
 		"do not disrupt":                    {inPool(karpenters), withClaim(0), outcome{Autoscaled, Note, "Karpenter is asked to keep a."}},
-		"which doesn't stop an expiry":      {inPool(karpenters), withClaim(48 * time.Hour), outcome{Autoscaled, Warning, "Karpenter is asked to keep a. Nothing stops its expiry on Jan 4, 2026 at 03:00 UTC."}},
+		"which doesn't stop an expiry":      {inPool(karpenters), withClaim(48 * time.Hour), outcome{Autoscaled, Warning, "Karpenter is asked to keep a. Nothing stops its expiry on Sun 2026-01-04 03:00 UTC."}},
 		"no NodeClaim is seen":              {inPool(karpenters), nil, outcome{Autoscaled, Warning, "Karpenter is asked to keep a." + mayExpire}},
 		"the other autoscaler's annotation": {inPool(others), withClaim(0), outcome{Autoscaled, Warning, mayGo}},
 		"scale-down disabled": {func(node *corev1.Node) {

@@ -78,7 +78,7 @@ type walk struct {
 // BenchmarkRoutes walks every route and command in clusters of several sizes and shapes, and prints the slowest first.
 func BenchmarkRoutes(b *testing.B) {
 	_, _ = harness.Binary()
-	for _, shape := range lo.Filter(lab.Shapes, func(s lab.Shape, _ int) bool { return slices.Contains(strings.Split(*walkedShapes, ","), s.Name) }) {
+	for _, shape := range lo.Filter(lab.Shapes, isWalked) {
 		var walks []*walk
 		for size := range strings.SplitSeq(*walkedSizes, ",") {
 			b.Run(shape.Name+"/"+size, func(b *testing.B) {
@@ -93,6 +93,10 @@ func BenchmarkRoutes(b *testing.B) {
 			printWalks(shape.Name, walks)
 		}
 	}
+}
+
+func isWalked(shape lab.Shape, _ int) bool {
+	return slices.Contains(strings.Split(*walkedShapes, ","), shape.Name)
 }
 
 func (w *walk) run() {

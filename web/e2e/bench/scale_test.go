@@ -41,6 +41,8 @@ type scale struct {
 	nodes   int
 	s       *harness.Server
 	figures []float64
+	// getNodes is the time of kubectl get nodes.
+	getNodes time.Duration
 }
 
 func BenchmarkScale(b *testing.B) {
@@ -66,13 +68,18 @@ func BenchmarkScale(b *testing.B) {
 	}
 }
 
+// compare keeps the figure, and addRatio only prints it.
 func (r *scale) compare(what, baseline string, theirs, ours time.Duration) {
+	r.addRatio(what, baseline, theirs, ours)
+	r.figures = append(r.figures, ours.Seconds())
+}
+
+func (r *scale) addRatio(what, baseline string, theirs, ours time.Duration) {
 	ratio := fmt.Sprintf("%.1f times faster", theirs.Seconds()/ours.Seconds())
 	if ours > theirs {
 		ratio = fmt.Sprintf("%.1f times as long", ours.Seconds()/theirs.Seconds())
 	}
 	r.add(what, baseline+": "+short(theirs), short(ours), ratio)
-	r.figures = append(r.figures, ours.Seconds())
 }
 
 func (r *scale) kubectl(args ...string) time.Duration {
@@ -86,7 +93,16 @@ func (r *scale) start() {
 		labtest.Must(r.B, err)
 	})
 	debug.FreeOSMemory()
-	r.compare("Start to ready", "one raw list of the pods", raw, timed(func() { r.s = harness.Serve(r.B, r.Kubeconfig, "--disk-stats") }))
+	r.getNodes = r.kubectl("get", "nodes")
+	address, began, listed := harness.FreeAddress(r.B), time.Now(), make(chan time.Duration, 1)
+	go func() {
+		for r.Context().Err() == nil && fetch(r.Context(), "http://"+address+"/", harness.Admin, "") == 0 {
+			time.Sleep(50 * time.Millisecond)
+		}
+		listed <- time.Since(began)
+	}()
+	r.compare("Start to ready", "one raw list of the pods", raw, timed(func() { r.s = harness.ServeAt(r.B, address, "", r.Kubeconfig, "--disk-stats") }))
+	r.addRatio("Start to a page that lists the nodes", "kubectl get nodes", r.getNodes, <-listed)
 	r.add("Peak resident memory until then", "", fmt.Sprintf("%.0f MB", peakMB(r.B, r.s.PID())), "")
 	saveProfile(r.s, "heap", "heap?gc=1")
 	r.add("Drainable column, first round after ready", "", short(timed(func() {
@@ -118,10 +134,14 @@ var nodeQueries = []string{
 	"labelSelector=topology.kubernetes.io/zone%3Dzone-2", "podSelector=app%3Dapp-7", "status=schedulable&role=worker", "drainable=ready", "columns=internalIP&sort=internalIP",
 }
 
+func (r *scale) timeNodesPage() time.Duration {
+	return percentile(0.95, 600, func(i int) { r.mustFetch("/?" + nodeQueries[i%len(nodeQueries)]) })
+}
+
 func (r *scale) pages() {
-	theirs, before := r.kubectl("get", "nodes"), r.reads()
+	before := r.reads()
 	go saveProfile(r.s, "pages", "profile?seconds=3")
-	r.compare("Nodes page, 15 sorts and filters, p95", "kubectl get nodes", theirs, percentile(0.95, 600, func(i int) { r.mustFetch("/?" + nodeQueries[i%len(nodeQueries)]) }))
+	r.compare("Nodes page, 15 sorts and filters, p95", "kubectl get nodes", r.getNodes, r.timeNodesPage())
 	r.add("API reads for those 600 views", "", fmt.Sprint(r.reads()-before), "")
 	r.compare("Node page, p95", "kubectl describe node", r.kubectl("describe", "node", lab.CrowdNode(7)),
 		percentile(0.95, 400, func(i int) { r.mustFetch("/nodes/" + lab.CrowdNode(i*13%r.nodes)) }))
@@ -170,6 +190,7 @@ func (r *scale) live() {
 	}
 	r.add("A pod changes → Chromium shows it, under churn, p95", "", short(rank(0.95, shown)), "")
 	b.Close()
+	r.addRatio("Nodes page under churn, p95", "kubectl get nodes", r.getNodes, r.timeNodesPage())
 
 	var slowest time.Duration
 	go saveProfile(r.s, "drainable", "profile?seconds=10")

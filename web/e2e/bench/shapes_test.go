@@ -26,12 +26,12 @@ func checkPeak(b *testing.B, megabytes float64) {
 	}
 }
 
-// BenchmarkShapes measures the memory, at the last size, of the shapes that BenchmarkScale doesn't run.
+// BenchmarkShapes measures the memory, at the last size, of the shapes that neither BenchmarkScale nor BenchmarkRoutes runs.
 func BenchmarkShapes(b *testing.B) {
 	nodes, err := strconv.Atoi((*sizes)[strings.LastIndex(*sizes, ",")+1:])
 	labtest.Must(b, err)
 	var figures table
-	for _, shape := range lo.Reject(lab.Shapes, func(s lab.Shape, _ int) bool { return s.Name == lab.SharedTemplates.Name }) {
+	for _, shape := range lo.Reject(lab.Shapes, func(s lab.Shape, _ int) bool { return s.Name == lab.SharedTemplates.Name || isWalked(s, 0) }) {
 		b.Run(shape.Name, func(b *testing.B) {
 			l := labtest.Own(b, lab.Options{Name: "crowd", APIServerOnly: true, Still: true, Metrics: true})
 			_, err := l.SeedCrowd(b.Context(), nodes, shape)

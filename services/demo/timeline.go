@@ -136,7 +136,7 @@ func (n *pastNight) smallChanges() {
 	n.entries = append(n.entries, timeline.Entry{Time: n.ago(120), Until: n.ago(108), Kind: timeline.Gap, What: phrase.StoredText("Nodeyard was not watching the cluster, so entries may be missing.")})
 	n.pod(n.ago(74), timeline.Preempted, "worker-05", "monitoring", "grafana", "was preempted by a pod of higher priority.", &timeline.Cause{
 		By: "scheduler", Evidence: phrase.StoredText("Its DisruptionTarget condition has the reason PreemptionByScheduler."),
-	})
+	}).Preemptor = "data/postgres-1"
 	n.node(45, timeline.Cordoned, "worker-04", "was cordoned.", &timeline.Cause{By: "kubectl", Evidence: phrase.StoredText("It is the field manager of spec.unschedulable. That names a tool, and not who ran it.")})
 	n.node(38, timeline.Uncordoned, "worker-04", "was uncordoned.", nil)
 	n.node(16, timeline.NodeNotReady, "worker-09", "is not Ready: Kubelet stopped posting node status.", nil)

@@ -65,7 +65,7 @@ func (s *Service) Moves(ctx context.Context) ([]Moves, error) {
 	recent := lo.Map(s.drains.Digests(func(*Summary) bool { return true }), func(summary *Summary, _ int) Moves {
 		return movesOf(movedNames{summary.ID, lo.Map(summary.Moved, func(m MovedPod, _ int) movedName { return movedName{m.Workload, m.Pod} })}, 0)
 	})
-	all := append(recent, s.archivedMoves.All()...)
+	all := slices.Concat(recent, s.archivedMoves.All())
 	slices.SortStableFunc(all, func(a, b Moves) int { return cmp.Compare(b.ID, a.ID) })
 	return slices.CompactFunc(all, func(a, b Moves) bool { return a.ID == b.ID }), ctx.Err()
 }

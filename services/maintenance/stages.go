@@ -29,14 +29,15 @@ var stagePhases = []Phase{Draining, Waiting, Recovering}
 
 // noteBeginning is called before the node enters a phase. A retry within a phase keeps its beginning.
 func (n *Node) noteBeginning(phase Phase, now time.Time) {
-	switch {
-	case phase == n.Phase:
-	case phase == Queued || phase == Draining:
+	switch phase {
+	case n.Phase:
+	case Queued, Draining:
 		n.WorkBegan, n.RecoveryBegan = time.Time{}, time.Time{}
-	case phase == Waiting:
+	case Waiting:
 		n.WorkBegan, n.RecoveryBegan = now, time.Time{}
-	case phase == Recovering:
+	case Recovering:
 		n.RecoveryBegan = now
+	default:
 	}
 }
 

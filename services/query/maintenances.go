@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodeyard/nodeyard/services/access"
@@ -40,6 +41,8 @@ type MaintenanceReport struct {
 	// Drains has each node's latest drain, if that is on record.
 	Drains   map[string]*drain.Summary
 	Forecast maintenance.Forecast
+	// Uncured has what each node that is done reports now. A recovery counts only losses, so the work may have cured nothing.
+	Uncured map[string][]corev1.NodeCondition
 	// Beside are the other maintenances that will take, or have taken, a node that this one has yet to finish.
 	Beside []*maintenance.Maintenance
 }
@@ -51,8 +54,12 @@ func (s *Service) MaintenanceReport(ctx context.Context, caller access.Caller, i
 		return MaintenanceReport{}, err
 	}
 	report := MaintenanceReport{Maintenance: m, Down: sets.New[string](), Drains: map[string]*drain.Summary{}, Forecast: s.from.Maintenances.Forecast(m)}
+	report.Uncured = map[string][]corev1.NodeCondition{}
 	var ids []string
 	for i := range m.Nodes {
+		if node := s.from.Model.Node(m.Nodes[i].Name); node != nil && m.Nodes[i].Is(maintenance.Done) {
+			report.Uncured[node.Name] = node.Problems
+		}
 		if id := m.Nodes[i].Drain; id != "" {
 			ids = append(ids, id)
 		}

@@ -19,11 +19,11 @@ type FreezeForm struct {
 func ReadFreezeForm(values url.Values) FreezeForm { return Decode[FreezeForm](Trimmed(values)) }
 
 // Request turns the form into a request.
-func (f FreezeForm) Request() (r freeze.Request, err error) {
-	r = freeze.Request{Reason: f.Reason, Namespace: f.Namespace}
-	if r.From, err = readLocalTime("The start", f.From, f.TimeZone); err != nil {
-		return r, err
+func (f FreezeForm) Request() (freeze.Request, error) {
+	from, err := readLocalTime("The start", f.From, f.TimeZone)
+	if err != nil {
+		return freeze.Request{}, err
 	}
-	r.Until, err = readLocalTime("The end", f.Until, f.TimeZone)
-	return r, err
+	until, err := readLocalTime("The end", f.Until, f.TimeZone)
+	return freeze.Request{Reason: f.Reason, Namespace: f.Namespace, From: forRequest(from.First), Until: forRequest(until.End())}, err
 }

@@ -11,20 +11,29 @@ import (
 
 const defaultZone = "UTC"
 
-// readLocalTime turns a time to come into RFC 3339. One without an offset is by the clocks of the zone. An empty text stays empty.
-func readLocalTime(what, text, zoneName string) (string, error) {
+// readLocalTime reads a time to come. One without an offset is by the clocks of the zone. An empty text gives zero.
+func readLocalTime(what, text, zoneName string) (phrase.Span, error) {
 	if text == "" {
-		return "", nil
+		return phrase.Span{}, nil
 	}
 	zone, err := window.LoadZone(cmp.Or(zoneName, defaultZone))
 	if err != nil {
-		return "", err
+		return phrase.Span{}, err
 	}
 	if length, isLength := phrase.ParseLength(text); isLength {
-		return time.Now().Add(length).In(zone).Format(time.RFC3339), nil
+		at := time.Now().Add(length).In(zone)
+		return phrase.Span{First: at, Last: at}, nil
 	}
 	if span, isTime := phrase.ParseTime(text, zone); isTime {
-		return span.First.Format(time.RFC3339), nil
+		return span, nil
 	}
-	return "", fault.New(fault.Invalid, "bad-form", "%s must be a time such as 2027-01-04 22:00, or how long from now such as 2h, not %q.", what, phrase.Clip(text, 64))
+	return phrase.Span{}, fault.New(fault.Invalid, "bad-form", "%s must be a time such as 2027-01-04 22:00, or how long from now such as 2h, not %q.", what, phrase.Clip(text, 64))
+}
+
+// forRequest is in RFC 3339, or empty for the zero time.
+func forRequest(at time.Time) string {
+	if at.IsZero() {
+		return ""
+	}
+	return at.Format(time.RFC3339)
 }

@@ -33,7 +33,8 @@ func (f ScheduleForm) window() *window.Window {
 
 // notBefore is in RFC 3339, or empty.
 func (f ScheduleForm) notBefore() (string, error) {
-	return readLocalTime("The earliest start", f.NotBefore, f.TimeZone)
+	start, err := readLocalTime("The earliest start", f.NotBefore, f.TimeZone)
+	return forRequest(start.First), err
 }
 
 // scheduleFormOf takes nil for no window.

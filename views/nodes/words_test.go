@@ -95,7 +95,7 @@ func TestABadConditionIsNeverShownUnderAGreenReady(t *testing.T) {
 func TestAnOutageTakesOneLineOfTheHomePage(t *testing.T) {
 	c := clustertest.New("a", "b", "c", "d")
 	var attention query.Attention
-	for _, node := range c.Model.Nodes() {
+	for _, node := range c.Nodes() {
 		attention.Unhealthy = append(attention.Unhealthy, node.NodeState)
 	}
 	attention.Overdue = []policy.DueNode{{Name: "a", Since: time.Now().Add(-9 * 24 * time.Hour)}}

@@ -71,7 +71,9 @@ func (p SearchPage) results(ctx context.Context) (results []searchResult) {
 		add(ui.WorkloadSearchPath("", p.Text), fmt.Sprint("All ", p.Matches.WorkloadCount, " workloads that match"), "list")
 	}
 	// The timeline knows a pod that is gone, by its whole name.
-	if name := strings.TrimSpace(p.Text); len(results) == 0 && len(validation.IsDNS1123Subdomain(name)) == 0 && strings.Contains(name, "-") {
+	name := strings.TrimSpace(p.Text)
+	isInAResult := slices.ContainsFunc(results, func(r searchResult) bool { return strings.Contains(r.Name, name) })
+	if !isInAResult && strings.Contains(name, "-") && len(validation.IsDNS1123Subdomain(name)) == 0 {
 		add(ui.TimelinePath(query.TimelineQuery{Pod: name}), "What happened to a pod named "+name, "timeline")
 	}
 	if len(ui.FrameOf(ctx).Clusters) > 1 {

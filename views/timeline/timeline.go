@@ -23,7 +23,7 @@ import (
 var KindTitles = map[timeline.Kind]string{
 	timeline.NodeAdded: "Joined", timeline.NodeRemoved: "Node deleted", timeline.NodeReady: "Ready", timeline.NodeNotReady: "Not ready",
 	timeline.Rebooted: "Rebooted", timeline.Upgraded: "Version changed", timeline.Cordoned: "Cordoned", timeline.Uncordoned: "Uncordoned",
-	timeline.Tainted: "Tainted", timeline.Untainted: "Taint removed", timeline.Pressure: "Pressure", timeline.PressureEnded: "Pressure ended",
+	timeline.Tainted: "Tainted", timeline.Untainted: "Taint removed", timeline.Pressure: "Problem", timeline.PressureEnded: "Problem ended",
 	timeline.Evicted: "Evicted", timeline.Preempted: "Preempted", timeline.ShutDown: "Shut down", timeline.Deleted: "Pod deleted", timeline.OOMKilled: "OOM-killed",
 	timeline.DrainStarted: "Drain started", timeline.DrainEnded: "Drain ended",
 	timeline.MaintenanceStarted: "Maintenance", timeline.MaintenanceEnded: "Maintenance ended", timeline.Gap: "Gap",
@@ -74,8 +74,11 @@ func nodePathOf(rows query.TimelineRows, e timeline.Entry) string {
 }
 
 // describeOutcome ends a story's sentence.
-func describeOutcome(story timeline.Story, mayGoOn bool) string {
+func describeOutcome(ctx context.Context, story timeline.Story, mayGoOn bool) string {
 	parts := story.Pods
+	if ui.IsTenant(ctx) {
+		parts = lo.Map(parts, func(count string, _ int) string { return count + " in your namespaces" })
+	}
 	if mayGoOn {
 		parts = lo.Map(parts, func(count string, _ int) string { return "at least " + count })
 	}

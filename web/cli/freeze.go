@@ -26,7 +26,7 @@ func (c *freezeCommand) Run(ctx context.Context) error {
 	if length, isLength := phrase.ParseLength(c.Until); isLength {
 		request.Until = time.Now().Add(length).Format(time.RFC3339)
 	} else if span, isTime := phrase.ParseTime(c.Until, time.Local); isTime {
-		request.Until = span.First.Format(time.RFC3339)
+		request.Until = span.End().Format(time.RFC3339)
 	} else if c.Until != "" {
 		return fmt.Errorf("--until must be a length such as 2h or 3d, or a time such as \"2027-01-04 22:00\", not %q", c.Until)
 	}

@@ -54,6 +54,10 @@ func TestTheHomePageSaysWhatNeedsAPersonAndLeadsThere(t *testing.T) {
 
 	ana.Get("/").Says("#attention", "Paused", "Reboot b: KernelDeadlock", "lunch")
 	ana.Get("/capacity").Says("#waiting-runs", "needs a person")
+
+	b.Click("#resume")
+	b.Click("#confirm-b button")
+	b.Sees("#turn-b", "It now reports: KernelDeadlock.")
 }
 
 func TestTimesAreInTheReadersZoneAndFieldsTakeThem(t *testing.T) {

@@ -186,3 +186,30 @@ func TestAViewCostsTheAPIServerNothing(t *testing.T) {
 		t.Errorf("the pages asked for %v", asked[before:])
 	}
 }
+
+func TestTheNodesAreListedBeforeTheirPodsAreCounted(t *testing.T) {
+	t.Parallel()
+	l := labtest.Own(t, lab.Options{APIServerOnly: true})
+	labtest.Must(t, l.AddNode(t.Context(), lab.Machine{Name: "a"}.Node()))
+	released := make(chan struct{})
+	slow := labtest.Through(t, l.Config, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		// The start asks for one pod, to see that it may.
+		if r.URL.Path == "/api/v1/pods" && r.URL.Query().Get("limit") != "1" {
+			select {
+			case <-released:
+			case <-r.Context().Done():
+			}
+		}
+		server.ServeHTTP(w, r)
+	})
+	address := harness.FreeAddress(t)
+	process := harness.Launch(t, nil, "--kubeconfig", labtest.Kubeconfig(t, slow), "--listen", address, "--data-dir", t.TempDir(), "--tokens-file", harness.WriteFile(t, "tokens", harness.Tokens))
+	harness.AwaitOutput(t, process, "(Nodeyard serves)")
+	vera := (&harness.Server{T: t, URL: "http://" + address}).As(harness.Viewer)
+
+	vera.AwaitText("/", "#node-a", "Not counted yet").Is(http.StatusOK)
+	vera.Get("/api/v1/nodes").IsProblem(http.StatusServiceUnavailable, "syncing")
+	vera.Get("/?status=ready").Is(http.StatusServiceUnavailable)
+	close(released)
+	vera.AwaitText("/", "#node-a [data-label=Pods]", "0/")
+}

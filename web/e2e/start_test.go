@@ -172,6 +172,7 @@ func TestTheDemoNeedsNoClusterAndLeavesNothing(t *testing.T) {
 	}
 	ana.Get("/nodes/worker-09").Is(http.StatusOK).Says("#dead-node", "Last heartbeat", "data/queue-0", "data-queue-data")
 	ana.Get("/workloads?namespace=ml").Says("#workloads", "Job/train-ranker")
+	ana.AwaitText("/", "#attention", "Overdue").Says("#attention", "Not ready", "worker-09")
 	ana.Get("/timeline").Says("#entries", "18 pods", "kured", "That happened 12 times")
 	ana.Get("/nodes/spot-7f2c").Says("#node-timeline", "SpotInterrupted")
 	ana.AwaitText("/hosts", "#hosts", "storage-01")

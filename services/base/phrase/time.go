@@ -33,6 +33,14 @@ func FormatSecond(at time.Time) string { return at.UTC().Format("2006-01-02 15:0
 // Span is what a written time stands for: a whole day, minute or second. It is one instant for a time in RFC 3339.
 type Span struct{ First, Last time.Time }
 
+// End is when something stops that lasts until the span: after all of a day, and else at the time itself.
+func (s Span) End() time.Time {
+	if s.Last.Sub(s.First) > time.Hour {
+		return s.Last.Add(time.Millisecond)
+	}
+	return s.First
+}
+
 var writtenTime = regexp.MustCompile(`(?i)^(?:[a-z]{3} )?(\d{4}-\d\d-\d\d)(?:[ T](\d\d?:\d\d)(:\d\d)?)?( UTC(?:([+-])([01]?\d)(?::([0-5]\d))?)?)?$`)
 
 // ParseTime reads RFC 3339, a date, and what FormatTime and FormatSecond write. A time that names no offset is by the clocks of zone.

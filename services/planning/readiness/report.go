@@ -67,12 +67,12 @@ func (r Row) Acceptance() string {
 	return r.AcceptedFor
 }
 
-// AcceptCommand is empty for a row that can't be accepted.
+// AcceptCommand lacks the reason, and so accepts nothing as it stands. It is empty for a row that can't be accepted.
 func (r Row) AcceptCommand() string {
 	if r.Severity == Blocks || r.Workload == "" {
 		return ""
 	}
-	return fmt.Sprintf("kubectl annotate --namespace %s %s %s%s='YOUR REASON'", r.Namespace, strings.ToLower(r.Workload), cluster.AcceptPrefix, r.Code)
+	return fmt.Sprintf("kubectl annotate --overwrite --namespace %s %s %s%s=''", r.Namespace, strings.ToLower(r.Workload), cluster.AcceptPrefix, r.Code)
 }
 
 // Fix is what to do about a cause.

@@ -193,8 +193,8 @@ func TestTheNodesAreListedBeforeTheirPodsAreCounted(t *testing.T) {
 	labtest.Must(t, l.AddNode(t.Context(), lab.Machine{Name: "a"}.Node()))
 	released := make(chan struct{})
 	slow := labtest.Through(t, l.Config, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
-		// The start asks for one pod, to see that it may.
-		if r.URL.Path == "/api/v1/pods" && r.URL.Query().Get("limit") != "1" {
+		// The start lists one pod and opens a watch, to see that it may.
+		if r.URL.Path == "/api/v1/pods" && r.URL.Query().Get("limit") != "1" && !r.URL.Query().Has("watch") {
 			select {
 			case <-released:
 			case <-r.Context().Done():

@@ -109,7 +109,7 @@ var changingCalls = []changingCall{
 	twins("/drains/:id/cancel"),
 
 	{page: "POST /maintenances/new", form: "labelSelector=batch%3D1&notBefore={tomorrowInForm}", api: "POST /api/v1/maintenances", body: `{"labelSelector":"batch=2","notBefore":"{tomorrow}"}`},
-	{page: "POST /maintenances/:id/edit", form: "reason=Later&notBefore={tomorrowInForm}", api: "PATCH /api/v1/maintenances/:id", body: `{"reason":"Later"}`},
+	{page: "POST /maintenances/:id/edit", form: "node=node-0001&reason=Later&notBefore={tomorrowInForm}", api: "PATCH /api/v1/maintenances/:id", body: `{"reason":"Later"}`},
 	twins("/maintenances/:id/pause"),
 	twins("/maintenances/:id/resume"),
 	twins("/maintenances/:id/nodes/:name/confirm"),

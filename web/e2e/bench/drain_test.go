@@ -119,7 +119,8 @@ func BenchmarkDrainAgainstABareLoop(b *testing.B) {
 		var server *harness.Server
 		ours = append(ours, timeDrainOf100(b, func(pool *labtest.Pool, node string) func() {
 			server = harness.Serve(b, pool.Kubeconfig)
-			harness.AwaitOutput(b, server.Process, "(now leads)")
+			// The drain of an empty node shows that the server's controllers run.
+			drainToEnd(server, pool.Node())
 			return func() { drainToEnd(server, node) }
 		}))
 		server.Kill()
@@ -161,6 +162,7 @@ func BenchmarkDrainReactions(b *testing.B) {
 		pool := labtest.NewPool(b, labtest.Full(b))
 		node := pool.Node()
 		harness.Guarded(pool)
+		pool.Node()
 		var evicted atomic.Pointer[time.Time]
 		kubeconfig := labtest.Kubeconfig(b, labtest.Through(b, pool.Config, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 			if strings.HasSuffix(r.URL.Path, "/eviction") {

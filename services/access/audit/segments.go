@@ -117,6 +117,17 @@ func (h history) Ends(ctx context.Context) (ends []time.Time, err error) {
 // RemoveBefore removes the oldest first, so that an interruption leaves no gap.
 func (h history) RemoveBefore(ctx context.Context, cutoff time.Time) error {
 	expired := store.Range{To: store.IDFloor(cutoff)}
+	if err := h.removeFromSegments(ctx, expired); err != nil {
+		return err
+	}
+	if err := removeInBatches(ctx, h.store, h.entries, expired, entriesPerSegment); err != nil {
+		return err
+	}
+	// Pack may have moved expired entries into segments meanwhile.
+	return h.removeFromSegments(ctx, expired)
+}
+
+func (h history) removeFromSegments(ctx context.Context, expired store.Range) error {
 	if err := removeInBatches(ctx, h.store, h.segments, expired, segmentsPerDelete); err != nil {
 		return err
 	}
@@ -124,7 +135,7 @@ func (h history) RemoveBefore(ctx context.Context, cutoff time.Time) error {
 	if err := h.cutOldestSegment(ctx, expired.To); err != nil && !store.IsFull(err) {
 		return err
 	}
-	return removeInBatches(ctx, h.store, h.entries, expired, entriesPerSegment)
+	return nil
 }
 
 func removeInBatches[T any](ctx context.Context, scope *store.Scope, from store.Collection[T], keys store.Range, perBatch int) error {

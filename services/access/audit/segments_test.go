@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/nodeyard/nodeyard/services/lab/labtest"
 	"github.com/nodeyard/nodeyard/services/store"
 	"github.com/nodeyard/nodeyard/services/store/storetest"
@@ -168,5 +170,17 @@ func TestATimeSelectsTheSameEntriesBeforeAndAfterPacking(t *testing.T) {
 				t.Errorf("with %d packed, %+v finds %s, not %s", packed, c.query, got, c.want)
 			}
 		}
+	}
+}
+
+func TestEntriesThatArePackedWhileTheyExpireGoToo(t *testing.T) {
+	h := filledLog(t, 6000, nil)
+	var packing errgroup.Group
+	packing.Go(func() error { return h.Pack(t.Context(), second(6000)) })
+	labtest.Eventually(t, "a segment is packed", func() bool { return countKeys(t, h.segments) > 0 })
+	labtest.Must(t, h.RemoveBefore(t.Context(), second(5750)))
+	labtest.Must(t, packing.Wait())
+	if got := found(t, h, "", store.Page{Limit: 6000}); got != "5999 to 5750, 250 of 250" {
+		t.Errorf("got %s", got)
 	}
 }

@@ -64,7 +64,8 @@ func (g *generator) awaitRest(what string, holds func() bool) {
 		if state != last {
 			last, since = state, time.Now()
 		}
-		return state != "" && (complete || time.Since(since) > quietFor) && holds() && !slices.ContainsFunc(g.workloads, g.willMakePod)
+		isQuiet := state != "" && (complete || time.Since(since) > quietFor)
+		return isQuiet && holds() && !slices.ContainsFunc(g.workloads, g.willMakePod) && g.hasSeenEveryPod(state)
 	})
 	if !rests {
 		// A cleanup runs after logFailure, so that the cause is the last thing in a long log.
@@ -72,6 +73,15 @@ func (g *generator) awaitRest(what string, holds func() bool) {
 		g.T.Cleanup(func() { g.T.Errorf("gave up waiting until %s and the pool is at rest. %s", what, unrest) })
 		g.T.FailNow()
 	}
+}
+
+// hasSeenEveryPod asks the API server. A pod that has just been made may be why a quota admits no other.
+func (g *generator) hasSeenEveryPod(state string) bool {
+	pods, err := g.Client.CoreV1().Pods(g.Name).List(g.T.Context(), metav1.ListOptions{})
+	labtest.Must(g.T, err)
+	return lo.EveryBy(pods.Items, func(pod corev1.Pod) bool {
+		return pod.DeletionTimestamp != nil || strings.Contains(state, string(pod.UID))
+	})
 }
 
 func (g *generator) describeUnrest() string {

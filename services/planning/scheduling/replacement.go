@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -64,7 +65,7 @@ func (x *index) newReplacementSpec(pod *cluster.Pod) *replacementSpec {
 		if workload.TemplateMayDifferFrom(pod.PodMeta) {
 			meta = &cluster.PodMeta{Namespace: pod.Namespace, Labels: cluster.NewLabels(labels.Merge(pod.Labels.Set(), workload.Labels.Set())), Owner: pod.Owner}
 			strictest, loosest = boundsOfEditedTemplate(old, template.Placement())
-			most, least = declared, declared.Min(template.Requests)
+			most, least = declared, declared.Min(requests.templateAlone)
 		}
 		if template.HasSchedulingGates {
 			r.unmodelled = Reason{Cause: SchedulingGates}
@@ -92,8 +93,8 @@ func (x *index) newReplacementSpec(pod *cluster.Pod) *replacementSpec {
 	return r
 }
 
-// requestBounds are what an old pod was made with, and what its template would give it now.
-type requestBounds struct{ old, declared allocation.Amounts }
+// requestBounds are what an old pod was made with, and what its template would give it now: with and without what admission added.
+type requestBounds struct{ old, declared, templateAlone allocation.Amounts }
 
 func (x *index) requestBoundsOf(old, template *cluster.Spec) requestBounds {
 	key := [2]cluster.SizeKey{old.SizeKey(), template.SizeKey()}
@@ -103,9 +104,10 @@ func (x *index) requestBoundsOf(old, template *cluster.Spec) requestBounds {
 	}
 	oldSizes := old.Sizes()
 	bounds.old = allocation.RequestsOf(oldSizes)
-	bounds.declared = bounds.old
+	bounds.declared, bounds.templateAlone = bounds.old, bounds.old
 	if key[0] != key[1] {
 		bounds.declared = allocation.RequestsOf(withTemplateResources(oldSizes, template.Sizes()))
+		bounds.templateAlone = allocation.RequestsOf(withTemplateResources(&corev1.PodSpec{}, template.Sizes()))
 	}
 	x.requestBounds[key] = bounds
 	return bounds
@@ -151,11 +153,23 @@ func mergeRequests(old, template []corev1.Container) []corev1.Container {
 
 // boundsOfEditedTemplate allows for selectors and tolerations that only the old
 // pod has. They may come from the old template, or from admission, which adds them again.
+// If it has none, the two are one value, which lets the search run.
 func boundsOfEditedTemplate(old, template *cluster.Placement) (strictest, loosest *cluster.Placement) {
+	onlyOld := lo.Reject(old.Tolerations, func(toleration corev1.Toleration, _ int) bool {
+		return slices.ContainsFunc(template.Tolerations, func(declared corev1.Toleration) bool { return declared.MatchToleration(&toleration) })
+	})
 	strict, loose := *template, *template
 	strict.NodeSelector = labels.Merge(old.NodeSelector, template.NodeSelector)
-	loose.Tolerations = slices.Concat(template.Tolerations, old.Tolerations)
+	loose.Tolerations = slices.Concat(template.Tolerations, onlyOld)
+	if maps.Equal(strict.NodeSelector, template.NodeSelector) && lo.EveryBy(onlyOld, isDefaultToleration) {
+		return &loose, &loose
+	}
 	return &strict, &loose
+}
+
+// isDefaultToleration knows the two that the API server gives to every pod.
+func isDefaultToleration(toleration corev1.Toleration) bool {
+	return toleration.Effect == corev1.TaintEffectNoExecute && (toleration.Key == corev1.TaintNodeNotReady || toleration.Key == corev1.TaintNodeUnreachable)
 }
 
 func (x *index) unmodelledFeature(spec *cluster.Placement, pod *podInfo) Reason {

@@ -37,6 +37,9 @@ func storeAYear(pool *labtest.Pool, nodes int) (folder string) {
 	etcd.Stop()
 
 	s := harness.Serve(b, pool.Kubeconfig, slices.Concat(keepAYear, []string{"--data-dir=" + folder, "--keep-timeline=0"})...)
+	// A file with little waste is never defragmented.
+	shrunkMB := max(storeMB(s)/5, 40)
+	until(b, "the store's file has shrunk", func() bool { return storeMB(s) < shrunkMB })
 	until(b, "the history is packed", func() bool { return coresDuring(b, s.PID(), func() { time.Sleep(2 * time.Second) }) < 0.02 })
 	stop(s)
 

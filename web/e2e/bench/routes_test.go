@@ -122,6 +122,7 @@ func (w *walk) run() {
 	w.command("plan", "drain", "readiness", "freeze", "unfreeze", "version")
 	peak := peakMB(w.B, w.s.PID())
 	w.timings["Peak resident memory"] = timing{bytes: int(peak * 1e6)}
+	w.timings["The store's file"] = timing{bytes: int(storeMB(w.s) * 1e6)}
 	checkPeak(w.B, peak)
 	stop(w.s)
 	w.command("backup", "restore")

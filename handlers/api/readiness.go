@@ -17,6 +17,8 @@ type Readiness struct {
 	// Warnings say what could not be checked. Incomplete is true if a permission is missing for any check.
 	Warnings   []string `json:"warnings"`
 	Incomplete bool     `json:"incomplete"`
+	// Truncated has the severities of which the report can't hold every row.
+	Truncated []readiness.Severity `json:"truncated"`
 }
 
 // ReadinessRow is one cause in one workload. A cause in the nodes themselves has no namespace or workload.
@@ -49,7 +51,9 @@ func (a *API) getReadiness(r request) (Readiness, error) {
 		return Readiness{}, err
 	}
 	rows, err := pageOf(r, found.Rows, readinessRowOf)
-	return Readiness{List: rows, Checked: found.Checked, Warnings: each(found.Warnings, same), Incomplete: found.Incomplete}, err
+	return Readiness{
+		List: rows, Checked: found.Checked, Warnings: each(found.Warnings, same), Incomplete: found.Incomplete, Truncated: each(found.Truncated, same),
+	}, err
 }
 
 func (a *API) exportReadinessCSV(r request) (csvFile, error) {

@@ -59,7 +59,7 @@ func BenchmarkHeapPerPod(b *testing.B) {
 func TestNoShapeTakesMuchHeapPerPod(t *testing.T) {
 	const nodes = 20
 	// The limits leave room for the noise of so small a crowd.
-	limits := map[string]float64{"templates": 700, "replicasets": 900, "mixed": 1400, "bound": 1200, "jobs": 2200, "statefulsets": 2400, "vms": 2600}
+	limits := map[string]float64{"templates": 700, "replicasets": 900, "mixed": 1400, "assorted": 1400, "bound": 1200, "jobs": 2200, "statefulsets": 2400, "vms": 2600}
 	for _, shape := range lab.Shapes {
 		before := liveHeap()
 		model := crowd(t, shape, nodes)

@@ -114,6 +114,18 @@ type SizeKey struct {
 // SizeKey identifies the Spec's Sizes.
 func (s *Spec) SizeKey() SizeKey { return SizeKey{s.layout, s.size} }
 
+// SameLayoutAs reports whether two Specs of one model have the same containers, which state the same resources.
+func (s *Spec) SameLayoutAs(other *Spec) bool { return s.layout == other.layout }
+
+// DeclaredRequests is what a new pod of the Spec would request. Requests also has what a resize that is under way holds.
+func (s *Spec) DeclaredRequests() allocation.Amounts {
+	// Without a note, Requests is the plain sum of the containers.
+	if len(s.Notes) == 0 {
+		return s.Requests
+	}
+	return allocation.RequestsOf(s.Sizes())
+}
+
 // Sizes returns a new PodSpec with only the containers' names, kinds and resources, the pod's own resources and its overhead.
 func (s *Spec) Sizes() *corev1.PodSpec {
 	quantities := s.quantities

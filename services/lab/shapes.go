@@ -32,6 +32,8 @@ var (
 	SmallReplicaSets = Shape{"replicasets", 10, (*crowdApp).putReplicaSet}
 	// Mixed is Deployments of 20 and of one, StatefulSets with disks, and Jobs.
 	Mixed = Shape{"mixed", 20, (*crowdApp).putAnyKind}
+	// Assorted is another mix, in sets of eight and with virtual machines. It is kept for published figures, so don't tune the code on it.
+	Assorted = Shape{"assorted", 8, (*crowdApp).putAssorted}
 	// BoundPods is ReplicaSets of 10, whose pods were created with their nodeName.
 	BoundPods = Shape{"bound", 10, (*crowdApp).putBoundReplicaSet}
 	// Jobs is a Job for each pod, with labels and a size of its own.
@@ -42,7 +44,7 @@ var (
 	VirtualMachines = Shape{"vms", 10, (*crowdApp).putVirtualMachines}
 
 	// Shapes lists them all.
-	Shapes = []Shape{SharedTemplates, SmallReplicaSets, Mixed, BoundPods, Jobs, StatefulSets, VirtualMachines}
+	Shapes = []Shape{SharedTemplates, SmallReplicaSets, Mixed, Assorted, BoundPods, Jobs, StatefulSets, VirtualMachines}
 )
 
 // Make calls put with the pods of so many nodes and all that belongs to them, and with each one's folder in etcd.
@@ -139,6 +141,22 @@ func (a *crowdApp) putAnyKind() {
 			single.setTemplate()
 			single.putDeployment()
 		}
+	default:
+		a.putBudget()
+		a.putDeployment()
+	}
+}
+
+func (a *crowdApp) putAssorted() {
+	switch a.number % 17 {
+	case 1:
+		a.putStatefulSet()
+	case 2:
+		a.putVirtualMachines()
+	case 3:
+		a.putJobs()
+	case 4, 5, 6:
+		a.putReplicaSet()
 	default:
 		a.putBudget()
 		a.putDeployment()

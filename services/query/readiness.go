@@ -39,8 +39,6 @@ func (q ReadinessQuery) matches(row *readiness.Row) bool {
 type Readiness struct {
 	readiness.Report
 	OwnerLabel string
-	// Incomplete is set if a permission is missing for some check.
-	Incomplete bool
 }
 
 // Readiness returns the matching rows, the most severe first. Until the first check has ended, it has none and Checked is zero.
@@ -58,7 +56,6 @@ func (s *Service) Readiness(caller access.Caller, q ReadinessQuery) (Readiness, 
 	}
 	nodes := lo.Filter(s.from.Model.Nodes(), func(node *cluster.Node, _ int) bool { return selector.Matches(labels.Set(node.Labels)) })
 	report, sees := *s.from.Drainable.Report(), caller.Scope.Namespaces.Matcher()
-	incomplete := len(report.Warnings) > 0
 	report.Rows = keepRows(report.Rows, func(row *readiness.Row) bool { return sees(row.Namespace) && q.matches(row) })
 	if !selector.Empty() {
 		report.Rows = rowsOn(report.Rows, nodes)
@@ -70,7 +67,7 @@ func (s *Service) Readiness(caller access.Caller, q ReadinessQuery) (Readiness, 
 		skewed, warnings := readiness.Skew(nodes, s.from.Model.ServerVersion(), target, report.Checked)
 		report.Rows, report.Warnings = slices.Concat(keepRows(skewed, q.matches), report.Rows), slices.Concat(report.Warnings, warnings)
 	}
-	return Readiness{Report: report, OwnerLabel: s.from.Model.OwnerLabel(), Incomplete: incomplete}, nil
+	return Readiness{Report: report, OwnerLabel: s.from.Model.OwnerLabel()}, nil
 }
 
 // CheckedReadiness refuses each request whose empty list a program would wrongly take for a ready cluster.

@@ -73,7 +73,7 @@ func (c *readinessCommand) judge(out *console, report api.Readiness) error {
 	switch {
 	case failing > 0:
 		return exitStopped
-	case report.Incomplete:
+	case report.Incomplete, lo.Some(report.Truncated, c.FailOn):
 		return errors.New("not everything could be checked, so this is no pass")
 	}
 	return nil

@@ -36,6 +36,7 @@ type Builder struct {
 	counts     map[kindKey]int
 	severities map[Severity]int
 	warnings   sets.Set[string]
+	truncated  sets.Set[Severity]
 	// concentrated caches the spread's code for the controllers that have one.
 	concentrated map[types.UID]rules.Code
 	// previousByWorkload lists the keys of the last report's rows.
@@ -59,6 +60,7 @@ func NewBuilder(model *cluster.Model, planner *plan.Planner, previous *Report, n
 	b := &Builder{
 		model: model, planner: planner, now: now.UTC().Truncate(time.Second),
 		previous: map[rowKey]*Row{}, rows: map[rowKey]*Row{}, counts: map[kindKey]int{}, severities: map[Severity]int{}, warnings: sets.New[string](),
+		truncated:    sets.New[Severity](),
 		concentrated: map[types.UID]rules.Code{}, previousByWorkload: map[workloadKey][]rowKey{},
 	}
 	b.evicting, _ = rules.Options{ProtectedPods: rules.EvictProtected}.Check() // These are valid.
@@ -150,7 +152,7 @@ func (b *Builder) record(workload workloadKey, node string, c cause, describe fu
 	row := b.rows[key]
 	if row == nil {
 		if b.counts[kind] == maxRowsOfAKind || b.severities[c.severity] == maxRowsOfASeverity {
-			b.warnings.Insert(fmt.Sprintf("Some rows are left out. The report holds %d for one cause in one namespace, and %d of one severity.", maxRowsOfAKind, maxRowsOfASeverity))
+			b.truncated.Insert(c.severity)
 			return
 		}
 		b.counts[kind]++
@@ -180,7 +182,11 @@ func (r *Row) addNode(name string) {
 
 // Report ends the building.
 func (b *Builder) Report() *Report {
-	report := &Report{Checked: b.now, Warnings: sets.List(b.warnings)}
+	report := &Report{Checked: b.now, Warnings: sets.List(b.warnings), Incomplete: len(b.warnings) > 0, Truncated: sets.List(b.truncated)}
+	if len(report.Truncated) > 0 {
+		report.Warnings = append(report.Warnings,
+			fmt.Sprintf("Some rows are left out. The report holds %d for one cause in one namespace, and %d of one severity.", maxRowsOfAKind, maxRowsOfASeverity))
+	}
 	for row := range maps.Values(b.rows) {
 		report.Rows = append(report.Rows, *row)
 	}

@@ -2,6 +2,7 @@ package readiness_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/nodeyard/nodeyard/services/cluster"
 	"github.com/nodeyard/nodeyard/services/cluster/clustertest"
 	"github.com/nodeyard/nodeyard/services/lab"
+	"github.com/nodeyard/nodeyard/services/planning/readiness"
 )
 
 func selecting(key, value string) func(*corev1.PodSpec) {
@@ -200,7 +202,7 @@ func TestWhatCannotBeCheckedIsAWarning(t *testing.T) {
 	f.deploy(web(), "a1 b1")
 	f.MarkForbidden(cluster.Budgets)
 	f.MarkForbidden(cluster.ReplicaSets)
-	if report := f.check(); len(report.Rows) > 0 || len(report.Warnings) != 2 {
+	if report := f.check(); len(report.Rows) > 0 || len(report.Warnings) != 2 || !report.Incomplete {
 		t.Errorf("got %+v", report)
 	}
 }
@@ -211,7 +213,11 @@ func TestOneNamespaceCannotCrowdOutAnother(t *testing.T) {
 		clustertest.PutPod(f.Model, lab.NewApp("ci", fmt.Sprint("run", i), "", "").Pod(), "a1")
 	}
 	clustertest.PutPod(f.Model, web().Pod(), "b1")
-	if report := f.check(); len(report.Rows) != 1001 || report.Rows[1000].Namespace != "shop" || !strings.Contains(report.Warnings[0], "left out") {
+	report := f.check()
+	if report.Incomplete || !slices.Equal(report.Truncated, []readiness.Severity{report.Rows[0].Severity}) {
+		t.Errorf("it is incomplete: %t, and truncated for %v", report.Incomplete, report.Truncated)
+	}
+	if len(report.Rows) != 1001 || report.Rows[1000].Namespace != "shop" || !strings.Contains(report.Warnings[0], "left out") {
 		t.Errorf("got %d rows and %q", len(report.Rows), report.Warnings)
 	}
 }

@@ -92,6 +92,10 @@ type Report struct {
 	Rows    []Row
 	// Warnings say what could not be checked.
 	Warnings []string
+	// Incomplete is set if a permission is missing for some check.
+	Incomplete bool
+	// Truncated has the severities of which some rows are left out.
+	Truncated []Severity
 }
 
 // SaysTheSame reports whether two reports differ in nothing but their time.

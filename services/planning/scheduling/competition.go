@@ -9,6 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
+// groupsInCache is about how many groups the processor's cache holds. With more, each step of a competition takes longer, and counts as more effort.
+const groupsInCache = 2000
+
 // competition asks whether other unscheduled pods, placed in the worst way, can close every node
 // that is feasible for a pod. To close a node is to make it fail one of the pod's filters.
 type competition struct {
@@ -168,7 +171,7 @@ func (c *competition) podsToClose(node *nodeInfo, shares []float64) (fewest int,
 			shares[i] = 1
 		}
 	}
-	c.effort += len(c.competitors)
+	c.effort += len(c.competitors) * (1 + len(c.competitors)/groupsInCache)
 	for _, request := range c.pod.resources {
 		fewest = min(fewest, c.podsToExhaust(node, request, lands, shares))
 	}

@@ -148,7 +148,7 @@ func (s *Snapshot) rejectNode(group *replicaGroup, node *nodeInfo, assume assump
 		return rejection
 	}
 	for _, volume := range group.volumes {
-		if !canAttach(volume, node) {
+		if !s.canAttach(volume, node) {
 			return Rejection{Filter: VolumeAffinity}
 		}
 	}

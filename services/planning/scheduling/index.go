@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/nodeyard/nodeyard/services/cluster"
 )
@@ -26,6 +27,7 @@ type index struct {
 	nodeRules         map[string]*nodeRules
 	replacementSpecs  map[specKey]*replacementSpec
 	requestBounds     map[[2]cluster.SizeKey]requestBounds
+	reaches           map[*nodeaffinity.LazyErrorNodeSelector]*reach
 	buffers           buffers
 	lowestPodPriority *int32
 	freeTotals        *freeTotals
@@ -60,6 +62,7 @@ func newIndex(model *cluster.Model) *index {
 	x := &index{
 		model: model, view: model.View(), podsByNamespace: map[string]*namespacePods{}, nodeRules: map[string]*nodeRules{},
 		replacementSpecs: map[specKey]*replacementSpec{}, requestBounds: map[[2]cluster.SizeKey]requestBounds{},
+		reaches: map[*nodeaffinity.LazyErrorNodeSelector]*reach{},
 	}
 	x.indexNodes()
 	x.indexPending()

@@ -102,12 +102,15 @@ func (x *index) requestBoundsOf(old, template *cluster.Spec) requestBounds {
 	if cached {
 		return bounds
 	}
-	oldSizes := old.Sizes()
-	bounds.old = allocation.RequestsOf(oldSizes)
-	bounds.declared, bounds.templateAlone = bounds.old, bounds.old
-	if key[0] != key[1] {
-		bounds.declared = allocation.RequestsOf(withTemplateResources(oldSizes, template.Sizes()))
-		bounds.templateAlone = allocation.RequestsOf(withTemplateResources(&corev1.PodSpec{}, template.Sizes()))
+	bounds.old = old.DeclaredRequests()
+	if old.SameLayoutAs(template) {
+		// Admission has added no container and no default.
+		bounds.declared = template.DeclaredRequests()
+		bounds.templateAlone = bounds.declared
+	} else {
+		sizes := template.Sizes()
+		bounds.declared = allocation.RequestsOf(withTemplateResources(old.Sizes(), sizes))
+		bounds.templateAlone = allocation.RequestsOf(withTemplateResources(&corev1.PodSpec{}, sizes))
 	}
 	x.requestBounds[key] = bounds
 	return bounds

@@ -31,7 +31,7 @@ func (s *Snapshot) ReturnOf(pod *cluster.Pod) Return {
 	spec := s.replacementSpecOf(pod)
 	selects := func(node *nodeInfo) bool {
 		return spec.pessimistic.nodeRules.match(node).has(affinityMatches) &&
-			!slices.ContainsFunc(volumes, func(volume *cluster.Volume) bool { return !canAttach(volume, node) })
+			!slices.ContainsFunc(volumes, func(volume *cluster.Volume) bool { return !s.canAttach(volume, node) })
 	}
 	at := slices.IndexFunc(s.nodes, func(node *nodeInfo) bool { return node.Name == pod.Node })
 	if at < 0 || !selects(s.nodes[at]) || !s.takesBack(spec.pessimistic, pod, s.nodes[at]) {

@@ -3,6 +3,8 @@ package scheduling
 import (
 	"slices"
 
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
 	"github.com/nodeyard/nodeyard/services/cluster"
 )
 
@@ -27,19 +29,41 @@ func (x *index) volumesOf(pod *cluster.Pod) (volumes []*cluster.Volume, unknown 
 	return volumes, unknown
 }
 
-func canAttach(volume *cluster.Volume, node *nodeInfo) bool {
+// reach remembers which nodes a volume's affinity has been matched against, and which of them it selects.
+type reach struct{ known, selected nodeSet }
+
+func (x *index) canAttach(volume *cluster.Volume, node *nodeInfo) bool {
 	if volume.Affinity == nil {
 		return true
 	}
+	// The volumes of a zone share one affinity, and each local volume has its own.
+	if volume.Local {
+		return matchesNode(volume.Affinity, node)
+	}
+	r := x.reaches[volume.Affinity]
+	if r == nil {
+		r = &reach{}
+		x.reaches[volume.Affinity] = r
+	}
+	if !r.known.has(node) {
+		r.known.add(node)
+		if matchesNode(volume.Affinity, node) {
+			r.selected.add(node)
+		}
+	}
+	return r.selected.has(node)
+}
+
+func matchesNode(affinity *nodeaffinity.LazyErrorNodeSelector, node *nodeInfo) bool {
 	// The scheduler too treats an error as a mismatch.
-	matches, _ := volume.Affinity.Match(node.NodeState.Node)
+	matches, _ := affinity.Match(node.NodeState.Node)
 	return matches
 }
 
 // localVolumeOf returns a volume that no node but the old pod's can reach, or nil.
 func (x *index) localVolumeOf(group *replicaGroup) *cluster.Volume {
 	for _, volume := range group.volumes {
-		reachesFromElsewhere := func(node *nodeInfo) bool { return node.Name != group.members[0].old.Node && canAttach(volume, node) }
+		reachesFromElsewhere := func(node *nodeInfo) bool { return node.Name != group.members[0].old.Node && x.canAttach(volume, node) }
 		if volume.Local && !slices.ContainsFunc(x.nodes, reachesFromElsewhere) {
 			return volume
 		}

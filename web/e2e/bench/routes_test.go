@@ -28,7 +28,7 @@ import (
 
 var (
 	walkedSizes  = flag.String("walk-nodes", "50,500,5000", "the cluster sizes of the routes benchmark")
-	walkedShapes = flag.String("walk-shapes", "replicasets,mixed", "its shapes")
+	walkedShapes = flag.String("walk-shapes", "replicasets,assorted", "its shapes")
 )
 
 const (
@@ -37,6 +37,8 @@ const (
 	triesTake = 2 * time.Second
 	// maxPageBytes is the most that a page may send, before compression.
 	maxPageBytes = 400_000
+	// maxWalkedPeakMiB allows for the mapped file of a store with a year of history.
+	maxWalkedPeakMiB = 700
 )
 
 func TestEveryRouteAndCommandIsWalked(t *testing.T) {
@@ -123,7 +125,7 @@ func (w *walk) run() {
 	peak := peakMB(w.B, w.s.PID())
 	w.timings["Peak resident memory"] = timing{bytes: int(peak * 1e6)}
 	w.timings["The store's file"] = timing{bytes: int(storeMB(w.s) * 1e6)}
-	checkPeak(w.B, peak)
+	checkPeak(w.B, peak, maxWalkedPeakMiB)
 	stop(w.s)
 	w.command("backup", "restore")
 }

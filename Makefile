@@ -88,9 +88,10 @@ test-install: dist
 	sh .ci/install
 	CGO_ENABLED=0 GOOS=windows go build -trimpath -o /dev/null .
 
+# A figure past its limit fails a command, so the one that has limits comes last.
 bench: packages
-	go test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 90m ./web/e2e/bench $(BENCHFLAGS)
 	go test -run '^$$' -bench . ./services/planning/plan ./services/maintenance
+	go test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 90m ./web/e2e/bench $(BENCHFLAGS)
 
 soak:
 	go test -run '^$$' -bench Soak -benchtime 1x -timeout 40m ./web/e2e/bench -soak 20m

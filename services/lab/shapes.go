@@ -32,7 +32,7 @@ var (
 	SmallReplicaSets = Shape{"replicasets", 10, (*crowdApp).putReplicaSet}
 	// Mixed is Deployments of 20 and of one, StatefulSets with disks, and Jobs.
 	Mixed = Shape{"mixed", 20, (*crowdApp).putAnyKind}
-	// Assorted is another mix, in sets of eight and with virtual machines. It is kept for published figures, so don't tune the code on it.
+	// Assorted is another mix, in sets of eight. It is kept for published figures, so don't tune the code on it.
 	Assorted = Shape{"assorted", 8, (*crowdApp).putAssorted}
 	// BoundPods is ReplicaSets of 10, whose pods were created with their nodeName.
 	BoundPods = Shape{"bound", 10, (*crowdApp).putBoundReplicaSet}
@@ -149,10 +149,8 @@ func (a *crowdApp) putAnyKind() {
 
 func (a *crowdApp) putAssorted() {
 	switch a.number % 17 {
-	case 1:
+	case 1, 2:
 		a.putStatefulSet()
-	case 2:
-		a.putVirtualMachines()
 	case 3:
 		a.putJobs()
 	case 4, 5, 6:

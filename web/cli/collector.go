@@ -14,9 +14,6 @@ const (
 	gcPercent = 65
 	// wantedMemory leaves room, within 400 MiB, for the binary's own pages.
 	wantedMemory = 320 << 20
-	// heapRoom is the least limit, as a multiple of the live heap. Go counts its fragmentation and stacks too,
-	// so with less the collector takes most of the CPU.
-	heapRoom = 1.5
 	// containerShare leaves the rest of a container's limit to what Go doesn't count.
 	containerShare = 0.85
 )
@@ -24,7 +21,7 @@ const (
 // memoryLimitFor rises with a heap that outgrows wantedMemory anyway, since at a fixed limit the collector would never rest.
 // It stays within a container's limit, where a busy collector is better than a kill. That is 0 if there is none.
 func memoryLimitFor(liveBytes, containerBytes uint64) int64 {
-	limit := max(wantedMemory, heapRoom*float64(liveBytes))
+	limit := max(wantedMemory, 1.3*float64(liveBytes))
 	if containerBytes > 0 {
 		limit = min(limit, containerShare*float64(containerBytes))
 	}

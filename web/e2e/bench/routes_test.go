@@ -37,8 +37,6 @@ const (
 	triesTake = 2 * time.Second
 	// maxPageBytes is the most that a page may send, before compression.
 	maxPageBytes = 400_000
-	// maxWalkedPeakMiB allows for the mapped file of a store with a year of history.
-	maxWalkedPeakMiB = 700
 )
 
 func TestEveryRouteAndCommandIsWalked(t *testing.T) {
@@ -125,7 +123,7 @@ func (w *walk) run() {
 	peak := peakMB(w.B, w.s.PID())
 	w.timings["Peak resident memory"] = timing{bytes: int(peak * 1e6)}
 	w.timings["The store's file"] = timing{bytes: int(storeMB(w.s) * 1e6)}
-	checkPeak(w.B, peak, maxWalkedPeakMiB)
+	checkPeak(w.B, peak)
 	stop(w.s)
 	w.command("backup", "restore")
 }

@@ -251,7 +251,7 @@ func (r *scale) memory() {
 	r.add("Peak resident memory, over all of the above", fmt.Sprintf("stock informers: %.0f MB", theirs), fmt.Sprintf("%.0f MB", ours), fmt.Sprintf("%.1f times less", theirs/ours))
 	r.add("The same after a relist", "", fmt.Sprintf("%.0f MB", relisted), "")
 	r.figures = append(r.figures, ours)
-	checkPeak(r.B, ours, maxPeakMiB)
+	checkPeak(r.B, ours)
 }
 
 // BenchmarkStockInformers is the memory's baseline. BenchmarkScale runs it in a process of its own.

@@ -15,14 +15,14 @@ import (
 	"github.com/nodeyard/nodeyard/web/e2e/harness"
 )
 
-// maxPeakMiB holds for every shape up to 5,000 nodes, with an empty store.
+// maxPeakMiB holds for every shape, up to 5,000 nodes.
 const maxPeakMiB = 500
 
 func inMiB(megabytes float64) float64 { return megabytes * 1e6 / (1 << 20) }
 
-func checkPeak(b *testing.B, megabytes, limitMiB float64) {
-	if peak := inMiB(megabytes); peak > limitMiB {
-		b.Errorf("resident memory peaked at %.0f MiB, past %.0f", peak, limitMiB)
+func checkPeak(b *testing.B, megabytes float64) {
+	if peak := inMiB(megabytes); peak > maxPeakMiB {
+		b.Errorf("resident memory peaked at %.0f MiB, past %d", peak, maxPeakMiB)
 	}
 }
 
@@ -52,7 +52,7 @@ func BenchmarkShapes(b *testing.B) {
 			peak := peakMB(b, s.PID())
 			saveProfile(s, "heap-"+shape.Name, "heap?gc=1")
 			figures.add(shape.Name, short(start), short(round), fmt.Sprintf("%.0f MiB", inMiB(atReady)), fmt.Sprintf("%.0f MiB", inMiB(peak)))
-			checkPeak(b, peak, maxPeakMiB)
+			checkPeak(b, peak)
 		})
 	}
 	figures.print(fmt.Sprintf("%d nodes × %d pods", nodes, lab.CrowdPods), "Start to ready", "First round of plans", "Peak resident memory at ready", "After the round and five pages")

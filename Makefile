@@ -108,6 +108,8 @@ packages:
 # It builds as a release does, and so shares that build's cache.
 lint: export CGO_ENABLED = 0
 lint: export GOFLAGS = -trimpath
+# The linter's cache names files by their full path, so two checkouts can't share one.
+lint: export GOLANGCI_LINT_CACHE = $(TOOLS)/lint-cache
 lint: packages $(TOOLS)/golangci-lint-$(GOLANGCI_LINT)
 	go tool templ generate -check
 	go vet -tags machines,release,screenshots ./...
